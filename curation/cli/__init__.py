@@ -1,0 +1,16 @@
+"""The `curate` command: arguments in, summary out. Heavy imports happen inside each command."""
+
+import click
+
+from curation import __version__
+from curation.cli.frame import Curate, workspace_option
+
+
+@click.group(cls=Curate, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="curate")
+@workspace_option
+def main() -> None:
+    """Turn public age, gender and pedestrian datasets into balanced, leak-free, validated training shards.
+
+    Try "curate demo" first. Exit status 1 is a fault in the data, 2 a fault in the call.
+    """

@@ -1,0 +1,1 @@
+"""What every other room shares: the schema, pictures, framing, files and errors."""

@@ -1,0 +1,41 @@
+"""The faults that a user can mend. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+
+class CurateError(Exception):
+    """A fault whose message names the thing, the cause and the way out."""
+
+    exit_code = 1
+
+
+class DataError(CurateError):
+    """The files are not what they should be."""
+
+
+class UsageError(CurateError):
+    """The call is not what it should be."""
+
+    exit_code = 2
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Stop with the install command unless the modules that `extra` brings are there."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise UsageError(f'This needs {module}. In a clone of curate, run: pip install ".[{extra}]"')
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error about a name, or nothing if no known name is close."""
+    close = get_close_matches(typed, list(known), n=1)
+    return f' Did you mean "{close[0]}"?' if close else ""
+
+
+def some(names: Iterable[object], limit: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + rest

@@ -1,0 +1,104 @@
+"""The one decoder: a file's bytes to upright 8-bit RGB."""
+
+import bz2
+import warnings
+from io import BytesIO
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
+
+from curation.core.errors import DataError
+
+Pixels = NDArray[np.uint8]  # height x width x RGB
+ImageFormat = Literal["jpeg", "png"]
+
+MAX_PIXELS = 80_000_000  # CrowdHuman's largest picture has 77.8 million
+MAX_FILE_BYTES = 512 * 2**20
+SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".ppm", ".pgm", ".webp", ".tif", ".tiff", ".gif", ".ppm.bz2")
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "TIFF", "GIF")
+
+# Pillow warns of broken EXIF, which it then skips, and of sizes that `Picture` refuses anyway.
+warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
+
+
+class UnreadableImageError(DataError):
+    """A picture that cannot be used. `reason` is the word for the manifest's `excluded` column."""
+
+    def __init__(self, message: str, reason: str = "unreadable") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
+def read_bytes(path: Path | str) -> bytes:
+    """A picture file's content, unless it is too large to be one."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as reading a small file)
+        if file.seek(0, 2) > MAX_FILE_BYTES:
+            raise UnreadableImageError(f"the file is larger than {MAX_FILE_BYTES >> 20} MiB", "oversized")
+        file.seek(0)
+        return file.readall()
+
+
+class Picture:
+    """An opened picture whose size is known and whose pixels are not decoded yet."""
+
+    def __init__(self, data: bytes) -> None:
+        try:
+            if data.startswith(b"BZh"):  # FERET's .ppm.bz2
+                data = bz2.BZ2Decompressor().decompress(data, MAX_FILE_BYTES)
+            self._image = Image.open(BytesIO(data), formats=_FORMATS)
+        except Image.DecompressionBombError:
+            raise _oversized() from None
+        except Exception as error:  # Pillow's plugins raise many unrelated types for a damaged file
+            raise UnreadableImageError("not a picture" if data else "the file is empty") from error
+        width, height = self._image.size
+        if width * height > MAX_PIXELS:
+            raise _oversized()
+        try:
+            self._orientation = self._image.getexif().get(ExifTags.Base.Orientation, 1)
+        except Exception:  # viewers show a picture with damaged EXIF as it is stored
+            self._orientation = 1
+        # Pillow turns a TIFF itself, and reports the turned size.
+        turned = self._orientation in (5, 6, 7, 8) and self._image.format != "TIFF"
+        self.width, self.height = (height, width) if turned else (width, height)
+
+    def pixels(self, min_scale: float = 1) -> Pixels:
+        """Decode. A JPEG may come out at a half, a quarter or an eighth, but no smaller than `min_scale`."""
+        image: Image.Image = self._image
+        try:
+            if min_scale <= 0.5:
+                image.draft(None, (int(image.width * min_scale) + 1, int(image.height * min_scale) + 1))
+            image.load()
+            if self._orientation != 1:
+                image = ImageOps.exif_transpose(image)
+            return _to_rgb(image)
+        except Exception as error:
+            raise UnreadableImageError(f"the picture is damaged ({error})") from error
+
+
+def decode(data: bytes) -> Pixels:
+    return Picture(data).pixels()
+
+
+def encode(pixels: Pixels, format: ImageFormat = "jpeg", quality: int = 95) -> bytes:
+    buffer = BytesIO()
+    Image.fromarray(pixels).save(buffer, format, quality=quality, compress_level=3)
+    return buffer.getvalue()
+
+
+def _oversized() -> UnreadableImageError:
+    return UnreadableImageError(f"the picture has more than {MAX_PIXELS:,} pixels", "oversized")
+
+
+def _to_rgb(image: Image.Image) -> Pixels:
+    if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -1,0 +1,37 @@
+"""What an age or gender model's ONNX file says about itself, so that it runs without the run that made it.
+
+The graph takes `image`, uint8 RGB of shape (batch, height, width, 3), made by the card's preprocessing; any scaling or
+colour conversion is inside it. It gives `age` in years and/or `female`, a probability, each of shape (batch,).
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from curation.core.errors import DataError
+from curation.core.framing import Preprocessing
+from curation.core.schema import Kind
+
+FORMAT_VERSION = 1
+METADATA_KEY = "curate"
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    kind: Kind
+    preprocessing: Preprocessing
+    ranges: str
+
+    def to_metadata(self) -> dict[str, str]:
+        return {METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})}
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str], model: Path) -> Self:
+        if METADATA_KEY not in metadata:
+            raise DataError(f'{model} does not carry its preprocessing. Expected a model.onnx from "curate train".')
+        card = json.loads(metadata[METADATA_KEY])
+        if card["format_version"] > FORMAT_VERSION:
+            raise DataError(f"{model} was written by a newer curate (format {card['format_version']}). Upgrade.")
+        return cls(card["kind"], Preprocessing(**card["preprocessing"]), card["ranges"])
