@@ -3,6 +3,7 @@
 import click
 
 from curation import __version__
+from curation.cli import job
 from curation.cli.frame import Curate, workspace_option
 
 
@@ -14,3 +15,7 @@ def main() -> None:
 
     Try "curate demo" first. Exit status 1 is a fault in the data, 2 a fault in the call.
     """
+
+
+for _command in (job.ingest, job.dedupe, job.split, job.balance, job.validate, job.shard):
+    main.add_command(_command)

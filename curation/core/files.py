@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -71,3 +72,15 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def storable(name: str) -> str:
+    """A file name as valid Unicode. Bytes that an unzip tool left in another code page become `\\xNN`."""
+    return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
+
+
+def locate(root: Path | str, stored: str) -> str:
+    """The file that a manifest's `path` stands for: `storable`, undone."""
+    if "\\x" in stored:
+        stored = re.sub(r"\\x([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), stored)
+    return f"{root}/{stored}"

@@ -99,12 +99,12 @@ class Preprocessing:
         region = cut(pixels, crop)
         if self.fit == "stretch":
             return resize(region, self.height, self.width)
-        scale = self._scale(*region.shape[:2])
+        height, width = region.shape[:2]
         if self.fit == "crop":
-            height, width = region.shape[:2]
+            scale = self._scale(height, width)
             middle = Crop(width / 2, height / 2, self.width / scale, self.height / scale)
             return resize(cut(region, middle), self.height, self.width)
-        height, width = (max(round(side * scale), 1) for side in region.shape[:2])
+        height, width = self.scaled_size(height, width)
         if (height, width) == (self.height, self.width):
             return resize(region, height, width)
         canvas = np.zeros((self.height, self.width, 3), np.uint8)
@@ -117,6 +117,11 @@ class Preprocessing:
         height, width = (crop.height, crop.width) if crop else (picture.height, picture.width)
         pixels = picture.pixels(min_scale=self._scale(height, width))
         return cut(pixels, crop and crop.scaled(1 / round(picture.width / pixels.shape[1])))
+
+    def scaled_size(self, height: int, width: int) -> tuple[int, int]:
+        """The size of a picture once it is scaled, before any padding."""
+        scale = self._scale(height, width)
+        return max(round(height * scale), 1), max(round(width * scale), 1)
 
     def _scale(self, height: float, width: float) -> float:
         ratios = self.height / height, self.width / width

@@ -9,9 +9,11 @@ FORMAT_VERSION = 1
 Kind = Literal["face", "body", "scene"]
 Split = Literal["train", "val", "test"]
 Gender = Literal["female", "male"]
+Flag = Literal["blurred", "dark", "tiny", "grey", "no_face"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 SPLITS: tuple[Split, ...] = get_args(Split)  # each yields to those after it
 GENDERS: tuple[Gender, ...] = get_args(Gender)
+FLAGS: tuple[Flag, ...] = get_args(Flag)
 
 REASONS = {
     "missing": "it has a label, but no picture",
@@ -30,7 +32,6 @@ REASONS = {
     "no_gender": "it has no gender to be balanced by",
     "over_cap": "its bin was full",
 }
-FLAGS = ("blurred", "dark", "tiny", "grey", "no_face")
 
 CROP = pa.struct([(name, pa.float64()) for name in ("x", "y", "width", "height", "angle")])
 BOX = pa.struct(

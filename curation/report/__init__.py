@@ -1,0 +1,1 @@
+"""Plots, cards and pages. They read manifests and metrics, and change nothing."""

@@ -1,0 +1,1 @@
+"""The steps of the main job: frames in, frames out. Reading, writing and staleness are `workflow`'s."""

@@ -1,0 +1,29 @@
+"""Options that several commands take."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+kind = click.option("--kind", type=click.Choice(["face", "body", "scene"]), help="[default: every kind ingested]")
+name = click.argument("name", required=False)
+seed = click.option("--seed", type=int, help="[default: 0]")
+ranges = click.option("--ranges", metavar="LIST", help="Age ranges, as 0-17,18-64,65+. [default: the thesis's eight]")
+body_box = click.option(
+    "--body-box", type=click.Choice(["full", "visible"]), help="Which box of a scene's person. [default: full]"
+)
+
+
+def engine(function: Function) -> Function:
+    workers = click.option("--workers", type=click.IntRange(1, 1024), help="Threads. [default: one a core]")
+    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Read pictures on this Dask cluster.")
+    return workers(scheduler(function))
+
+
+def workspace(folder: Any, options: dict[str, Any]) -> Any:
+    """The workspace, with the options of `engine` taken out of `options`."""
+    from curation.workflow import open_workspace
+
+    return open_workspace(folder, options.pop("workers", None), options.pop("scheduler", None))

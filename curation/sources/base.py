@@ -1,0 +1,114 @@
+"""What a loader is given and what it gives back."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from curation.core.framing import Crop
+from curation.core.images import is_image_name
+from curation.core.schema import Gender, Kind, Split
+
+
+class File(NamedTuple):
+    path: str  # absolute, with forward slashes
+    size: int
+    changed: str  # differs after any write
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def stem(self) -> str:
+        return self.name.rpartition(".")[0]
+
+    @property
+    def folders(self) -> list[str]:
+        """From the innermost outwards, so that `folders[0]` means the same however the download is nested."""
+        return [*self.path.split("/")[-2::-1], "", ""]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What the user said about a table of labels."""
+
+    path: Path | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The table's own name for any of path, age, gender, subject and split."""
+    genders: dict[str, Gender | None] = field(default_factory=dict)
+
+
+@dataclass
+class Download:
+    """Every file that the user pointed at, archives unpacked and litter left out."""
+
+    files: list[File]
+    folders: list[Path]
+    table: TableOptions = field(default_factory=TableOptions)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why a picture that is no sample was passed over, by its path."""
+
+    @cached_property
+    def images(self) -> list[File]:
+        return [file for file in self.files if is_image_name(file.name)]
+
+    def named(self, pattern: str) -> list[Path]:
+        """The files whose whole name matches, in any letter case and at any depth."""
+        matches = re.compile(pattern, re.IGNORECASE).fullmatch
+        return [Path(file.path) for file in self.files if matches(file.name)]
+
+    def skip(self, file: File, reason: str) -> None:
+        self.skipped[file.path] = reason
+
+
+class Margin(NamedTuple):
+    """The picture is a face box with this share of its size added on every side."""
+
+    share: float
+    if_square: bool = False  # it is known only of a square picture
+
+
+TIGHT = Margin(0)
+
+
+@dataclass(slots=True)
+class Sample:
+    """A loader's row. Where several have one key, ingest takes one and counts the others as repeats."""
+
+    key: str
+    file: File | None  # None for a label whose picture is missing
+    age: int | None = None
+    band: tuple[int, int] | None = None
+    gender: Gender | None = None
+    subject: str | None = None
+    official_split: Split | None = None
+    attributes: dict[str, Any] | None = None
+    framing: Crop | Margin | None = None  # of a face; None leaves it to the detector
+    boxes: list[dict[str, Any]] | None = None
+    bad_name: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    title: str
+    kind: Kind
+    load: Callable[[Download], Iterable[Sample]]
+    expected: str
+    """The layout in a phrase, for the error about a wrong folder."""
+    published: int | None
+    homepage: str
+    terms: str
+    credit: str
+    aliases: tuple[str, ...] = ()
+    keeps_official_split: bool = False
+    folds: int | None = None
+    """How many folds the owners define, in the attribute `fold`."""
+    caveat: str = ""
+
+
+class LayoutError(Exception):
+    """Raised by a loader with what the download lacks, such as "no Label.txt". Ingest adds what it found instead."""

@@ -1,0 +1,78 @@
+"""UTKFace: the labels are in the file name.
+
+    UTKFace/26_1_0_20170116234741431.jpg.chip.jpg     age, gender, race, time of collection; aligned and cropped
+    part1/26_1_0_20170116234741431.jpg                the same photo in the wild
+
+Kaggle's copy holds everything twice, and `crop_part1/`, whose pictures are all in `UTKFace/` too.
+"""
+
+import re
+from collections.abc import Iterator
+
+from curation.core.ages import MAX_AGE
+from curation.core.schema import Gender
+from curation.sources.base import TIGHT, Download, File, Margin, Sample, Source
+
+GENDERS: dict[str, Gender] = {"0": "male", "1": "female"}  # AAF codes them the other way round
+RACES = {"0": "white", "1": "black", "2": "asian", "3": "indian", "4": "other"}
+
+_EXTENSIONS = re.compile(r"\s*(\.?jpg\.chip)?\.\w+$", re.IGNORECASE)
+_LABELS = re.compile(r"(?P<age>[0-9]{1,3})_(?:(?P<gender>\d?)_(?P<race>\d?)_.+|\d?_\d{10,}.*)")
+
+
+def load(download: Download) -> Iterator[Sample]:
+    chip_folders = {_folder(file) for file in download.images if ".chip" in file.name.lower()}
+    keyed = [(_EXTENSIONS.sub("", file.name), file) for file in download.images]
+    chips = {key for key, file in keyed if _folder(file) in chip_folders}
+    # One picture of crop_part1 has other labels in its name, so its age and time stamp identify it.
+    main_set = {_age_and_stamp(key) for key, file in keyed if _folder(file) in chip_folders and not _in_part1(file)}
+    for key, file in keyed:
+        is_chip = _folder(file) in chip_folders
+        labels = _LABELS.fullmatch(key)
+        if _in_part1(file) and _age_and_stamp(key) in main_set:
+            download.skip(file, "repeat")
+        elif key in chips and not is_chip:
+            download.skip(file, "other_form")
+        elif not labels or int(labels["age"]) > MAX_AGE:
+            yield Sample(key, file, framing=TIGHT, bad_name=True)
+        else:
+            # With three fields nobody knows whether the middle one is gender or race, so neither is read.
+            race = RACES.get(labels["race"])
+            yield Sample(
+                key,
+                file,
+                age=int(labels["age"]),
+                gender=GENDERS.get(labels["gender"]),
+                attributes={"race": race} if race else None,
+                framing=TIGHT if is_chip else None if _in_the_wild(file) else Margin(0, if_square=True),
+            )
+
+
+def _folder(file: File) -> str:
+    return file.path.rpartition("/")[0]
+
+
+def _in_part1(file: File) -> bool:
+    return _folder(file).lower().endswith("/crop_part1")
+
+
+def _in_the_wild(file: File) -> bool:
+    return file.folders[0].lower() in ("part1", "part2", "part3")
+
+
+def _age_and_stamp(key: str) -> tuple[str, str]:
+    return key.partition("_")[0], key.rpartition("_")[2]
+
+
+SOURCE = Source(
+    name="utkface",
+    title="UTKFace",
+    kind="face",
+    load=load,
+    expected='pictures named AGE_GENDER_RACE_TIME, such as "UTKFace/26_1_0_20170116234741431.jpg.chip.jpg"',
+    published=23_708,
+    homepage="https://susanqq.github.io/UTKFace/",
+    terms="non-commercial research",
+    credit="Zhang, Song and Qi, 2017",
+    aliases=("utk",),
+)

@@ -1,0 +1,114 @@
+"""Finding the pairs of samples that are one photo, or nearly."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from curation.core import matching
+from curation.core.executor import Engine, progress
+from curation.core.framing import cut
+from curation.core.images import decode
+from curation.core.schema import Kind
+from curation.core.search import Rows, nearest_pairs
+from curation.core.settings import Settings
+from curation.steps.frames import PAIR_TYPES, components
+from curation.steps.pictures import Roots, SourceFile, chunk_size, source_files
+
+VERSION = 1
+
+NEIGHBOURS = 3
+MIN_COSINE = 0.8
+MIN_COSINE_ACROSS = 0.7  # two sources never frame a photo quite alike
+SIMILAR = 0.90
+COPY = 0.95
+
+SAME_PHOTO = pl.col("match") != "similar"
+
+
+class DedupeSettings(Settings):
+    max_age_gap: int = Field(5, ge=0)
+    """Copies whose ages differ by more than this many years lose their age."""
+
+
+def pairs_within(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFrame:
+    """The matches in one source. Files with the same bytes are paired with the first of them, which stands for all."""
+    rows = _readable(rows)
+    distinct = rows.filter(pl.col("sha256").is_first_distinct())
+    found = _search(distinct, np.arange(len(distinct)), MIN_COSINE, partial(_verify_all, distinct, roots, engine))
+    return pl.concat([_exact_pairs(rows), found]).sort("sample_a", "sample_b")
+
+
+def pairs_across(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFrame:
+    """The matches between sources."""
+    rows = _readable(rows).filter(pl.struct("source", "sha256").is_first_distinct())
+    sources = rows["source"].rank("dense").to_numpy()
+    found = _search(rows, sources, MIN_COSINE_ACROSS, partial(_verify_all, rows, roots, engine))
+    pairs = pl.concat([_exact_pairs(rows), found])
+    return pairs.unique(["sample_a", "sample_b"], keep="first").sort("sample_a", "sample_b")
+
+
+def _readable(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(pl.col("descriptor").is_not_null()).sort("sample_id")
+
+
+def _exact_pairs(rows: pl.DataFrame) -> pl.DataFrame:
+    pairs = rows.select(
+        sample_a=pl.col("sample_id").first().over("sha256"), sample_b="sample_id", match=pl.lit("exact"), score=1.0
+    )
+    return pairs.filter(pl.col("sample_a") != pl.col("sample_b"))
+
+
+def _search(
+    rows: pl.DataFrame, labels: Rows, min_cosine: float, verify: Callable[[Rows], pl.DataFrame]
+) -> pl.DataFrame:
+    """Verify each row's nearest rows of another label.
+
+    A photo with many copies fills all its rows' places with each other, which could hide a second such cluster. So the
+    rows that matched are searched again, looking past the copies already joined, until nothing more joins.
+    """
+    descriptors = matching.stack(rows["descriptor"])
+    found = verify(tried := nearest_pairs(descriptors, labels, min_cosine, NEIGHBOURS))
+    fresh = found
+    while len(fresh):
+        a, b = found["a"].to_numpy(), found["b"].to_numpy()
+        matched, joined = np.union1d(a, b), components(len(rows), [(a, b)])
+        pairs = matched[nearest_pairs(descriptors[matched], joined[matched], min_cosine, NEIGHBOURS)]
+        pairs = pairs[(labels[pairs[:, 0]] != labels[pairs[:, 1]]) & ~np.isin(pairs @ (len(rows), 1), tried @ (len(rows), 1))]
+        fresh, tried = verify(pairs), np.concatenate([tried, pairs])
+        found = pl.concat([found, fresh])
+    ids = rows["sample_id"]
+    named = found.with_columns(sample_a=ids.gather(found["a"]), sample_b=ids.gather(found["b"]))
+    return named.select(PAIR_TYPES.names())
+
+
+def _verify_all(rows: pl.DataFrame, roots: Roots, engine: Engine, pairs: Rows) -> pl.DataFrame:
+    """The pairs that match, as row numbers `a` and `b` with `match` and `score`."""
+    verdicts: list[tuple[str | None, float]] = []
+    if len(pairs):
+        size = chunk_size(rows.select("width", "height")[pairs[:, 0]])
+        jobs = (
+            list(zip(*(source_files(rows[ends], roots) for ends in pairs[start : start + size].T), strict=True))
+            for start in range(0, len(pairs), size)
+        )
+        with progress("Comparing", len(pairs), "pair") as bar:
+            for chunk in engine.map(partial(verify, rows["kind"][0]), jobs):
+                verdicts += chunk
+                bar.update(len(chunk))
+    found = pl.DataFrame(verdicts, {"match": pl.String, "score": pl.Float64}, orient="row")
+    return found.with_columns(a=pairs[:, 0], b=pairs[:, 1]).drop_nulls("match")
+
+
+def verify(kind: Kind, pairs: Sequence[tuple[SourceFile, ...]]) -> list[tuple[str | None, float]]:
+    @cache
+    def thumbnail(file: SourceFile) -> matching.Thumbnail:
+        return matching.thumbnail(cut(decode(file.read()), file.crop))
+
+    return [_verdict(kind, thumbnail(a), thumbnail(b)) for a, b in pairs]
+
+
+def _verdict(kind: Kind, a: matching.Thumbnail, b: matching.Thumbnail) -> tuple[str | None, float]:
+    score = round(matching.detail_correlation(a, b), 4)
+    return "copy" if score >= COPY else "similar" if score >= SIMILAR else None, score

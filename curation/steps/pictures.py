@@ -1,0 +1,55 @@
+"""Reading a manifest's pictures back from their sources."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from curation.core.errors import DataError
+from curation.core.files import locate
+from curation.core.framing import Crop
+from curation.core.images import UnreadableImageError, read_bytes
+
+Roots = Mapping[str, Path]
+
+
+class SourceFile(NamedTuple):
+    sample_id: str
+    path: str
+    sha256: str
+    crop: Crop | None
+
+    def read(self) -> bytes:
+        """The very bytes that were ingested."""
+        try:
+            data = read_bytes(self.path)
+        except FileNotFoundError:
+            raise self._error("is gone") from None
+        except (OSError, UnreadableImageError) as error:
+            raise self._error(f"cannot be read ({error})") from error
+        if hashlib.sha256(data).hexdigest() != self.sha256:
+            raise self._error("has changed since it was ingested")
+        return data
+
+    def _error(self, fault: str) -> DataError:
+        source = self.sample_id.partition("/")[0]
+        return DataError(f'{self.sample_id}: {self.path} {fault}. Restore it, or ingest "{source}" again.')
+
+
+def source_files(rows: pl.DataFrame, roots: Roots) -> list[SourceFile]:
+    return [
+        SourceFile(sample_id, locate(roots[source], path), sha256, crop and Crop(**crop))
+        for sample_id, source, path, sha256, crop in rows.select("sample_id", "source", "path", "sha256", "crop").rows()
+    ]
+
+
+def chunk_size(rows: pl.DataFrame) -> int:
+    """Enough pictures to make a task worth sending, and few enough that the cores finish together."""
+    pixels = rows.select((pl.col("width").cast(float) * pl.col("height")).mean()).item() or 1
+    return max(4, min(256, int(2e7 / pixels), len(rows) // 8))
+
+
+def chunks(rows: pl.DataFrame, roots: Roots) -> Iterator[list[SourceFile]]:
+    return (source_files(chunk, roots) for chunk in rows.iter_slices(chunk_size(rows)))

@@ -1,0 +1,116 @@
+"""What the public functions return, and what `--json` prints."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from curation.core.schema import SPLITS
+from curation.steps.frames import USED, counts
+from curation.steps.validate import Check
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Every row of a manifest, accounted for: `rows` is `used` and all that is `excluded`."""
+
+    manifest: Path
+    rows: int
+    used: int
+    excluded: dict[str, int]
+
+    @staticmethod
+    def of(rows: pl.DataFrame) -> tuple[int, int, dict[str, int]]:
+        return len(rows), rows["excluded"].null_count(), counts(rows["excluded"])
+
+
+def split_counts(rows: pl.DataFrame) -> dict[str, int]:
+    used = counts(rows.select("split", "excluded").filter(USED)["split"])
+    return {split: used.get(split, 0) for split in SPLITS}
+
+
+@dataclass(frozen=True)
+class Ingested(Tally):
+    source: str
+    kind: str
+    published: int | None
+    read: int
+    """How many pictures were new or changed, and so were decoded."""
+    skipped: dict[str, int]
+    """The files that are no samples, by reason."""
+    flags: dict[str, int]
+    ages: tuple[int, int] | None
+    genders: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Deduped:
+    kind: str
+    manifest: Path
+    pairs: dict[str, int]
+    across_sources: int
+    samples_with_a_copy: int
+
+
+@dataclass(frozen=True)
+class SourceSplit:
+    method: str
+    splits: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Pooled(Tally):
+    kind: str
+    splits: dict[str, int]
+    sources: dict[str, SourceSplit]
+
+
+@dataclass(frozen=True)
+class Bin:
+    name: str
+    before: int
+    after: int
+    copies: int
+
+
+@dataclass(frozen=True)
+class Balanced(Tally):
+    name: str
+    cap: int
+    splits: dict[str, int]
+    bins: list[Bin]
+    short: list[str]
+    """The bins that stay below the cap."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    name: str
+    passed: bool
+    checks: list[Check]
+    report: Path
+
+    @classmethod
+    def of(cls, name: str, checks: list[Check], report: Path) -> Self:
+        return cls(name, not any(check.failures for check in checks), checks, report)
+
+    def failures_in_words(self) -> str:
+        return "\n".join(
+            f"  FAILED {check.name}: {', '.join(check.rows[:5])}"
+            + (f" and {check.failures - 5:,} more" if check.failures > 5 else "")
+            for check in self.checks
+            if check.failures
+        )
+
+
+@dataclass(frozen=True)
+class Sharded:
+    name: str
+    kind: str
+    folder: Path
+    size: str
+    splits: dict[str, int]
+    files: int
+    bytes: int
+    digest: str
