@@ -17,7 +17,7 @@ body_box = click.option(
 
 
 def engine(function: Function) -> Function:
-    workers = click.option("--workers", type=click.IntRange(1, 1024), help="Threads. [default: one a core]")
+    workers = click.option("--workers", type=click.IntRange(1, 1024), help="Worker processes. [default: one a core]")
     scheduler = click.option("--scheduler", metavar="ADDRESS", help="Read pictures on this Dask cluster.")
     return workers(scheduler(function))
 

@@ -70,9 +70,13 @@ def resize(pixels: Pixels, height: int, width: int) -> Pixels:
     """Resize without aliasing."""
     if pixels.shape[:2] == (height, width):
         return pixels
-    shrinks = height <= pixels.shape[0] and width <= pixels.shape[1]
-    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-    return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=method))
+    shrink = max(pixels.shape[0] / height, pixels.shape[1] / width)
+    # Averaging over a fractional area is slow. Up to these factors, bilinear steps still see every pixel.
+    if shrink <= 1.5:
+        return cast(Pixels, cv2.resize(pixels, (width, height)))
+    if shrink <= 4 or min(pixels.shape[0] / height, pixels.shape[1] / width) < 1:
+        pixels = cast(Pixels, cv2.resize(pixels, (2 * width, 2 * height)))
+    return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
 
 
 def parse_size(text: str) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Literal
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
@@ -61,7 +62,8 @@ class Picture:
         if width * height > MAX_PIXELS:
             raise _oversized()
         try:
-            self._orientation = self._image.getexif().get(ExifTags.Base.Orientation, 1)
+            plain = self._image.format == "JPEG" and "exif" not in self._image.info
+            self._orientation = 1 if plain else self._image.getexif().get(ExifTags.Base.Orientation, 1)
         except Exception:  # viewers show a picture with damaged EXIF as it is stored
             self._orientation = 1
         # Pillow turns a TIFF itself, and reports the turned size.
@@ -87,9 +89,8 @@ def decode(data: bytes) -> Pixels:
 
 
 def encode(pixels: Pixels, format: ImageFormat = "jpeg", quality: int = 95) -> bytes:
-    buffer = BytesIO()
-    Image.fromarray(pixels).save(buffer, format, quality=quality, compress_level=3)
-    return buffer.getvalue()
+    options = (cv2.IMWRITE_JPEG_QUALITY, quality) if format == "jpeg" else ()
+    return cv2.imencode(f".{format}", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 
 
 def _oversized() -> UnreadableImageError:

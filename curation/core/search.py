@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from curation.core.matching import ODD, Descriptors, inverse_lengths, similarities
+from curation.core.matching import UNIT, Descriptors, products
 
 Rows = NDArray[np.intp]
 
@@ -19,16 +19,20 @@ ALL_PAIRS_UP_TO = LEAF * TREES  # below this, all pairs cost less than the fores
 
 
 class _Best:
-    """The highest cosines seen so far for each row, and whose they are."""
+    """The highest cosines (times `UNIT`) seen so far for each row, and whose they are."""
 
-    def __init__(self, size: int, neighbours: int, min_cosine: float) -> None:
-        self.cosines = np.full((size, neighbours), min_cosine, np.float32)
-        self.others = np.full((size, neighbours), -1, np.intp)
+    def __init__(self, labels: NDArray[np.integer], neighbours: int, min_cosine: float) -> None:
+        self.labels = labels
+        self.cosines = np.full((len(labels), neighbours), min_cosine * UNIT, np.float32)
+        self.others = np.full((len(labels), neighbours), -1, np.intp)
 
     def offer(self, rows: Rows, columns: Rows, cosines: NDArray[np.float32]) -> None:
         close = np.flatnonzero(cosines.max(axis=1) > self.cosines[rows].min(axis=1))
         rows, cosines = rows[close], cosines[close]
+        cosines[self.labels[rows, None] == self.labels[columns]] = -1
         for _ in range(self.others.shape[1]):
+            if not len(rows):
+                break
             nearest = cosines.argmax(axis=1)
             top, worst = cosines[np.arange(len(rows)), nearest], self.cosines[rows].argmin(axis=1)
             better = top > self.cosines[rows, worst]
@@ -42,13 +46,14 @@ def nearest_pairs(
     descriptors: Descriptors, labels: NDArray[np.integer], min_cosine: float, neighbours: int, seed: int = 0
 ) -> Rows:
     """Sorted pairs of row numbers: each row with its nearest among those of another label, mirrored or not."""
-    best = _Best(len(descriptors), neighbours, min_cosine)
+    best = _Best(labels, neighbours, min_cosine)
     for rows, columns in _blocks(descriptors, seed):
-        cosines = similarities(descriptors[rows], descriptors[columns])
-        np.putmask(cosines, labels[rows, None] == labels[columns], -1)
-        best.offer(rows, columns, cosines)
-        if rows is not columns:
+        cosines = products(descriptors[rows], descriptors[columns])
+        if rows is columns:
+            np.fill_diagonal(cosines, -1)
+        else:
             best.offer(columns, rows, cosines.T)
+        best.offer(rows, columns, cosines)
     rows, places = np.nonzero(best.others >= 0)
     return np.unique(np.sort(np.column_stack([rows, best.others[rows, places]]), axis=1), axis=0)
 
@@ -83,11 +88,6 @@ def _project(descriptors: Descriptors, levels: int, random: np.random.Generator)
 
     A direction is the difference of two rows, so it follows the ways in which these pictures differ.
     """
-    ends = descriptors[random.integers(len(descriptors), size=(2, levels))].astype(np.float32)
+    ends = descriptors[random.integers(len(descriptors), size=(2, levels))] // 2  # so that a difference fits a byte
     directions = ends[0] - ends[1]
-    places = np.empty((levels, len(descriptors)), np.float32)
-    for start in range(0, len(descriptors), 4096):
-        rows = descriptors[start : start + 4096].astype(np.float32)
-        even, odd = (directions * ~ODD) @ rows.T, (directions * ODD) @ rows.T
-        places[:, start : start + 4096] = (even + np.abs(odd)) * inverse_lengths(rows)
-    return places
+    return np.hstack([products(directions, descriptors[at : at + 4096]) for at in range(0, len(descriptors), 4096)])

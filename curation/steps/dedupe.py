@@ -20,10 +20,9 @@ from curation.steps.pictures import Roots, SourceFile, chunk_size, source_files
 VERSION = 1
 
 NEIGHBOURS = 3
-MIN_COSINE = 0.8
-MIN_COSINE_ACROSS = 0.7  # two sources never frame a photo quite alike
-SIMILAR = 0.90
-COPY = 0.95
+MIN_COSINE = 0.87
+SIMILAR = 0.89
+COPY = 0.925
 
 SAME_PHOTO = pl.col("match") != "similar"
 
@@ -37,7 +36,7 @@ def pairs_within(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFra
     """The matches in one source. Files with the same bytes are paired with the first of them, which stands for all."""
     rows = _readable(rows)
     distinct = rows.filter(pl.col("sha256").is_first_distinct())
-    found = _search(distinct, np.arange(len(distinct)), MIN_COSINE, partial(_verify_all, distinct, roots, engine))
+    found = _search(distinct, np.arange(len(distinct)), partial(_verify_all, distinct, roots, engine))
     return pl.concat([_exact_pairs(rows), found]).sort("sample_a", "sample_b")
 
 
@@ -45,7 +44,7 @@ def pairs_across(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFra
     """The matches between sources."""
     rows = _readable(rows).filter(pl.struct("source", "sha256").is_first_distinct())
     sources = rows["source"].rank("dense").to_numpy()
-    found = _search(rows, sources, MIN_COSINE_ACROSS, partial(_verify_all, rows, roots, engine))
+    found = _search(rows, sources, partial(_verify_all, rows, roots, engine))
     pairs = pl.concat([_exact_pairs(rows), found])
     return pairs.unique(["sample_a", "sample_b"], keep="first").sort("sample_a", "sample_b")
 
@@ -62,7 +61,7 @@ def _exact_pairs(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _search(
-    rows: pl.DataFrame, labels: Rows, min_cosine: float, verify: Callable[[Rows], pl.DataFrame]
+    rows: pl.DataFrame, labels: Rows, verify: Callable[[Rows], pl.DataFrame]
 ) -> pl.DataFrame:
     """Verify each row's nearest rows of another label.
 
@@ -70,12 +69,12 @@ def _search(
     rows that matched are searched again, looking past the copies already joined, until nothing more joins.
     """
     descriptors = matching.stack(rows["descriptor"])
-    found = verify(tried := nearest_pairs(descriptors, labels, min_cosine, NEIGHBOURS))
+    found = verify(tried := nearest_pairs(descriptors, labels, MIN_COSINE, NEIGHBOURS))
     fresh = found
     while len(fresh):
         a, b = found["a"].to_numpy(), found["b"].to_numpy()
         matched, joined = np.union1d(a, b), components(len(rows), [(a, b)])
-        pairs = matched[nearest_pairs(descriptors[matched], joined[matched], min_cosine, NEIGHBOURS)]
+        pairs = matched[nearest_pairs(descriptors[matched], joined[matched], MIN_COSINE, NEIGHBOURS)]
         pairs = pairs[(labels[pairs[:, 0]] != labels[pairs[:, 1]]) & ~np.isin(pairs @ (len(rows), 1), tried @ (len(rows), 1))]
         fresh, tried = verify(pairs), np.concatenate([tried, pairs])
         found = pl.concat([found, fresh])
@@ -93,8 +92,8 @@ def _verify_all(rows: pl.DataFrame, roots: Roots, engine: Engine, pairs: Rows) -
             list(zip(*(source_files(rows[ends], roots) for ends in pairs[start : start + size].T), strict=True))
             for start in range(0, len(pairs), size)
         )
-        with progress("Comparing", len(pairs), "pair") as bar:
-            for chunk in engine.map(partial(verify, rows["kind"][0]), jobs):
+        with engine.pool(2 * len(pairs)) as pool, progress("Comparing", len(pairs), "pair") as bar:
+            for chunk in pool.map(partial(verify, rows["kind"][0]), jobs):
                 verdicts += chunk
                 bar.update(len(chunk))
     found = pl.DataFrame(verdicts, {"match": pl.String, "score": pl.Float64}, orient="row")
@@ -110,5 +109,5 @@ def verify(kind: Kind, pairs: Sequence[tuple[SourceFile, ...]]) -> list[tuple[st
 
 
 def _verdict(kind: Kind, a: matching.Thumbnail, b: matching.Thumbnail) -> tuple[str | None, float]:
-    score = round(matching.detail_correlation(a, b), 4)
+    score = round(matching.compare(a, b).score, 4)
     return "copy" if score >= COPY else "similar" if score >= SIMILAR else None, score

@@ -1,7 +1,6 @@
 """Small operations on manifests that several steps need."""
 
 from collections.abc import Iterable
-from typing import cast
 
 import numpy as np
 import polars as pl
@@ -11,8 +10,8 @@ from curation.core.ages import AgeRanges
 from curation.core.schema import MANIFEST, PAIRS, SPLITS
 from curation.core.seeds import draws
 
-MANIFEST_TYPES = cast(pl.DataFrame, pl.from_arrow(MANIFEST.empty_table())).schema
-PAIR_TYPES = cast(pl.DataFrame, pl.from_arrow(PAIRS.empty_table())).schema
+MANIFEST_TYPES = pl.Schema(MANIFEST)
+PAIR_TYPES = pl.Schema(PAIRS)
 
 USED = pl.col("excluded").is_null()
 TRAIN = pl.col("split") == "train"

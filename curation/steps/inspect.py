@@ -6,23 +6,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import cv2
-import pyarrow as pa
 
 from curation.core import matching
 from curation.core.downloads import YUNET, model_path
 from curation.core.faces import FaceDetector
 from curation.core.framing import Crop, cut
 from curation.core.images import Pixels, UnreadableImageError, decode, read_bytes
-from curation.core.schema import MANIFEST
 from curation.sources.base import Margin
 
-FINDINGS = pa.schema(
-    [
-        ("stamp", pa.int64()),
-        *((name, MANIFEST.field(name).type) for name in ("sha256", "width", "height", "crop", "flags", "descriptor")),
-        ("excluded", pa.string()),
-    ]
-)
+FINDINGS = ("sha256", "width", "height", "crop", "flags", "descriptor", "excluded")
 
 TINY_SIDE = 32  # pixels, of the crop's shorter side
 DARK_MEAN = 40  # of 255
@@ -40,8 +32,9 @@ class Request(NamedTuple):
     framed: bool
 
 
-def inspect(requests: Sequence[Request]) -> pa.Table:
-    return pa.Table.from_pylist([{"stamp": request.stamp, **_inspect(request)} for request in requests], FINDINGS)
+def inspect(requests: Sequence[Request]) -> list[dict[str, Any]]:
+    """Each request's stamp, with those of `FINDINGS` that could be found."""
+    return [{"stamp": request.stamp, **_inspect(request)} for request in requests]
 
 
 def _inspect(request: Request) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import AfterValidator, Field
 
-from curation.core.executor import Engine
+from curation.core.executor import Pool
 from curation.core.framing import Fit, Preprocessing, parse_size, resize
 from curation.core.images import ImageFormat, Picture, encode
 from curation.core.schema import SPLITS, Kind, Split
@@ -93,7 +93,7 @@ class Renderer:
         return pictures
 
 
-def write(path: Path, rows: pl.DataFrame, roots: Roots, render: Renderer, engine: Engine, bar: Any) -> None:
+def write(path: Path, rows: pl.DataFrame, roots: Roots, render: Renderer, pool: Pool, bar: Any) -> None:
     """Write one file, a small row group at a time."""
     schema, size = shard_schema(render.kind), render.settings.preprocessing(render.kind)
     groups = list(rows.iter_slices(max(min(chunk_size(rows), 2**24 // (size.height * size.width)), 1)))
@@ -101,12 +101,12 @@ def write(path: Path, rows: pl.DataFrame, roots: Roots, render: Renderer, engine
     # The pictures are compressed already, and a dictionary of them would be as large as they are.
     compression = {name: "zstd" for name in CARRIED}
     with pq.ParquetWriter(path, schema, compression=compression, use_dictionary=False, write_statistics=False) as file:
-        for group, pictures in zip(groups, engine.map(render, jobs), strict=True):
+        for group, pictures in zip(groups, pool.map(render, jobs), strict=True):
             columns = group.select(CARRIED).to_arrow().columns
-            images = pa.array([{"bytes": picture} for picture in pictures], schema.field("image").type)
+            images = pl.select(pl.struct(bytes=pl.Series(pictures), path=pl.lit(None, pl.String))).to_arrow().columns
             if render.kind == "scene":
                 columns.append(pa.array(_scene_boxes(group, size, render.settings.body_box), schema.field("boxes").type))
-            file.write_table(pa.table([images, *columns], schema=schema))
+            file.write_table(pa.table([*images, *columns], schema=schema))
             bar.update(len(group))
 
 

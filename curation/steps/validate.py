@@ -73,8 +73,9 @@ def balance_checks(rows: pl.DataFrame, pool: pl.DataFrame, settings: BalanceSett
 def file_check(rows: pl.DataFrame, roots: Roots, engine: Engine) -> Check:
     rows = rows.filter(USED, ~IS_COPY, pl.col("path").is_not_null(), pl.col("source").is_in(list(roots)))
     failing: list[str] = []
-    with progress("Checking files", len(rows)) as bar:
-        for size, changed in engine.map(_changed, chunks(rows, roots)):
+    # Hashing takes a tenth of the time of decoding.
+    with engine.pool(len(rows) // 10) as pool, progress("Checking files", len(rows)) as bar:
+        for size, changed in pool.map(_changed, chunks(rows, roots)):
             failing += changed
             bar.update(size)
     return Check.of("no source file has changed or gone since ingest", pl.Series(failing, dtype=pl.String))

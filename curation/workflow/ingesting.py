@@ -8,15 +8,12 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 import polars as pl
-import pyarrow as pa
 from pydantic import field_validator
 
 from curation import sources as catalogue
 from curation.core.errors import DataError, UsageError
-from curation.core.executor import progress
-from curation.core.files import json_sha256, replacing, write_text
+from curation.core.files import json_sha256, write_text
 from curation.core.schema import Gender, Kind
-from curation.core.seeds import draw
 from curation.core.settings import Settings, checked_name
 from curation.sources.base import Download, File, Source, TableOptions
 from curation.sources.own import own_source
@@ -24,14 +21,12 @@ from curation.sources.text import gender_word
 from curation.steps import ingest as step
 from curation.steps.archives import archives_among, is_archive
 from curation.steps.frames import USED, counts
-from curation.steps.inspect import FINDINGS, Request, inspect
 from curation.steps.listing import describe, walk
+from curation.workflow.findings import findings_for
 from curation.workflow.store import DamagedManifestError, Location, Record
 from curation.workflow.summaries import Ingested, Tally
 from curation.workflow.workspace import Where, Workspace, locked
 
-_CHUNK_BYTES = 2**21  # of files in one task
-_CHECKPOINT = 4096  # pictures; a kill loses no more than these
 _NESTED_ARCHIVES = 2  # Kaggle's zips hold the owners' archives
 
 
@@ -120,7 +115,8 @@ class Ingestion:
         place = " and ".join(self.space.relative(path) for path in self.paths)
         loaded = step.load(self.source, self._download(files, unpacked), place)
         asked = step.requests(loaded, self.settings.framing)
-        findings, read = self._findings([request for request in asked if request], {f.path: f.size for f in files})
+        size = sum(sample.file.size for sample in loaded.samples if sample.file)
+        findings, read = findings_for([request for request in asked if request], size, self._cache, self.space.engine)
         root = step.root_of(loaded, [*(path for path in self.paths if path.is_dir()), self._unpacking_folder])
         rows = step.manifest(loaded, root, asked, findings)
 
@@ -190,43 +186,6 @@ class Ingestion:
             fresh = [file for file in listing if file]
             files, litter = files + fresh, litter + listing.count(None)
         return files, litter, folders
-
-    def _findings(self, asked: Sequence[Request], sizes: Mapping[str, int]) -> tuple[pl.DataFrame, int]:
-        """What is known of each picture, and how many had to be read for it."""
-        saved = sorted(self._cache.glob("*.arrow"))
-        known = pa.concat_tables([FINDINGS.empty_table(), *map(_read_checkpoint, saved)])
-        stamps = set(known["stamp"].to_pylist())
-        todo = [request for request in asked if request.stamp not in stamps]
-        size = max(1, min(128, len(todo) // 8, _CHUNK_BYTES * len(todo) // (sum(sizes[r.path] for r in todo) + 1)))
-        tables, pending = [known], []
-        with progress(f"Reading {self.source.name}", len(todo)) as bar:
-            for table in self.space.engine.map(inspect, (todo[at : at + size] for at in range(0, len(todo), size))):
-                pending.append(table)
-                bar.update(len(table))
-                if sum(map(len, pending)) >= _CHECKPOINT:
-                    tables.append(pa.concat_tables(pending).combine_chunks())
-                    saved.append(self._checkpoint(tables[-1], str(draw(todo[0], len(tables)))))
-                    pending = []
-        findings = cast(pl.DataFrame, pl.from_arrow(pa.concat_tables(tables + pending)))
-        findings = findings.filter(pl.col("stamp").is_in([request.stamp for request in asked])).unique("stamp")
-        if todo or len(known) > len(findings):
-            everything = self._checkpoint(findings.to_arrow().cast(FINDINGS), "all")
-            for path in set(saved) - {everything}:
-                path.unlink()
-        return findings, len(todo)
-
-    def _checkpoint(self, findings: pa.Table, name: str) -> Path:
-        path = self._cache / f"{name}.arrow"
-        with replacing(path) as partial, pa.ipc.new_file(partial, FINDINGS) as file:
-            file.write_table(findings.filter(findings["sha256"].is_valid()))  # a failed read is worth another try
-        return path
-
-
-def _read_checkpoint(path: Path) -> pa.Table:
-    try:
-        return pa.ipc.open_file(path.read_bytes()).read_all().cast(FINDINGS)
-    except ValueError:
-        return FINDINGS.empty_table()
 
 
 def _absolute(path: Path) -> Path:

@@ -39,13 +39,14 @@ def write(space: Workspace, manifest: Manifest, settings: step.ShardSettings) ->
     for stale in set(waiting.parent.glob("*")) - {waiting}:
         shutil.rmtree(stale)
     files = []
-    with progress("Writing shards", rows["excluded"].null_count()) as bar:
+    used = rows["excluded"].null_count()
+    with space.engine.pool(used) as pool, progress("Writing shards", used) as bar:
         for part in step.plan(rows, kind, settings):
             if (waiting / part.name).exists():
                 bar.update(len(part.rows))
             else:
                 with replacing(waiting / part.name) as partial:
-                    step.write(partial, part.rows, space.roots(kind), render, space.engine, bar)
+                    step.write(partial, part.rows, space.roots(kind), render, pool, bar)
             files.append(ShardFile(part.name, part.split, len(part.rows), file_sha256(waiting / part.name)))
 
     ranges = manifest.record.settings["ranges"]

@@ -97,7 +97,7 @@ Where = Workspace | Path | str | None
 
 
 def open_workspace(folder: Where = None, workers: int | None = None, scheduler: str | None = None) -> Workspace:
-    """The workspace at `folder`, else at `CURATE_WORKSPACE`, else here. It runs on `workers` threads or a cluster."""
+    """The workspace at `folder`, else at `CURATE_WORKSPACE`, else here. It runs on `workers` cores or a cluster."""
     if isinstance(folder, Workspace):
         return folder
     return Workspace(Path(folder or os.environ.get("CURATE_WORKSPACE") or ".").expanduser(), Engine(workers, scheduler))
