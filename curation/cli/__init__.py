@@ -3,7 +3,7 @@
 import click
 
 from curation import __version__
-from curation.cli import job
+from curation.cli import job, learning
 from curation.cli.frame import Curate, workspace_option
 
 
@@ -17,5 +17,5 @@ def main() -> None:
     """
 
 
-for _command in (job.ingest, job.dedupe, job.split, job.balance, job.validate, job.shard):
+for _command in (job.ingest, job.dedupe, job.split, job.balance, job.validate, job.shard, learning.train, learning.evaluate):
     main.add_command(_command)

@@ -4,9 +4,10 @@ Every function takes `workspace`: a folder, or `open_workspace(folder, workers=.
 """
 
 from curation.workflow.ingesting import ingest
+from curation.workflow.learning import evaluate, train
 from curation.workflow.pooling import balance, dedupe, split
 from curation.workflow.sharding import shard
 from curation.workflow.validating import validate
 from curation.workflow.workspace import open_workspace
 
-__all__ = ["balance", "dedupe", "ingest", "open_workspace", "shard", "split", "validate"]
+__all__ = ["balance", "dedupe", "evaluate", "ingest", "open_workspace", "shard", "split", "train", "validate"]

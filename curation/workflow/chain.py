@@ -61,6 +61,16 @@ def current(space: Workspace, name: str) -> Manifest:
     return balanced(space, name, settings).update()
 
 
+def is_stale(space: Workspace, name: str) -> bool:
+    """Whether `current` would have anything to do."""
+    manifest = space.manifest(name)
+    kind = manifest.record.kind
+    if name == kind:
+        found = duplicates(space, kind, last_settings(space.duplicates(kind), dedupe.DedupeSettings))
+        return bool(found.why_stale() or pool(space, kind, last_settings(manifest, split.SplitSettings)).why_stale())
+    return is_stale(space, kind) or bool(balanced(space, name, last_settings(manifest, balance.BalanceSettings)).why_stale())
+
+
 def current_duplicates(space: Workspace, kind: Kind) -> Manifest:
     return duplicates(space, kind, last_settings(space.duplicates(kind), dedupe.DedupeSettings)).update()
 

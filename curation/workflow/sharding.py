@@ -88,6 +88,11 @@ def why_stale(space: Workspace, manifest: Manifest, settings: step.ShardSettings
             shards.checked(file)
     except CurateError:
         return "it is damaged"
+    return is_of_another(shards, manifest, settings)
+
+
+def is_of_another(shards: Shards, manifest: Manifest, settings: step.ShardSettings) -> str | None:
+    """Why these shards are not what the manifest and the settings would give now, or None."""
     made = Record(**{key: value for key, value in shards.provenance.items() if key != "after"})
     return made.difference(_record(manifest, settings))
 

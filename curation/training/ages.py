@@ -1,0 +1,106 @@
+"""The ways to learn an age: what the network puts out, its loss, and the age that it stands for.
+
+Every loss takes inclusive bounds. They are equal for an exact age; for a band, any age inside it is right.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from curation.core.ages import MAX_AGE, AgeRanges
+from curation.training.settings import AgeLoss
+
+DECADES = ",".join(f"{start}-{start + 9}" for start in range(0, 90, 10)) + ",90+"
+OLDEST_CLASS = 100  # and everyone older
+
+
+class Regression(nn.Module):
+    size = 1
+    _CENTRE, _SPREAD = 35, 20  # years; they keep the raw output near unit scale
+
+    def __init__(self, power: int) -> None:
+        super().__init__()
+        self.power = power
+
+    def forward(self, output: Tensor) -> Tensor:
+        return self._years(output).clamp(0, MAX_AGE)
+
+    def loss(self, output: Tensor, low: Tensor, high: Tensor) -> Tensor:
+        return (outside(self._years(output), low, high) / 10) ** self.power
+
+    def _years(self, output: Tensor) -> Tensor:
+        return self._CENTRE + self._SPREAD * output[:, 0]
+
+
+class Years(nn.Module):
+    """One class a year."""
+
+    size = OLDEST_CLASS + 1
+    years: Tensor
+
+    def __init__(self, loss: AgeLoss) -> None:
+        super().__init__()
+        self.kind = loss
+        self.register_buffer("years", torch.arange(self.size, dtype=torch.float32), persistent=False)
+
+    def forward(self, output: Tensor) -> Tensor:
+        chances = output.softmax(1)
+        if self.kind == "index":
+            return (chances * self.years).sum(1)
+        # The median, which is the guess with the least absolute error, interpolated inside its year.
+        below = ((0.5 - chances.cumsum(1)) / chances.clamp(min=1e-6) + 1).clamp(0, 1)
+        return (below.sum(1) - 0.5).clamp(min=0)
+
+    def loss(self, output: Tensor, low: Tensor, high: Tensor) -> Tensor:
+        low, high = low.clamp(max=OLDEST_CLASS), high.clamp(max=OLDEST_CLASS)
+        # The thesis's difference of arg-max indices has no gradient, so the expected index stands in.
+        miss = outside((output.softmax(1) * self.years).sum(1), low, high) / 10
+        if self.kind == "index":
+            return miss
+        distance = outside(self.years, low[:, None], high[:, None])
+        inside = _any_of(output, distance == 0)
+        if self.kind == "cross-entropy":
+            return inside
+        spread = 1 + low[:, None] / 20  # years: an infant's age is surer than a pensioner's
+        soft = -((-0.5 * (distance / spread) ** 2).softmax(1) * output.log_softmax(1)).sum(1)
+        return torch.where(low == high, soft, inside) + miss
+
+
+class Ranges(nn.Module):
+    """One class a range. The age is the middle of the likeliest range."""
+
+    bounds: Tensor
+    middles: Tensor
+
+    def __init__(self, ranges: AgeRanges) -> None:
+        super().__init__()
+        self.size = len(ranges.bounds)
+        middles = [(low + (min(low + 15, high) if high == MAX_AGE else high)) / 2 for low, high in ranges.bounds]
+        self.register_buffer("bounds", torch.tensor(ranges.bounds, dtype=torch.float32), persistent=False)
+        self.register_buffer("middles", torch.tensor(middles), persistent=False)
+
+    def forward(self, output: Tensor) -> Tensor:
+        return self.middles[output.argmax(1)]
+
+    def loss(self, output: Tensor, low: Tensor, high: Tensor) -> Tensor:
+        touched = (self.bounds[:, 0] <= high[:, None]) & (self.bounds[:, 1] >= low[:, None])
+        return _any_of(output, touched | ~touched.any(1, keepdim=True))  # an age in no range teaches nothing
+
+
+AgeHead = Regression | Years | Ranges
+
+
+def age_head(loss: AgeLoss, ranges: AgeRanges) -> AgeHead:
+    if loss in ("l1", "mse"):
+        return Regression(power=1 if loss == "l1" else 2)
+    if loss in ("range", "decade"):
+        return Ranges(ranges if loss == "range" else AgeRanges.parse(DECADES))
+    return Years(loss)
+
+
+def outside(years: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    return (low - years).relu() + (years - high).relu()
+
+
+def _any_of(output: Tensor, right: Tensor) -> Tensor:
+    """Cross-entropy where any of several classes is right."""
+    return -output.log_softmax(1).masked_fill(~right, -torch.inf).logsumexp(1)

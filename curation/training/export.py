@@ -1,0 +1,49 @@
+"""Writing a model as ONNX, once it is seen to compute what torch does."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+from curation.core.errors import DataError
+from curation.core.files import replacing
+
+TOLERANCE = 0.02  # years, pixels or probability, and relative for larger values
+
+
+def export(model: nn.Module, example: Tensor, outputs: Sequence[str], metadata: dict[str, str], path: Path) -> None:
+    """`example` is a batch of at least three real inputs. The file takes a batch of any size."""
+    model = model.cpu().eval()
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            model,
+            (example[:2].clone(),),
+            input_names=["image"],
+            output_names=list(outputs),
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model_proto
+    for node in graph.graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of this machine
+    del graph.graph.metadata_props[:]
+    onnx.helper.set_model_props(graph, metadata)
+    content = graph.SerializeToString()
+
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    with torch.no_grad():
+        expected = model(example)
+    for name, wanted, got in zip(outputs, expected, session.run(None, {"image": example.numpy()}), strict=True):
+        if not np.allclose(got, wanted.numpy(), rtol=TOLERANCE / 10, atol=TOLERANCE):
+            gap = np.abs(got - wanted.numpy()).max()
+            raise DataError(f"{path} was not written: its {name} differs from torch's by {gap:.3g}.")
+    with replacing(path) as partial:
+        partial.write_bytes(content)

@@ -1,0 +1,89 @@
+"""What a run is asked to do, and the recipe that fills in what was left open."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from curation.core.errors import UsageError
+from curation.core.schema import Kind
+from curation.core.settings import Settings
+from curation.training.augment import Preset
+
+Task = Literal["age", "gender", "age-gender", "detect"]
+AgeLoss = Literal["soft", "l1", "mse", "cross-entropy", "index", "range", "decade"]
+
+
+def _as_numbers(value: Any) -> Any:
+    return [part for part in value.replace("none", "").split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Numbers = Annotated[tuple[Annotated[int, Field(ge=1, le=16_384)], ...], BeforeValidator(_as_numbers)]
+
+
+class TrainSettings(Settings):
+    model: str
+    task: Task
+    epochs: int = Field(ge=1)
+    batch_size: int = Field(64, ge=2)
+    """On each rank."""
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: float = Field(1e-3, gt=0)
+    schedule: Literal["cosine", "constant"] = "cosine"
+    weight_decay: float = Field(0.05, ge=0)
+    patience: int = Field(10, ge=1)
+    """Stop after this many epochs without a better validation score."""
+    augment: Preset = "mild"
+    age_loss: AgeLoss = "soft"
+    ranges: str | None = None
+    """For the `range` loss and for choosing the best epoch; by default the shards'."""
+    head: Numbers | None = None
+    """The widths of the dense layers; by default the model's own."""
+    dropout: float | None = Field(None, ge=0, lt=1)
+    pretrained: bool = True
+    width: float | None = Field(None, gt=0, le=4)
+    """MobileNetV2's alpha."""
+    kernels: Numbers = (5, 5)
+    """Of the compact network's two convolutions."""
+    input_size: str | None = None
+    """The network resizes the shards' pictures to this HEIGHTxWIDTH."""
+    crops: Literal["whole", "flip", "centre", "five"] = "whole"
+    """What is averaged at test time. With `centre` and `five`, training sees crops too."""
+    weights: str | None = None
+    """For the YOLOX models: the ONNX file to start from; by default the makers' YOLOX-nano."""
+    limit: int | None = Field(None, ge=2)
+    """Train on no more rows than this."""
+    seed: int = 0
+
+
+_FACE = {"model": "mobilenetv3_large_100", "task": "age-gender", "epochs": 12, "crops": "flip"}
+_BODY = {"model": "mobilenetv3_large_100", "task": "gender", "epochs": 8, "crops": "flip"}
+_SCENE = {"model": "yolox-nano", "task": "detect", "epochs": 100, "batch_size": 8, "patience": 30, "input_size": "416x416"}
+_BY_KIND: dict[Kind, dict[str, Any]] = {"face": _FACE, "body": _BODY, "scene": _SCENE}
+_BY_MODEL: dict[str, dict[str, Any]] = {
+    "compact": {"epochs": 30, "input_size": "32x32", "learning_rate": 2e-3},
+}
+# The compact network as Hebda and Kryjak trained it. They give no learning rate or batch size; these are ours.
+PAPER = {
+    "model": "compact",
+    "age_loss": "decade",
+    "optimizer": "sgd",
+    "learning_rate": 0.01,
+    "schedule": "constant",
+    "weight_decay": 0,
+    "augment": "none",
+    "crops": "whole",
+}
+
+
+def resolve(kind: Kind, labelled: set[str], options: dict[str, Any]) -> TrainSettings:
+    """The options, with the rest from the recipe for these shards. `labelled` has `age` and `gender` if train does."""
+    options = {**PAPER, **options} if options.pop("paper", False) else options
+    recipe = {**_BY_KIND[kind], **_BY_MODEL.get(options.get("model", ""), {})}
+    if kind == "face" and len(labelled) == 1:
+        recipe["task"] = next(iter(labelled))
+    settings = TrainSettings(**{**recipe, **options})
+    if (settings.task == "detect") != (kind == "scene") or (settings.model == "yolox-nano") != (kind == "scene"):
+        raise UsageError(f"These shards hold {kind} pictures. --task detect and yolox-nano go with scenes, and only they.")
+    for label in set(settings.task.split("-")) - labelled - {"detect"}:
+        raise UsageError(f"No train row of these shards has a label for {label}. Choose another --task.")
+    return settings
