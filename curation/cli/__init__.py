@@ -3,7 +3,7 @@
 import click
 
 from curation import __version__
-from curation.cli import job, learning
+from curation.cli import job, learning, looking, making
 from curation.cli.frame import Curate, workspace_option
 
 
@@ -17,5 +17,10 @@ def main() -> None:
     """
 
 
-for _command in (job.ingest, job.dedupe, job.split, job.balance, job.validate, job.shard, learning.train, learning.evaluate):
+for _command in (
+    *(making.demo, looking.sources),
+    *(job.ingest, job.dedupe, job.split, job.balance, job.validate, job.shard),
+    *(looking.plot_distribution, looking.report, looking.explain, making.export, making.build),
+    *(learning.train, learning.evaluate),
+):
     main.add_command(_command)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from curation.workflow.summaries import Balanced, Sharded, Tally
 
 _ROLES = ("path", "age", "gender", "subject", "split")
-_METHODS = {
+METHODS = {
     "drawn": "split anew",
     "official": "official split kept",
     "folds": "new folds",
@@ -115,7 +115,7 @@ def split(folder: Path, **given: Any) -> Summary:
     done = workflow.split(workspace=options.workspace(folder, given), **given)
     lines = []
     for pool in done:
-        rows = [[name, *each.splits.values(), _METHODS[each.method]] for name, each in pool.sources.items()]
+        rows = [[name, *each.splits.values(), METHODS[each.method]] for name, each in pool.sources.items()]
         lines += [f"{pool.kind}: {_accounted(pool)}", table(["source", *pool.splits, ""], rows), f"Wrote {pool.manifest}"]
     lines += [f"Wrote {given['export_to']}"] if "export_to" in given else []
     following = "balance --per-range 5000" if done[0].kind == "face" else f"validate {done[0].kind}"

@@ -49,6 +49,7 @@ _SCORES = {
 @click.option("--dropout", type=float)
 @click.option("--pretrained/--no-pretrained", default=True, help="Start from ImageNet or COCO weights.")
 @click.option("--weights", type=click.Path(exists=True, dir_okay=False), help="The YOLOX ONNX file to start from.")
+@click.option("--freeze", type=int, metavar="STRIDE", help="Keep a backbone's stages up to this stride; 0 for none.")
 @click.option("--width", type=float, help="MobileNetV2's alpha.")
 @click.option("--kernels", metavar="A,B", help="The compact network's kernel sizes. [default: 5,5]")
 @click.option("--paper", is_flag=True, help="The compact network, trained as its paper says.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -81,7 +81,7 @@ class Sample:
     key: str
     file: File | None  # None for a label whose picture is missing
     age: int | None = None
-    band: tuple[int, int] | None = None
+    band: tuple[int, int] | None = None  # inclusive; a band of one year is an exact age
     gender: Gender | None = None
     subject: str | None = None
     official_split: Split | None = None
@@ -89,6 +89,10 @@ class Sample:
     framing: Crop | Margin | None = None  # of a face; None leaves it to the detector
     boxes: list[dict[str, Any]] | None = None
     bad_name: bool = False
+
+    def at(self, file: File, framing: Crop | Margin | None = None) -> "Sample":
+        """These labels, with their picture."""
+        return replace(self, file=file, framing=framing)
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,9 @@ class Source:
     keeps_official_split: bool = False
     folds: int | None = None
     """How many folds the owners define, in the attribute `fold`."""
+    subjects_are_people: bool = True
+    one_gender_per_subject: bool = False
+    """A subject whose rows disagree on gender loses that label in the pool."""
     caveat: str = ""
 
 

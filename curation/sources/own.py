@@ -41,7 +41,6 @@ class LabelTable:
             sample = Sample(
                 "",
                 None,
-                age=ages[0] if ages and ages[0] == ages[1] else None,
                 band=ages,
                 gender=row.gender(names["gender"], self.genders),
                 subject=row[names["subject"]].casefold() if row.text(names["subject"]) else None,
@@ -100,11 +99,9 @@ class LabelTable:
             if len({getattr(first, label), getattr(second, label)} - {None}) > 1:
                 raise DataError(f"{self.path} lists {name} twice, with a different {label.split('_')[-1]}.")
         bands, genders = {first.band, second.band} - {None}, {first.gender, second.gender} - {None}
-        band = bands.pop() if len(bands) == 1 else None
         return replace(
             first,
-            age=band[0] if band and band[0] == band[1] else None,
-            band=band,
+            band=bands.pop() if len(bands) == 1 else None,
             gender=genders.pop() if len(genders) == 1 else None,
             subject=first.subject or second.subject,
             official_split=first.official_split or second.official_split,

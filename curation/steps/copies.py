@@ -44,3 +44,8 @@ def merge_labels(rows: pl.DataFrame, max_age_gap: int) -> pl.DataFrame:
     rows = rows.update(merged.rename({"photo": "sample_id"}), on="sample_id", include_nulls=True, maintain_order="left")
     unlabelled = pl.col("age_min").is_null() & pl.col("gender").is_null() & (pl.col("kind") != "scene")
     return rows.with_columns(exclude(unlabelled, "label_conflict"))
+
+
+def without_disputed_genders(rows: pl.DataFrame) -> pl.DataFrame:
+    disputed = pl.col("subject_id").is_not_null() & (pl.col("gender").min() != pl.col("gender").max()).over("subject_id")
+    return rows.with_columns(gender=pl.when(~disputed).then("gender"))

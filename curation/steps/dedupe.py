@@ -14,7 +14,7 @@ from curation.core.images import decode
 from curation.core.schema import Kind
 from curation.core.search import Rows, nearest_pairs
 from curation.core.settings import Settings
-from curation.steps.frames import PAIR_TYPES, components
+from curation.steps.frames import PAIR_TYPES, components, source_of
 from curation.steps.pictures import Roots, SourceFile, chunk_size, source_files
 
 VERSION = 1
@@ -23,6 +23,7 @@ NEIGHBOURS = 3
 MIN_COSINE = 0.87
 SIMILAR = 0.89
 COPY = 0.925
+_ALL_PAIRS_UP_TO = 8  # files with the same bytes
 
 SAME_PHOTO = pl.col("match") != "similar"
 
@@ -33,20 +34,33 @@ class DedupeSettings(Settings):
 
 
 def pairs_within(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFrame:
-    """The matches in one source. Files with the same bytes are paired with the first of them, which stands for all."""
+    """The matches in one source. Of files with the same bytes, only the first is searched and compared."""
     rows = _readable(rows)
     distinct = rows.filter(pl.col("sha256").is_first_distinct())
     found = _search(distinct, np.arange(len(distinct)), partial(_verify_all, distinct, roots, engine))
-    return pl.concat([_exact_pairs(rows), found]).sort("sample_a", "sample_b")
+    return _with_twins(pl.concat([_exact_pairs(rows), found]), rows)
 
 
 def pairs_across(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFrame:
     """The matches between sources."""
-    rows = _readable(rows).filter(pl.struct("source", "sha256").is_first_distinct())
-    sources = rows["source"].rank("dense").to_numpy()
-    found = _search(rows, sources, partial(_verify_all, rows, roots, engine))
-    pairs = pl.concat([_exact_pairs(rows), found])
-    return pairs.unique(["sample_a", "sample_b"], keep="first").sort("sample_a", "sample_b")
+    rows = _readable(rows)
+    distinct = rows.filter(pl.struct("source", "sha256").is_first_distinct())
+    found = _search(distinct, distinct["source"].rank("dense").to_numpy(), partial(_verify_all, distinct, roots, engine))
+    pairs = _with_twins(pl.concat([_exact_pairs(distinct), found]), rows)
+    return pairs.filter(source_of("sample_a") != source_of("sample_b"))
+
+
+def _with_twins(pairs: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Repeat each pair for the files with the same bytes, unless they are so many that pairs would be their square."""
+    same = ["source", "sha256"]
+    twins = rows.select(*same, twin="sample_id").filter(pl.len().over(same).is_between(2, _ALL_PAIRS_UP_TO))
+    twins = twins.join(twins.rename({"twin": "sample_id"}), on=same).select("sample_id", "twin")
+    for end in ("sample_a", "sample_b"):
+        pairs = pairs.join(twins, left_on=end, right_on="sample_id", how="left", maintain_order="left")
+        pairs = pairs.with_columns(pl.coalesce("twin", end).alias(end)).drop("twin")
+    ends = "sample_a", "sample_b"
+    pairs = pairs.with_columns(sample_a=pl.min_horizontal(ends), sample_b=pl.max_horizontal(ends))
+    return pairs.filter(pl.col("sample_a") != pl.col("sample_b")).unique(ends, keep="first").sort(ends)
 
 
 def _readable(rows: pl.DataFrame) -> pl.DataFrame:

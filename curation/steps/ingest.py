@@ -100,7 +100,7 @@ def manifest(loaded: Loaded, root: Path, asked: Sequence[Request | None], findin
     labels = {
         "sample_id": [f"{name}/{storable(s.key)}" for s in samples],
         "path": [s.file and storable(s.file.path[prefix:]) for s in samples],
-        "age": [s.age for s in samples],
+        "age": [low if low == high else None for low, high in bands],
         "age_min": [band[0] for band in bands],
         "age_max": [band[1] for band in bands],
         "gender": [s.gender for s in samples],

@@ -11,9 +11,10 @@ from curation.core.ages import DEFAULT_RANGES, AgeRanges
 from curation.core.errors import DataError, UsageError
 from curation.core.schema import SPLITS, Flag
 from curation.core.settings import AS_SET, Names, Ranges, Settings
+from curation.sources import lookup
 from curation.sources.base import Source
 from curation.steps import corrections
-from curation.steps.copies import keep_one, merge_labels
+from curation.steps.copies import keep_one, merge_labels, without_disputed_genders
 from curation.steps.dedupe import SAME_PHOTO
 from curation.steps.frames import SPLIT_RANK, USED, age_range, connected, exclude, lottery
 
@@ -91,6 +92,8 @@ def pool(
         rows = sources[name].sort("sample_id")
         photos = connected(rows, pairs.filter(SAME_PHOTO))
         rows = _given_splits(rows.with_columns(group_id=connected(rows, pairs, "subject_id")), methods[name], settings, listed)
+        if (source := lookup(name)) and source.one_gender_per_subject:
+            rows = without_disputed_genders(rows)
         rows = _draw_the_rest(merge_labels(keep_one(rows, photos, settings.seed), max_age_gap), settings)
         # Corrections come after the draw, so that they move no sample. One may revive a copy that had no label.
         if len(own := corrected.join(rows, on="sample_id", how="semi")):

@@ -1,5 +1,7 @@
 """An age and gender model, whole: from the shards' pixels to years and a probability."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -56,6 +58,13 @@ class Estimator(nn.Module):
             deviation, mean = torch.std_mean(self.resize(self._coloured(images)), dim=(0, 2, 3))
             self.mean.copy_(mean)
             self.deviation.copy_(deviation.clamp(min=1e-3))
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules():  # a frozen batch norm keeps its statistics too
+            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
+                module.eval()
+        return self
 
     def forward(self, batch: Batch | Tensor) -> Tensor | tuple[Tensor, ...]:
         if isinstance(batch, dict):

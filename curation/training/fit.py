@@ -1,9 +1,11 @@
 """The training loop, for any model that maps a batch to its loss."""
 
+import ctypes
 import json
 import logging
 import math
 import os
+import platform
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -55,6 +57,8 @@ def choose_device(name: str | None) -> torch.device:
 @contextmanager
 def machine(device: str | None = None) -> Iterator[Machine]:
     chosen = choose_device(device)
+    if chosen.type == "cpu":
+        _keep_freed_memory()
     if chosen.type == "cuda":
         torch.cuda.set_device(chosen)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
@@ -65,6 +69,13 @@ def machine(device: str | None = None) -> Iterator[Machine]:
         yield Machine(chosen, torch.distributed.get_rank(), torch.distributed.get_world_size())
     finally:
         torch.distributed.destroy_process_group()
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives each large tensor back to the system, and every step then pays to fault its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for trim_or_mmap_threshold in (-1, -3):
+            ctypes.CDLL(None).mallopt(trim_or_mmap_threshold, 2**30)
 
 
 def from_first_rank(function: Callable[[], Any]) -> Any:

@@ -94,9 +94,22 @@ def backbone(settings: TrainSettings, load: bool) -> Body:
         extra["pretrained_cfg_overlay"] = {"file": _weights(name), "custom_load": False}
     model = timm.create_model(name, pretrained=bool(extra), num_classes=0, **extra)
     config = model.pretrained_cfg
+    if settings.pretrained:
+        _freeze(model, settings.freeze)
     if name.startswith("vgg"):  # timm's VGG keeps its two dense layers even with no classes
         model = nn.Sequential(model.features, nn.AdaptiveAvgPool2d(1), nn.Flatten())
     return Body(model, dropout=0.2, statistics=(config["mean"], config["std"]))
+
+
+def _freeze(model: Any, stride: int) -> None:
+    """The first stages see edges and textures, need no new lesson, and are the dearest to train on a CPU."""
+    stages = [stage["module"] for stage in getattr(model, "feature_info", ()) if stage["reduction"] <= stride]
+    if stages:
+        last = list(model.get_submodule(stages[-1]).parameters())[-1]
+        for parameter in model.parameters():
+            parameter.requires_grad_(False)
+            if parameter is last:
+                break
 
 
 def _mobilenet_of_width(width: float, pretrained: bool) -> Body:

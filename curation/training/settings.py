@@ -40,6 +40,8 @@ class TrainSettings(Settings):
     """The widths of the dense layers; by default the model's own."""
     dropout: float | None = Field(None, ge=0, lt=1)
     pretrained: bool = True
+    freeze: int = Field(0, ge=0)
+    """Keep a pretrained backbone's first stages as they are, up to those whose stride is this."""
     width: float | None = Field(None, gt=0, le=4)
     """MobileNetV2's alpha."""
     kernels: Numbers = (5, 5)

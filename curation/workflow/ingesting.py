@@ -30,6 +30,10 @@ from curation.workflow.workspace import Where, Workspace, locked
 _NESTED_ARCHIVES = 2  # Kaggle's zips hold the owners' archives
 
 
+class NotDownloadedError(DataError):
+    pass
+
+
 class IngestSettings(Settings):
     framing: step.Framing = "auto"
     """How a face is found: `auto` uses what the dataset gives, `detect` always the detector, `none` nothing."""
@@ -208,7 +212,7 @@ def _default_paths(space: Workspace, source: Source) -> list[Path]:
         return found
     if (previous := space.source(source.name)).path.exists():
         return [space.folder / path for path in previous.location.given]
-    raise DataError(
+    raise NotDownloadedError(
         f"{data / source.name} does not exist. Expected {source.expected}. Put the download from {source.homepage} "
         f'there, or give its path: "curate ingest {source.name} PATH".'
     )

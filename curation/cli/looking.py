@@ -1,0 +1,86 @@
+"""The commands that show what is there: `sources`, `plot-distribution`, `report` and `explain`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from curation.cli import options
+from curation.cli.frame import Summary, command
+from curation.cli.job import METHODS
+
+
+@command("sources")
+def sources(folder: Path) -> Summary:
+    """List the datasets: their terms, where to get them, and how much is ingested."""
+    from curation import workflow
+
+    statuses, lines = workflow.sources(workspace=folder), []
+    for each in statuses:
+        of = f" of {each.published:,}" if each.published else ""
+        state = f"not ingested; {each.published:,} published" if each.ingested is None else f"{each.ingested:,}{of} ingested"
+        lines.append(f"{each.name:<11} {each.title}, {each.kind}: {state}")
+        lines += [f"{'':<11} {fact}" for fact in (f"terms: {each.terms}", each.homepage, each.caveat) if fact]
+    return Summary({each.name: each for each in statuses}, "\n".join(lines), "curate ingest SOURCE PATH")
+
+
+@command("plot-distribution")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf. [default: reports/distribution.png]")
+@options.ranges
+def plot_distribution(folder: Path, names: tuple[str, ...] = (), **given: Any) -> Summary:
+    """Plot ages and genders, for each source and before against after balancing.
+
+    NAME is a source, a pool or a balanced manifest. With none, everything is shown.
+    """
+    from curation import workflow
+
+    done = workflow.plot_distribution(*names, workspace=folder, **given)
+    return Summary({"path": done.path, "histograms": done.histograms}, f"{done.text}\nWrote {done.path}", "curate validate")
+
+
+@command("report")
+@options.name
+@click.option("--images/--no-images", default=True, help="Without pictures of people, the page may be shared.")
+@options.engine
+def report(folder: Path, **given: Any) -> Summary:
+    """Write one HTML page that shows every decision behind a manifest."""
+    from curation import workflow
+
+    path = workflow.report(workspace=options.workspace(folder, given), **given)
+    return Summary({"path": path}, f"Wrote {path}")
+
+
+@command("explain")
+@click.argument("sample_id")
+def explain(folder: Path, sample_id: str) -> Summary:
+    """Tell one sample's story: its file, labels, copies, group and split, and why it is or is not used."""
+    from curation import workflow
+
+    story = workflow.explain(sample_id, workspace=folder)
+    row = story.ingested
+    facts = [
+        ("file", story.file and story.file + (f" ({row['width']} wide, {row['height']} high)" if row["width"] else "")),
+        ("as given", f"{len(row['boxes'])} boxes" if row["boxes"] is not None else _labels(row)),
+        ("subject", row["subject_id"]),
+        ("flags", ", ".join(row["flags"] or ())),
+        *((x["match"], f"{x['sample_id']} ({_labels(x)}; {x['excluded'] or x['split']})") for x in story.matches),
+        ("", story.match_count > len(story.matches) and f"and {story.match_count - len(story.matches):,} more"),
+        *(("correction", f"of {x['sample_id']}: {x['note'] or 'no note'}") for x in story.corrections),
+        ("group", f"{story.group_id}, of {story.group_size:,}"),
+        ("split", f"{story.split} ({METHODS[story.split_method]})"),
+    ]
+    for fate in story.fates:
+        used = "used" if row["kind"] == "scene" else f"used as {_labels(fate.labels)}"
+        used += f", and oversampled as {', '.join(fate.oversampled_as)}" if fate.oversampled_as else ""
+        unused = f"{fate.excluded}: {fate.why}" + (f" ({fate.duplicate_of})" if fate.duplicate_of else "")
+        facts.append((f"in {fate.manifest}", unused if fate.excluded else used))
+    width = max(len(label) for label, _ in facts)
+    return Summary(story, "\n".join([story.sample_id, *(f"  {label:<{width}}  {fact}" for label, fact in facts if fact)]))
+
+
+def _labels(row: Mapping[str, Any]) -> str:
+    low, high = row["age_min"], row["age_max"]
+    age = "no age" if low is None else f"age {low}" if low == high else f"age {low} to {high}"
+    return f"{age}, {row['gender'] or 'no gender'}"

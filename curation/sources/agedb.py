@@ -1,0 +1,42 @@
+"""AgeDB: the labels are in the file name.
+
+    AgeDB/0_MariaCallas_35_f.jpg     the picture's number, the person, age, gender
+
+Some names end in a space, and some hold letters that each unzip tool garbles in its own way.
+"""
+
+import re
+from collections.abc import Iterator
+
+from curation.core.ages import MAX_AGE
+from curation.sources.base import Download, Sample, Source
+from curation.sources.text import gender_word
+
+MISSPELT = {"cambell": "campbell"}
+
+_NAME = re.compile(r"([0-9]+)_(.+)_([0-9]{1,3})_([mf])\s*", re.IGNORECASE)
+_GARBLED = re.compile(r"#U[0-9a-f]{4}|[^a-z0-9]", re.IGNORECASE)
+
+
+def load(download: Download) -> Iterator[Sample]:
+    for file in download.images:
+        name = _NAME.fullmatch(file.stem)
+        if not name or int(name[3]) > MAX_AGE:
+            yield Sample(file.stem, file, bad_name=True)
+            continue
+        person = _GARBLED.sub("", name[2]).lower() or name[2]
+        yield Sample(name[1], file, age=int(name[3]), gender=gender_word(name[4]), subject=MISSPELT.get(person, person))
+
+
+SOURCE = Source(
+    name="agedb",
+    title="AgeDB",
+    kind="face",
+    load=load,
+    expected='pictures named NUMBER_PERSON_AGE_GENDER, such as "AgeDB/0_MariaCallas_35_f.jpg"',
+    published=16_488,
+    homepage="https://ibug.doc.ic.ac.uk/resources/agedb/",
+    terms="non-commercial research; no redistribution",
+    credit="Moschoglou et al., 2017",
+    one_gender_per_subject=True,  # five people are in it twice, once under each gender
+)

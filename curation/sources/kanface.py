@@ -1,0 +1,53 @@
+"""KANFace, as far as third parties' code shows it. No file of it is public, so this loader has met none.
+
+    KANFace/images/static_db/PERSON_AGE.png, PERSON_AGE(2).png
+
+How it stores gender is unknown. A table beside the pictures, read as the user's own would be, adds to the names.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from curation.core.ages import MAX_AGE
+from curation.core.errors import some
+from curation.sources import own
+from curation.sources.base import Download, LayoutError, Sample, Source
+
+_NAME = re.compile(r"([^_]+)_([0-9]{1,3})\s*(\(\d+\))?")
+
+
+def load(download: Download) -> Iterator[Sample]:
+    tables = [download.table.path] if download.table.path else download.named(r".*\.[ct]sv")
+    if len(tables) > 1:
+        raise LayoutError(f"several tables ({some(path.name for path in tables)}); choose one with --table")
+    if tables:
+        samples = list(own.load(replace(download, table=replace(download.table, path=tables[0]))))
+    else:
+        samples = [Sample(file.path.rpartition(".")[0], file) for file in download.images]
+        if (odd := sum(not _NAME.fullmatch(file.stem) for file in download.images)) > len(samples) / 2:
+            raise LayoutError(f"{odd:,} pictures whose names are not PERSON_AGE, and no table of labels")
+    for sample in samples:
+        _, under_root, inside = sample.key.rpartition("static_db/")
+        sample.key = inside if under_root or tables else inside.rpartition("/")[2]
+        name = _NAME.fullmatch(sample.key.rpartition("/")[2])
+        if name and int(name[2]) <= MAX_AGE:
+            sample.band = sample.band or (int(name[2]), int(name[2]))
+            sample.subject = sample.subject or name[1].strip().casefold()
+        else:
+            sample.bad_name = not tables
+        yield sample
+
+
+SOURCE = Source(
+    name="kanface",
+    title="KANFace",
+    kind="face",
+    load=load,
+    expected='pictures named PERSON_AGE, such as "images/static_db/Name_35(2).png", or a table of path, age and gender',
+    published=41_036,
+    homepage="https://ibug.doc.ic.ac.uk/resources/kanface/",
+    terms="research, on request",
+    credit="Georgopoulos, Panagakis and Pantic, 2020",
+    caveat="This loader has not met the real files: none is public.",
+)

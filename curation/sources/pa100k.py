@@ -1,0 +1,65 @@
+"""PA-100K: pedestrians with 26 attributes, in the owners' three splits.
+
+    release_data/release_data/000001.jpg
+    annotation.mat     attributes; train_images_name, train_label, and the same for val and test
+
+It names no identities, and one person recurs under unrelated numbers, so only the owners' split is free of leaks.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from curation.core.ages import MAX_AGE
+from curation.core.schema import SPLITS
+from curation.sources.base import Download, LayoutError, Sample, Source
+from curation.sources.matlab import variables
+
+BANDS = {"AgeLess18": (0, 17), "Age18-60": (18, 60), "AgeOver60": (61, MAX_AGE)}
+VIEWS = ("Front", "Side", "Back")
+
+
+def load(download: Download) -> Iterator[Sample]:
+    if not (annotations := download.named(r"annotation\.mat")):
+        raise LayoutError("no annotation.mat")
+    samples = {sample.key: sample for path in annotations for sample in _labels(path)}
+    yield from samples.values()
+    for file in download.images:
+        yield samples.get(file.stem, Sample(file.stem, None)).at(file)
+
+
+def _labels(path: Path) -> Iterator[Sample]:
+    with variables(path) as content:
+        columns = list(content["attributes"])  # repackagers reorder them, so they are looked up by name
+        columns.index("Female")
+        for split in SPLITS:
+            names = np.atleast_1d(content.get(f"{split}_images_name", ()))
+            labels = np.reshape(content.get(f"{split}_label", ()), (-1, len(columns))).tolist()
+            for name, row in zip(names, labels, strict=False):
+                held = [column for column, value in zip(columns, row, strict=True) if value]
+                bands = [BANDS[column] for column in held if column in BANDS]
+                attributes = dict(("view", x) if x in VIEWS else (x, True) for x in held if x not in ("Female", *BANDS))
+                if isinstance(name, str) and name:
+                    yield Sample(
+                        name.rpartition(".")[0],
+                        None,
+                        band=bands[0] if len(bands) == 1 else None,
+                        gender="female" if "Female" in held else "male",  # here there is no unknown
+                        official_split=split,
+                        attributes=attributes,
+                    )
+
+
+SOURCE = Source(
+    name="pa100k",
+    title="PA-100K",
+    kind="body",
+    load=load,
+    expected='"annotation.mat" with pictures such as "release_data/release_data/000001.jpg"',
+    published=100_000,
+    homepage="https://github.com/xh-liu/HydraPlus-Net",
+    terms="CC BY 4.0",
+    credit="Liu et al., 2017",
+    keeps_official_split=True,
+)

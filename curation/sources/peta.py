@@ -1,0 +1,101 @@
+"""PETA: ten re-identification sets, with one line of attributes to a person.
+
+    PETA dataset/MIT/archive/00001_male_back.jpg     the person's key is the text before the first underscore
+    PETA dataset/MIT/archive/Label.txt               00001 personalMale personalLess30 hairShort ...
+
+or, repackaged, `images/00001.png` with `PETA.mat`. Keys repeat across subsets, so a person is a subset and a key.
+The gender in MIT's file names contradicts Label.txt for 49 pictures; Label.txt is the dataset's label.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from curation.core.ages import MAX_AGE
+from curation.core.errors import DataError
+from curation.core.schema import SPLITS, Gender
+from curation.sources.base import Download, LayoutError, Sample, Source
+from curation.sources.matlab import variables
+from curation.sources.text import words
+
+SUBSETS = ("3DPeS", "CAVIAR4REID", "CUHK", "GRID", "i-LID", "MIT", "PRID", "SARC3D", "TownCentre", "VIPeR")
+GENDERS: dict[str, Gender] = {"personalFemale": "female", "personalMale": "male"}
+BANDS = {  # exclusive, although they read as cumulative
+    "personalLess15": (0, 15),
+    "personalLess30": (16, 30),
+    "personalLess45": (31, 45),
+    "personalLess60": (46, 60),
+    "personalLarger60": (61, MAX_AGE),
+}
+
+
+def load(download: Download) -> Iterator[Sample]:
+    if lists := download.named(r"Label\.txt"):
+        return _from_lists(download, lists)
+    if repackaged := download.named(r"PETA\.mat"):
+        return _from_mat(download, repackaged[0])
+    raise LayoutError("no Label.txt")
+
+
+def _from_lists(download: Download, lists: list[Path]) -> Iterator[Sample]:
+    people = {}
+    for path in lists:
+        subset = _subset(path.parent.name, path.parent.parent.name)
+        for number, (key, *tokens) in words(path):
+            if not re.fullmatch(r"\d+(\.\w+)?", key):
+                raise DataError(f'{path}, line {number}: expected a number and attributes, and found "{key[:40]}".')
+            person = f"{subset}/{key.partition('.')[0]}"  # CUHK's key is a whole file name
+            people[person] = _sample(person, person, tokens)
+    pictured = set()
+    for file in download.images:
+        subset = _subset(*file.folders[:2])
+        pictured.add(person := f"{subset}/{file.stem.partition('_')[0]}")
+        yield replace(people.get(person, Sample("", None, subject=person)), key=f"{subset}/{file.stem}", file=file)
+    yield from (sample for person, sample in people.items() if person not in pictured)
+
+
+def _from_mat(download: Download, path: Path) -> Iterator[Sample]:
+    samples = {}
+    with variables(path) as content:
+        peta = content["peta"]
+        splits = {int(number): split for split in SPLITS for number in peta["partion_attribute"][0][split]}
+        for number, _, subset, key, *flags in peta["data"].tolist():
+            tokens = [name for name, flag in zip(peta["attribute"], flags, strict=True) if flag]
+            sample = _sample(f"{number:05}", f"{SUBSETS[subset - 1]}/{key}", tokens)
+            samples[sample.key] = replace(sample, official_split=splits.get(number))
+    yield from samples.values()
+    for file in download.images:
+        yield samples.get(file.stem, Sample(file.stem, None)).at(file)
+
+
+def _sample(key: str, person: str, tokens: Collection[str]) -> Sample:
+    genders = {GENDERS[token] for token in tokens if token in GENDERS}
+    bands = {BANDS[token] for token in tokens if token in BANDS}
+    return Sample(
+        key,
+        None,
+        band=bands.pop() if len(bands) == 1 else None,
+        gender=genders.pop() if len(genders) == 1 else None,
+        subject=person,
+        attributes={"subset": person.partition("/")[0], **dict.fromkeys(set(tokens) - {*GENDERS, *BANDS}, True)},
+    )
+
+
+def _subset(folder: str, above: str) -> str:
+    name = above if folder.lower() == "archive" else folder
+    return next((subset for subset in SUBSETS if subset.lower() == name.lower()), name)
+
+
+SOURCE = Source(
+    name="peta",
+    title="PETA",
+    kind="body",
+    load=load,
+    expected='"PETA dataset/<subset>/archive/Label.txt" beside the pictures, or "PETA.mat" with "images/00001.png"',
+    published=19_000,
+    homepage="https://mmlab.ie.cuhk.edu.hk/projects/PETA.html",
+    terms="research",
+    credit="Deng et al., 2014",
+    aliases=("PETA dataset",),
+)
