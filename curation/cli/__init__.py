@@ -3,7 +3,7 @@
 import click
 
 from curation import __version__
-from curation.cli import job, learning, looking, making
+from curation.cli import job, learning, looking, making, predicting
 from curation.cli.frame import Curate, workspace_option
 
 
@@ -21,6 +21,6 @@ for _command in (
     *(making.demo, looking.sources),
     *(job.ingest, job.dedupe, job.split, job.balance, job.validate, job.shard),
     *(looking.plot_distribution, looking.report, looking.explain, making.export, making.build),
-    *(learning.train, learning.evaluate),
+    *(learning.train, learning.evaluate, predicting.predict),
 ):
     main.add_command(_command)

@@ -33,7 +33,9 @@ def _accounted(tally: "Tally") -> str:
 
 def _column_options(function: options.Function) -> options.Function:
     for role in reversed(_ROLES):
-        function = click.option(f"--{role}-column", metavar="NAME", help=f"The table's column for the {role}.")(function)
+        function = click.option(f"--{role}-column", metavar="NAME", help=f"The table's column for the {role}.")(
+            function
+        )
     return function
 
 
@@ -74,7 +76,11 @@ def ingest(folder: Path, source: str, paths: tuple[Path, ...] = (), **given: Any
         "decoded": f"{done.read:,} new or changed pictures",
     }
     lines += [f"  {label}: {fact}" for label, fact in facts.items() if fact]
-    following = {"face": "balance --per-range 5000", "body": "balance --kind body --per-gender 5000", "scene": "shard scene"}
+    following = {
+        "face": "balance --per-range 5000",
+        "body": "balance --kind body --per-gender 5000",
+        "scene": "shard scene",
+    }
     return Summary(done, "\n".join([*lines, f"Wrote {done.manifest}"]), f"curate {following[done.kind]}")
 
 
@@ -116,7 +122,11 @@ def split(folder: Path, **given: Any) -> Summary:
     lines = []
     for pool in done:
         rows = [[name, *each.splits.values(), METHODS[each.method]] for name, each in pool.sources.items()]
-        lines += [f"{pool.kind}: {_accounted(pool)}", table(["source", *pool.splits, ""], rows), f"Wrote {pool.manifest}"]
+        lines += [
+            f"{pool.kind}: {_accounted(pool)}",
+            table(["source", *pool.splits, ""], rows),
+            f"Wrote {pool.manifest}",
+        ]
     lines += [f"Wrote {given['export_to']}"] if "export_to" in given else []
     following = "balance --per-range 5000" if done[0].kind == "face" else f"validate {done[0].kind}"
     return Summary({pool.kind: pool for pool in done}, "\n".join(lines), f"curate {following}")

@@ -19,7 +19,11 @@ def sources(folder: Path) -> Summary:
     statuses, lines = workflow.sources(workspace=folder), []
     for each in statuses:
         of = f" of {each.published:,}" if each.published else ""
-        state = f"not ingested; {each.published:,} published" if each.ingested is None else f"{each.ingested:,}{of} ingested"
+        state = (
+            f"not ingested; {each.published:,} published"
+            if each.ingested is None
+            else f"{each.ingested:,}{of} ingested"
+        )
         lines.append(f"{each.name:<11} {each.title}, {each.kind}: {state}")
         lines += [f"{'':<11} {fact}" for fact in (f"terms: {each.terms}", each.homepage, each.caveat) if fact]
     return Summary({each.name: each for each in statuses}, "\n".join(lines), "curate ingest SOURCE PATH")
@@ -37,7 +41,9 @@ def plot_distribution(folder: Path, names: tuple[str, ...] = (), **given: Any) -
     from curation import workflow
 
     done = workflow.plot_distribution(*names, workspace=folder, **given)
-    return Summary({"path": done.path, "histograms": done.histograms}, f"{done.text}\nWrote {done.path}", "curate validate")
+    return Summary(
+        {"path": done.path, "histograms": done.histograms}, f"{done.text}\nWrote {done.path}", "curate validate"
+    )
 
 
 @command("report")
@@ -77,7 +83,9 @@ def explain(folder: Path, sample_id: str) -> Summary:
         unused = f"{fate.excluded}: {fate.why}" + (f" ({fate.duplicate_of})" if fate.duplicate_of else "")
         facts.append((f"in {fate.manifest}", unused if fate.excluded else used))
     width = max(len(label) for label, _ in facts)
-    return Summary(story, "\n".join([story.sample_id, *(f"  {label:<{width}}  {fact}" for label, fact in facts if fact)]))
+    return Summary(
+        story, "\n".join([story.sample_id, *(f"  {label:<{width}}  {fact}" for label, fact in facts if fact)])
+    )
 
 
 def _labels(row: Mapping[str, Any]) -> str:

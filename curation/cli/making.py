@@ -39,7 +39,9 @@ def build(folder: Path, **given: Any) -> Summary:
 
     done = workflow.build(workspace=options.workspace(folder, given), **given)
     verb, width = "ran" if done.shards else "would run", max(map(len, done.steps))
-    lines = [f"{step:<{width}}  {f'{verb}, because {why}' if why else 'up to date'}" for step, why in done.steps.items()]
+    lines = [
+        f"{step:<{width}}  {f'{verb}, because {why}' if why else 'up to date'}" for step, why in done.steps.items()
+    ]
     lines += [f"Not downloaded, so left out: {', '.join(done.missing)}"] if done.missing else []
     if not done.shards:
         return Summary(done, "\n".join(lines))

@@ -1,7 +1,10 @@
 """The faults that a user can mend. The command line prints them without a traceback."""
 
+import shlex
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
 from importlib.util import find_spec
 
 
@@ -26,6 +29,17 @@ def require_extra(extra: str, *modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
             raise UsageError(f'This needs {module}. In a clone of curate, run: pip install ".[{extra}]"')
+
+
+def require_opencv() -> None:
+    """Stop with the command that mends OpenCV, if another package has put its desktop build over the headless one."""
+    try:
+        import_module("cv2")
+    except ImportError as error:
+        raise UsageError(
+            f"OpenCV cannot be loaded ({error}). The extras detector and track bring in a build that needs a desktop. "
+            f"Mend it with: {shlex.quote(sys.executable)} -m pip install --force-reinstall --no-deps opencv-python-headless"
+        ) from error
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """Finding faces and their five landmarks with YuNet."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,7 @@ class FaceDetector:
 
     def __init__(self, model: Path, min_score: float = 0.6) -> None:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # OpenCV 5 warns on every model it loads
+        self.network_seconds = 0.0
         try:
             self._network = cv2.FaceDetectorYN.create(str(model), "", (64, 64), min_score)
             self._network.detect(np.zeros((64, 64, 3), np.uint8))
@@ -40,7 +42,9 @@ class FaceDetector:
         bgr = cv2.cvtColor(resize(pixels, height, width), cv2.COLOR_RGB2BGR)
         bgr = cv2.copyMakeBorder(bgr, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
         self._network.setInputSize((bgr.shape[1], bgr.shape[0]))
+        started = time.perf_counter()
         found = self._network.detect(bgr)[1]
+        self.network_seconds += time.perf_counter() - started
         faces = []
         for row in [] if found is None else found:
             points = row[:14].reshape(7, 2)

@@ -84,3 +84,10 @@ def locate(root: Path | str, stored: str) -> str:
     if "\\x" in stored:
         stored = re.sub(r"\\x([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), stored)
     return f"{root}/{stored}"
+
+
+def find(typed: Path | str, workspace: Path, under: str) -> Path:
+    """A path from here or from the workspace, or the bare name of something in the workspace's folder `under`."""
+    places = [workspace / under / typed, Path(typed), workspace / typed]
+    bare = len(Path(typed).parts) == 1 and Path(typed).name not in ("", "..")
+    return next((place for place in places[not bare :] if place.exists()), Path(typed))

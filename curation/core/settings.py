@@ -43,5 +43,7 @@ class Settings(BaseModel):
 def checked_name(name: str) -> str:
     """A name that the user chose for a source, a manifest or a run, which becomes a file's name."""
     if not re.fullmatch(r"[^\W_][\w.+-]{0,119}", name):
-        raise UsageError(f'"{name}" cannot be a name. Use letters, digits and . + - _ and start with a letter or digit.')
+        raise UsageError(
+            f'"{name}" cannot be a name. Use letters, digits and . + - _ and start with a letter or digit.'
+        )
     return name

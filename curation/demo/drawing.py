@@ -35,7 +35,9 @@ class _Pen:
         self.canvas, self.origin, self.size = canvas, np.array(box[:2]), np.array(box[2:])
 
     def oval(self, centre: Any, radii: Any, colour: Any, start: int = 0, end: int = 360) -> None:
-        middle, axes = ((16 * value).astype(int).tolist() for value in (self.origin + self.size * centre, self.size * radii))
+        middle, axes = (
+            (16 * value).astype(int).tolist() for value in (self.origin + self.size * centre, self.size * radii)
+        )
         cv2.ellipse(self.canvas, middle, axes, 0, start, end, np.asarray(colour, float).tolist(), -1, cv2.LINE_AA, 4)
 
     def polygon(self, corners: Any, colour: Any) -> None:
@@ -113,5 +115,6 @@ def _backdrop(height: int, width: int, random: Random) -> Pixels:
 def _mottled(canvas: Pixels, random: Random) -> Pixels:
     """Light and grain of its own make each drawing a photo that no other is a copy of."""
     size = canvas.shape[1::-1]
-    light = sum(cv2.resize(random.normal(0, 13, (n, n)), size, interpolation=cv2.INTER_CUBIC) for n in (9, 22))
+    grains = (random.normal(0, 14, (size[1] // pixels + 2, size[0] // pixels + 2)) for pixels in (12, 5))
+    light = sum(cv2.resize(grain, size, interpolation=cv2.INTER_CUBIC) for grain in grains)
     return cast(Pixels, (canvas + np.asarray(light)[..., None]).clip(0, 255).astype(np.uint8))

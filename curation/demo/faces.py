@@ -29,7 +29,9 @@ def utkface(folder: Path, count: int, random: Random) -> None:
         save(path(person.age, person, number), pixels)
         if number < 4:
             copy = (pixels, pixels[:, ::-1], resize(pixels, 64, 64), pixels)[number]
-            save(path(person.age + (0, 2, 1, 30)[number], person, count + number), copy, quality=(90, 90, 90, 70)[number])
+            save(
+                path(person.age + (0, 2, 1, 30)[number], person, count + number), copy, quality=(90, 90, 90, 70)[number]
+            )
     damaged = path(30, Person(30, "male"), count + 4)
     write(damaged, save(damaged, portrait(Person(30, "male"), random)[0]).read_bytes()[:900])
     save(folder / "UTKFace/61_1_20170109142408075.jpg.chip.jpg", portrait(Person(61, "female"), random)[0])

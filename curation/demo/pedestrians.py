@@ -21,7 +21,9 @@ def pa100k(folder: Path, count: int, random: Random) -> None:
     bands = pa100k_source.BANDS
     labels = [[x.gender == "female", *(low <= x.age <= high for low, high in bands.values()), True] for x in people]
     content = {"attributes": np.array([[name] for name in ("Female", *bands, "Front")], object)}
-    for split, rows in zip(("train", "val", "test"), np.split(np.arange(count), [count * 4 // 6, count * 5 // 6]), strict=True):
+    for split, rows in zip(
+        ("train", "val", "test"), np.split(np.arange(count), [count * 4 // 6, count * 5 // 6]), strict=True
+    ):
         content |= {f"{split}_images_name": names[rows], f"{split}_label": np.array(labels, np.uint8)[rows]}
     savemat(folder / "annotation.mat", content)
 
@@ -52,6 +54,8 @@ def crowdhuman(folder: Path, count: int, random: Random) -> None:
                 for body, head in people
             ]
             if number % 4 == 0:
-                boxes.append({"tag": "mask", **dict.fromkeys(("fbox", "vbox", "hbox"), (0, 0, 30, 20)), "extra": {"ignore": 1}})
+                boxes.append(
+                    {"tag": "mask", **dict.fromkeys(("fbox", "vbox", "hbox"), (0, 0, 30, 20)), "extra": {"ignore": 1}}
+                )
             lines.append(json.dumps({"ID": f"273271,{number:016x}", "gtboxes": boxes}))
         write(folder / f"annotation_{split}.odgt", *lines)

@@ -1,0 +1,12 @@
+"""PAGE: people and heads in a picture, with their age and gender. It needs the `predict` extra, and no torch."""
+
+from curation.core.errors import require_extra, require_opencv
+
+require_opencv()
+require_extra("predict", "onnxruntime")
+
+from curation.pipeline.page import Pipeline  # noqa: E402
+from curation.pipeline.people import Person  # noqa: E402
+from curation.pipeline.predicting import predict  # noqa: E402
+
+__all__ = ["Person", "Pipeline", "predict"]

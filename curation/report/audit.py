@@ -48,7 +48,9 @@ def leaks(ingested: pl.DataFrame, rows: pl.DataFrame, pairs: pl.DataFrame) -> li
     }
     table = circles.select("source").unique().sort("source")
     for way, split in ways.items():
-        split = split.with_columns(rank=SPLIT_RANK).with_columns(leaked=pl.col("rank").min().over("circle") < pl.col("rank"))
+        split = split.with_columns(rank=SPLIT_RANK).with_columns(
+            leaked=pl.col("rank").min().over("circle") < pl.col("rank")
+        )
         last = split.filter(pl.col("rank") > 0, pl.col("rank") == pl.col("rank").max().over("source"))
         table = table.join(last.group_by("source").agg(pl.col("leaked").mean().alias(way)), on="source", how="left")
     return table.sort("source").to_dicts()

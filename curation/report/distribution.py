@@ -60,7 +60,9 @@ class Panel:
 def as_text(panel: Panel, width: int = 40) -> str:
     tally = panel.histogram()
     most, indent = max(*tally.values(), 1), max(map(len, tally))
-    bars = (f"  {label:>{indent}} {count:>9,} {'#' * math.ceil(width * count / most)}" for label, count in tally.items())
+    bars = (
+        f"  {label:>{indent}} {count:>9,} {'#' * math.ceil(width * count / most)}" for label, count in tally.items()
+    )
     caption = panel.caption.replace("\N{EN DASH}", "-").replace("\N{RIGHTWARDS ARROW}", "->")
     return "\n".join([caption + ", people a picture" * (panel.kind == "scene"), *map(str.rstrip, bars)])
 
@@ -96,7 +98,7 @@ def _draw(drawn: Figure, panels: Sequence[Panel]) -> Figure:
         _coarse(coarse, panel)
         fine.set(title=panel.caption, ylabel="Pictures")
         for axes in (fine, coarse):
-            axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+            axes.yaxis.set_major_locator(MaxNLocator(5, steps=(1, 2, 5, 10), integer=True))
             axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     genders = {gender or "no gender label" for panel in panels for gender in panel.rows["gender"].unique()}
     keys = [Patch(color=colour, label=label) for label, colour in _GENDERS.items() if label in genders]
@@ -111,7 +113,9 @@ def _draw(drawn: Figure, panels: Sequence[Panel]) -> Figure:
 def _fine(axes: Axes, panel: Panel, oldest: int) -> None:
     if panel.kind == "scene":
         people = _people(panel.rows).to_numpy()
-        axes.hist(people, np.arange(people.max(initial=0) + 2).tolist(), color=GREY, align="left", histtype="stepfilled")
+        axes.hist(
+            people, np.arange(people.max(initial=0) + 2).tolist(), color=GREY, align="left", histtype="stepfilled"
+        )
         axes.set_xlabel("People in the picture")
     elif panel.rows["age"].count() * 2 < panel.rows["age_min"].count():
         band = pl.format("{}-{}", "age_min", "age_max").str.replace("-120", "+")
@@ -141,9 +145,10 @@ def _coarse(axes: Axes, panel: Panel) -> None:
         axes.bar(range(len(labels)), before, 0.75, fill=False, edgecolor=INK, linewidth=0.8)
         heights = np.maximum(totals, before)
     for place, (total, height) in enumerate(zip(totals, heights, strict=True)) if len(labels) <= 12 else ():
-        axes.annotate(f"{total:,}", (place, height), (0, 2), textcoords="offset points", ha="center", fontsize=7.5)
+        text = f"{total:,}" if height == total else f"{height:,}\n\N{DOWNWARDS ARROW}{total:,}"
+        axes.annotate(text, (place, height), (0, 2), textcoords="offset points", ha="center", fontsize=7.5)
     name = {"face": "Age range", "body": "Gender", "scene": "People in the picture"}[panel.kind]
-    axes.set(xlabel=name, ylim=(0, max(heights.max(), 1) * 1.14))
+    axes.set(xlabel=name, ylim=(0, max(heights.max(), 1) * (1.14 if panel.before is None else 1.25)))
 
 
 def _bars(axes: Axes, rows: pl.DataFrame, labels: list[str], values: pl.Series) -> np.ndarray:

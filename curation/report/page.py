@@ -62,7 +62,9 @@ def render(evidence: Evidence) -> str:
         pictures=evidence.roots is not None,
         splits={split: len(rows.filter(USED, split=split)) for split in SPLITS},
         funnel=_funnel(evidence),
-        sources=[_source(source, originals.filter(source=source.name), evidence, gallery) for source in evidence.sources],
+        sources=[
+            _source(source, originals.filter(source=source.name), evidence, gallery) for source in evidence.sources
+        ],
         plot=_data_uri("image/svg+xml", as_svg(evidence.panels)),
         photo_count=photo_count,
         photos=[{**photo, "rows": gallery.tiles(photo["rows"])} for photo in photos],

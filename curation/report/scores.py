@@ -31,7 +31,12 @@ def save_curves(history: dict[str, Any], path: Path) -> None:
 
 
 def save_evaluation(metrics: dict[str, Any], path: Path) -> None:
-    panels = {"per_age": _error_per_age, "range_accuracy": _confusion, "gender_accuracy": _gender, "classes": _precision}
+    panels = {
+        "per_age": _error_per_age,
+        "range_accuracy": _confusion,
+        "gender_accuracy": _gender,
+        "classes": _precision,
+    }
     shown = [draw for key, draw in panels.items() if metrics.get(key) not in (None, {})]
     with figure(4.6 * max(len(shown), 1), 4) as drawn:
         for number, draw in enumerate(shown, 1):
@@ -57,7 +62,9 @@ def _confusion(axes: Axes, metrics: dict[str, Any]) -> None:
         axes.text(column, row, f"{share * 100:.0f}", ha="center", va="center", color="white" if share > 0.5 else INK)
     axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right")
     axes.set_yticks(range(len(labels)), labels)
-    axes.set(title=f"Age ranges, % of row ({metrics['range_accuracy']:.1%} right)", xlabel="Estimated", ylabel="Labelled")
+    axes.set(
+        title=f"Age ranges, % of row ({metrics['range_accuracy']:.1%} right)", xlabel="Estimated", ylabel="Labelled"
+    )
     axes.grid(False)
 
 

@@ -1,9 +1,9 @@
 """All-Age-Faces: the age is in the file name, and the gender follows from the serial number.
 
-    All-Age-Faces Dataset/original images/00000A02.jpg     serial, A, age
-    All-Age-Faces Dataset/aglined faces/00000A02.jpg       the same photo, warped (the misspelling is the owners')
-    All-Age-Faces Dataset/key points/00000A02.txt          49 lines of x y, for the original
-    All-Age-Faces Dataset/image sets/train.txt, val.txt    00000A02.jpg 0
+All-Age-Faces Dataset/original images/00000A02.jpg     serial, A, age
+All-Age-Faces Dataset/aglined faces/00000A02.jpg       the same photo, warped (the misspelling is the owners')
+All-Age-Faces Dataset/key points/00000A02.txt          49 lines of x y, for the original
+All-Age-Faces Dataset/image sets/train.txt, val.txt    00000A02.jpg 0
 """
 
 import re

@@ -25,7 +25,9 @@ def load(download: Download) -> Iterator[Sample]:
             key = f"{row['user_id']}/{row['face_id']}.{row['original_image'].rpartition('.')[0]}"
             attributes = {"fold": int(path.name[5]), "face_id": row["face_id"]}
             gender = row.gender("gender")
-            samples[key] = Sample(key, None, band=_age(row), gender=gender, subject=row["user_id"], attributes=attributes)
+            samples[key] = Sample(
+                key, None, band=_age(row), gender=gender, subject=row["user_id"], attributes=attributes
+            )
     if not samples:
         raise LayoutError("no fold_0_data.txt to fold_4_data.txt with rows")
     yield from samples.values()

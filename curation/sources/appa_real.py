@@ -24,7 +24,10 @@ def load(download: Download) -> Iterator[Sample]:
         for path in download.named(rf"gt_avg_{name}\.csv"):
             for row in table(path, "file_name", "apparent_age_avg", "real_age"):
                 key, age = _key(row["file_name"]), row.age("real_age")
-                apparent = {"apparent_age": row.number("apparent_age_avg"), "apparent_age_std": row.number("apparent_age_std")}
+                apparent = {
+                    "apparent_age": row.number("apparent_age_avg"),
+                    "apparent_age_std": row.number("apparent_age_std"),
+                }
                 samples[key] = Sample(key, None, band=age, official_split=split, attributes=apparent)
     if not samples:
         raise LayoutError("no gt_avg_train.csv, gt_avg_valid.csv or gt_avg_test.csv with rows")

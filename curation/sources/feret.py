@@ -50,7 +50,9 @@ def _people(download: Download) -> dict[str, dict[str, str]]:
             subjects = ElementTree.parse(path).iter("Subject")  # ElementTree never fetches the DTD that it names
         except (ElementTree.ParseError, ValueError) as error:
             raise DataError(f"{path} is not well-formed XML: {error}.") from error
-        people |= {each.get("id", "")[-5:]: {fact.tag.lower(): fact.get("value", "") for fact in each} for each in subjects}
+        people |= {
+            each.get("id", "")[-5:]: {fact.tag.lower(): fact.get("value", "") for fact in each} for each in subjects
+        }
     if not people:
         raise LayoutError("no subjects.xml")
     return people

@@ -1,7 +1,7 @@
 """FG-NET: 82 people, each at many ages. No file gives a gender.
 
-    FGNET/images/001A43a.JPG     subject, A, age, and a letter for a second photo at that age
-    FGNET/points/001a43a.pts     68 landmarks
+FGNET/images/001A43a.JPG     subject, A, age, and a letter for a second photo at that age
+FGNET/points/001a43a.pts     68 landmarks
 """
 
 import re

@@ -128,7 +128,9 @@ def table(path: Path, *required: str | Collection[str], advice: str = "") -> Ite
             named = {name: cell for name, cell in zip(header, cells, strict=False) if name}
             row = Row(path, header_line + reader.line_num, named, names)
             if any(cells[len(header) :]):
-                raise row.error(f'it has {len(cells)} cells under {len(header)} columns. Quote cells with "{delimiter}".')
+                raise row.error(
+                    f'it has {len(cells)} cells under {len(header)} columns. Quote cells with "{delimiter}".'
+                )
             yield row
     except csv.Error as error:
         raise DataError(f"{path}, line {header_line + reader.line_num}: a quote is out of place ({error}).") from None

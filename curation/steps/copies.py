@@ -47,5 +47,7 @@ def merge_labels(rows: pl.DataFrame, max_age_gap: int) -> pl.DataFrame:
 
 
 def without_disputed_genders(rows: pl.DataFrame) -> pl.DataFrame:
-    disputed = pl.col("subject_id").is_not_null() & (pl.col("gender").min() != pl.col("gender").max()).over("subject_id")
+    disputed = pl.col("subject_id").is_not_null() & (pl.col("gender").min() != pl.col("gender").max()).over(
+        "subject_id"
+    )
     return rows.with_columns(gender=pl.when(~disputed).then("gender"))

@@ -35,7 +35,9 @@ def read(path: Path) -> pl.DataFrame:
 
 def _correction(row: Row) -> tuple[object, ...]:
     if strange := [name for key, name in row.names.items() if key not in _COLUMNS]:
-        raise DataError(f'{row.path} has a column "{strange[0]}". Its columns are sample_id, exclude, age, gender, note.')
+        raise DataError(
+            f'{row.path} has a column "{strange[0]}". Its columns are sample_id, exclude, age, gender, note.'
+        )
     if row["exclude"].casefold() not in _YES | _NO:
         raise row.error(f'exclude is "{row["exclude"]}". Write yes, or leave it empty.')
     excluded = row["exclude"].casefold() in _YES
@@ -59,9 +61,13 @@ def apply(rows: pl.DataFrame, corrections: pl.DataFrame) -> pl.DataFrame:
         new = given.select(*columns, sample_id="photo")
         rows = rows.update(new, on="sample_id", include_nulls=True, maintain_order="left")
     labelled = pl.any_horizontal(pl.col("age_min", "gender").is_not_null()) | (pl.col("kind") == "scene")
-    revived = labelled & (pl.col("kind") != "scene") & pl.col("excluded").is_in(["label_conflict", "no_label", "bad_name"])
+    revived = (
+        labelled & (pl.col("kind") != "scene") & pl.col("excluded").is_in(["label_conflict", "no_label", "bad_name"])
+    )
     return (
         rows.with_columns(excluded=pl.when(~revived).then("excluded"))
-        .with_columns(exclude(pl.col("sample_id").is_in(corrections.filter("exclude")["photo"].implode()), "correction"))
+        .with_columns(
+            exclude(pl.col("sample_id").is_in(corrections.filter("exclude")["photo"].implode()), "correction")
+        )
         .with_columns(exclude(~labelled, "no_label"))
     )

@@ -23,6 +23,8 @@ NEIGHBOURS = 3
 MIN_COSINE = 0.87
 SIMILAR = 0.89
 COPY = 0.925
+STILL_CAMERA_COPY = 0.98
+STILL_CAMERA_PATCH = 0.35
 _ALL_PAIRS_UP_TO = 8  # files with the same bytes
 
 SAME_PHOTO = pl.col("match") != "similar"
@@ -45,7 +47,9 @@ def pairs_across(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFra
     """The matches between sources."""
     rows = _readable(rows)
     distinct = rows.filter(pl.struct("source", "sha256").is_first_distinct())
-    found = _search(distinct, distinct["source"].rank("dense").to_numpy(), partial(_verify_all, distinct, roots, engine))
+    found = _search(
+        distinct, distinct["source"].rank("dense").to_numpy(), partial(_verify_all, distinct, roots, engine)
+    )
     pairs = _with_twins(pl.concat([_exact_pairs(distinct), found]), rows)
     return pairs.filter(source_of("sample_a") != source_of("sample_b"))
 
@@ -74,9 +78,7 @@ def _exact_pairs(rows: pl.DataFrame) -> pl.DataFrame:
     return pairs.filter(pl.col("sample_a") != pl.col("sample_b"))
 
 
-def _search(
-    rows: pl.DataFrame, labels: Rows, verify: Callable[[Rows], pl.DataFrame]
-) -> pl.DataFrame:
+def _search(rows: pl.DataFrame, labels: Rows, verify: Callable[[Rows], pl.DataFrame]) -> pl.DataFrame:
     """Verify each row's nearest rows of another label.
 
     A photo with many copies fills all its rows' places with each other, which could hide a second such cluster. So the
@@ -89,7 +91,9 @@ def _search(
         a, b = found["a"].to_numpy(), found["b"].to_numpy()
         matched, joined = np.union1d(a, b), components(len(rows), [(a, b)])
         pairs = matched[nearest_pairs(descriptors[matched], joined[matched], MIN_COSINE, NEIGHBOURS)]
-        pairs = pairs[(labels[pairs[:, 0]] != labels[pairs[:, 1]]) & ~np.isin(pairs @ (len(rows), 1), tried @ (len(rows), 1))]
+        pairs = pairs[
+            (labels[pairs[:, 0]] != labels[pairs[:, 1]]) & ~np.isin(pairs @ (len(rows), 1), tried @ (len(rows), 1))
+        ]
         fresh, tried = verify(pairs), np.concatenate([tried, pairs])
         found = pl.concat([found, fresh])
     ids = rows["sample_id"]
@@ -123,5 +127,7 @@ def verify(kind: Kind, pairs: Sequence[tuple[SourceFile, ...]]) -> list[tuple[st
 
 
 def _verdict(kind: Kind, a: matching.Thumbnail, b: matching.Thumbnail) -> tuple[str | None, float]:
-    score = round(matching.compare(a, b).score, 4)
-    return "copy" if score >= COPY else "similar" if score >= SIMILAR else None, score
+    score, worst_patch = matching.compare(a, b)
+    # Two frames of a still camera share nearly all their detail, so there a copy must also agree in every patch.
+    is_copy = score >= COPY if kind == "face" else score >= STILL_CAMERA_COPY and worst_patch <= STILL_CAMERA_PATCH
+    return "copy" if is_copy else "similar" if score >= SIMILAR else None, round(score, 4)

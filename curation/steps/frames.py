@@ -56,7 +56,9 @@ def connected(rows: pl.DataFrame, pairs: pl.DataFrame, *shared: str) -> pl.Serie
     numbered = rows.select("sample_id", *shared).with_row_index()
     ends = pairs.select("sample_a", "sample_b")
     for end in ("a", "b"):
-        ends = ends.join(numbered.select(pl.col("index").alias(end), "sample_id"), left_on=f"sample_{end}", right_on="sample_id")
+        ends = ends.join(
+            numbered.select(pl.col("index").alias(end), "sample_id"), left_on=f"sample_{end}", right_on="sample_id"
+        )
     links = [ends.select("a", "b")]
     links += [numbered.drop_nulls(name).select(a="index", b=pl.col("index").min().over(name)) for name in shared]
     return rows["sample_id"].gather(components(len(rows), ((x["a"].to_numpy(), x["b"].to_numpy()) for x in links)))

@@ -99,13 +99,15 @@ def write(path: Path, rows: pl.DataFrame, roots: Roots, render: Renderer, pool: 
     groups = list(rows.iter_slices(max(min(chunk_size(rows), 2**24 // (size.height * size.width)), 1)))
     jobs = (list(zip(source_files(group, roots), group["seed"], strict=True)) for group in groups)
     # The pictures are compressed already, and a dictionary of them would be as large as they are.
-    compression = {name: "zstd" for name in CARRIED}
+    compression = dict.fromkeys(CARRIED, "zstd")
     with pq.ParquetWriter(path, schema, compression=compression, use_dictionary=False, write_statistics=False) as file:
         for group, pictures in zip(groups, pool.map(render, jobs), strict=True):
             columns = group.select(CARRIED).to_arrow().columns
             images = pl.select(pl.struct(bytes=pl.Series(pictures), path=pl.lit(None, pl.String))).to_arrow().columns
             if render.kind == "scene":
-                columns.append(pa.array(_scene_boxes(group, size, render.settings.body_box), schema.field("boxes").type))
+                columns.append(
+                    pa.array(_scene_boxes(group, size, render.settings.body_box), schema.field("boxes").type)
+                )
             file.write_table(pa.table([*images, *columns], schema=schema))
             bar.update(len(group))
 

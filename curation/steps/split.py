@@ -91,7 +91,9 @@ def pool(
     for name in sorted(sources):
         rows = sources[name].sort("sample_id")
         photos = connected(rows, pairs.filter(SAME_PHOTO))
-        rows = _given_splits(rows.with_columns(group_id=connected(rows, pairs, "subject_id")), methods[name], settings, listed)
+        rows = _given_splits(
+            rows.with_columns(group_id=connected(rows, pairs, "subject_id")), methods[name], settings, listed
+        )
         if (source := lookup(name)) and source.one_gender_per_subject:
             rows = without_disputed_genders(rows)
         rows = _draw_the_rest(merge_labels(keep_one(rows, photos, settings.seed), max_age_gap), settings)

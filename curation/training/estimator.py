@@ -81,10 +81,14 @@ class Estimator(nn.Module):
         total = output.sum() * 0
         if self.age:
             known = ~batch["age_min"].isnan()
-            total += self.age.loss(output[known, : self.age.size], batch["age_min"][known], batch["age_max"][known]).sum()
+            total += self.age.loss(
+                output[known, : self.age.size], batch["age_min"][known], batch["age_max"][known]
+            ).sum()
         if "female" in self.outputs:
             known = ~batch["female"].isnan()
-            loss = functional.binary_cross_entropy_with_logits(output[known, -1], batch["female"][known], reduction="sum")
+            loss = functional.binary_cross_entropy_with_logits(
+                output[known, -1], batch["female"][known], reduction="sum"
+            )
             total += _GENDER_WEIGHT * loss
         return total / len(output)
 

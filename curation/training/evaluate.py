@@ -28,7 +28,9 @@ def held_out(run: Run, shards: Shards, split: Split) -> ShardDataset:
     return ShardDataset(shards, split, 128, training=False, rank=0, world_size=1)
 
 
-def estimate(model: Estimator, data: ShardDataset, size: Preprocessing, downscale: int | None = None) -> metrics.Estimates:
+def estimate(
+    model: Estimator, data: ShardDataset, size: Preprocessing, downscale: int | None = None
+) -> metrics.Estimates:
     """Run the model over the data. `downscale` first shrinks each picture to that height, as a far camera would."""
 
     def degraded(image: Pixels) -> Pixels:

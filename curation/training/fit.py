@@ -148,14 +148,18 @@ class Trainer:
         batches = DataLoader(self.data, batch_size=None, num_workers=self.workers, pin_memory=device.type == "cuda")
         network.train()
         saved = last = time.monotonic()
-        with progress(f"Epoch {state.epoch + 1}/{self.settings.epochs}", 0 if self.machine.rank else steps, "step") as bar:
+        with progress(
+            f"Epoch {state.epoch + 1}/{self.settings.epochs}", 0 if self.machine.rank else steps, "step"
+        ) as bar:
             bar.update(state.step)
             for batch in batches:
                 # Dropout then depends on the step alone, so a resumed run needs no generator's state.
                 torch.manual_seed(draw(self.settings.seed, state.epoch, state.step, self.machine.rank))
                 for group in self.optimizer.param_groups:
                     group["lr"] = _learning_rate(self.settings, (state.epoch + (state.step + 0.5) / steps))
-                on_device = {k: v.to(device, non_blocking=True) if isinstance(v, Tensor) else v for k, v in batch.items()}
+                on_device = {
+                    k: v.to(device, non_blocking=True) if isinstance(v, Tensor) else v for k, v in batch.items()
+                }
                 state.loss_sum += self._step(network, on_device)
                 state.step += 1
                 bar.update()
@@ -220,7 +224,11 @@ def _optimizer(model: nn.Module, settings: TrainSettings) -> torch.optim.Optimiz
         {"params": [parameter for parameter in learnt if parameter.ndim > 1], "weight_decay": settings.weight_decay},
         {"params": [parameter for parameter in learnt if parameter.ndim <= 1], "weight_decay": 0},
     ]
-    return torch.optim.AdamW(groups, fused=True) if settings.optimizer == "adamw" else torch.optim.SGD(groups, momentum=0.9)
+    return (
+        torch.optim.AdamW(groups, fused=True)
+        if settings.optimizer == "adamw"
+        else torch.optim.SGD(groups, momentum=0.9)
+    )
 
 
 def _learning_rate(settings: TrainSettings, epochs_done: float) -> float:

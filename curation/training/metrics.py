@@ -52,7 +52,9 @@ class Estimates:
         """The same rows with one answer for all, for what the model estimates."""
         female = np.nan if gender is None else gender == "female"
         years = np.nan if age is None else age
-        return replace(self, estimated_age=self.estimated_age * 0 + years, estimated_female=self.estimated_female * 0 + female)
+        return replace(
+            self, estimated_age=self.estimated_age * 0 + years, estimated_female=self.estimated_female * 0 + female
+        )
 
 
 def headline(rows: Estimates, ranges: AgeRanges) -> Metrics:
@@ -138,4 +140,6 @@ def _interval(values: Values, groups: NDArray[np.intp]) -> list[float] | None:
     if len(sizes) < 2:
         return None
     drawn = (random.integers(len(sizes), size=len(sizes)) for _ in range(RESAMPLES))
-    return [round(float(end), 5) for end in np.quantile([sums[x].sum() / sizes[x].sum() for x in drawn], (0.025, 0.975))]
+    return [
+        round(float(end), 5) for end in np.quantile([sums[x].sum() / sizes[x].sum() for x in drawn], (0.025, 0.975))
+    ]

@@ -117,7 +117,9 @@ def _mobilenet_of_width(width: float, pretrained: bool) -> Body:
 
     if pretrained:
         raise UsageError(f"There are no weights for MobileNetV2 at width {width}. Add --no-pretrained.")
-    return Body(nn.Sequential(MobileNetV2(width_mult=width).features, nn.AdaptiveAvgPool2d(1), nn.Flatten()), dropout=0.2)
+    return Body(
+        nn.Sequential(MobileNetV2(width_mult=width).features, nn.AdaptiveAvgPool2d(1), nn.Flatten()), dropout=0.2
+    )
 
 
 def _weights(name: str) -> str:

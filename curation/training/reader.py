@@ -81,11 +81,17 @@ class ShardDataset(IterableDataset[Batch]):
         worker = get_worker_info()
         mine = batches[self.rank :: self.world_size][first_step:]
         for rows in mine[worker.id :: worker.num_workers] if worker else mine:
-            yield {"row": torch.from_numpy(rows), "sample_id": self._ids.take(rows).to_pylist(), **self.load(rows, keys[rows])}
+            yield {
+                "row": torch.from_numpy(rows),
+                "sample_id": self._ids.take(rows).to_pylist(),
+                **self.load(rows, keys[rows]),
+            }
 
     def load(self, rows: NDArray[np.intp], keys: Keys) -> Batch:
         if self.rows.shards.kind == "scene":
-            raise UsageError("These shards hold scenes. Read them with curation.training.detection.scenes.SceneDataset.")
+            raise UsageError(
+                "These shards hold scenes. Read them with curation.training.detection.scenes.SceneDataset."
+            )
         images = self.rows.pictures(rows)
         if augmentation := PRESETS[self.augment]:
             augmentation(images, keys)
@@ -101,7 +107,9 @@ class ShardDataset(IterableDataset[Batch]):
         if not self.training:
             return -(-rows // self.batch_size)
         if 0 < rows < self.world_size:
-            raise DataError(f"{self.rows.shards.folder} has {rows} rows to train on, too few for {self.world_size} ranks.")
+            raise DataError(
+                f"{self.rows.shards.folder} has {rows} rows to train on, too few for {self.world_size} ranks."
+            )
         # Batch norm cannot learn from a batch of one, so no step is added that would leave one.
         most = max(rows // (self.world_size * min(self.batch_size, 2)), min(rows, 1))
         return min(-(-rows // (self.batch_size * self.world_size)), most) * self.world_size

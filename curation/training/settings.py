@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from curation.core.errors import UsageError
+from curation.core.framing import Preprocessing
 from curation.core.schema import Kind
 from curation.core.settings import Settings
 from curation.training.augment import Preset
@@ -57,12 +58,25 @@ class TrainSettings(Settings):
     seed: int = 0
 
 
-_FACE = {"model": "mobilenetv3_large_100", "task": "age-gender", "epochs": 12, "crops": "flip"}
-_BODY = {"model": "mobilenetv3_large_100", "task": "gender", "epochs": 8, "crops": "flip"}
-_SCENE = {"model": "yolox-nano", "task": "detect", "epochs": 100, "batch_size": 8, "patience": 30, "input_size": "416x416"}
+_MOBILE = {"model": "mobilenetv2_100", "learning_rate": 2e-3, "crops": "flip"}
+_FACE = {**_MOBILE, "task": "age-gender", "epochs": 10}
+_BODY = {**_MOBILE, "task": "gender", "epochs": 5}
+_SCENE = {
+    "model": "yolox-nano",
+    "task": "detect",
+    "epochs": 100,
+    "batch_size": 8,
+    "patience": 30,
+    "input_size": "416x416",
+}
 _BY_KIND: dict[Kind, dict[str, Any]] = {"face": _FACE, "body": _BODY, "scene": _SCENE}
+_ENLARGED_TO = {"face": 96, "body": 160}  # pixels, along the longer side
 _BY_MODEL: dict[str, dict[str, Any]] = {
     "compact": {"epochs": 30, "input_size": "32x32", "learning_rate": 2e-3},
+    "body-cnn": {"epochs": 20, "input_size": "250x100", "learning_rate": 3e-4},
+    "yolox-face-gender": {"task": "gender", "input_size": "80x50", "learning_rate": 3e-4},
+    "yolox-face-age": {"task": "age", "age_loss": "l1", "input_size": "80x50", "learning_rate": 3e-4},
+    "yolox-body-gender": {"task": "gender", "input_size": "250x100", "learning_rate": 3e-4},
 }
 # The compact network as Hebda and Kryjak trained it. They give no learning rate or batch size; these are ours.
 PAPER = {
@@ -77,15 +91,24 @@ PAPER = {
 }
 
 
-def resolve(kind: Kind, labelled: set[str], options: dict[str, Any]) -> TrainSettings:
+def resolve(kind: Kind, size: Preprocessing, labelled: set[str], options: dict[str, Any]) -> TrainSettings:
     """The options, with the rest from the recipe for these shards. `labelled` has `age` and `gender` if train does."""
     options = {**PAPER, **options} if options.pop("paper", False) else options
-    recipe = {**_BY_KIND[kind], **_BY_MODEL.get(options.get("model", ""), {})}
-    if kind == "face" and len(labelled) == 1:
+    model = options.get("model", _BY_KIND[kind]["model"])
+    recipe = {**_BY_KIND[kind], **_BY_MODEL.get(model, {})}
+    if model == _MOBILE["model"] and options.get("pretrained", True):
+        # ImageNet's filters expect larger things than a small picture shows.
+        scale = max(_ENLARGED_TO[kind] / max(size.height, size.width), 1) if kind != "scene" else 1
+        recipe |= {"freeze": 8, "input_size": f"{round(size.height * scale)}x{round(size.width * scale)}"}
+    elif kind != "scene" and model not in _BY_MODEL:
+        recipe["learning_rate"] = 1e-3 if model.startswith("mobilenet") else 3e-4
+    if recipe["task"] == "age-gender" and len(labelled) == 1:
         recipe["task"] = next(iter(labelled))
     settings = TrainSettings(**{**recipe, **options})
     if (settings.task == "detect") != (kind == "scene") or (settings.model == "yolox-nano") != (kind == "scene"):
-        raise UsageError(f"These shards hold {kind} pictures. --task detect and yolox-nano go with scenes, and only they.")
+        raise UsageError(
+            f"These shards hold {kind} pictures. --task detect and yolox-nano go with scenes, and only they."
+        )
     for label in set(settings.task.split("-")) - labelled - {"detect"}:
         raise UsageError(f"No train row of these shards has a label for {label}. Choose another --task.")
     return settings

@@ -41,7 +41,8 @@ def plan(shards: Shards, runs: Path, name: str | None, world_size: int, options:
         "age": float(np.median(ages)) if len(ages) else None,
         "gender": genders[tallies.argmax()] if len(genders) else None,
     }
-    settings = resolve(shards.kind, {label for label, value in guess.items() if value is not None}, dict(options))
+    labelled = {label for label, value in guess.items() if value is not None}
+    settings = resolve(shards.kind, shards.preprocessing, labelled, dict(options))
     folder = runs / (name or _default_name(shards, options))
     ranges = str(AgeRanges.parse(settings.ranges or shards.ranges))
     place = Path(os.path.relpath(shards.folder.resolve(), folder.resolve())).as_posix()
@@ -66,7 +67,9 @@ def train(run: Run, shards: Shards, machine: Machine, restart: bool = False, wor
         _adapt(model, data)
         from_first_rank(lambda: _begin(run, shards))
     validation = cache(lambda: held_out(run, shards, "val"))
-    if workers is None:  # on a CPU the reader takes a few percent of a step, and workers would take cores from the model
+    if (
+        workers is None
+    ):  # on a CPU the reader takes a few percent of a step, and workers would take cores from the model
         workers = 0 if machine.device.type == "cpu" else min((os.cpu_count() or 1) // 2, 8)
     checkpoint = run.folder / "checkpoint.safetensors"
     trainer = Trainer(

@@ -6,6 +6,8 @@ Every function takes `workspace`: a folder, or `open_workspace(folder, workers=.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from curation.core.errors import require_opencv
+
 if TYPE_CHECKING:
     from curation.workflow.building import build
     from curation.workflow.explaining import explain
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from curation.workflow.sharding import shard
     from curation.workflow.validating import validate
     from curation.workflow.workspace import open_workspace
+
+require_opencv()
 
 # Each is imported when it is first used, so that ingest does not wait for matplotlib.
 _HOMES = {

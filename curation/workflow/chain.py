@@ -68,7 +68,9 @@ def is_stale(space: Workspace, name: str) -> bool:
     if name == kind:
         found = duplicates(space, kind, last_settings(space.duplicates(kind), dedupe.DedupeSettings))
         return bool(found.why_stale() or pool(space, kind, last_settings(manifest, split.SplitSettings)).why_stale())
-    return is_stale(space, kind) or bool(balanced(space, name, last_settings(manifest, balance.BalanceSettings)).why_stale())
+    return is_stale(space, kind) or bool(
+        balanced(space, name, last_settings(manifest, balance.BalanceSettings)).why_stale()
+    )
 
 
 def current_duplicates(space: Workspace, kind: Kind) -> Manifest:
@@ -83,7 +85,9 @@ def duplicates(space: Workspace, kind: Kind, settings: dedupe.DedupeSettings) ->
         """Kept apart, so that adding a source does not search the others again."""
         saved = Manifest(space.cache / "duplicates" / f"{name}.parquet")
         if saved.why_stale(record := Record("dedupe", dedupe.VERSION, kind, {}, {name: digests[name]})):
-            saved.write(dedupe.pairs_within(sources[name].read(*_PICTURE_COLUMNS), space.roots(kind), space.engine), record)
+            saved.write(
+                dedupe.pairs_within(sources[name].read(*_PICTURE_COLUMNS), space.roots(kind), space.engine), record
+            )
         return saved.read()
 
     def make() -> tuple[pl.DataFrame, dict[str, Any]]:

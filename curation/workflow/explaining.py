@@ -86,7 +86,11 @@ def _find(space: Workspace, typed: str) -> dict[str, Any]:
         raise UsageError(f'No sample is called "{typed}". An id is SOURCE/KEY, such as "{names["sample_id"][0]}".')
     if len(found) > 1:
         raise UsageError(f'"{typed}" could be {some(found["sample_id"])}.')
-    rows = space.source(found["source"][0]).read().drop("descriptor", "group_id", "split", "duplicate_of", "parent_id", "seed")
+    rows = (
+        space.source(found["source"][0])
+        .read()
+        .drop("descriptor", "group_id", "split", "duplicate_of", "parent_id", "seed")
+    )
     return rows.row(by_predicate=pl.col("sample_id") == found["sample_id"][0], named=True)
 
 
@@ -100,7 +104,9 @@ def _matches(space: Workspace, kind: Kind, sample_id: str, pool: pl.DataFrame) -
     )
     labels = pl.concat(source.read("sample_id", *_LABELS) for source in space.sources(kind).values())
     matches = circle.drop("group_id").join(labels, on="sample_id").join(direct, on="sample_id", how="left")
-    return matches.with_columns(pl.col("match").fill_null("indirect")).sort(-pl.col("score"), "sample_id", nulls_last=True)
+    return matches.with_columns(pl.col("match").fill_null("indirect")).sort(
+        -pl.col("score"), "sample_id", nulls_last=True
+    )
 
 
 def _fate(space: Workspace, name: str, sample_id: str) -> Fate:

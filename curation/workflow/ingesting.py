@@ -49,14 +49,18 @@ class IngestSettings(Settings):
     @field_validator("genders", mode="before")
     @classmethod
     def _read_codes(cls, codes: Any) -> dict[str, Gender | None]:
-        pairs = [pair.partition("=")[::2] for pair in codes.split(",")] if isinstance(codes, str) else dict(codes).items()
+        pairs = (
+            [pair.partition("=")[::2] for pair in codes.split(",")] if isinstance(codes, str) else dict(codes).items()
+        )
         for code, word in pairs:
             if not gender_word(str(word)) and str(word).strip().casefold() not in ("unknown", "none"):
                 raise UsageError(f'The gender code "{code}" must mean female, male or unknown, as in 0=male,1=female.')
         return {str(code).strip().casefold(): gender_word(str(word)) for code, word in pairs}
 
 
-def ingest(source: str, *paths: Path | str, workspace: Where = None, name: str | None = None, **options: Any) -> Ingested:
+def ingest(
+    source: str, *paths: Path | str, workspace: Where = None, name: str | None = None, **options: Any
+) -> Ingested:
     """Read a dataset from folders or archives into `manifests/sources/SOURCE.parquet`.
 
     For `csv`, the first path is the table, any others hold its pictures, and `name` names the source.
@@ -103,7 +107,9 @@ class Ingestion:
         paths = sorted({_absolute(path) for path in paths})
         listing = [file for path in paths for file in _listing(path, space)]
         files = list({file.path: file for file in listing if file}.values())
-        return cls(space, known or own_source(name, settings.kind or "face"), paths, settings, files, listing.count(None))
+        return cls(
+            space, known or own_source(name, settings.kind or "face"), paths, settings, files, listing.count(None)
+        )
 
     def why_stale(self) -> str | None:
         if not self.space.source(self.source.name).path.exists():

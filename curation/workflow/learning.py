@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from curation.core.errors import CurateError, UsageError
-from curation.core.files import json_sha256, restore_folder, write_json
+from curation.core.files import find, json_sha256, restore_folder, write_json
 from curation.core.schema import Split
 from curation.core.settings import checked_name
 from curation.core.shards import Shards
@@ -59,7 +59,9 @@ def train(
             with FileLock(run.folder.with_name(f".{run.folder.name}.{machine.rank}.lock"), timeout=0):
                 training.train(run, source, machine, restart, workers)
         except Timeout:
-            raise UsageError(f"{run.folder} is being trained by another command. Wait, or give another --name.") from None
+            raise UsageError(
+                f"{run.folder} is being trained by another command. Wait, or give another --name."
+            ) from None
     if machine.rank:
         return None
     history = json.loads((run.folder / "history.json").read_bytes())
@@ -67,7 +69,9 @@ def train(
     scores.save_curves(history, run.folder / "curves.png")
     if not (run.folder / "metrics.json").exists():
         write_json(run.folder / "metrics.json", validation)
-    return Trained(run.folder, run.settings.model, **{**history, "epochs": len(history["epochs"])}, validation=validation)
+    return Trained(
+        run.folder, run.settings.model, **{**history, "epochs": len(history["epochs"])}, validation=validation
+    )
 
 
 def evaluate(
@@ -89,7 +93,7 @@ def evaluate(
     from curation.training.run import Run
 
     space = open_workspace(workspace)
-    trained = Run.open(space.find(run, "runs"))
+    trained = Run.open(find(run, space.folder, "runs"))
     source = _open_shards(space, shards or (trained.folder / trained.shards).resolve())
     metrics = evaluating.evaluate(trained, source, split, ranges, downscale, device)
     variations = {
@@ -107,7 +111,7 @@ def evaluate(
 
 def _open_shards(space: Workspace, typed: Path | str) -> Shards:
     restore_folder(space.shards(Path(typed).name))
-    shards = Shards.open(space.find(typed, "shards"))
+    shards = Shards.open(find(typed, space.folder, "shards"))
     name = shards.folder.name
     if shards.folder.resolve() == space.shards(name).resolve() and space.manifest(name).path.exists():
         try:

@@ -37,7 +37,10 @@ def lock_of(space: Workspace, manifest: Manifest, shard: ShardSettings) -> dict[
                 digest.update("".join(lines).encode())
         counts = {"rows": len(part), "used": part["excluded"].null_count()}
         sources[source] = counts | {name: digest.hexdigest() for name, digest in digests.items()}
-    content = {"settings": {**steps_behind(space, manifest), "shard": shard.model_dump(mode="json")}, "sources": sources}
+    content = {
+        "settings": {**steps_behind(space, manifest), "shard": shard.model_dump(mode="json")},
+        "sources": sources,
+    }
     return {"format_version": FORMAT_VERSION, "digest": json_sha256(content), **content}
 
 

@@ -105,7 +105,9 @@ def _named_panels(space: Workspace, name: str, ranges: str | None) -> list[Panel
     if (name := space.resolve(name)) not in KINDS:
         return [_balanced_panel(space, name, ranges)]
     pool = chain.current(space, name)
-    return _source_panels(pool.read(*COLUMNS), pool.record.kind, ranges or pool.record.settings["ranges"], ", as pooled")
+    return _source_panels(
+        pool.read(*COLUMNS), pool.record.kind, ranges or pool.record.settings["ranges"], ", as pooled"
+    )
 
 
 def _ingested_panels(space: Workspace, kind: Kind, ranges: str | None) -> list[Panel]:

@@ -28,7 +28,9 @@ def dedupe(kind: str | None = None, *, workspace: Where = None, **options: Any) 
             pairs = target.write()
             across = pairs.filter(source_of("sample_a") != source_of("sample_b"))
             copied = pairs.filter(SAME_PHOTO).select(pl.concat_list("sample_a", "sample_b").explode().drop_nulls())
-            summaries.append(Deduped(each, target.manifest.path, counts(pairs["match"]), len(across), copied.n_unique()))
+            summaries.append(
+                Deduped(each, target.manifest.path, counts(pairs["match"]), len(across), copied.n_unique())
+            )
     return summaries
 
 
@@ -51,7 +53,9 @@ def split(
         chain.check_ingested(space, kinds[0] if kind else None, settings.official + settings.resplit)
         listed = _read_split_list(space, Path(import_from)) if import_from else split_lists.NONE
         for each in kinds:
-            own = listed.join(chain.ingested_samples(space, each), on="sample_id", how="semi") if import_from else listed
+            own = (
+                listed.join(chain.ingested_samples(space, each), on="sample_id", how="semi") if import_from else listed
+            )
             if not options and (export_to or import_from) and own.is_empty():
                 rows = chain.current(space, each).read()
             else:

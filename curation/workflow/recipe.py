@@ -75,7 +75,9 @@ class Recipe(Settings):
 
 
 def _kind(sources: dict[str, SourceRecipe]) -> Kind:
-    kinds = {name: known.kind if (known := catalogue.lookup(name)) else each.kind or "face" for name, each in sources.items()}
+    kinds = {
+        name: known.kind if (known := catalogue.lookup(name)) else each.kind or "face" for name, each in sources.items()
+    }
     if len(set(kinds.values())) > 1:
         raise UsageError(f"A recipe's sources must be of one kind: {', '.join(map(' is '.join, kinds.items()))}.")
     return next(iter(kinds.values()))

@@ -6,7 +6,15 @@ from typing import Any
 
 from curation.core.errors import CurateError, DataError
 from curation.core.executor import progress
-from curation.core.files import file_sha256, json_sha256, replacing, replacing_folder, restore_folder, write_json, write_text
+from curation.core.files import (
+    file_sha256,
+    json_sha256,
+    replacing,
+    replacing_folder,
+    restore_folder,
+    write_json,
+    write_text,
+)
 from curation.core.schema import KINDS, SPLITS
 from curation.core.shards import INDEX_NAME, ShardFile, Shards
 from curation.report.card import dataset_card
@@ -50,8 +58,12 @@ def write(space: Workspace, manifest: Manifest, settings: step.ShardSettings) ->
             files.append(ShardFile(part.name, part.split, len(part.rows), file_sha256(waiting / part.name)))
 
     ranges = manifest.record.settings["ranges"]
-    shards = Shards(folder, kind, settings.preprocessing(kind), ranges, tuple(files), {**asdict(record), "after": history})
-    sources = [describe_source(name, kind) for name in rows.select("source", "excluded").filter(USED)["source"].unique().sort()]
+    shards = Shards(
+        folder, kind, settings.preprocessing(kind), ranges, tuple(files), {**asdict(record), "after": history}
+    )
+    sources = [
+        describe_source(name, kind) for name in rows.select("source", "excluded").filter(USED)["source"].unique().sort()
+    ]
     with replacing_folder(folder) as partial:
         write_json(partial / INDEX_NAME, shards.index())
         write_text(partial / "README.md", dataset_card(shards, rows, sources))
@@ -75,7 +87,9 @@ def summary(shards: Shards) -> Sharded:
     size = f"{shards.preprocessing.height}x{shards.preprocessing.width}"
     total = sum((shards.folder / file.path).stat().st_size for file in shards.files)
     splits: dict[str, int] = {split: shards.rows(split) for split in SPLITS}
-    return Sharded(shards.folder.name, shards.kind, shards.folder, size, splits, len(shards.files), total, shards.digest)
+    return Sharded(
+        shards.folder.name, shards.kind, shards.folder, size, splits, len(shards.files), total, shards.digest
+    )
 
 
 def why_stale(space: Workspace, manifest: Manifest, settings: step.ShardSettings) -> str | None:

@@ -42,7 +42,9 @@ def still_holding(space: Workspace, manifest: Manifest) -> Validation | None:
     try:
         saved = json.loads(_path(space, manifest).read_bytes())
         if saved["passed"] and saved["of"] == _subject(manifest):
-            return Validation.of(manifest.name, [step.Check(**check) for check in saved["checks"]], _path(space, manifest))
+            return Validation.of(
+                manifest.name, [step.Check(**check) for check in saved["checks"]], _path(space, manifest)
+            )
     except (OSError, ValueError, KeyError, TypeError):
         pass
     return None

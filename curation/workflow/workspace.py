@@ -84,13 +84,10 @@ class Workspace:
             return choices[0]
         name = Path(name).name.removesuffix(".parquet")  # as the shell completes it
         if name not in (*balanced, *pools):
-            raise UsageError(f'There is no manifest "{name}".{suggestion(name, [*balanced, *pools])} There are: {known}.')
+            raise UsageError(
+                f'There is no manifest "{name}".{suggestion(name, [*balanced, *pools])} There are: {known}.'
+            )
         return name
-
-    def find(self, typed: Path | str, under: str) -> Path:
-        """A path from here or from the workspace, or the bare name of something in its folder `under`."""
-        places = [self.folder / under / typed, Path(typed), self.folder / typed]
-        return next((place for place in places if place.exists()), Path(typed))
 
     def relative(self, path: Path) -> str:
         """A path as it is recorded: from the workspace if it lies inside, so that the workspace can be moved."""

@@ -1,0 +1,44 @@
+"""Boxes and labels on a frame."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from curation.core.boxes import as_boxes, clip
+from curation.core.framing import resize
+from curation.core.images import Pixels
+from curation.pipeline.heads import likely_heads
+from curation.pipeline.people import Person
+
+_COLOURS = {"female": (230, 159, 0), "male": (86, 180, 233), None: (200, 200, 200)}
+_BLOCKS = 4  # across a hidden head
+
+
+def hide_heads(pixels: Pixels, people: Sequence[Person]) -> None:
+    """Pixelate every head. For a body whose head was not found, that is the whole top of the body."""
+    for person in people:
+        left, top, right, bottom = person.head_xyxy or likely_heads(as_boxes(person.xyxy))[0]
+        if not person.head_xyxy:
+            left, right = person.xyxy[0], person.xyxy[2]
+        margin = 0.1 * (bottom - top)
+        region = clip((left - margin, top - margin, right + margin, bottom + margin), *pixels.shape[1::-1])
+        left, top, right, bottom = region[0].round().astype(int)
+        if (head := pixels[top:bottom, left:right]).size:
+            head[:] = cv2.resize(resize(head, _BLOCKS, _BLOCKS), head.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+
+
+def annotate(pixels: Pixels, people: Sequence[Person]) -> None:
+    scale = max(max(pixels.shape[:2]) / 1800, 0.42)
+    line = max(round(2.2 * scale), 1)
+    for person in people:
+        for xyxy in filter(None, (person.body_xyxy, person.head_xyxy)):
+            cv2.rectangle(pixels, *np.reshape(xyxy, (2, 2)).round().astype(int).tolist(), _COLOURS[person.gender], line)
+    for person in people:  # after all the boxes, so that none runs through a label
+        parts = person.track and f"#{person.track}", person.gender, None if person.age is None else f"{person.age:.0f}"
+        if label := " ".join(filter(None, parts)):
+            (width, height), descent = cv2.getTextSize(label, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
+            top = min(person.xyxy[1], (person.head_xyxy or person.xyxy)[1])
+            x, y = round(max(min(person.xyxy[0], pixels.shape[1] - width - 4), 0)), round(max(top, height + descent))
+            cv2.rectangle(pixels, (x, y - height - descent), (x + width + 4, y), _COLOURS[person.gender], -1)
+            cv2.putText(pixels, label, (x + 2, y - descent), cv2.FONT_HERSHEY_SIMPLEX, scale, (0, 0, 0), 1, cv2.LINE_AA)

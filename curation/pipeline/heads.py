@@ -1,0 +1,91 @@
+"""Finding each person's face, and framing it as ingest does."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from curation.core.boxes import Boxes, areas, as_boxes, intersections
+from curation.core.faces import Face, FaceDetector
+from curation.core.framing import Crop, cut, resize
+from curation.core.images import Pixels
+
+MIN_FACE = 20  # pixels across the crop
+MIN_FRONTAL = 0.5  # the distance between the eyes over that from eyes to mouth; about 1 from the front
+
+_GLANCE = 320  # pixels along the frame, in the search for large faces
+_TILE = 96  # pixels a side, in the close look at one head
+_TILES_ACROSS = 8
+_CONTEXT = 1.7  # a tile's side over the head's
+
+
+def can_be_judged(face: Face) -> bool:
+    """Neither too small nor turned away."""
+    left_eye, right_eye, _, *mouth = face.landmarks_xy
+    down = np.mean(mouth, axis=0) - (left_eye + right_eye) / 2
+    across = abs(down[1] * (right_eye - left_eye)[0] - down[0] * (right_eye - left_eye)[1])
+    return bool(face.crop.width >= MIN_FACE and across >= MIN_FRONTAL * (down @ down))
+
+
+def head_around(faces: list[Face]) -> Boxes:
+    """YuNet's box runs from the forehead to the chin; a head has hair and ears too."""
+    xyxy = as_boxes([face.xyxy for face in faces])
+    return as_boxes(xyxy + np.tile(xyxy[:, 2:] - xyxy[:, :2], 2) * (-0.15, -0.25, 0.15, 0.03))
+
+
+def likely_heads(bodies_xyxy: Boxes) -> Boxes:
+    """Where to look for the head of each body: a square at its top middle."""
+    width, height = (bodies_xyxy[:, 2:] - bodies_xyxy[:, :2]).T
+    side, middle, top = (
+        np.minimum(np.maximum(0.5 * width, 0.2 * height), height),
+        bodies_xyxy[:, ::2].mean(1),
+        bodies_xyxy[:, 1],
+    )
+    return as_boxes(np.column_stack([middle - side / 2, top, middle + side / 2, top + side]))
+
+
+class FaceFinder:
+    """A face in a street scene is too small for one pass over the frame, so each head is enlarged into a tile of one
+    mosaic, and the mosaic is searched. That also gives every face's landmarks the same precision."""
+
+    def __init__(self, model: Path) -> None:
+        self._glance, self._close = FaceDetector(model), FaceDetector(model)  # a new input size costs each a set-up
+
+    @property
+    def network_seconds(self) -> float:
+        return self._glance.network_seconds + self._close.network_seconds
+
+    def in_heads(self, pixels: Pixels, heads_xyxy: Boxes) -> list[Face | None]:
+        """The face of each head, or None where none shows."""
+        if not len(heads_xyxy):
+            return []
+        centres, sides = (heads_xyxy[:, :2] + heads_xyxy[:, 2:]) / 2, (heads_xyxy[:, 2:] - heads_xyxy[:, :2]).max(1)
+        sides = np.ceil(sides * _CONTEXT)
+        corners = np.rint(centres - sides[:, None] / 2)
+        columns = min(len(sides), _TILES_ACROSS) if len(sides) > 2 * _TILES_ACROSS else math.ceil(len(sides) / 2)
+        mosaic = np.zeros((math.ceil(len(sides) / columns) * _TILE, columns * _TILE, 3), np.uint8)
+        places = np.column_stack(np.divmod(np.arange(len(sides)), columns)[::-1]) * _TILE
+        for (x, y), corner, side in zip(places, corners, sides, strict=True):
+            region = cut(pixels, Crop.from_xyxy(*corner, *(corner + side)))
+            mosaic[y : y + _TILE, x : x + _TILE] = resize(region, _TILE, _TILE)
+
+        nearest: dict[int, tuple[float, Face]] = {}
+        for face in self._close.detect(mosaic, max(mosaic.shape[:2])):
+            offsets = np.linalg.norm((face.xyxy[:2] + face.xyxy[2:]) / 2 - places - _TILE / 2, axis=1) / _TILE
+            if offsets[tile := int(offsets.argmin())] < nearest.get(tile, (0.35,))[0]:
+                points = (np.vstack([face.xyxy.reshape(2, 2), face.landmarks_xy]) - places[tile]) * sides[tile] / _TILE
+                points = (points + corners[tile]).astype(np.float32)
+                nearest[tile] = offsets[tile], Face(points[:2].ravel(), points[2:], face.score)
+        return [nearest[tile][1] if tile in nearest else None for tile in range(len(sides))]
+
+    def around(self, pixels: Pixels, bodies_xyxy: Boxes) -> list[Face]:
+        """Every face, where no head is known: those that a glance finds, and one at the top of each other body."""
+        glanced = self._glance.detect(pixels, _GLANCE)
+        seen, guessed = head_around(glanced), likely_heads(bodies_xyxy)
+        covered = (intersections(seen, guessed) > 0.5 * areas(seen)[:, None]).any(axis=0)
+        closer = self.in_heads(pixels, np.vstack([seen, guessed[~covered]]))
+        faces = [face or (glanced[place] if place < len(glanced) else None) for place, face in enumerate(closer)]
+        found = [face for face in faces if face]
+        xywh = [[*face.xyxy[:2].tolist(), *(face.xyxy[2:] - face.xyxy[:2]).tolist()] for face in found]
+        return [found[place] for place in cv2.dnn.NMSBoxes(xywh, [face.score for face in found], 0, 0.3)]

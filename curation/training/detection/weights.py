@@ -1,0 +1,85 @@
+"""Starting YOLOX-nano from its ONNX export, which needs no pickle."""
+
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from google.protobuf.message import DecodeError
+from torch import Tensor, nn
+
+from curation.core.errors import DataError
+
+
+def load_onnx(network: nn.Module, path: Path) -> None:
+    """Copy the file's convolutions, in the order in which they run.
+
+    The export has folded each batch norm into its convolution. The batch norms here take the bias and each filter's
+    length, so that the filters are of one scale for the optimiser, and the function is the same.
+    """
+    theirs, ours = _convolutions(path), _in_running_order(network)
+    shapes_fit = len(theirs) == len(ours) and all(
+        weight.shape[1:] == conv.weight.shape[1:] and (not norm or len(weight) == conv.out_channels)
+        for (weight, _), (conv, norm) in zip(theirs, ours, strict=True)
+    )
+    if not shapes_fit:
+        raise DataError(
+            f"{path} is not YOLOX-nano: expected its {len(ours)} convolutions, and found {len(theirs)} others."
+        )
+    with torch.no_grad():
+        for (weight, bias), (conv, norm) in zip(theirs, ours, strict=True):
+            if len(weight) != conv.out_channels:  # COCO's classes: both of ours start as its first, person
+                weight, bias = weight[[0, 0]], bias[[0, 0]] - torch.tensor([0, 2])
+            if norm is None:
+                conv.weight.copy_(weight)
+                conv.bias.copy_(bias)
+                continue
+            length = weight.flatten(1).norm(dim=1).clamp(min=1e-6)
+            conv.weight.copy_(weight / length[:, None, None, None])
+            norm.weight.copy_(length * (1 + norm.eps) ** 0.5)
+            norm.bias.copy_(bias)
+
+
+def calibrate(network: nn.Module, images: Tensor) -> None:
+    """Give each batch norm these pictures' statistics without changing what it computes.
+
+    Otherwise the first step in training mode would normalise every layer anew, and wreck the pretrained model.
+    """
+
+    def adopt(norm: Any, inputs: tuple[Tensor]) -> None:
+        variance, mean = torch.var_mean(inputs[0], dim=(0, 2, 3))
+        slope = norm.weight / (norm.running_var + norm.eps).sqrt()
+        norm.bias += slope * (mean - norm.running_mean)
+        norm.weight.copy_(slope * (variance + norm.eps).sqrt())
+        norm.running_mean.copy_(mean)
+        norm.running_var.copy_(variance)
+
+    _run_with_hook(network, images, nn.BatchNorm2d, adopt)
+
+
+def _convolutions(path: Path) -> list[tuple[Tensor, Tensor]]:
+    try:
+        graph = onnx.load(path, format="protobuf", load_external_data=False).graph
+        values = {value.name: torch.tensor(onnx.numpy_helper.to_array(value)) for value in graph.initializer}
+        return [(values[node.input[1]], values[node.input[2]]) for node in graph.node if node.op_type == "Conv"]
+    except (DecodeError, KeyError, IndexError) as error:
+        raise DataError(f"{path} is not an ONNX export of YOLOX-nano ({error!r}).") from error
+
+
+def _in_running_order(network: nn.Module) -> list[tuple[Any, Any]]:
+    """Each convolution, with the batch norm after it or None."""
+    order: list[tuple[Any, Any]] = []
+
+    def note(module: nn.Module, _: object) -> None:
+        order.append((module, None) if isinstance(module, nn.Conv2d) else (order.pop()[0], module))
+
+    _run_with_hook(network, torch.zeros(1, 3, 64, 64), nn.Conv2d | nn.BatchNorm2d, note)
+    return order
+
+
+def _run_with_hook(network: nn.Module, images: Tensor, types: Any, hook: Any) -> None:
+    handles = [module.register_forward_pre_hook(hook) for module in network.modules() if isinstance(module, types)]
+    with torch.no_grad():
+        network.eval()(images)
+    for handle in handles:
+        handle.remove()
