@@ -200,4 +200,5 @@ def shard(folder: Path, **given: Any) -> Summary:
 
 
 def sharded_text(done: "Sharded") -> str:
-    return f"Wrote {done.folder}: {listed(done.splits)} at {done.size}, in {done.files} files of {done.bytes / 1e6:,.1f} MB"
+    files = f"{done.files} files, {done.bytes / 1e6:,.1f} MB"
+    return f"Wrote {done.folder}: {listed(done.splits)} at {done.size} ({files})"

@@ -38,7 +38,8 @@ def require_opencv() -> None:
     except ImportError as error:
         raise UsageError(
             f"OpenCV cannot be loaded ({error}). The extras detector and track bring in a build that needs a desktop. "
-            f"Mend it with: {shlex.quote(sys.executable)} -m pip install --force-reinstall --no-deps opencv-python-headless"
+            f"Mend it with: {shlex.quote(sys.executable)} -m pip install --force-reinstall --no-deps "
+            "opencv-python-headless"
         ) from error
 
 

@@ -84,8 +84,8 @@ def compare(a: Thumbnail, b: Thumbnail) -> Likeness:
 def _compare(a: Grey, b: Grey) -> Likeness:
     warp: Grey = np.array([[1, 0, _EDGE], [0, 1, _EDGE]], np.float32)
     try:
-        template = _band(a, 1.2, 4)[_CENTRE].copy()
-        _, warp = cv2.findTransformECC(template, _band(b, 1.2, 4), warp, cv2.MOTION_AFFINE, _ALIGNMENT, None, 1)
+        template, no_mask = _band(a, 1.2, 4)[_CENTRE].copy(), cast(Grey, None)
+        _, warp = cv2.findTransformECC(template, _band(b, 1.2, 4), warp, cv2.MOTION_AFFINE, _ALIGNMENT, no_mask, 1)
     except cv2.error:  # it does not converge on unrelated pictures
         return Likeness(0, 1)
     warp[:, 2] -= warp[:, :2] @ (_EDGE, _EDGE)

@@ -119,7 +119,7 @@ def adience(folder: Path, count: int, random: Random) -> None:
 
 
 def feret(folder: Path, count: int, random: Random) -> None:
-    root, subjects = folder / "colorferet/dvd1/data", {}
+    root, subjects = folder / "colorferet/dvd1/data", dict[str, Person]()
     for number in range(count):
         subject = f"{number // 2 + 1:05}"
         person = subjects.setdefault(subject, Person.drawn(random))
@@ -128,7 +128,8 @@ def feret(folder: Path, count: int, random: Random) -> None:
             Image.fromarray(picture).save(ppm := BytesIO(), "ppm")
             write(root / f"{size}/{subject}/{subject}_940128_f{'ab'[number % 2]}.ppm.bz2", bz2.compress(ppm.getvalue()))
     entries = (
-        f'<Subject id="cfrS{subject}"><Gender value="{person.gender.title()}"/><YOB value="{1994 - person.age}"/></Subject>'
+        f'<Subject id="cfrS{subject}"><Gender value="{person.gender.title()}"/>'
+        f'<YOB value="{1994 - person.age}"/></Subject>'
         for subject, person in subjects.items()
     )
     write(root / "ground_truths/xml/subjects.xml", "<Subjects>", *entries, "</Subjects>")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from curation.core.boxes import as_boxes, clip
+from curation.core.boxes import as_boxes, clip, intersections
 from curation.core.framing import resize
 from curation.core.images import Pixels
 from curation.pipeline.heads import likely_heads
@@ -33,12 +33,19 @@ def annotate(pixels: Pixels, people: Sequence[Person]) -> None:
     line = max(round(2.2 * scale), 1)
     for person in people:
         for xyxy in filter(None, (person.body_xyxy, person.head_xyxy)):
-            cv2.rectangle(pixels, *np.reshape(xyxy, (2, 2)).round().astype(int).tolist(), _COLOURS[person.gender], line)
+            near, far = np.reshape(xyxy, (2, 2)).round().astype(int).tolist()
+            cv2.rectangle(pixels, near, far, _COLOURS[person.gender], line)
+    taken: list[tuple[int, int, int, int]] = []
     for person in people:  # after all the boxes, so that none runs through a label
-        parts = person.track and f"#{person.track}", person.gender, None if person.age is None else f"{person.age:.0f}"
-        if label := " ".join(filter(None, parts)):
+        age = None if person.age is None else f"{person.age:.0f}"
+        if label := " ".join(filter(None, (f"#{person.track}" if person.track else None, person.gender, age))):
             (width, height), descent = cv2.getTextSize(label, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
-            top = min(person.xyxy[1], (person.head_xyxy or person.xyxy)[1])
-            x, y = round(max(min(person.xyxy[0], pixels.shape[1] - width - 4), 0)), round(max(top, height + descent))
-            cv2.rectangle(pixels, (x, y - height - descent), (x + width + 4, y), _COLOURS[person.gender], -1)
+            width, height = width + 4, height + descent
+            left, top, right, _ = person.head_xyxy or person.xyxy
+            x, y = round(max(min((left + right - width) / 2, pixels.shape[1] - width), 0)), round(max(top, height))
+            while y >= 2 * height and intersections(as_boxes((x, y - height, x + width, y)), as_boxes(taken)).any():
+                y -= height // 2
+            taken.append((x, y - height, x + width, y))
+            cv2.line(pixels, (x + width // 2, y), (x + width // 2, round(top)), _COLOURS[person.gender], line)
+            cv2.rectangle(pixels, (x, y - height), (x + width, y), _COLOURS[person.gender], -1)
             cv2.putText(pixels, label, (x + 2, y - descent), cv2.FONT_HERSHEY_SIMPLEX, scale, (0, 0, 0), 1, cv2.LINE_AA)

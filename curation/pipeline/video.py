@@ -59,7 +59,8 @@ class Video:
             except av.FFmpegError as error:
                 cause = error.strerror
         if cause:
-            self.fault = f"it is damaged, and stops after {done:,} frames, at {float((last or 0) * self.time_base):.1f} s ({cause})"
+            seconds = float((last or 0) * self.time_base)
+            self.fault = f"it is damaged, and stops after {done:,} frames, at {seconds:.1f} s ({cause})"
 
     def _shortfall(self, reached: float, frames: int) -> str | None:
         """FFmpeg takes the place where a file was cut off for its end, so the header's length is the only sign."""
@@ -73,7 +74,7 @@ class Video:
         pixels = np.rot90(
             frame.to_ndarray(format="rgb24", width=width, height=frame.height), round(frame.rotation / 90)
         )
-        return cast(Pixels, np.require(pixels, requirements="CW"))
+        return cast(Pixels, np.require(pixels, requirements=["C", "W"]))
 
 
 @contextmanager

@@ -58,8 +58,8 @@ def leaks(ingested: pl.DataFrame, rows: pl.DataFrame, pairs: pl.DataFrame) -> li
 
 def disputed_subjects(ingested: pl.DataFrame) -> pl.DataFrame:
     """The subjects who are labelled female in some rows and male in others."""
-    tallies = ingested.drop_nulls("subject_id").group_by("subject_id")
-    tallies = tallies.agg(female=(pl.col("gender") == "female").sum(), male=(pl.col("gender") == "male").sum())
+    subjects = ingested.drop_nulls("subject_id").group_by("subject_id")
+    tallies = subjects.agg(female=(pl.col("gender") == "female").sum(), male=(pl.col("gender") == "male").sum())
     return tallies.filter(pl.col("female") > 0, pl.col("male") > 0).sort("subject_id")
 
 

@@ -57,18 +57,19 @@ def run(rows: pl.DataFrame, kind: Kind) -> Iterator[tuple[str, pl.Series]]:
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
-    context = gx.get_context(mode="ephemeral")  # type: ignore[attr-defined]
+    context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     source = context.data_sources.add_pandas("manifest")
     for name, expectations in suites(kind).items():
         columns = sorted({column for _, kwargs in expectations for column in _columns(kwargs)} | {"sample_id"})
         part = rows.lazy().filter(USED if name == "used_rows" else True).select(columns).collect()
         batches = source.add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
-        suite = gx.ExpectationSuite(**as_suite(name, expectations))  # type: ignore[attr-defined]
+        suite = gx.ExpectationSuite(**as_suite(name, expectations))
         outcome = batches.get_batch({"dataframe": part.to_pandas()}).validate(suite, result_format="COMPLETE")
         results = {
-            _in_words(name, result.expectation_config.type, result.expectation_config.kwargs): result
+            _in_words(name, asked.type, asked.kwargs): result
             for result in outcome.results
+            if (asked := result.expectation_config)
         }
         for type, kwargs in expectations:  # in our order: Great Expectations regroups them
             result = results[words := _in_words(name, type, kwargs)]

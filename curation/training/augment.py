@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from curation.core.framing import resize
 from curation.core.images import Pixels
 
 Preset = Literal["mild", "surveillance", "none"]
@@ -29,12 +30,13 @@ class Augmentation:
     shift: float = 0  # a share of the side, either way
     tint: float = 0  # each channel's own factor is 1, give or take this
     flip: float = 0  # a probability
+    soften: float = 0  # the probability of losing resolution, as a person far from the camera does
     erase: float = 0  # the probability that a patch is greyed out
 
     def __call__(self, images: Pixels, keys: Keys) -> Pixels:
         """Change a batch in place. Each picture's change depends on its own key alone."""
         count, height, width, _ = images.shape
-        lots = iter(mix(mix(keys) + np.arange(16, dtype=np.uint64)[:, None]) / 2.0**64)
+        lots = iter(mix(mix(keys) + np.arange(24, dtype=np.uint64)[:, None]) / 2.0**64)
 
         def between(low: float, high: float) -> NDArray[np.float64]:
             return np.asarray(low + (high - low) * next(lots))
@@ -58,6 +60,10 @@ class Augmentation:
             cv2.warpAffine(image, warp, (width, height), warped, flags, cv2.BORDER_REPLICATE)
             cv2.transform(warped, colour, image)
 
+        softened, shares = between(0, 1) < self.soften, between(0.22, 0.6)
+        for row, share in zip(np.flatnonzero(softened), shares[softened], strict=True):
+            images[row] = resize(resize(images[row], round(height * share), round(width * share)), height, width)
+
         erased = between(0, 1) < self.erase
         corners = np.column_stack([between(0, 0.75) * height, between(0, 0.75) * width]).astype(int)
         sizes = np.column_stack([between(0.15, 0.45) * height, between(0.15, 0.45) * width]).astype(int)
@@ -67,7 +73,9 @@ class Augmentation:
 
 
 PRESETS: dict[Preset, Augmentation | None] = {
-    "mild": Augmentation(8, (0.88, 1.06), (0.75, 1.25), channel_shift=12, shift=0.05, tint=0.06, flip=0.5, erase=0.25),
+    "mild": Augmentation(
+        8, (0.88, 1.06), (0.75, 1.25), channel_shift=12, shift=0.05, tint=0.06, flip=0.5, soften=0.2, erase=0.25
+    ),
     # Section 4.2 of the thesis, with each term meant as in Keras's ImageDataGenerator.
     "surveillance": Augmentation(30, (0.75, 1), (0.5, 1.5), channel_shift=128),
     "none": None,

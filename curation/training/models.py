@@ -92,7 +92,7 @@ def backbone(settings: TrainSettings, load: bool) -> Body:
         raise UsageError(f"timm has no weights for {name}. Add --no-pretrained to train it from scratch.")
     if settings.pretrained and load:
         extra["pretrained_cfg_overlay"] = {"file": _weights(name), "custom_load": False}
-    model = timm.create_model(name, pretrained=bool(extra), num_classes=0, **extra)
+    model: Any = timm.create_model(name, pretrained=bool(extra), num_classes=0, **extra)
     config = model.pretrained_cfg
     if settings.pretrained:
         _freeze(model, settings.freeze)
@@ -128,7 +128,7 @@ def _weights(name: str) -> str:
     import timm
 
     try:
-        repository = timm.models.get_pretrained_cfg(name).hf_hub_id
+        repository = getattr(timm.models.get_pretrained_cfg(name), "hf_hub_id", "")
     except RuntimeError as error:
         raise UsageError(f"{name}: {error}") from error
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, "model.safetensors"), str):

@@ -98,6 +98,7 @@ def _later_steps(
         chain.check_ingested(space, plan.kind, plan.split.official + plan.split.resplit)
         return chain.pool(space, plan.kind, plan.split)
 
+    targets: dict[str, Callable[[], chain.Target]]
     targets = {"dedupe": partial(chain.duplicates, space, plan.kind, plan.dedupe), "split": pool}
     if plan.balance:
         # Train is of the recipe's sources, whatever else the workspace holds.

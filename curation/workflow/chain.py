@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -53,9 +53,8 @@ def last_settings(manifest: Manifest, kind: type[S]) -> S:
 def current(space: Workspace, name: str) -> Manifest:
     """A pool or a balanced manifest, brought up to date with the settings that each step was last run with."""
     if name in KINDS:
-        kind = cast(Kind, name)
-        current_duplicates(space, kind)
-        return pool(space, kind, last_settings(space.manifest(kind), split.SplitSettings)).update()
+        current_duplicates(space, name)
+        return pool(space, name, last_settings(space.manifest(name), split.SplitSettings)).update()
     settings = last_settings(space.manifest(name), balance.BalanceSettings)
     current(space, space.kinds(settings.kind)[0])
     return balanced(space, name, settings).update()

@@ -53,11 +53,11 @@ class Recipe(Settings):
             checked_name(name) if source.table and not catalogue.lookup(name) else catalogue.find(name).name: source
             for name, source in sourced.sources.items()
         }
-        steps = {step: tables[step] for step in ("split", "balance") if step in tables}
+        steps: dict[str, Any] = {step: tables[step] for step in ("split", "balance") if step in tables}
         steps = {step: with_source_names(x) if isinstance(x, dict) else x for step, x in steps.items()}
         if isinstance(steps.get("balance"), dict):
             steps["balance"].setdefault("kind", _kind(named))
-        recipe = cls(**{**tables, **steps, "sources": named})
+        recipe = cls(**(tables | steps | {"sources": named}))
         if recipe.name and not recipe.balance:
             raise UsageError(f'"name" names a balancing, and there is no [balance]. The pool is called {recipe.kind}.')
         if recipe.balance and recipe.balance.kind != recipe.kind:

@@ -1,0 +1,185 @@
+"""Rerun the two papers' comparisons on whatever is ingested, and write their tables to reports/experiments.md.
+
+Run it in a workspace. It can be stopped and repeated: finished runs are kept, and a cut one is resumed.
+With no options it follows the papers, which needs a GPU. `--small` fits two cores.
+"""
+
+import argparse
+import json
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from curation import workflow
+from curation.core.files import json_sha256, write_text
+from curation.core.shards import Shards
+from curation.steps.shard import ShardSettings
+from curation.workflow import chain, sharding
+
+BACKBONES = (
+    *("mobilenetv2_100", "vgg16", "vgg19", "resnetv2_50", "resnetv2_101", "resnetv2_152", "inception_resnet_v2"),
+    *("convnext_base", "convnext_large", "tf_efficientnetv2_l"),
+)
+# Table I of Hebda and Kryjak: source, kernels, training rows, epochs, crops.
+DCNN_TABLE = {
+    "F1": ("feret", "5,5", 100, 100, "whole"),
+    "F2": ("feret", "5,5", 250, 200, "whole"),
+    "F3": ("feret", "5,5", 500, 300, "whole"),
+    "F4": ("feret", "5,5", 1000, 500, "whole"),
+    "F5": ("feret", "5,5", 2000, 500, "whole"),
+    "F6": ("feret", "3,5", 2000, 200, "whole"),
+    "F7": ("feret", "7,5", 2000, 200, "whole"),
+    "F8": ("feret", "3,3", 2000, 200, "whole"),
+    "F9": ("feret", "7,7", 2000, 200, "whole"),
+    "A1": ("adience", "5,5", 2000, 300, "whole"),
+    "A2": ("adience", "5,5", 12000, 200, "whole"),
+    "A3": ("adience", "5,5", 12000, 200, "centre"),
+    "A4": ("adience", "5,5", 12000, 200, "five"),
+}
+COLUMNS = {
+    "age_mae": ("MAE", "{:.2f}"),
+    "age_mae_mean_over_ranges": ("mean over ranges", "{:.2f}"),
+    "range_accuracy": ("range", "{:.1%}"),
+    "decade_accuracy": ("decade", "{:.1%}"),
+    "gender_accuracy": ("gender", "{:.1%}"),
+}
+UNCAPPED = 10**9
+
+
+@dataclass(frozen=True)
+class Trial:
+    label: str
+    balance: dict[str, Any]
+    train: dict[str, Any] = field(default_factory=dict)
+    size: str = "75x75"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every trial shares."""
+
+    sources: list[str]
+    train_on: list[str]
+    per_range: int
+    per_age: list[int]
+    train: dict[str, Any]
+
+    def capped(self, **cap: Any) -> dict[str, Any]:
+        return {"sources": self.train_on, **(cap or {"per_range": self.per_range})}
+
+
+def balancing(plan: Plan) -> Iterator[Trial]:
+    yield Trial("none", plan.capped(per_range=UNCAPPED))
+    yield Trial(f"{plan.per_range} per range", plan.capped())
+    yield Trial(f"{plan.per_range} per range, oversampled", plan.capped(per_range=plan.per_range, oversample=True))
+    yield from (Trial(f"{cap} per age", plan.capped(per_age=cap)) for cap in plan.per_age)
+
+
+def paradigm(plan: Plan) -> Iterator[Trial]:
+    losses = ("soft", "cross-entropy", "index", "l1", "mse", "range")
+    return (Trial(loss, plan.capped(), {} if loss == "soft" else {"age_loss": loss}) for loss in losses)
+
+
+def cross_dataset(plan: Plan) -> Iterator[Trial]:
+    return (Trial(f"trained on {name}", {**plan.capped(), "sources": [name]}) for name in plan.sources)
+
+
+def input_size(plan: Plan) -> Iterator[Trial]:
+    return (Trial(size, plan.capped(), size=size) for size in ("75x75", "224x224"))
+
+
+def width(plan: Plan) -> Iterator[Trial]:
+    """From scratch, since two of the widths have no pretrained weights."""
+    options = {"model": "mobilenetv2", "pretrained": False, "head": "1024,1024,1024", "dropout": 0.4}
+    return (
+        Trial(f"alpha {x}", plan.capped(per_age=plan.per_age[0]), {**options, "width": x}) for x in (1, 1.3, 1.4, 1.5)
+    )
+
+
+def backbone(plan: Plan) -> Iterator[Trial]:
+    return (Trial(name, plan.capped(), {"model": name, "head": "512,512,512"}) for name in BACKBONES)
+
+
+def dcnn(plan: Plan) -> Iterator[Trial]:
+    for row, (source, kernels, limit, epochs, crops) in DCNN_TABLE.items():
+        options = {"paper": True, "model": "compact", "kernels": kernels, "limit": limit, "crops": crops}
+        for task, cap in (("age", "per_range"), ("gender", "per_gender")) if source in plan.sources else ():
+            # One range for all ages, so that a band which straddles two is kept.
+            balance = {"sources": [source], cap: UNCAPPED, "ranges": "0+"}
+            train = {**options, "task": task, "epochs": epochs, "patience": epochs, "head": "256", "augment": "none"}
+            yield Trial(
+                f"{row} {task}", balance, {**train, "age_loss": "decade", "ranges": "0-9,10-19,20-39,40-59,60+"}
+            )
+
+
+EXPERIMENTS: dict[str, Callable[[Plan], Iterator[Trial]]] = {
+    each.__name__.replace("_", "-"): each
+    for each in (balancing, paradigm, cross_dataset, input_size, width, backbone, dcnn)
+}
+
+
+def run(trial: Trial, plan: Plan) -> tuple[int, dict[str, Any]]:
+    """The number of train rows, and the test metrics."""
+    space, name = workflow.open_workspace(), f"experiment-{json_sha256([trial.balance, trial.size])[:8]}"
+    workflow.balance(name=name, kind="face", **trial.balance)
+    if sharding.why_stale(space, chain.current(space, name), ShardSettings(size=trial.size)):
+        workflow.shard(name, size=trial.size)
+    shards, options = Shards.open(space.shards(name)), {**plan.train, **trial.train}
+    folder = space.folder / "runs" / f"experiment-{json_sha256([shards.digest, options])[:8]}"
+    saved = folder / "metrics.json"
+    if not saved.exists() or json.loads(saved.read_bytes())["split"] != "test":
+        workflow.train(shards.folder, name=folder.name, **options)
+        workflow.evaluate(folder)
+    return min(shards.rows("train"), options.get("limit", UNCAPPED)), json.loads(saved.read_bytes())
+
+
+def table(name: str, plan: Plan) -> str:
+    """A line for each trial. It is scored on the sources that it trained on, or in cross-dataset on each source."""
+    lines = []
+    for trial in EXPERIMENTS[name](plan):
+        rows, metrics = run(trial, plan)
+        sources = plan.sources if name == "cross-dataset" else trial.balance["sources"]
+        parts = {x: metrics["by_source"][x] for x in sources if x in metrics["by_source"]}
+        for scored_on, part in ({"all": metrics} if len(parts) > 1 and name != "cross-dataset" else parts).items():
+            cells = ("" if part[key] is None else form.format(part[key]) for key, (_, form) in COLUMNS.items())
+            lines.append([trial.label, f"{rows:,}", scored_on, *cells])
+    header = ["", "train rows", "test", *(label for label, _ in COLUMNS.values())]
+    text = "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))
+    return f"## {name}\n\n{text if lines else 'Not run: its sources are not ingested.'}\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "experiments", nargs="*", metavar="EXPERIMENT", help=f"of {', '.join(EXPERIMENTS)}; default: all"
+    )
+    parser.add_argument("--small", action="store_true", help="a small model, few epochs, and caps that bite on UTKFace")
+    parser.add_argument("--train-on", metavar="A,B", help="the sources to train on; default: all")
+    parser.add_argument("--epochs", type=int)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.experiments) - set(EXPERIMENTS):
+        parser.error(f"no such experiment: {', '.join(unknown)}")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("curation").setLevel(logging.INFO)
+
+    space = workflow.open_workspace()
+    sources = list(space.sources(space.kinds("face")[0]))
+    train_on = arguments.train_on.split(",") if arguments.train_on else sources
+    if arguments.small:
+        train = {"model": "mobilenetv3_small_100", "freeze": 8, "epochs": 2, "learning_rate": 2e-3, "crops": "whole"}
+        caps = 600, [60]
+    else:
+        train = {"model": "mobilenetv2_140", "head": "512,512,512", "epochs": 50, "augment": "surveillance"}
+        caps = 5000, [1000, 1500, 2000]
+    train |= {"task": "age", **({"epochs": arguments.epochs} if arguments.epochs else {})}
+    plan, tables = Plan(sources, train_on, *caps, train), [f"# Experiments\n\nTest scores. Training: `{train}`\n"]
+    for name in arguments.experiments or EXPERIMENTS:
+        tables.append(table(name, plan))
+        write_text(space.reports() / "experiments.md", "\n".join(tables))
+    print(*tables, f"Wrote {Path(space.reports() / 'experiments.md')}", sep="\n")
+
+
+if __name__ == "__main__":
+    main()

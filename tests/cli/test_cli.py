@@ -1,0 +1,93 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from curation.cli import main
+from curation.demo import generate
+from scripts._venv import needed_by
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_main_job_works_as_typed(here, curate):
+    generate("utkface", here / "data/utkface", 60)
+    assert "66 rows = 65 used + 1 excluded (1 unreadable)" in curate("ingest", "utkface").stdout
+    balanced = curate("balance", "--per-range", 5000)
+    assert "Short of 5,000: 0-9, 10-14, 15-24" in balanced.stdout
+    assert "Running dedupe" in balanced.stderr
+    assert "##" in curate("plot-distribution").stdout
+    assert curate("validate").stdout.endswith("Next: curate shard per-range-5000\n")
+    assert sum(json.loads(curate("shard", "--json").stdout)["splits"].values()) == 60
+    assert Path("reports/distribution.png").is_file()
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys; from curation.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "click" in loaded
+    assert not {"numpy", "polars", "pyarrow", "cv2", "PIL", "pydantic", "matplotlib", "torch"} & set(loaded)
+
+
+def test_the_workspace_comes_from_an_option_or_the_environment(utkface, curate, monkeypatch):
+    def ingested(*arguments):
+        return json.loads(curate(*arguments, "--json").stdout)["utkface"]["ingested"]
+
+    monkeypatch.chdir("..")
+    assert (ingested("sources"), ingested("-w", "workspace", "sources"), ingested("sources", "-w", "workspace")) == (
+        None,
+        126,
+        126,
+    )
+    monkeypatch.setenv("CURATE_WORKSPACE", "workspace")
+    assert ingested("sources") == 126
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "cause"),
+    [
+        ("ingest fgnet", 1, "data/fgnet does not exist"),
+        ("ingest csv labels.csv", 2, "--name"),
+        ("ingest csv labels.csv --name UTK", 2, "known dataset"),
+        ("balance", 2, "Give one of"),
+        ("balance --per-range 5 --name face", 2, "name of a pool"),
+        ("balance --per-range 5 --sources afad", 2, "not among the ingested"),
+        ("balance --per-range 5 --ranges 119+", 1, "No train row is left"),
+        ("split --kind body", 2, "No body dataset"),
+        ("shard --size big", 2, "HEIGHTxWIDTH"),
+        ("plot-distribution -o plot.gif", 2, ".png, .svg or .pdf"),
+        ("export coco -o out", 2, "format of boxes"),
+        ("dedupe --workspace ../empty", 2, "Nothing has been ingested"),
+    ],
+)
+def test_a_fault_is_one_line_with_its_exit_status(utkface, curate, line, status, cause):
+    result = curate(*line.split(), status=status)
+    assert cause in result.stderr.splitlines()[-1]
+    assert not result.stdout
+
+
+def test_a_broken_opencv_is_answered_with_the_command_that_mends_it(tmp_path):
+    (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
+    result = subprocess.run([sys.executable, "-m", "curation", "sources"], capture_output=True, text=True, cwd=tmp_path)
+    assert result.stderr.endswith("-m pip install --force-reinstall --no-deps opencv-python-headless\n")
+    assert "Traceback" not in result.stderr
+
+
+def test_the_launcher_installs_only_the_extras_that_a_command_needs(shards):
+    assert needed_by(["demo"]) == needed_by(["train", "--help"]) == needed_by(["-w", "train", "shard"]) == set()
+    assert needed_by(["train", str(shards / "face")]) == {"train"}
+    assert needed_by(["-w", str(shards.parent), "train", "scene"]) == {"train", "detector"}
+    assert needed_by(["predict", "a.mp4", "--track"]) == {"predict", "track"}
+
+
+def test_every_command_in_the_docs_exists_with_its_options():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    lines = [x for page in pages for x in re.findall(r"^(?:scripts/)?curate (.*)", page.read_text(), re.MULTILINE)]
+    assert len(lines) > 30
+    for name, *arguments in (shlex.split(line, comments=True) for line in lines):
+        known = {flag for option in main.commands[name].params for flag in (*option.opts, *option.secondary_opts)}
+        assert {argument for argument in arguments if argument.startswith("-")} <= known, (name, arguments)

@@ -1,0 +1,83 @@
+"""Small builders that many tests share."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+from hypothesis import strategies as st
+
+from curation.demo.drawing import Person, portrait
+from curation.steps import corrections, split, split_lists
+from curation.steps.frames import MANIFEST_TYPES, PAIR_TYPES
+
+
+def face(seed, side=96, age=30, gender="female"):
+    return portrait(Person(age, gender), np.random.default_rng(seed), side)[0]
+
+
+def read(name):
+    return pl.read_parquet(f"manifests/{name}.parquet")
+
+
+def by_id(rows):
+    return {row["sample_id"]: row for row in rows.to_dicts()}
+
+
+def used(rows):
+    return rows.filter(pl.col("excluded").is_null())
+
+
+def contents(*folders, base=Path()):
+    """Every visible file's digest."""
+    paths = (path for folder in folders for path in (base / folder).rglob("[!.]*") if path.is_file())
+    return {
+        str(path.relative_to(base)): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in paths
+        if not any(part.startswith(".") for part in path.relative_to(base).parts)
+    }
+
+
+def tamper(name, change):
+    """Edit a manifest behind curate's back, keeping its record."""
+    path = f"manifests/{name}.parquet"
+    schema = pq.read_schema(path)
+    pq.write_table(change(pl.read_parquet(path)).to_arrow().cast(schema), path)
+
+
+def frame(source, *rows):
+    """A source manifest from rows with any of its columns, and `key`."""
+    full = []
+    for number, row in enumerate(rows):
+        sample_id, age = f"{source}/{row.get('key', number)}", row.get("age", 30)
+        defaults = {"source": source, "kind": "face", "age": age, "age_min": age, "age_max": age, "gender": "female"}
+        full.append({"sample_id": sample_id, "sha256": sample_id, "flags": [], **defaults, **row})
+    return pl.DataFrame(full, MANIFEST_TYPES)
+
+
+def pairs_of(*pairs):
+    return pl.DataFrame([(*sorted(pair[:2]), (*pair, "copy")[2], 1.0) for pair in pairs], PAIR_TYPES, orient="row")
+
+
+def pooled(*sources, pairs=None, method="drawn", **settings):
+    named = {rows["source"][0]: rows for rows in sources}
+    pairs = pairs_of() if pairs is None else pairs
+    options = split.SplitSettings(**settings)
+    return split.pool(named, dict.fromkeys(named, method), pairs, options, 5, split_lists.NONE, corrections.NONE)
+
+
+def sources(name):
+    row = st.fixed_dictionaries(
+        {
+            "age": st.none() | st.integers(0, 100),
+            "gender": st.sampled_from(["female", "male"]),
+            "subject_id": st.none() | st.integers(0, 15).map(f"{name}/p{{}}".format),
+        }
+    )
+    return st.lists(row, min_size=12, max_size=60).map(lambda rows: frame(name, *rows))
+
+
+def links(ids):
+    pair = st.tuples(st.sampled_from(ids), st.sampled_from(ids), st.sampled_from(["copy", "similar"]))
+    return st.lists(pair.filter(lambda pair: pair[0] != pair[1]), max_size=25)

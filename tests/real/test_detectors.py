@@ -1,0 +1,43 @@
+import numpy as np
+import torch
+
+from curation.core.faces import FaceDetector
+from curation.core.framing import Preprocessing
+from curation.core.images import decode
+from curation.pipeline import Pipeline, yolox
+from curation.pipeline.heads import FaceFinder
+from curation.training.detection.yolox import Detector
+from curation.training.settings import resolve
+
+
+def city(data):
+    return decode((data / "media/city.jpg").read_bytes())
+
+
+def test_the_makers_models_find_the_people_at_a_crossing(data):
+    people = Pipeline()(city(data))
+    assert 9 <= sum(person.body_xyxy is not None for person in people) <= 16
+    assert sum(bool(person.head_xyxy and person.body_xyxy) for person in people) >= 7
+    assert Pipeline()(np.full((300, 400, 3), 128, np.uint8)) == []
+
+
+def test_the_crop_in_a_frame_is_the_crop_of_ingest(data, unpacked):
+    model = next((data / "models").glob("face_detection*"))
+    at_ingest, in_frame, gaps = FaceDetector(model), FaceFinder(model), []
+    for path in sorted(unpacked("fgnet").rglob("*.JPG"))[::12]:
+        pixels = decode(path.read_bytes())
+        wanted = at_ingest.main_face(pixels).crop
+        (face,) = in_frame.around(np.pad(pixels, ((100, 50), (300, 400), (0, 0))), np.empty((0, 4), np.float32))
+        gaps.append(np.abs(np.subtract(face.crop[:3], wanted[:3]) - (300, 100, 0)) / wanted.width)
+    assert np.mean(gaps) < 0.03
+
+
+def test_the_coco_weights_load_and_survive_training_mode(data):
+    model = Detector(resolve("scene", Preprocessing(640, 640), set(), {}), load=True)
+    images = yolox.as_input(yolox.letterbox(city(data), 416, 416)[0][None])
+    wanted = yolox.Yolox(data / "models/yolox_nano.onnx").run(images)[0][..., :6]
+    model.take_statistics(torch.from_numpy(images))
+    with torch.no_grad():
+        assert np.abs(model.eval()(torch.from_numpy(images))[0][..., :6].numpy() - wanted).max() < 0.01
+        model.network.backbone.train()
+        assert np.abs(model(torch.from_numpy(images))[0][..., 4].numpy() - wanted[..., 4]).max() < 0.1

@@ -1,0 +1,89 @@
+import pytest
+
+from curation.core.images import encode
+from tests.helpers import face, read
+
+CLEAN = "path,age,gender,subject,split\npics/a.jpg,31,male,Ann,train\npics/b.jpg,8,female,Bo,val\n"
+EXPECTED = [("mine/pics/a", 31, "male", "mine/ann", "train"), ("mine/pics/b", 8, "female", "mine/bo", "val")]
+
+
+@pytest.fixture
+def ingest(here, curate):
+    (here / "own/pics").mkdir(parents=True)
+    for seed, name in enumerate("ab"):
+        (here / f"own/pics/{name}.jpg").write_bytes(encode(face(seed)))
+
+    def ingest(text, *options, status=0):
+        (here / "own/labels.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        result = curate(
+            "ingest", "csv", "own/labels.csv", "--name", "mine", "--framing", "none", *options, status=status
+        )
+        columns = "sample_id", "age", "gender", "subject_id", "official_split"
+        return result.stderr if status else read("sources/mine").select(columns).rows()
+
+    return ingest
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",male", ",M").replace("female", "Female"),
+        CLEAN.upper(),
+        CLEAN.replace("\n", "\n\n,,,,\n"),
+        "Image\nExported, with care\n\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";").replace("31", "31,0"),
+        CLEAN.replace("/", "\\"),
+        CLEAN.replace("pics", "C:\\Users\\me\\pics"),
+        CLEAN.replace("pics/", "./pics/").replace("31", '"31.0"'),
+        CLEAN.replace("pics/", "").replace(".jpg", ""),
+        CLEAN.replace("path", "File Name").replace("gender", "Sex").replace(",val", ",Validation"),
+        CLEAN + CLEAN,
+    ],
+)
+def test_a_table_as_people_save_it_gives_the_clean_result(ingest, text):
+    assert ingest(text) == EXPECTED
+
+
+def test_other_column_names_and_gender_codes_can_be_mapped(ingest):
+    text = CLEAN.replace("path", "foto").replace("age", "Alter").replace("female", "0").replace("male", "1.0")
+    assert ingest(text, "--path-column", "foto", "--age-column", "alter", "--genders", "0=F,1=male") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN.replace("female", "1"), 'line 3: the gender "1" cannot be read: datasets disagree'),
+        (CLEAN.replace("31", "thirty"), 'line 2: the age "thirty"'),
+        (CLEAN.replace("31", "310"), "not within 0 to 120"),
+        (CLEAN.replace("31", "31,5"), "6 cells under 5 columns"),
+        (CLEAN.replace("train", "holdout"), "not train, val or test"),
+        (CLEAN.replace("Ann", '"Ann'), "a quote is out of place"),
+        (CLEAN.replace("subject", "Age"), "two columns have the same name"),
+        (CLEAN.replace("path", "foto"), "--path-column"),
+        (CLEAN.replace("pics/", "elsewhere/"), "2 missing"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("", "It is empty"),
+    ],
+)
+def test_a_table_that_cannot_be_read_names_the_cause(ingest, text, cause):
+    assert cause in ingest(text, status=1)
+
+
+def test_absent_and_disputed_labels_are_null(ingest):
+    rows = ingest("path,age,gender\npics/a.jpg,31,male\npics/a.jpg,31,female\npics/b.jpg,N/A,f\n")
+    assert [row[1:3] for row in rows] == [(31, None), (None, "female")]
+
+
+def test_a_label_with_no_picture_and_a_picture_with_no_label_are_both_rows(ingest):
+    ingest("path,age\npics/a.jpg,25-32\npics/c.jpg,65+\n")
+    assert read("sources/mine").select("age", "age_min", "age_max", "excluded").rows() == [
+        (None, 25, 32, None),
+        (None, None, None, "no_label"),
+        (None, 65, 120, "missing"),
+    ]

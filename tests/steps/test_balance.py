@@ -1,0 +1,115 @@
+from collections import Counter
+
+import polars as pl
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from curation.core.errors import UsageError
+from curation.steps.balance import BalanceSettings, balance
+from tests.helpers import frame, pooled, sources, used
+
+CAPS = st.sampled_from(["per_range", "per_age", "per_gender"])
+
+
+def train(pool, **settings):
+    return used(balance(pool, BalanceSettings(**settings))).filter(split="train")
+
+
+def all_train(*frames):
+    return pooled(*frames, ratios="100/0/0")
+
+
+def pools():
+    def has_ages(pool):
+        return pool.filter(split="train")["age"].count() > 0
+
+    return st.builds(pooled, sources("a"), sources("b")).filter(has_ages)
+
+
+@given(pools(), CAPS, st.integers(1, 12), st.integers(1, 3))
+def test_balancing_keeps_its_caps_and_touches_train_alone(pool, cap, limit, copies):
+    settings = BalanceSettings(**{cap: limit}, oversample=True, max_copies=copies)
+    rows = balance(pool, settings)
+    assert rows.filter(pl.col("split") != "train").equals(pool.filter(pl.col("split") != "train"))
+    assert rows.filter(pl.col("parent_id").is_null())["sample_id"].equals(pool["sample_id"])
+    before, after = (
+        Counter(used(x).filter(split="train").select(settings.bin)["bin"].drop_nulls()) for x in (pool, rows)
+    )
+    assert after == {name: min(limit, count * (1 + copies)) for name, count in before.items()}
+
+
+@given(pools(), CAPS, st.integers(1, 9), st.integers(1, 9))
+def test_a_smaller_caps_rows_are_a_subset_of_a_larger_ones(pool, cap, small, large):
+    assume(small < large)
+    assert set(train(pool, **{cap: small})["sample_id"]) <= set(train(pool, **{cap: large})["sample_id"])
+
+
+@given(pools(), st.integers(1, 40))
+def test_oversampled_rows_never_leave_train(pool, limit):
+    rows = balance(pool, BalanceSettings(per_range=limit, oversample=True, max_copies=5))
+    copies = rows.drop_nulls("parent_id")
+    assert set(copies["split"]) <= {"train"}
+    assert set(copies["parent_id"]) <= set(used(pool).filter(split="train")["sample_id"])
+    assert copies["seed"].n_unique() == len(copies)
+
+
+def test_copies_are_spread_evenly_over_parents():
+    rows = train(all_train(frame("a", *[{}] * 4)), per_range=14, oversample=True, max_copies=9)
+    assert sorted(Counter(rows["parent_id"].drop_nulls()).values()) == [2, 2, 3, 3]
+
+
+def test_a_cap_thins_the_crowded_ages_genders_sources_and_subjects_first():
+    crowd = [{"age": 26, "subject_id": "a/star"}] * 40 + [{"age": 26}] * 3
+    rare = [{"age": 26, "gender": "male"}] * 2 + [{"age": 33}] * 4
+    rows = train(all_train(frame("a", *crowd, *rare), frame("b", {"age": 26})), per_range=11)
+    assert Counter(rows.select("age", "gender", "source", "subject_id").rows()) == {
+        (33, "female", "a", None): 4,
+        (26, "male", "a", None): 2,
+        (26, "female", "b", None): 1,
+        (26, "female", "a", None): 3,
+        (26, "female", "a", "a/star"): 1,
+    }
+
+
+def test_a_row_that_fits_no_bin_says_so():
+    bands = [{"age": None, "age_min": 8, "age_max": 12}, {"age": None, "age_min": 4, "age_max": 6}]
+    pool = all_train(frame("a", *bands, {"age": 100}, {"age": None}, {"age": 99, "gender": None}), frame("b", {}))
+
+    def reasons(**settings):
+        return balance(pool, BalanceSettings(**settings))["excluded"].to_list()
+
+    assert reasons(per_range=9, max_age=99) == ["no_age_bin", None, "no_age_bin", "no_age_bin", None, None]
+    assert reasons(per_age=9) == ["no_age_bin", "no_age_bin", None, "no_age_bin", None, None]
+    assert reasons(per_gender=9, sources="a") == [None, None, None, None, "no_gender", "other_source"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"per_range": 5000}, "per-range-5000"),
+        ({"per_age": 1500, "max_age": 99}, "per-age-1500-max-age-99"),
+        ({"per_range": 9, "oversample": True, "preset": "thesis"}, "per-range-9-oversample-thesis"),
+        (
+            {"per_range": 9, "ranges": "0-17,18+", "sources": "b,a", "seed": 1},
+            "per-range-9-ranges-0-17_18+-sources-a+b-seed-1",
+        ),
+        ({"per_gender": 9, "kind": "body"}, "per-gender-9-body"),
+    ],
+)
+def test_the_default_name_tells_every_option(settings, name):
+    assert BalanceSettings(**settings).default_name == name
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({}, "one of"),
+        ({"per_age": 1, "per_range": 1}, "one of"),
+        ({"per_age": 0}, "cannot be 0"),
+        ({"per_range": 1, "kind": "body"}, "bands fit no range"),
+    ],
+)
+def test_senseless_settings_are_refused(settings, cause):
+    with pytest.raises(UsageError, match=cause):
+        BalanceSettings(**settings)

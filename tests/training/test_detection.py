@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import torch
+
+from curation import workflow
+from curation.core.framing import Preprocessing
+from curation.core.shards import Shards
+from curation.demo.drawing import street
+from curation.pipeline import Pipeline
+from curation.pipeline.yolox import PADDING
+from curation.training.detection import scenes
+from curation.training.detection.precision import average_precision
+from curation.training.detection.weights import calibrate
+from curation.training.detection.yolox import Detector
+from curation.training.settings import resolve
+
+SETTINGS = resolve("scene", Preprocessing(160, 160), set(), {"pretrained": False, "input_size": "128x160"})
+
+
+@pytest.fixture
+def data(shards):
+    return scenes.SceneDataset(Shards.open(shards / "scene"), "train", SETTINGS)
+
+
+def test_augmented_boxes_stay_on_what_they_mark(data, monkeypatch):
+    pixels = np.zeros((120, 160, 3), np.uint8)
+    pixels[20:80, 30:60] = 255
+    scene = scenes.Scene(pixels, np.array([[30, 20, 60, 80]], np.float32), np.array([0]))
+    monkeypatch.setattr(data, "_scene", lambda _: scene)
+    counts = set()
+    for seed in range(60):
+        canvas, xyxy, _ = data._augmented(scene, np.random.default_rng(seed))
+        marked = np.zeros(canvas.shape[:2], bool)
+        for left, top, right, bottom in xyxy.round().astype(int):
+            marked[top:bottom, left:right] = True
+        assert (marked != (canvas[..., 1] > PADDING)).sum() <= 150 * len(xyxy)  # a line along each edge
+        counts.add(len(xyxy))
+    assert {1, 3} <= counts
+
+
+def test_no_box_of_a_crowd_is_dropped(data, monkeypatch):
+    crowd = [
+        {"label": "head", "xyxy": [x % 25 * 6, x // 25 * 6, x % 25 * 6 + 5, x // 25 * 6 + 5], "ignore": False}
+        for x in range(468)
+    ]
+    monkeypatch.setattr(data, "boxes", lambda _: crowd)
+    data.augment = "none"
+    assert (next(iter(data))["targets"][0, :, 3] > 0).sum() == 468
+
+
+def test_an_ignored_region_is_never_taught_as_background(data, monkeypatch):
+    boxes = [
+        {"label": "ignore", "xyxy": [0, 0, 64, 64], "ignore": True},
+        {"label": "person", "xyxy": [100, 20, 130, 100], "ignore": False},
+    ]
+    monkeypatch.setattr(data, "boxes", lambda _: boxes)
+    data.augment, model, gradients = "none", Detector(SETTINGS, load=False).train(), []
+    model.network.head.obj_preds[0].register_full_backward_hook(lambda _, __, output: gradients.append(output[0]))
+    model(next(iter(data))).backward()
+    assert not gradients[0][:, 0, :8, :8].any()
+    assert gradients[0][:, 0, 8:, :8].all()
+
+
+def test_calibration_keeps_the_function_and_makes_training_mode_agree(data):
+    network, images = Detector(SETTINGS, load=False).network.backbone.backbone.stem.eval(), data.plain(np.arange(8))
+    with torch.no_grad():
+        before = network(images)
+        calibrate(network, images)
+        assert torch.allclose(network(images), before, atol=1e-2)
+        assert torch.allclose(network.train()(images), before, atol=5e-2)
+
+
+def test_the_detector_learns_exports_and_runs_in_the_pipeline(shards, here):
+    untrained = scenes.SceneDataset(Shards.open(shards / "scene"), "val", SETTINGS)
+    assert average_precision(Detector(SETTINGS, load=False).eval(), untrained)["ap50"] < 0.02
+    options = {"input_size": "128x160", "epochs": 30, "batch_size": 6, "learning_rate": 5e-3, "augment": "none"}
+    done = workflow.train(shards / "scene", pretrained=False, **options)
+    assert done.validation["ap50"] > 0.5
+    assert all(scores["ap50"] > 0.3 for scores in done.validation["classes"].values())
+    pixels, truth = street(np.random.default_rng(99), 2)
+    heads = [
+        person.head_xyxy
+        for person in Pipeline(done.run, min_score=0.2)(pixels)
+        if person.head_xyxy and person.body_xyxy
+    ]
+    assert any(np.abs(np.subtract(found[:2], head[:2])).max() < 12 for found in heads for _, head in truth)

@@ -1,0 +1,165 @@
+import json
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+import torch
+
+from curation import workflow
+from curation.core.errors import DataError, UsageError
+from curation.core.images import decode
+from curation.demo.writing import save, write
+from curation.pipeline.networks import Estimator
+from curation.training import fit, train
+from tests.helpers import face
+
+OPTIONS = {"model": "compact", "epochs": 3, "batch_size": 32}
+
+
+@pytest.fixture(scope="module")
+def run(shards, tmp_path_factory):
+    return workflow.train(shards / "face", workspace=tmp_path_factory.mktemp("trained"), name="first", **OPTIONS).run
+
+
+@pytest.fixture
+def quickly(shards, here, monkeypatch):
+    """Train without the export, which takes longer than the training."""
+    monkeypatch.setattr(train, "export", lambda *_: None)
+    return lambda **options: workflow.train(shards / "face", **{"name": "run", **OPTIONS, **options})
+
+
+def test_a_run_holds_what_it_should_and_evaluate_scores_test(run, curate):
+    assert json.loads((run / "run.json").read_text())["settings"]["epochs"] == 3
+    printed = json.loads(curate("evaluate", run, "--json").stdout)
+    assert printed["age_mae"] < printed["constant_guess"]["age_mae"]
+    assert printed["gender_accuracy"] > 0.9
+    assert json.loads((run / "metrics.json").read_text())["split"] == "test"
+    wanted = {"model.onnx", "model.safetensors", "history.json", "curves.png", "evaluation.png"}
+    assert wanted <= {path.name for path in run.iterdir()}
+
+
+def test_the_onnx_file_alone_gives_the_evaluated_score(run, shards, tmp_path):
+    model = Estimator(shutil.copy(run / "model.onnx", tmp_path), "face")
+    rows = pl.read_parquet(shards / "face/test-*.parquet")
+    ages = [estimate["age"] for estimate in model([decode(image["bytes"]) for image in rows["image"]])]
+    assert (pl.Series(ages) - rows["age"]).abs().mean() == pytest.approx(workflow.evaluate(run)["age_mae"], abs=0.01)
+    assert str(Path(torch.__file__).parent).encode() not in model.path.read_bytes()
+
+
+def test_other_ranges_and_a_worse_camera_are_scored_beside_the_plain_result(run):
+    plain = workflow.evaluate(run)
+    coarse, far = workflow.evaluate(run, ranges="0-49,50+"), workflow.evaluate(run, downscale=3)
+    assert (coarse["age_mae"], len(coarse["confusion"])) == (plain["age_mae"], 2)
+    assert far["age_mae"] > plain["age_mae"]
+    assert json.loads((run / "metrics.json").read_text())["age_mae"] == plain["age_mae"]
+    assert len({plain["folder"], coarse["folder"], far["folder"]}) == 3
+
+
+def test_what_the_run_trained_on_is_left_out_of_other_shards(run, shards, here):
+    trained = pl.read_parquet(shards / "face/train-*.parquet").head(3)
+    photos = [
+        decode(next(shards.parent.rglob(f"{name.partition('/')[2]}.*")).read_bytes()) for name in trained["sample_id"]
+    ]
+    for number, pixels in enumerate(
+        [photos[0], photos[1][:, ::-1], photos[2] // 2, *(face(seed) for seed in range(9))]
+    ):
+        save(Path(f"own/{number}.jpg"), pixels, 70)
+    write(Path("own/labels.csv"), "path,age", *(f"{number}.jpg,30" for number in range(12)))
+    workflow.ingest("csv", "own/labels.csv", name="footage", framing="none")
+    workflow.split(ratios="0/0/100")
+    scores = workflow.evaluate(run, workflow.shard().folder)
+    assert (scores["left_out_as_trained_on"], scores["samples"]) == (3, 9)
+    with pytest.raises(UsageError, match="--size 48x48 --fit pad"):
+        workflow.evaluate(run, workflow.shard(size="80x50").folder)
+
+
+@pytest.mark.parametrize("steps", [5, 11, 17])
+def test_an_interrupted_run_ends_with_the_same_weights(run, quickly, monkeypatch, steps):
+    step, taken = fit.Trainer._step, []
+
+    def interrupted(*arguments):
+        taken.append(None)
+        if len(taken) == steps + 1:
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    monkeypatch.setattr(fit, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(fit.Trainer, "_step", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        quickly()
+    with pytest.raises(UsageError, match="has not finished"):
+        workflow.evaluate("run")
+    assert (quickly().run / "model.safetensors").read_bytes() == (run / "model.safetensors").read_bytes()
+    assert len(taken) == 3 * 11 + 1, "no step was taken twice"
+
+
+def test_a_run_is_never_replaced_unasked(quickly):
+    weights = (quickly(epochs=1).run / "model.safetensors").read_bytes()
+    with pytest.raises(UsageError, match=r"another epochs.*--restart"):
+        quickly(epochs=2)
+    assert Path("runs/run/model.safetensors").read_bytes() == weights
+    assert quickly(epochs=2, restart=True).epochs == 2
+
+
+def test_it_stops_early_and_keeps_the_best_epoch(quickly, monkeypatch):
+    scores, weights = iter([3, 1, 2, 2]), []
+
+    def scripted(_, model, __):
+        weights.append(model.output.bias.detach().clone())
+        return {"score": next(scores)}
+
+    monkeypatch.setattr(train, "validation_scores", scripted)
+    done = quickly(epochs=9, patience=2, limit=64)
+    assert (done.epochs, done.best_epoch) == (4, 2)
+    assert torch.equal(fit.load_tensors(done.run / "model.safetensors")[0]["output.bias"], weights[1])
+
+
+def test_a_diverged_loss_stops_with_an_error(quickly):
+    with pytest.raises(DataError, match="diverged"):
+        quickly(optimizer="sgd", learning_rate=1e12)
+    assert not Path("runs/run/model.safetensors").exists()
+
+
+def test_two_ranks_train_one_model(shards, here):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        2,
+        "--master-addr",
+        "127.0.0.1",
+        "--master-port",
+        port,
+    ]
+    command = [
+        "-m",
+        "curation",
+        "train",
+        shards / "face",
+        "--model",
+        "compact",
+        "--epochs",
+        4,
+        "--batch-size",
+        16,
+        "--device",
+        "cpu",
+        "--json",
+    ]
+    result = subprocess.run(list(map(str, torchrun + command)), capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr[-3000:]
+    done = json.loads(result.stdout)
+    assert done["validation"]["gender_accuracy"] > 0.9
+    assert json.loads(Path(done["run"], "run.json").read_text())["world_size"] == 2
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_mixed_precision_on_a_gpu_learns(quickly):
+    assert quickly(device="cuda").validation["gender_accuracy"] > 0.9
