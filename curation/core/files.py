@@ -30,7 +30,7 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        error.filename = error.filename or str(path)  # a failed write does not say what it was writing
+        _name_the_file(error, path)
         raise
     finally:
         with suppress(OSError):
@@ -50,11 +50,16 @@ def replacing_folder(path: Path) -> Iterator[Path]:
             path.rename(previous)
         partial.rename(path)
     except OSError as error:
-        error.filename = error.filename or str(path)
+        _name_the_file(error, path)
         raise
     finally:
         restore_folder(path)
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def _name_the_file(error: OSError, path: Path) -> None:
+    if error.errno and not error.filename:  # a failed write does not say what it was writing
+        error.filename = str(path)
 
 
 def restore_folder(path: Path) -> None:

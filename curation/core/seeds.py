@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 def draw(*parts: object) -> int:
     """A uniform 63-bit number for these parts, such as (seed, "shuffle", sample_id)."""
-    return int.from_bytes(blake2b("\0".join(map(str, parts)).encode(), digest_size=8).digest(), "little") >> 1
+    text = "\0".join(map(str, parts)).encode(errors="surrogateescape")
+    return int.from_bytes(blake2b(text, digest_size=8).digest(), "little") >> 1
 
 
 def draws(seed: int, purpose: str, names: Iterable[object]) -> NDArray[np.int64]:

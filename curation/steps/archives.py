@@ -27,7 +27,7 @@ from curation.steps.listing import is_litter
 MAX_UNPACKED_BYTES = 64 * 2**30
 MAX_MEMBERS = 5_000_000
 
-_NAME = re.compile(r"(?P<whole>.+\.(?:zip|tar|tgz|tar\.gz|tar\.xz|tar\.bz2))(?:\.?(?P<part>[a-z]{2}))?", re.IGNORECASE)
+_NAME = re.compile(r"(?P<whole>.+\.(?:tar\.(?:gz|xz|bz2)|tar|tgz|zip))(?:(?<!zip)\.?(?P<part>[a-z]{2}))?", re.I)
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh": bz2.open}
 _STAMP = ".unpacked-from"
 
@@ -37,18 +37,18 @@ class Archive:
     path: Path  # without the letters of a part
     parts: tuple[File, ...]
 
-    def is_unpacked_among(self, names: set[str]) -> bool:
-        """Whether the user has unzipped this already, as they must where it has a password."""
+    def is_unpacked_among(self, files: set[tuple[str, int]]) -> bool:
+        """Whether these names and sizes show that the user has unzipped it, as they must where it has a password."""
         if not zipfile.is_zipfile(self.path):
             return False
         try:
             with zipfile.ZipFile(self.path) as archive:
-                members = [name.split("/") for name in archive.namelist() if not name.endswith("/")]
+                members = [(each.filename.split("/"), each.file_size) for each in archive.infolist() if not each.is_dir()]
         except zipfile.BadZipFile:
             return False
         # Unzip tools disagree on names that are not ASCII.
-        wanted = {parts[-1] for parts in members if parts[-1].isascii() and not any(map(is_litter, parts))}
-        return bool(wanted) and wanted <= names
+        wanted = {(path[-1], size) for path, size in members if path[-1].isascii() and not any(map(is_litter, path))}
+        return bool(wanted) and wanted <= files
 
     def unpack(self, folder: Path) -> None:
         """Fill `folder`, unless it holds this very archive already."""

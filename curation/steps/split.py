@@ -24,7 +24,7 @@ Method = Literal["drawn", "official", "folds", "official folds", "imported"]
 
 
 def _as_percentages(ratios: Any) -> str:
-    parts = re.split(r"\s*[/,:]\s*", ratios.strip()) if isinstance(ratios, str) else list(ratios)
+    parts = ratios if isinstance(ratios, list | tuple) else re.split(r"\s*[/,:]\s*", str(ratios).strip())
     try:
         shares = [float(str(part).removesuffix("%")) for part in parts]
     except ValueError:

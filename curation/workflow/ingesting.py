@@ -183,9 +183,9 @@ class Ingestion:
             fresh = [file for file in files if Path(file.path) in self.paths]
         folders: list[Path] = []
         for _ in range(_NESTED_ARCHIVES):
-            names, listing = {file.name for file in files}, list[File | None]()
+            loose, listing = {(file.name, file.size) for file in files}, list[File | None]()
             for archive in archives_among(fresh):
-                if not archive.is_unpacked_among(names):
+                if not archive.is_unpacked_among(loose):
                     folder = self._unpacking_folder / archive.path.name
                     while folder in folders:
                         folder = folder.with_name(f"{folder.name}+")
