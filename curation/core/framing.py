@@ -120,7 +120,7 @@ class Preprocessing:
         """The crop, decoded no larger than this preprocessing needs."""
         height, width = (crop.height, crop.width) if crop else (picture.height, picture.width)
         pixels = picture.pixels(min_scale=self._scale(height, width))
-        return cut(pixels, crop and crop.scaled(1 / round(picture.width / pixels.shape[1])))
+        return cut(pixels, crop and crop.scaled(2.0 ** round(math.log2(pixels.shape[1] / picture.width))))
 
     def scaled_size(self, height: int, width: int) -> tuple[int, int]:
         """The size of a picture once it is scaled, before any padding."""

@@ -2,12 +2,16 @@
 
 import bz2
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import cv2
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
@@ -50,38 +54,62 @@ class Picture:
     """An opened picture whose size is known and whose pixels are not decoded yet."""
 
     def __init__(self, data: bytes) -> None:
+        self._data = data
+        self.height, self.width = self._plain_jpeg_size or self._upright_size()
+        if self.width * self.height > MAX_PIXELS:
+            raise _oversized()
+
+    def pixels(self, min_scale: float = 1) -> Pixels:
+        """Decode. A JPEG may come out at a half, a quarter or an eighth, but no smaller than `min_scale`."""
+        factor = next((factor for factor in (8, 4, 2) if factor * min_scale < 1), 1)
+        if self._plain_jpeg_size:
+            with suppress(ValueError):  # Pillow then decides whether the flaw is harmless
+                height, width = (-(-side // factor) for side in self._plain_jpeg_size)
+                return cast(Pixels, simplejpeg.decode_jpeg(self._data, min_height=height, min_width=width))
+        image = self._image
+        with _as_damage():
+            if factor > 1:
+                image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
+            image.load()
+            return _to_rgb(image if self._orientation == 1 else ImageOps.exif_transpose(image))
+
+    @cached_property
+    def _plain_jpeg_size(self) -> tuple[int, int] | None:
+        """Nearly every sample is a small JPEG with no EXIF, for which Pillow's own work doubles that of libjpeg."""
+        if self._data.startswith(b"\xff\xd8") and b"Exif\0\0" not in self._data:
+            with suppress(ValueError, KeyError):
+                height, width, colours, _ = simplejpeg.decode_jpeg_header(self._data)
+                return (height, width) if colours in ("YCbCr", "Gray") else None
+        return None
+
+    @cached_property
+    def _image(self) -> Image.Image:
+        data = self._data
         try:
             if data.startswith(b"BZh"):  # FERET's .ppm.bz2
                 data = bz2.BZ2Decompressor().decompress(data, MAX_FILE_BYTES)
-            self._image = Image.open(BytesIO(data), formats=_FORMATS)
+            return Image.open(BytesIO(data), formats=_FORMATS)
         except Image.DecompressionBombError:
             raise _oversized() from None
         except Exception as error:  # Pillow's plugins raise many unrelated types for a damaged file
             raise UnreadableImageError("not a picture" if data else "the file is empty") from error
-        width, height = self._image.size
-        if width * height > MAX_PIXELS:
-            raise _oversized()
-        try:
-            plain = self._image.format == "JPEG" and "exif" not in self._image.info
-            self._orientation = 1 if plain else self._image.getexif().get(ExifTags.Base.Orientation, 1)
-        except Exception:  # viewers show a picture with damaged EXIF as it is stored
-            self._orientation = 1
-        # Pillow turns a TIFF itself, and reports the turned size.
-        turned = self._orientation in (5, 6, 7, 8) and self._image.format != "TIFF"
-        self.width, self.height = (height, width) if turned else (width, height)
 
-    def pixels(self, min_scale: float = 1) -> Pixels:
-        """Decode. A JPEG may come out at a half, a quarter or an eighth, but no smaller than `min_scale`."""
-        image: Image.Image = self._image
+    @cached_property
+    def _orientation(self) -> int:
+        if self._image.format == "PNG":  # its EXIF may follow its pixels
+            with _as_damage():
+                self._image.load()
         try:
-            if min_scale <= 0.5:
-                image.draft(None, (int(image.width * min_scale) + 1, int(image.height * min_scale) + 1))
-            image.load()
-            if self._orientation != 1:
-                image = ImageOps.exif_transpose(image)
-            return _to_rgb(image)
-        except Exception as error:
-            raise UnreadableImageError(f"the picture is damaged ({error})") from error
+            return int(self._image.getexif().get(ExifTags.Base.Orientation, 1))
+        except Exception:  # viewers show a picture with damaged EXIF as it is stored
+            return 1
+
+    def _upright_size(self) -> tuple[int, int]:
+        width, height = self._image.size
+        # Pillow turns a TIFF itself, and reports the turned size.
+        if width * height <= MAX_PIXELS and self._image.format != "TIFF" and self._orientation in (5, 6, 7, 8):
+            return width, height
+        return height, width
 
 
 def decode(data: bytes) -> Pixels:
@@ -91,6 +119,14 @@ def decode(data: bytes) -> Pixels:
 def encode(pixels: Pixels, format: ImageFormat = "jpeg", quality: int = 95) -> bytes:
     options = (cv2.IMWRITE_JPEG_QUALITY, quality) if format == "jpeg" else ()
     return cv2.imencode(f".{format}", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise UnreadableImageError(f"the picture is damaged ({error})") from error
 
 
 def _oversized() -> UnreadableImageError:

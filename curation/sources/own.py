@@ -69,8 +69,11 @@ class LabelTable:
             sample.file = self._find(typed, by_name.get(_folded(posixpath.basename(typed)), []), folders)
             name = _relative(sample.file, folders) if sample.file else typed
             listed[name] = self._merged(name, listed[name], sample) if name in listed else sample
+        # Other folders under the table's may hold anything; a picture among the listed ones has only lost its label.
+        shelves = {posixpath.dirname(sample.file.path) for sample in listed.values() if sample.file}
         for file in download.images:
-            listed.setdefault(_relative(file, folders), Sample("", file))
+            if posixpath.dirname(file.path) in shelves:
+                listed.setdefault(_relative(file, folders), Sample("", file))
         stems = Counter(posixpath.splitext(name)[0] for name in listed)
         for name, sample in listed.items():
             stem, extension = posixpath.splitext(name)

@@ -43,7 +43,9 @@ class Archive:
             return False
         try:
             with zipfile.ZipFile(self.path) as archive:
-                members = [(each.filename.split("/"), each.file_size) for each in archive.infolist() if not each.is_dir()]
+                members = [
+                    (each.filename.split("/"), each.file_size) for each in archive.infolist() if not each.is_dir()
+                ]
         except zipfile.BadZipFile:
             return False
         # Unzip tools disagree on names that are not ASCII.

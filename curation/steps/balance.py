@@ -11,10 +11,10 @@ from curation.core.files import json_sha256
 from curation.core.schema import GENDERS
 from curation.core.settings import Names, Ranges, Settings
 from curation.steps.frames import TRAIN, USED, age_range, counts, exclude, lottery
+from curation.steps.render import Preset
 
 VERSION = 1
 
-Preset = Literal["default", "thesis"]
 _CAPS = ("per_range", "per_age", "per_gender")
 
 

@@ -1,7 +1,7 @@
 """Finding the pairs of samples that are one photo, or nearly."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,22 +9,16 @@ from pydantic import Field
 
 from curation.core import matching
 from curation.core.executor import Engine, progress
-from curation.core.framing import cut
-from curation.core.images import decode
-from curation.core.schema import Kind
 from curation.core.search import Rows, nearest_pairs
 from curation.core.settings import Settings
+from curation.steps.compare import Verdict, verify
 from curation.steps.frames import PAIR_TYPES, components, source_of
-from curation.steps.pictures import Roots, SourceFile, chunk_size, source_files
+from curation.steps.pictures import Roots, chunk_size, source_files
 
 VERSION = 1
 
 NEIGHBOURS = 3
 MIN_COSINE = 0.87
-SIMILAR = 0.89
-COPY = 0.925
-STILL_CAMERA_COPY = 0.98
-STILL_CAMERA_PATCH = 0.35
 _ALL_PAIRS_UP_TO = 8  # files with the same bytes
 
 SAME_PHOTO = pl.col("match") != "similar"
@@ -103,7 +97,7 @@ def _search(rows: pl.DataFrame, labels: Rows, verify: Callable[[Rows], pl.DataFr
 
 def _verify_all(rows: pl.DataFrame, roots: Roots, engine: Engine, pairs: Rows) -> pl.DataFrame:
     """The pairs that match, as row numbers `a` and `b` with `match` and `score`."""
-    verdicts: list[tuple[str | None, float]] = []
+    verdicts: list[Verdict] = []
     if len(pairs):
         size = chunk_size(rows.select("width", "height")[pairs[:, 0]])
         jobs = (
@@ -116,18 +110,3 @@ def _verify_all(rows: pl.DataFrame, roots: Roots, engine: Engine, pairs: Rows) -
                 bar.update(len(chunk))
     found = pl.DataFrame(verdicts, {"match": pl.String, "score": pl.Float64}, orient="row")
     return found.with_columns(a=pairs[:, 0], b=pairs[:, 1]).drop_nulls("match")
-
-
-def verify(kind: Kind, pairs: Sequence[tuple[SourceFile, ...]]) -> list[tuple[str | None, float]]:
-    @cache
-    def thumbnail(file: SourceFile) -> matching.Thumbnail:
-        return matching.thumbnail(cut(decode(file.read()), file.crop))
-
-    return [_verdict(kind, thumbnail(a), thumbnail(b)) for a, b in pairs]
-
-
-def _verdict(kind: Kind, a: matching.Thumbnail, b: matching.Thumbnail) -> tuple[str | None, float]:
-    score, worst_patch = matching.compare(a, b)
-    # Two frames of a still camera share nearly all their detail, so there a copy must also agree in every patch.
-    is_copy = score >= COPY if kind == "face" else score >= STILL_CAMERA_COPY and worst_patch <= STILL_CAMERA_PATCH
-    return "copy" if is_copy else "similar" if score >= SIMILAR else None, round(score, 4)

@@ -104,7 +104,7 @@ def _copy_pictures(rows: pl.DataFrame, roots: Roots, folder: Path) -> None:
 
 def table(rows: pl.DataFrame, roots: Roots) -> pl.DataFrame:
     """One flat row a sample, with the full path of its picture, that a spreadsheet shows without running."""
-    absolute = {source: root.absolute().as_posix() for source, root in roots.items()}
+    absolute = {source: root.as_posix() for source, root in roots.items()}
     flat = rows.with_columns(
         pl.col("crop").name.prefix_fields("crop_"),
         path=pl.col("source").replace_strict(absolute) + "/" + pl.col("path"),

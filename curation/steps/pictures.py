@@ -3,14 +3,15 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
-
-import polars as pl
+from typing import TYPE_CHECKING, NamedTuple
 
 from curation.core.errors import DataError
 from curation.core.files import locate
 from curation.core.framing import Crop
 from curation.core.images import UnreadableImageError, read_bytes
+
+if TYPE_CHECKING:  # every worker process imports this module, and starts sooner without polars
+    import polars as pl
 
 Roots = Mapping[str, Path]
 
@@ -38,18 +39,18 @@ class SourceFile(NamedTuple):
         return DataError(f'{self.sample_id}: {self.path} {fault}. Restore it, or ingest "{source}" again.')
 
 
-def source_files(rows: pl.DataFrame, roots: Roots) -> list[SourceFile]:
+def source_files(rows: "pl.DataFrame", roots: Roots) -> list[SourceFile]:
     return [
         SourceFile(sample_id, locate(roots[source], path), sha256, crop and Crop(**crop))
         for sample_id, source, path, sha256, crop in rows.select("sample_id", "source", "path", "sha256", "crop").rows()
     ]
 
 
-def chunk_size(rows: pl.DataFrame) -> int:
+def chunk_size(rows: "pl.DataFrame") -> int:
     """Enough pictures to make a task worth sending, and few enough that the cores finish together."""
-    pixels = rows.select((pl.col("width").cast(float) * pl.col("height")).mean()).item() or 1
+    pixels = (rows["width"].cast(float) * rows["height"]).sum() / max(len(rows), 1) or 1
     return max(4, min(256, int(2e7 / pixels), len(rows) // 8))
 
 
-def chunks(rows: pl.DataFrame, roots: Roots) -> Iterator[list[SourceFile]]:
+def chunks(rows: "pl.DataFrame", roots: Roots) -> Iterator[list[SourceFile]]:
     return (source_files(chunk, roots) for chunk in rows.iter_slices(chunk_size(rows)))

@@ -1,8 +1,6 @@
 """Turning used rows into Parquet files of ready pictures."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -12,15 +10,14 @@ import pyarrow.parquet as pq
 from pydantic import AfterValidator, Field
 
 from curation.core.executor import Pool
-from curation.core.framing import Fit, Preprocessing, parse_size, resize
-from curation.core.images import ImageFormat, Picture, encode
+from curation.core.framing import Fit, Preprocessing, parse_size
+from curation.core.images import ImageFormat
 from curation.core.schema import SPLITS, Kind, Split
 from curation.core.settings import Settings
 from curation.core.shards import CARRIED, shard_schema
-from curation.steps.balance import Preset
 from curation.steps.frames import USED, lottery
-from curation.steps.oversample import Copier
-from curation.steps.pictures import Roots, SourceFile, chunk_size, source_files
+from curation.steps.pictures import Roots, chunk_size, source_files
+from curation.steps.render import Renderer
 from curation.steps.scenes import BodyBox, clipped_boxes
 
 VERSION = 1
@@ -70,32 +67,11 @@ def plan(rows: pl.DataFrame, kind: Kind, settings: ShardSettings) -> Iterator[Pa
             yield Part(f"{split}-{number:05}-of-{files:05}.parquet", split, rows[chosen])
 
 
-@dataclass(frozen=True)
-class Renderer:
-    """Makes the stored picture of each row."""
-
-    kind: Kind
-    settings: ShardSettings
-    preset: Preset
-
-    def __call__(self, job: list[tuple[SourceFile, int | None]]) -> list[bytes]:
-        preprocessing, copier = self.settings.preprocessing(self.kind), cache(partial(Copier, self.preset))
-        pictures = []
-        for file, seed in job:
-            picture = Picture(file.read())
-            if self.kind == "scene":
-                height, width = preprocessing.scaled_size(picture.height, picture.width)
-                pixels = resize(picture.pixels(min_scale=width / picture.width), height, width)
-            else:
-                region = preprocessing.region(picture, file.crop)
-                pixels = preprocessing(region if seed is None else copier()(region, seed))
-            pictures.append(encode(pixels, self.settings.format, self.settings.quality))
-        return pictures
-
-
-def write(path: Path, rows: pl.DataFrame, roots: Roots, render: Renderer, pool: Pool, bar: Any) -> None:
+def write(
+    path: Path, rows: pl.DataFrame, roots: Roots, render: Renderer, body_box: BodyBox, pool: Pool, bar: Any
+) -> None:
     """Write one file, a small row group at a time."""
-    schema, size = shard_schema(render.kind), render.settings.preprocessing(render.kind)
+    schema, size = shard_schema(render.kind), render.preprocessing
     groups = list(rows.iter_slices(max(min(chunk_size(rows), 2**24 // (size.height * size.width)), 1)))
     jobs = (list(zip(source_files(group, roots), group["seed"], strict=True)) for group in groups)
     # The pictures are compressed already, and a dictionary of them would be as large as they are.
@@ -105,9 +81,7 @@ def write(path: Path, rows: pl.DataFrame, roots: Roots, render: Renderer, pool: 
             columns = group.select(CARRIED).to_arrow().columns
             images = pl.select(pl.struct(bytes=pl.Series(pictures), path=pl.lit(None, pl.String))).to_arrow().columns
             if render.kind == "scene":
-                columns.append(
-                    pa.array(_scene_boxes(group, size, render.settings.body_box), schema.field("boxes").type)
-                )
+                columns.append(pa.array(_scene_boxes(group, size, body_box), schema.field("boxes").type))
             file.write_table(pa.table([*images, *columns], schema=schema))
             bar.update(len(group))
 

@@ -20,6 +20,7 @@ from curation.core.shards import INDEX_NAME, ShardFile, Shards
 from curation.report.card import dataset_card
 from curation.steps import shard as step
 from curation.steps.frames import USED
+from curation.steps.render import Renderer
 from curation.workflow import chain, validating
 from curation.workflow.ingesting import describe_source
 from curation.workflow.store import Manifest, Record
@@ -40,7 +41,8 @@ def write(space: Workspace, manifest: Manifest, settings: step.ShardSettings) ->
     require_valid(space, manifest)
     record, rows = _record(manifest, settings), manifest.read()
     kind, history = record.kind, steps_behind(space, manifest)
-    render = step.Renderer(kind, settings, manifest.record.settings.get("preset", "default"))
+    preprocessing, preset = settings.preprocessing(kind), manifest.record.settings.get("preset", "default")
+    render = Renderer(kind, preprocessing, settings.format, settings.quality, preset)
 
     # Finished files wait here, so that a run that is killed goes on from them.
     waiting = folder.with_name(f".{folder.name}.finished") / json_sha256(asdict(record))
@@ -54,13 +56,11 @@ def write(space: Workspace, manifest: Manifest, settings: step.ShardSettings) ->
                 bar.update(len(part.rows))
             else:
                 with replacing(waiting / part.name) as partial:
-                    step.write(partial, part.rows, space.roots(kind), render, pool, bar)
+                    step.write(partial, part.rows, space.roots(kind), render, settings.body_box, pool, bar)
             files.append(ShardFile(part.name, part.split, len(part.rows), file_sha256(waiting / part.name)))
 
     ranges = manifest.record.settings["ranges"]
-    shards = Shards(
-        folder, kind, settings.preprocessing(kind), ranges, tuple(files), {**asdict(record), "after": history}
-    )
+    shards = Shards(folder, kind, preprocessing, ranges, tuple(files), {**asdict(record), "after": history})
     sources = [
         describe_source(name, kind) for name in rows.select("source", "excluded").filter(USED)["source"].unique().sort()
     ]

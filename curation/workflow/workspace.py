@@ -61,7 +61,7 @@ class Workspace:
         return {name: source for name, source in found.items() if kind in (None, source.record.kind)}
 
     def roots(self, kind: Kind) -> dict[str, Path]:
-        return {name: self.folder / source.location.root for name, source in self.sources(kind).items()}
+        return {name: self.folder.absolute() / source.location.root for name, source in self.sources(kind).items()}
 
     def kinds(self, kind: str | None = None) -> list[Kind]:
         """The kinds that have a source, or just `kind`."""

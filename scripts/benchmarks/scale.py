@@ -100,8 +100,16 @@ def make_tables(workspace: Path, count: int) -> None:
     keys = pl.Series([key(number) for number in range(count)])
     age = keys.str.extract(r"^(\d+)").cast(int)
     rows = pl.select(
-        sample_id="utkface/" + keys, source=pl.lit("utkface"), kind=pl.lit("face"), path=keys + ".jpg",
-        age=age, age_min=age, age_max=age, width=64, height=64, descriptor=pl.Series(descriptors),
+        sample_id="utkface/" + keys,
+        source=pl.lit("utkface"),
+        kind=pl.lit("face"),
+        path=keys + ".jpg",
+        age=age,
+        age_min=age,
+        age_max=age,
+        width=64,
+        height=64,
+        descriptor=pl.Series(descriptors),
         sha256=pl.Series([random.bytes(32).hex() for _ in range(count)]),
         gender=keys.str.extract(r"_(\d)").replace({"0": "male", "1": "female"}),
         subject_id=pl.when(pl.int_range(count) % 2 == 0).then(pl.format("utkface/{}", pl.int_range(count) // 20)),

@@ -52,7 +52,14 @@ def test_exif_rotation_is_applied_to_the_pixels_and_the_size(format):
     assert pixels[40:].max() < 15
 
 
-@pytest.mark.parametrize("data", [b"", b"<html>", encode(face(0))[:900], encode(face(0), "png")[:900], b"BZh9 no"])
+JPEG, PNG = encode(face(0)), encode(face(0), "png")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"", b"<html>", JPEG[:900], PNG[:900], PNG[:43] + b"\xff" * 99 + PNG[142:], b"BZh9 no"],
+    ids=["empty", "text", "cut jpeg", "cut png", "spoilt png", "bz2"],
+)
 def test_a_damaged_file_is_unreadable(data):
     with pytest.raises(UnreadableImageError) as error:
         decode(data)

@@ -66,7 +66,7 @@ def test_other_column_names_and_gender_codes_can_be_mapped(ingest):
         (CLEAN.replace("Ann", '"Ann'), "a quote is out of place"),
         (CLEAN.replace("subject", "Age"), "two columns have the same name"),
         (CLEAN.replace("path", "foto"), "--path-column"),
-        (CLEAN.replace("pics/", "elsewhere/"), "2 missing"),
+        (CLEAN.replace("pics/", "elsewhere/"), "labels for 2 pictures but none of the pictures"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("", "It is empty"),
     ],

@@ -10,7 +10,7 @@ from curation.core.errors import DataError
 from curation.core.images import decode
 from curation.core.shards import Shards
 from curation.steps import shard as step
-from curation.steps.oversample import Copier
+from curation.steps.render import Copier
 from tests.helpers import by_id, contents, read, used
 
 

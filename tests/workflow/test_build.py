@@ -84,7 +84,9 @@ def test_the_shipped_recipes_are_the_thesiss_sets():
     recipes = [Recipe.read(path) for path in SHIPPED]
     assert {recipe.target: len(recipe.sources) for recipe in recipes} == {
         **{f"thesis-{name}": 7 for name in ("per-range-5000", "per-age-1000", "per-age-1500", "per-age-2000")},
-        "face-gender": 3, "body-gender": 2, "scene": 1,
+        "face-gender": 3,
+        "body-gender": 2,
+        "scene": 1,
     }
 
 
