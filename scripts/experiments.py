@@ -1,4 +1,4 @@
-"""Rerun the two papers' comparisons on whatever is ingested, and write their tables to reports/experiments.md.
+"""Rerun the two papers' comparisons on whatever is ingested, and write their tables to reports/experiments/.
 
 Run it in a workspace. It can be stopped and repeated: finished runs are kept, and a cut one is resumed.
 With no options it follows the papers, which needs a GPU. `--small` fits two cores.
@@ -7,15 +7,17 @@ With no options it follows the papers, which needs a GPU. `--small` fits two cor
 import argparse
 import json
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from curation import workflow
+from curation.core.errors import CurateError
 from curation.core.files import json_sha256, write_text
 from curation.core.shards import Shards
 from curation.steps.shard import ShardSettings
+from curation.training.ages import DECADES
 from curation.workflow import chain, sharding
 
 BACKBONES = (
@@ -39,7 +41,7 @@ DCNN_TABLE = {
     "A4": ("adience", "5,5", 12000, 200, "five"),
 }
 COLUMNS = {
-    "age_mae": ("MAE", "{:.2f}"),
+    "age_mae": ("MAE (95% interval)", "{:.2f}"),
     "age_mae_mean_over_ranges": ("mean over ranges", "{:.2f}"),
     "range_accuracy": ("range", "{:.1%}"),
     "decade_accuracy": ("decade", "{:.1%}"),
@@ -65,6 +67,7 @@ class Plan:
     per_range: int
     per_age: list[int]
     train: dict[str, Any]
+    most_epochs: int
 
     def capped(self, **cap: Any) -> dict[str, Any]:
         return {"sources": self.train_on, **(cap or {"per_range": self.per_range})}
@@ -92,26 +95,25 @@ def input_size(plan: Plan) -> Iterator[Trial]:
 
 def width(plan: Plan) -> Iterator[Trial]:
     """From scratch, since two of the widths have no pretrained weights."""
-    options = {"model": "mobilenetv2", "pretrained": False, "head": "1024,1024,1024", "dropout": 0.4}
+    options = {"model": "mobilenetv2", "pretrained": False, "freeze": 0, "head": "1024,1024,1024", "dropout": 0.4}
     return (
         Trial(f"alpha {x}", plan.capped(per_age=plan.per_age[0]), {**options, "width": x}) for x in (1, 1.3, 1.4, 1.5)
     )
 
 
 def backbone(plan: Plan) -> Iterator[Trial]:
-    return (Trial(name, plan.capped(), {"model": name, "head": "512,512,512"}) for name in BACKBONES)
+    alike = {"head": "512,512,512", "input_size": "75x75", "freeze": 0, "learning_rate": 3e-4}
+    return (Trial(name, plan.capped(), {"model": name, **alike}) for name in BACKBONES)
 
 
 def dcnn(plan: Plan) -> Iterator[Trial]:
     for row, (source, kernels, limit, epochs, crops) in DCNN_TABLE.items():
-        options = {"paper": True, "model": "compact", "kernels": kernels, "limit": limit, "crops": crops}
+        epochs = min(epochs, plan.most_epochs)
+        options = {"paper": True, "kernels": kernels, "limit": limit, "crops": crops, "epochs": epochs}
         for task, cap in (("age", "per_range"), ("gender", "per_gender")) if source in plan.sources else ():
-            # One range for all ages, so that a band which straddles two is kept.
-            balance = {"sources": [source], cap: UNCAPPED, "ranges": "0+"}
-            train = {**options, "task": task, "epochs": epochs, "patience": epochs, "head": "256", "augment": "none"}
-            yield Trial(
-                f"{row} {task}", balance, {**train, "age_loss": "decade", "ranges": "0-9,10-19,20-39,40-59,60+"}
-            )
+            balance = {"sources": [source], cap: UNCAPPED, "ranges": "0+"}  # so that a band across two ranges is kept
+            train = {**options, "task": task, "patience": epochs, "ranges": DECADES}
+            yield Trial(f"{row} {task}", balance, train)
 
 
 EXPERIMENTS: dict[str, Callable[[Plan], Iterator[Trial]]] = {
@@ -126,7 +128,10 @@ def run(trial: Trial, plan: Plan) -> tuple[int, dict[str, Any]]:
     workflow.balance(name=name, kind="face", **trial.balance)
     if sharding.why_stale(space, chain.current(space, name), ShardSettings(size=trial.size)):
         workflow.shard(name, size=trial.size)
-    shards, options = Shards.open(space.shards(name)), {**plan.train, **trial.train}
+    shards, options = (
+        Shards.open(space.shards(name)),
+        trial.train if "paper" in trial.train else plan.train | trial.train,
+    )
     folder = space.folder / "runs" / f"experiment-{json_sha256([shards.digest, options])[:8]}"
     saved = folder / "metrics.json"
     if not saved.exists() or json.loads(saved.read_bytes())["split"] != "test":
@@ -136,15 +141,15 @@ def run(trial: Trial, plan: Plan) -> tuple[int, dict[str, Any]]:
 
 
 def table(name: str, plan: Plan) -> str:
-    """A line for each trial. It is scored on the sources that it trained on, or in cross-dataset on each source."""
+    """A line for each trial and each source that it trained on; in cross-dataset, for every source."""
     lines = []
     for trial in EXPERIMENTS[name](plan):
         rows, metrics = run(trial, plan)
-        sources = plan.sources if name == "cross-dataset" else trial.balance["sources"]
-        parts = {x: metrics["by_source"][x] for x in sources if x in metrics["by_source"]}
-        for scored_on, part in ({"all": metrics} if len(parts) > 1 and name != "cross-dataset" else parts).items():
-            cells = ("" if part[key] is None else form.format(part[key]) for key, (_, form) in COLUMNS.items())
-            lines.append([trial.label, f"{rows:,}", scored_on, *cells])
+        for source, part in metrics["by_source"].items():
+            if name == "cross-dataset" or source in trial.balance["sources"]:
+                cells = ["" if part[key] is None else form.format(part[key]) for key, (_, form) in COLUMNS.items()]
+                cells[0] += " ({:.2f} to {:.2f})".format(*part["age_mae_ci95"]) if part["age_mae_ci95"] else ""
+                lines.append([trial.label, f"{rows:,}", source, *cells])
     header = ["", "train rows", "test", *(label for label, _ in COLUMNS.values())]
     text = "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))
     return f"## {name}\n\n{text if lines else 'Not run: its sources are not ingested.'}\n"
@@ -168,18 +173,21 @@ def main() -> None:
     sources = list(space.sources(space.kinds("face")[0]))
     train_on = arguments.train_on.split(",") if arguments.train_on else sources
     if arguments.small:
-        train = {"model": "mobilenetv3_small_100", "freeze": 8, "epochs": 2, "learning_rate": 2e-3, "crops": "whole"}
+        train = {"model": "mobilenetv3_small_100", "freeze": 8, "epochs": 3, "learning_rate": 2e-3, "crops": "whole"}
         caps = 600, [60]
     else:
         train = {"model": "mobilenetv2_140", "head": "512,512,512", "epochs": 50, "augment": "surveillance"}
         caps = 5000, [1000, 1500, 2000]
     train |= {"task": "age", **({"epochs": arguments.epochs} if arguments.epochs else {})}
-    plan, tables = Plan(sources, train_on, *caps, train), [f"# Experiments\n\nTest scores. Training: `{train}`\n"]
+    plan = Plan(sources, train_on, *caps, train, most_epochs=arguments.epochs or (10 if arguments.small else UNCAPPED))
     for name in arguments.experiments or EXPERIMENTS:
-        tables.append(table(name, plan))
-        write_text(space.reports() / "experiments.md", "\n".join(tables))
-    print(*tables, f"Wrote {Path(space.reports() / 'experiments.md')}", sep="\n")
+        text, path = table(name, plan), space.reports("experiments") / f"{name}.md"
+        write_text(path, text if name == "dcnn" else f"{text}\nTest scores. Training: `{train}`\n")
+        print(f"{text}Wrote {path}")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except CurateError as error:
+        sys.exit(f"Error: {error}")

@@ -68,8 +68,9 @@ def ingest(folder: Path, source: str, paths: tuple[Path, ...] = (), **given: Any
     lines = [f"{done.source}: {_accounted(done)}"]
     present = done.rows - done.excluded.get("missing", 0)
     facts = {
-        "ages": done.ages and "{} to {}".format(*done.ages),
+        "ages": done.kind == "face" and done.ages and "{} to {}".format(*done.ages),
         "genders": listed(done.genders),
+        "subjects": done.kind != "scene" and (f"{done.subjects:,}" if done.subjects else "none named"),
         "flagged": listed(done.flags),
         "files skipped": listed(done.skipped),
         "partial": done.published and present < done.published and f"{present:,} of the {done.published:,} published",

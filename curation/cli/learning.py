@@ -73,7 +73,7 @@ def train(folder: Path, **given: Any) -> Summary:
         f"{done.model}, {done.parameters / 1e6:.2f}M parameters: kept epoch {done.best_epoch} of {done.epochs}\n"
         f"{_scores(done.validation)}\nWrote {done.run}"
     )
-    return Summary(done, text, f"curate evaluate {quoted(done.run)}")
+    return Summary(done, text, f"curate evaluate {quoted(done.run)}" + ("" if done.test_rows else " --split val"))
 
 
 @command("evaluate")

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
@@ -47,11 +46,14 @@ def model_path(model: Download, alternative: str = "") -> Path:
         return path
     log.warning("Downloading %s to %s", model.url, path)
     try:
-        with FileLock(path.with_name(f".{path.name}.lock")), replacing(path) as partial:
-            with urlopen(model.url, timeout=30) as response, partial.open("wb") as file:
-                shutil.copyfileobj(response, file)
-            if file_sha256(partial) != model.sha256:
-                raise OSError(f"its SHA-256 is not {model.sha256}")
+        # Workers connect side by side, so that a dead network costs one timeout; one of them then downloads.
+        with urlopen(model.url, timeout=20) as response, FileLock(path.with_name(f".{path.name}.lock")):
+            if path.is_file():
+                return path
+            with replacing(path) as partial:
+                partial.write_bytes(response.read())
+                if file_sha256(partial) != model.sha256:
+                    raise OSError(f"its SHA-256 is not {model.sha256}")
     except (OSError, HTTPException) as error:
         raise DataError(
             f"{model.name} is not in {path.parent} and could not be downloaded ({error}). Put {model.url} there, "

@@ -46,6 +46,9 @@ class Pool:
                 yield running.popleft().result()
         except BrokenExecutor as error:
             raise DataError("A worker died, most likely for lack of memory. Rerun with fewer --workers.") from error
+        finally:
+            for future in running:
+                future.cancel()
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ class ModelCard:
     kind: Kind
     preprocessing: Preprocessing
     ranges: str
+    framed: bool = True
+    """False if it was trained on faces left as they came, by `--framing none`."""
 
     def to_metadata(self) -> dict[str, str]:
         return {METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})}
@@ -32,6 +34,6 @@ class ModelCard:
         if METADATA_KEY not in metadata:
             raise DataError(f'{model} does not carry its preprocessing. Expected a model.onnx from "curate train".')
         card = json.loads(metadata[METADATA_KEY])
-        if card["format_version"] > FORMAT_VERSION:
-            raise DataError(f"{model} was written by a newer curate (format {card['format_version']}). Upgrade.")
-        return cls(card["kind"], Preprocessing(**card["preprocessing"]), card["ranges"])
+        if (version := card.pop("format_version")) > FORMAT_VERSION:
+            raise DataError(f"{model} was written by a newer curate (format {version}). Upgrade.")
+        return cls(**{**card, "preprocessing": Preprocessing(**card["preprocessing"])})

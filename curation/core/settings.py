@@ -30,6 +30,8 @@ class Settings(BaseModel):
             if key not in known:
                 hint = suggestion(key, known) or f" The settings are: {', '.join(known)}."
                 raise UsageError(f'"{key}" is not a setting.{hint}')
+            if isinstance(values[key], bool) and known[key].annotation is not bool:
+                raise UsageError(f"{key} cannot be {str(values[key]).lower()}: it is not a switch.")
         try:
             super().__init__(**values)
         except ValidationError as error:

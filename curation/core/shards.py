@@ -98,6 +98,12 @@ class Shards:
         """Changes when any row or picture does."""
         return json_sha256([vars(file) for file in self.files])
 
+    @property
+    def framed(self) -> bool:
+        """False for faces of which no source was framed."""
+        framings = {settings.get("framing") for settings in self.provenance["after"].values()}
+        return self.kind != "face" or framings - {None} != {"none"}
+
     def files_of(self, split: Split) -> list[ShardFile]:
         return [file for file in self.files if file.split == split]
 

@@ -15,6 +15,7 @@ MIN_FACE = 20  # pixels across the crop
 MIN_FRONTAL = 0.5  # the distance between the eyes over that from eyes to mouth; about 1 from the front
 
 _GLANCE = 320  # pixels along the frame, in the search for large faces
+_THOROUGH = 1280  # the same, where every face matters more than speed
 _TILE = 96  # pixels a side, in the close look at one head
 _TILES_ACROSS = 8
 _CONTEXT = 1.7  # a tile's side over the head's
@@ -73,15 +74,20 @@ class FaceFinder:
         nearest: dict[int, tuple[float, Face]] = {}
         for face in self._close.detect(mosaic, max(mosaic.shape[:2])):
             offsets = np.linalg.norm((face.xyxy[:2] + face.xyxy[2:]) / 2 - places - _TILE / 2, axis=1) / _TILE
-            if offsets[tile := int(offsets.argmin())] < nearest.get(tile, (0.35,))[0]:
+            if offsets[tile := int(offsets.argmin())] < nearest.get(tile, (0.5 / _CONTEXT,))[0]:
                 points = (np.vstack([face.xyxy.reshape(2, 2), face.landmarks_xy]) - places[tile]) * sides[tile] / _TILE
                 points = (points + corners[tile]).astype(np.float32)
                 nearest[tile] = offsets[tile], Face(points[:2].ravel(), points[2:], face.score)
-        return [nearest[tile][1] if tile in nearest else None for tile in range(len(sides))]
+        # Neighbours' tiles overlap. A face in two of them belongs to the head whose middle it is nearer.
+        tiles = sorted(nearest, key=lambda tile: nearest[tile][0])
+        xyxy = as_boxes([nearest[tile][1].xyxy for tile in tiles])
+        repeated = np.tril(intersections(xyxy, xyxy) > 0.5 * np.maximum.outer(areas(xyxy), areas(xyxy)), -1).any(axis=1)
+        owners = set(np.array(tiles)[~repeated].tolist())
+        return [nearest[tile][1] if tile in owners else None for tile in range(len(sides))]
 
-    def around(self, pixels: Pixels, bodies_xyxy: Boxes) -> list[Face]:
+    def around(self, pixels: Pixels, bodies_xyxy: Boxes, thorough: bool) -> list[Face]:
         """Every face, where no head is known: those that a glance finds, and one at the top of each other body."""
-        glanced = self._glance.detect(pixels, _GLANCE)
+        glanced = self._glance.detect(pixels, min(max(*pixels.shape, _GLANCE), _THOROUGH) if thorough else _GLANCE)
         seen, guessed = head_around(glanced), likely_heads(bodies_xyxy)
         covered = (intersections(seen, guessed) > 0.5 * areas(seen)[:, None]).any(axis=0)
         closer = self.in_heads(pixels, np.vstack([seen, guessed[~covered]]))

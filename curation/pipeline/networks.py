@@ -1,5 +1,6 @@
 """Running ONNX files."""
 
+import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from curation.core.errors import DataError, UsageError
 from curation.core.images import Pixels
 from curation.core.modelcard import ModelCard
 from curation.core.schema import Kind
+
+log = logging.getLogger(__name__)
 
 _BATCH = 32
 
@@ -52,6 +55,8 @@ class Estimator(Network):
         self.card = ModelCard.from_metadata(self.session.get_modelmeta().custom_metadata_map, self.path)
         if self.card.kind != kind:
             raise DataError(f"{self.path} was trained on {self.card.kind} pictures. Here a {kind} model is needed.")
+        if not self.card.framed:
+            log.warning('%s was trained with "--framing none", and is right only if those faces were tight.', self.path)
         self.outputs = [output.name for output in self.session.get_outputs()]
 
     def __call__(self, regions: Sequence[Pixels]) -> list[dict[str, float]]:

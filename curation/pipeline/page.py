@@ -63,11 +63,12 @@ class Pipeline:
     def network_seconds(self) -> float:
         return sum(each.network_seconds for each in (self._detector, self._faces, self._body, *self._heads) if each)
 
-    def __call__(self, pixels: Pixels) -> list[Person]:
+    def __call__(self, pixels: Pixels, thorough: bool = True) -> list[Person]:
+        """`thorough` also finds the small faces of people whose bodies were missed, which is too slow for video."""
         if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8 or not pixels.size:
             raise UsageError(f"Expected uint8 RGB of shape (height, width, 3); got {pixels.dtype} {pixels.shape}.")
         with self.timings("detection"):
-            bodies, heads, faces = self._detect(pixels)
+            bodies, heads, faces = self._detect(pixels, thorough)
         with self.timings("filter_and_cut"):
             judged = {
                 place: cut(pixels, face.crop)
@@ -98,13 +99,13 @@ class Pipeline:
             people.append(person)
         return sorted(people, key=lambda person: person.xyxy)
 
-    def _detect(self, pixels: Pixels) -> tuple[Detections, Detections, Sequence[Face | None]]:
+    def _detect(self, pixels: Pixels, thorough: bool) -> tuple[Detections, Detections, Sequence[Face | None]]:
         """Bodies, heads, and each head's face."""
         bodies, *found = self._detector(pixels, self.min_score)
         if found:
             heads = found[0]
             return bodies, heads, self._faces.in_heads(pixels, heads.xyxy) if self._faces else [None] * len(heads.xyxy)
-        faces = cast(FaceFinder, self._faces).around(pixels, bodies.xyxy)
+        faces = cast(FaceFinder, self._faces).around(pixels, bodies.xyxy, thorough)
         xyxy = clip(head_around(faces), pixels.shape[1], pixels.shape[0])
         return bodies, Detections(xyxy, np.array([face.score for face in faces], np.float32)), faces
 

@@ -1,6 +1,7 @@
 """The pipeline over files: annotated copies, and one record for each person in each frame."""
 
 import json
+import re
 import tempfile
 import time
 from collections import Counter
@@ -10,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
-from curation.core.errors import DataError, UsageError, require_extra
+from curation.core.errors import DataError, UsageError, require_extra, some
 from curation.core.executor import progress
 from curation.core.files import replacing, storable, write_text
 from curation.core.images import Pixels, decode, encode, is_image_name, read_bytes
@@ -19,22 +20,10 @@ from curation.pipeline.page import Pipeline
 from curation.pipeline.timings import Timings
 from curation.pipeline.tracking import Tracker
 
-VIDEO_SUFFIXES = (
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".mpg",
-    ".mpeg",
-    ".ts",
-    ".mts",
-    ".flv",
-    ".wmv",
-    ".ogv",
-)
+_VIDEO = re.compile(r"\.(mp4|m4v|mov|3gp|mkv|webm|avi|mpe?g|ts|m2?ts|flv|wmv|ogv)", re.IGNORECASE)
 RECORDS = "predictions.jsonl"
+_WRITTEN = ".curate-predict"  # lists the annotated copies, so that a later run replaces nothing else
+_UNSUPPORTED = (".avif", ".heic", ".heif")  # pictures that are named as unreadable, not passed over
 
 
 @dataclass
@@ -58,7 +47,7 @@ def predict(
     input, output = Path(input), Path(output)
     jobs = _jobs(input, output)
     if track:
-        if all(is_image_name(path.name) for path in jobs):
+        if all(_is_picture(path) for path in jobs):
             raise UsageError(f"--track follows people through a video, and {input} holds none.")
         require_extra("track", "trackers")
     pipeline.timings, in_networks = Timings(), pipeline.network_seconds
@@ -93,13 +82,22 @@ def _jobs(input: Path, output: Path) -> dict[Path, Path]:
         raise DataError(f"{input} holds no picture and no video.")
     jobs, taken = {}, {path.resolve() for path in paths}
     for path in paths:
-        suffixes = (".jpg", ".jpeg", ".png") if is_image_name(path.name) else (".mp4",)
+        suffixes = (".jpg", ".jpeg", ".png") if _is_picture(path) else (".mp4",)
         target = output / path.relative_to(root)
         target = target if target.suffix.lower() in suffixes else target.with_suffix(suffixes[0])
         names = (target.with_stem(f"{target.stem}-{number}") if number > 1 else target for number in count(1))
         jobs[path] = next(name for name in names if name.resolve() not in taken)
         taken.add(jobs[path].resolve())
+    ours = set(json.loads((output / _WRITTEN).read_bytes())) if (output / _WRITTEN).exists() else set()
+    targets = {target.relative_to(output).as_posix() for target in jobs.values()}
+    if others := sorted(name for name in targets - ours if (output / name).exists()):
+        raise UsageError(f"{output} already has {some(others)}, which predict did not write. Give another folder.")
+    write_text(output / _WRITTEN, json.dumps(sorted(ours | targets)))
     return jobs
+
+
+def _is_picture(path: Path) -> bool:
+    return is_image_name(path.name) or path.suffix.lower() in _UNSUPPORTED
 
 
 def _media(folder: Path, output: Path) -> list[Path]:
@@ -107,7 +105,7 @@ def _media(folder: Path, output: Path) -> list[Path]:
     return sorted(
         path
         for path in folder.rglob("*")
-        if (is_image_name(path.name) or path.suffix.lower() in VIDEO_SUFFIXES)
+        if (_is_picture(path) or _VIDEO.fullmatch(path.suffix))
         and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
         and path.is_file()
         and not (earlier and path.resolve().is_relative_to(earlier))
@@ -126,7 +124,7 @@ class _Run:
     def file(self, path: Path, annotated: Path) -> None:
         name = storable(str(path))
         try:
-            (self._picture if is_image_name(path.name) else self._video)(path, name, annotated)
+            (self._picture if _is_picture(path) else self._video)(path, name, annotated)
         except DataError as error:
             self.done.faults[name] = str(error)
 
@@ -145,7 +143,7 @@ class _Run:
         from curation.pipeline.video import Video, recording
 
         video, timed = Video(path), self.pipeline.timings
-        tracker = Tracker(float(video.rate), self.pipeline.ranges) if self.track else None
+        tracker = Tracker(float(video.rate), self.pipeline.ranges, self.pipeline.min_score) if self.track else None
         # A track's estimate is known only at its end, so the records wait on disk until then.
         with tempfile.TemporaryFile("w+", encoding="utf-8", dir=self.done.output) as waiting:
             with recording(annotated, video) as append, progress(path.name, video.length, "frame") as bar:
@@ -169,7 +167,7 @@ class _Run:
 
     def _frame(self, pixels: Pixels, place: dict[str, Any], records: IO[str], tracker: Tracker | None = None) -> None:
         """Find the frame's people, record them, and draw them on it."""
-        people = self.pipeline(pixels)
+        people = self.pipeline(pixels, thorough=self.blur or place["time"] is None)
         if tracker:
             tracker.update(people, place["frame"])
         records.writelines(json.dumps(place | person.record()) + "\n" for person in people)

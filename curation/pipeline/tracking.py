@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from curation.core.ages import AgeRanges
-from curation.core.boxes import as_boxes
+from curation.core.boxes import as_boxes, intersections
 from curation.core.errors import require_extra
-from curation.pipeline.people import Person
+from curation.pipeline.people import Box, Person
 
 MIN_SECONDS = 0.5  # a shorter track is a flicker, not a person
 _LOST_SECONDS = 2
@@ -44,25 +44,28 @@ class Track:
 class Tracker:
     """ByteTrack over one video. Tracks are numbered from 1."""
 
-    def __init__(self, frames_a_second: float, ranges: AgeRanges) -> None:
+    def __init__(self, frames_a_second: float, ranges: AgeRanges, min_score: float) -> None:
         require_extra("track", "trackers")
         from trackers import ByteTrackTracker
 
         self._bytetrack = ByteTrackTracker(
             lost_track_buffer=30 * _LOST_SECONDS,  # it counts in frames of a 30th of a second
             frame_rate=frames_a_second,
-            track_activation_threshold=0.5,
-            high_conf_det_threshold=0.5,
+            track_activation_threshold=min_score,
+            high_conf_det_threshold=min_score,
         )
         self._ranges, self._min_frames = ranges, max(MIN_SECONDS * frames_a_second, 2)
         self.tracks: dict[int, Track] = {}
+        self._last: list[tuple[Box, Box]] = []  # the last frame's heads, with the boxes that were followed
 
     def update(self, people: list[Person], frame: int) -> None:
         """Give each person their track, and its estimate so far."""
         import supervision
 
         scores = np.array([person.body_score or person.head_score for person in people], np.float32)
-        boxes = as_boxes([person.xyxy for person in people])
+        followed = [self._box_to_follow(person) for person in people]
+        self._last = [(person.head_xyxy, box) for person, box in zip(people, followed, strict=True) if person.head_xyxy]
+        boxes = as_boxes(followed)
         found = self._bytetrack.update(
             supervision.Detections(boxes, confidence=scores, class_id=np.arange(len(people)))
         )
@@ -73,6 +76,15 @@ class Tracker:
                 track = self.tracks.setdefault(person.track, Track(frame))
                 track.add(person, frame)
                 track.steady(person, self._ranges)
+
+    def _box_to_follow(self, person: Person) -> Box:
+        """Someone whose body is missed for a while is the same person: their last box moves along with their head."""
+        shared = intersections(as_boxes(person.xyxy), as_boxes([head for head, _ in self._last]))[0]
+        if person.body_xyxy or not shared.any():
+            return person.xyxy
+        head, box = self._last[shared.argmax()]
+        x, y = np.subtract(person.xyxy, head).reshape(2, 2).mean(axis=0)
+        return person.xyxy if box == head else (box[0] + x, box[1] + y, box[2] + x, box[3] + y)
 
     def final(self, record: dict[str, Any]) -> dict[str, Any]:
         """A frame's record, with the estimate of its whole track."""

@@ -43,29 +43,34 @@ class Video:
         self.fault: str | None = None
 
     def __iter__(self) -> Iterator[Frame]:
-        step, done, last = max(round(1 / self.rate / self.time_base), 1), 0, None
+        step, done, packets, last, offset = max(round(1 / self.rate / self.time_base), 1), 0, 0, None, 0
         reached = 0.0  # seconds, by any stream: the sound may outlast the picture
         with self._container:
             try:
                 for packet in self._container.demux():
                     if packet.time_base and (stamp := packet.pts or packet.dts):
                         reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+                    packets += packet.stream is self._stream and packet.size > 0
                     for frame in self._stream.decode(packet) if packet.stream is self._stream else ():
-                        pts = frame.pts if frame.pts is not None else 0 if last is None else last + step
+                        pts = frame.pts + offset if frame.pts is not None else 0 if last is None else last + step
+                        if last is not None and pts < last - 1 / self.time_base:  # recordings joined end to end
+                            offset, pts = offset + last + step - pts, last + step
                         last = pts if last is None or pts > last else last + 1
                         yield Frame(self._upright(frame), last)
                         done += 1
-                cause = self._shortfall(reached, done)
+                cause = self._shortfall(reached, packets)
             except av.FFmpegError as error:
                 cause = error.strerror
         if cause:
             seconds = float((last or 0) * self.time_base)
             self.fault = f"it is damaged, and stops after {done:,} frames, at {seconds:.1f} s ({cause})"
 
-    def _shortfall(self, reached: float, frames: int) -> str | None:
+    def _shortfall(self, reached: float, packets: int) -> str | None:
         """FFmpeg takes the place where a file was cut off for its end, so the header's length is the only sign."""
-        promised = max((self._container.duration or 0) / av.time_base, float((self.length or 0) / self.rate))
-        if frames and (frames == self.length or reached >= promised - max(1, float(3 / self.rate))):
+        promised = (self._container.duration or 0) / av.time_base
+        if self._container.format.name == "avi":  # there the duration is worked out from the file's size
+            promised = max(promised, float((self.length or 0) / self.rate))
+        if packets and (packets == self.length or reached >= promised - max(1, float(3 / self.rate))):
             return None
         return f"its header promises {promised:.1f} s"
 

@@ -9,13 +9,12 @@ import re
 from collections.abc import Iterator
 
 from curation.core.ages import MAX_AGE
-from curation.sources.base import Download, Sample, Source
+from curation.sources.base import Download, Sample, Source, person_key
 from curation.sources.text import gender_word
 
 MISSPELT = {"cambell": "campbell"}
 
 _NAME = re.compile(r"([0-9]+)_(.+)_([0-9]{1,3})_([mf])\s*", re.IGNORECASE)
-_GARBLED = re.compile(r"#U[0-9a-f]{4}|[^a-z0-9]", re.IGNORECASE)
 
 
 def load(download: Download) -> Iterator[Sample]:
@@ -24,7 +23,7 @@ def load(download: Download) -> Iterator[Sample]:
         if not name or int(name[3]) > MAX_AGE:
             yield Sample(file.stem, file, bad_name=True)
             continue
-        person = _GARBLED.sub("", name[2]).lower() or name[2]
+        person = person_key(name[2])
         yield Sample(name[1], file, age=int(name[3]), gender=gender_word(name[4]), subject=MISSPELT.get(person, person))
 
 
@@ -38,5 +37,6 @@ SOURCE = Source(
     homepage="https://ibug.doc.ic.ac.uk/resources/agedb/",
     terms="non-commercial research; no redistribution",
     credit="Moschoglou et al., 2017",
+    names_people=True,
     one_gender_per_subject=True,  # five people are in it twice, once under each gender
 )

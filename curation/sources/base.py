@@ -112,9 +112,16 @@ class Source:
     folds: int | None = None
     """How many folds the owners define, in the attribute `fold`."""
     subjects_are_people: bool = True
+    names_people: bool = False
+    """Its subjects are `person_key`s of public figures, who may be in another such source too."""
     one_gender_per_subject: bool = False
     """A subject whose rows disagree on gender loses that label in the pool."""
     caveat: str = ""
+
+
+def person_key(name: str) -> str:
+    """A name's plain letters and digits, which are the same whatever an unzip tool made of the others."""
+    return re.sub(r"#u[0-9a-f]{4}|[^a-z0-9]", "", name.lower()) or name
 
 
 class LayoutError(Exception):

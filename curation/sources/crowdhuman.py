@@ -41,11 +41,11 @@ def _boxes(person: int, entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
     if entry["tag"] != "person":
         yield {"label": "ignore", "xyxy": _xyxy(entry["fbox"]), "ignore": True}
         return
-    ignored = bool(entry.get("extra", {}).get("ignore"))
+    ignored = bool(int(entry.get("extra", {}).get("ignore", 0)))
     full, visible = _xyxy(entry["fbox"]), _xyxy(entry.get("vbox", entry["fbox"]))
     yield {"label": "person", "xyxy": full, "visible_xyxy": visible, "ignore": ignored, "person": person}
     if "hbox" in entry:
-        ignored = ignored or bool(entry.get("head_attr", {}).get("ignore"))
+        ignored = ignored or bool(int(entry.get("head_attr", {}).get("ignore", 0)))
         yield {"label": "head", "xyxy": _xyxy(entry["hbox"]), "ignore": ignored, "person": person}
 
 

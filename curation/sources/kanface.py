@@ -5,6 +5,7 @@
 How it stores gender is unknown. A table beside the pictures, read as the user's own would be, adds to the names.
 """
 
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +13,8 @@ from dataclasses import replace
 from curation.core.ages import MAX_AGE
 from curation.core.errors import some
 from curation.sources import own
-from curation.sources.base import Download, LayoutError, Sample, Source
+from curation.sources.base import Download, LayoutError, Sample, Source, person_key
+from curation.sources.paths import names_of
 
 _NAME = re.compile(r"([^_]+)_([0-9]{1,3})\s*(\(\d+\))?")
 
@@ -22,18 +24,20 @@ def load(download: Download) -> Iterator[Sample]:
     if len(tables) > 1:
         raise LayoutError(f"several tables ({some(path.name for path in tables)}); choose one with --table")
     if tables:
-        samples = list(own.load(replace(download, table=replace(download.table, path=tables[0]))))
+        samples = list(own.load(replace(download, table=replace(download.table, path=tables[0])), every_picture=True))
     else:
-        samples = [Sample(file.path.rpartition(".")[0], file) for file in download.images]
+        samples = [
+            Sample(name.rpartition(".")[0], file) for file, name in names_of(download.images, download.folders).items()
+        ]
         if (odd := sum(not _NAME.fullmatch(file.stem) for file in download.images)) > len(samples) / 2:
             raise LayoutError(f"{odd:,} pictures whose names are not PERSON_AGE, and no table of labels")
+    outer = posixpath.commonpath([posixpath.dirname(sample.key).lstrip("/") for sample in samples] or [""])
     for sample in samples:
-        _, under_root, inside = sample.key.rpartition("static_db/")
-        sample.key = inside if under_root or tables else inside.rpartition("/")[2]
+        sample.key = sample.key.removeprefix(f"{outer}/").rpartition("static_db/")[2]
         name = _NAME.fullmatch(sample.key.rpartition("/")[2])
         if name and int(name[2]) <= MAX_AGE:
             sample.band = sample.band or (int(name[2]), int(name[2]))
-            sample.subject = sample.subject or name[1].strip().casefold()
+            sample.subject = person_key(sample.subject or name[1])
         else:
             sample.bad_name = not tables
         yield sample
@@ -49,5 +53,6 @@ SOURCE = Source(
     homepage="https://ibug.doc.ic.ac.uk/resources/kanface/",
     terms="research, on request",
     credit="Georgopoulos, Panagakis and Pantic, 2020",
+    names_people=True,
     caveat="This loader has not met the real files: none is public.",
 )

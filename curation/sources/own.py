@@ -2,23 +2,23 @@
 
 import os
 import posixpath
-import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from curation.core.errors import DataError, some
 from curation.core.schema import Gender, Kind
-from curation.sources.base import Download, File, LayoutError, Sample, Source
+from curation.sources import paths
+from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.sources.text import Row, column_key, table
 
 USUAL_NAMES = {
     "path": ("path", "file", "file_name", "file_path", "image", "image_path", "image_name", "image_file", "img"),
     "age": ("age", "age_years", "real_age"),
     "gender": ("gender", "sex"),
-    "subject": ("subject", "subject_id", "person", "person_id", "identity"),
+    "subject": ("subject", "subject_id", "person", "person_id", "identity", "user_id"),
     "split": ("split", "set", "partition"),
 }
 
@@ -43,7 +43,7 @@ class LabelTable:
                 None,
                 band=ages,
                 gender=row.gender(names["gender"], self.genders),
-                subject=row[names["subject"]].casefold() if row.text(names["subject"]) else None,
+                subject=_subject(row[names["subject"]]),
                 official_split=row.split(names["split"]),
                 attributes={name: cell for name, cell in row.cells.items() if cell and column_key(name) not in taken},
             )
@@ -57,44 +57,31 @@ class LabelTable:
             raise DataError(f"{self.path}: the {role} could be in {some(present)}. Choose with --{role}-column.")
         return present[0] if present else None
 
-    def samples(self, download: Download) -> Iterator[Sample]:
-        """Join the rows to pictures. A path counts from the table or a given folder; failing that, its end must fit."""
-        folders = [*download.folders, self.path.parent]
-        by_name = defaultdict(list)
-        for file in download.images:
-            by_name[_folded(file.name)].append(file)
-            by_name[_folded(file.stem)].append(file)
-        listed: dict[str, Sample] = {}
-        for typed, sample in self.rows():
-            sample.file = self._find(typed, by_name.get(_folded(posixpath.basename(typed)), []), folders)
-            name = _relative(sample.file, folders) if sample.file else typed
+    def folders(self) -> list[Path]:
+        """The table's own folder, and those outside it to which its paths lead, as in `../images/1.jpg`."""
+        home = self.path.parent
+        named = {Path(os.path.normpath(home / path)).parent for path, _ in self.rows()}
+        outside = sorted(folder for folder in named if not folder.is_relative_to(home) and folder.is_dir())
+        above = Path(os.path.commonpath(outside or [home]))
+        return [*(outside if home.is_relative_to(above) else [above]), home]
+
+    def samples(self, download: Download, every_picture: bool) -> Iterator[Sample]:
+        """Join the rows to pictures. Of those with no row, `every_picture` takes even the ones in other folders."""
+        rows, folders = list(self.rows()), [*download.folders, self.path.parent]
+        files = paths.match({path for path, _ in rows}, paths.names_of(download.images, folders), folders, self.path)
+        shelves = {posixpath.dirname(file.path) for file in files.values()}
+        pictures = [file for file in download.images if every_picture or posixpath.dirname(file.path) in shelves]
+        names, listed = paths.names_of(pictures, folders), dict[str, Sample]()
+        for path, sample in rows:
+            sample.file = files.get(path)
+            name = names[sample.file] if sample.file else path
             listed[name] = self._merged(name, listed[name], sample) if name in listed else sample
-        # Other folders under the table's may hold anything; a picture among the listed ones has only lost its label.
-        shelves = {posixpath.dirname(sample.file.path) for sample in listed.values() if sample.file}
-        for file in download.images:
-            if posixpath.dirname(file.path) in shelves:
-                listed.setdefault(_relative(file, folders), Sample("", file))
+        for file in pictures:
+            listed.setdefault(names[file], Sample("", file))
         stems = Counter(posixpath.splitext(name)[0] for name in listed)
         for name, sample in listed.items():
             stem, extension = posixpath.splitext(name)
             yield replace(sample, key=stem if stems[stem] == 1 else f"{stem}_{extension[1:]}")
-
-    def _find(self, typed: str, files: list[File], folders: list[Path]) -> File | None:
-        exact = {posixpath.normpath(posixpath.join(folder.as_posix(), typed)) for folder in folders}
-        if found := [file for file in files if file.path in exact]:
-            return found[0]
-        wanted = _folded(typed)
-        elsewhere = re.match(r"/|[a-z]:/", wanted)  # a full path from another machine ends in the path from here
-        for file in files:
-            here = _folded(f"/{_relative(file, folders)}")
-            if f"/{wanted}" in (here, posixpath.splitext(here)[0]):
-                return file
-            ends = (path.endswith(f"/{wanted}") for path in (_folded(file.path), posixpath.splitext(here)[0]))
-            if any(ends) or (elsewhere and wanted.endswith(here)):
-                found.append(file)
-        if len(found) > 1:
-            raise DataError(f'{self.path}: "{typed}" could be {some(file.path for file in found)}. Give its folder.')
-        return found[0] if found else None
 
     def _merged(self, name: str, first: Sample, second: Sample) -> Sample:
         """One picture on two rows keeps the labels that they do not dispute."""
@@ -111,20 +98,17 @@ class LabelTable:
         )
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()  # as Windows and macOS compare names
+def _subject(cell: str) -> str | None:
+    """One spelling for a name, however it was typed. Na and Nan are people, so few words mean nobody."""
+    name = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    return None if name in ("", "-", "?", "n/a", "#n/a", "unknown") else name
 
 
-def _relative(file: File, folders: list[Path]) -> str:
-    inside = [folder for folder in folders if file.path.startswith(f"{folder.as_posix()}/")]
-    return Path(os.path.relpath(file.path, (inside or folders)[0])).as_posix()
-
-
-def load(download: Download) -> Iterator[Sample]:
+def load(download: Download, every_picture: bool = False) -> Iterator[Sample]:
     options = download.table
     if options.path is None:
         raise LayoutError("no table")
-    return LabelTable(options.path, options.columns, options.genders).samples(download)
+    return LabelTable(options.path, options.columns, options.genders).samples(download, every_picture)
 
 
 def own_source(name: str, kind: Kind) -> Source:

@@ -135,6 +135,10 @@ class _Joined(io.RawIOBase):
         return 0
 
 
+def was_unpacked(folder: Path) -> bool:
+    return (folder / _STAMP).is_file()
+
+
 def is_archive(name: str) -> bool:
     return _NAME.fullmatch(name) is not None
 

@@ -92,7 +92,7 @@ def balance(pool: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
     """The pool with train capped and topped up. Rows of val and test come through unchanged."""
     rows = pool
     if settings.sources:
-        rows = rows.with_columns(exclude(TRAIN & ~pl.col("source").is_in(settings.sources), "other_source"))
+        rows = _of_sources(rows, settings.sources)
     if settings.per_gender:
         rows = rows.with_columns(exclude(TRAIN & pl.col("gender").is_null(), "no_gender"))
     rows = rows.with_columns(exclude(TRAIN & settings.bin.is_null(), "no_age_bin"))
@@ -103,6 +103,17 @@ def balance(pool: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
     over = queue.filter(pl.col("place") >= settings.cap)["sample_id"]
     rows = rows.with_columns(exclude(pl.col("sample_id").is_in(over.implode()), "over_cap"))
     return pl.concat([rows, _copies(rows, queue, settings)]).sort("sample_id") if settings.oversample else rows
+
+
+def _of_sources(rows: pl.DataFrame, sources: tuple[str, ...]) -> pl.DataFrame:
+    """Exclude the other sources' train rows. Where one stood for a photo, a copy in the chosen sources steps in."""
+    chosen = TRAIN & pl.col("source").is_in(sources)
+    rows = rows.with_columns(exclude(TRAIN & ~chosen, "other_source"))
+    gone = rows.filter(excluded="other_source")["sample_id"].implode()
+    stands_in = chosen & pl.col("duplicate_of").is_in(gone) & pl.struct("duplicate_of", chosen).is_first_distinct()
+    return rows.with_columns(
+        pl.when(~stands_in.fill_null(False)).then(x).alias(x) for x in ("excluded", "duplicate_of")
+    )
 
 
 def _queue(rows: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:

@@ -40,6 +40,11 @@ def _correction(row: Row) -> tuple[object, ...]:
         )
     if row["exclude"].casefold() not in _YES | _NO:
         raise row.error(f'exclude is "{row["exclude"]}". Write yes, or leave it empty.')
+    for label in ("age", "gender"):
+        if row[label] and not row.text(label) and row[label].casefold() != "unknown":
+            raise row.error(
+                f'{label} is "{row[label]}". Leave it empty to keep the label, or write unknown to remove it.'
+            )
     excluded = row["exclude"].casefold() in _YES
     if not (excluded or row["age"] or row["gender"] or row["exclude"]):
         raise row.error("it changes nothing. Write yes under exclude, or give an age or a gender.")
@@ -49,25 +54,23 @@ def _correction(row: Row) -> tuple[object, ...]:
     return sample_id, row.line, excluded, *ages, bool(row["gender"]), row.gender("gender"), note
 
 
-def apply(rows: pl.DataFrame, corrections: pl.DataFrame) -> pl.DataFrame:
-    """A correction is about the photo, so one that names a duplicate is applied to the copy that was kept."""
-    photos = rows.select("sample_id", photo=pl.coalesce("duplicate_of", "sample_id"))
-    corrections = corrections.join(photos, on="sample_id").sort("line")
+def apply(rows: pl.DataFrame, photos: pl.Series, corrections: pl.DataFrame) -> pl.DataFrame:
+    """A correction is about the photo, so it is applied to all its copies. `photos` is the same for those."""
+    rows = rows.with_columns(photo=photos)
+    corrections = corrections.join(rows.select("sample_id", "photo"), on="sample_id").sort("line")
     for label, columns in (("age", AGES), ("gender", ("gender",))):
         given = corrections.filter(f"sets_{label}").unique(["photo", *columns], keep="first", maintain_order=True)
         if len(disputed := given.filter(pl.col("photo").is_duplicated()).sort("photo", "line")):
             a, b = disputed["line"].head(2)
             raise DataError(f"corrections.csv, lines {a} and {b}: they give one photo a different {label}. Keep one.")
-        new = given.select(*columns, sample_id="photo")
-        rows = rows.update(new, on="sample_id", include_nulls=True, maintain_order="left")
+        rows = rows.update(given.select("photo", *columns), on="photo", include_nulls=True, maintain_order="left")
     labelled = pl.any_horizontal(pl.col("age_min", "gender").is_not_null()) | (pl.col("kind") == "scene")
     revived = (
         labelled & (pl.col("kind") != "scene") & pl.col("excluded").is_in(["label_conflict", "no_label", "bad_name"])
     )
     return (
         rows.with_columns(excluded=pl.when(~revived).then("excluded"))
-        .with_columns(
-            exclude(pl.col("sample_id").is_in(corrections.filter("exclude")["photo"].implode()), "correction")
-        )
+        .with_columns(exclude(pl.col("photo").is_in(corrections.filter("exclude")["photo"].implode()), "correction"))
         .with_columns(exclude(~labelled, "no_label"))
+        .drop("photo")
     )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from curation.core.ages import AgeRanges
 from curation.core.schema import MANIFEST, PAIRS, SPLITS
 from curation.core.seeds import draws
+from curation.sources import registry
 
 MANIFEST_TYPES = pl.Schema(MANIFEST)
 PAIR_TYPES = pl.Schema(PAIRS)
@@ -66,3 +67,10 @@ def connected(rows: pl.DataFrame, pairs: pl.DataFrame, *shared: str) -> pl.Serie
 
 def source_of(id_column: str) -> pl.Expr:
     return pl.col(id_column).str.extract("^([^/]*)")
+
+
+def person() -> pl.Expr:
+    """The subject; for the sources that name public figures, the name alone, which they share."""
+    naming = [name for name, source in registry().items() if source.names_people]
+    name = pl.col("subject_id").str.replace("^[^/]*", "")
+    return pl.when(pl.col("source").is_in(naming)).then(name).otherwise("subject_id").alias("person")

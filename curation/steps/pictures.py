@@ -35,8 +35,7 @@ class SourceFile(NamedTuple):
         return data
 
     def _error(self, fault: str) -> DataError:
-        source = self.sample_id.partition("/")[0]
-        return DataError(f'{self.sample_id}: {self.path} {fault}. Restore it, or ingest "{source}" again.')
+        return DataError(f'{self.sample_id}: {self.path} {fault}. Restore it, or repeat its "curate ingest" command.')
 
 
 def source_files(rows: "pl.DataFrame", roots: Roots) -> list[SourceFile]:

@@ -16,7 +16,7 @@ from curation.sources.base import Source
 from curation.steps import corrections
 from curation.steps.copies import keep_one, merge_labels, without_disputed_genders
 from curation.steps.dedupe import SAME_PHOTO
-from curation.steps.frames import SPLIT_RANK, USED, age_range, connected, exclude, lottery
+from curation.steps.frames import SPLIT_RANK, USED, age_range, connected, exclude, lottery, person
 
 VERSION = 1
 
@@ -99,7 +99,7 @@ def pool(
         rows = _draw_the_rest(merge_labels(keep_one(rows, photos, settings.seed), max_age_gap), settings)
         # Corrections come after the draw, so that they move no sample. One may revive a copy that had no label.
         if len(own := corrected.join(rows, on="sample_id", how="semi")):
-            rows = keep_one(corrections.apply(rows, own), photos, settings.seed)
+            rows = keep_one(corrections.apply(rows, photos, own), photos, settings.seed)
         parts.append(rows)
     rows = pl.concat(parts)
     for flag in settings.exclude_flags:
@@ -108,7 +108,7 @@ def pool(
         rows = keep_one(rows, connected(rows, pairs.filter(SAME_PHOTO)), settings.seed, spare_test=True)
     latest = SPLIT_RANK.filter(USED).max().over("circle")
     return (
-        rows.with_columns(circle=connected(rows, pairs, "group_id"))
+        rows.with_columns(circle=connected(rows.with_columns(person()), pairs, "group_id", "person"))
         .with_columns(exclude(latest > SPLIT_RANK, "leak"))
         .drop("circle")
         .sort("sample_id")

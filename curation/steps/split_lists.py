@@ -5,7 +5,6 @@ from pathlib import Path
 import polars as pl
 
 from curation.core.errors import DataError
-from curation.core.files import replacing
 from curation.sources.text import table
 
 NONE = pl.DataFrame(schema={"sample_id": pl.String, "split": pl.String})
@@ -20,8 +19,3 @@ def read(path: Path) -> pl.DataFrame:
     if not splits:
         raise DataError(f"{path} gives no sample a split.")
     return pl.DataFrame({"sample_id": list(splits), "split": list(splits.values())}).sort("sample_id")
-
-
-def write(rows: pl.DataFrame, path: Path) -> None:
-    with replacing(path) as partial:
-        rows.select(NONE.columns).write_csv(partial)

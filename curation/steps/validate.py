@@ -10,7 +10,7 @@ from curation.core.executor import Engine, progress
 from curation.core.schema import Kind
 from curation.steps import expectations
 from curation.steps.balance import BalanceSettings
-from curation.steps.frames import TRAIN, USED, connected
+from curation.steps.frames import TRAIN, USED, connected, person
 from curation.steps.pictures import Roots, SourceFile, chunks
 
 VERSION = 1
@@ -37,9 +37,9 @@ def column_checks(rows: pl.DataFrame, kind: Kind) -> list[Check]:
 
 
 def leak_checks(rows: pl.DataFrame, pairs: pl.DataFrame) -> Iterator[Check]:
-    used = rows.select("sample_id", "split", "subject_id", "group_id", "sha256", "excluded")
+    used = rows.select("sample_id", "split", person(), "group_id", "sha256", "excluded")
     used = used.with_columns(match=connected(rows, pairs)).filter(USED)
-    for column, what in (("subject_id", "subject"), ("group_id", "group"), ("sha256", "file"), ("match", "near copy")):
+    for column, what in (("person", "subject"), ("group_id", "group"), ("sha256", "file"), ("match", "near copy")):
         leaking = used.drop_nulls(column).filter(pl.col("split").n_unique().over(column) > 1)
         yield Check.of(f"no {what} is used in two splits", leaking["sample_id"])
     inherited = ["split", "sha256", "age", "gender", "group_id"]

@@ -1,5 +1,7 @@
 """Scoring a model on a split."""
 
+import logging
+
 import numpy as np
 import torch
 from torch import nn
@@ -16,11 +18,13 @@ from curation.training.fit import choose_device
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
 
+log = logging.getLogger(__name__)
+
 
 def held_out(run: Run, shards: Shards, split: Split) -> ShardDataset:
     """The whole split, in order, on this process alone."""
     if not shards.rows(split):
-        raise DataError(f"{shards.folder} has no {split} rows. Split with --ratios that give it some.")
+        raise DataError(f"{shards.folder} has no {split} rows. Choose another --split, or split with other --ratios.")
     if run.kind == "scene":
         from curation.training.detection.scenes import SceneDataset
 
@@ -114,6 +118,8 @@ def evaluate(
 
 def _check_preprocessing(run: Run, shards: Shards) -> None:
     """Shards of another size will do where scaling them gives what the model's own preprocessing would."""
+    if run.framed != shards.framed:
+        log.warning('Only one of the run and the shards had "--framing none". The score holds if that one was tight.')
     ours, theirs = run.preprocessing, shards.preprocessing
     alike = ours.fit == theirs.fit != "thesis" and ours.height * theirs.width == ours.width * theirs.height
     if run.kind != "scene" and ours != theirs and not alike:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from curation.core.errors import DataError, UsageError
+from curation.core.errors import CurateError, DataError, UsageError
 from curation.core.executor import progress
 from curation.core.files import replacing
 from curation.core.seeds import draw
@@ -29,6 +30,7 @@ from curation.training.settings import TrainSettings
 log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 120
+_WAIT_FOR_VALIDATION = timedelta(hours=2)  # rank 0 does it alone
 _WARM_UP = 0.08  # of all steps
 _MAX_GRADIENT_NORM = 10
 
@@ -44,14 +46,12 @@ class Machine:
 
 def choose_device(name: str | None) -> torch.device:
     """The one named, else this process's GPU, else the CPU."""
+    device = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device
     try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        if device.type == "cuda" and device.index is None:
-            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        torch.zeros(1, device=device)
+        return torch.zeros(1, device=device).device
     except (RuntimeError, AssertionError) as error:
-        raise UsageError(f'The device "{name}" cannot be used: {str(error).splitlines()[0]}') from error
-    return device
+        raise UsageError(f'The device "{device}" cannot be used: {str(error).splitlines()[0]}') from error
 
 
 @contextmanager
@@ -64,7 +64,7 @@ def machine(device: str | None = None) -> Iterator[Machine]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Machine(chosen)
         return
-    torch.distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    torch.distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo", timeout=_WAIT_FOR_VALIDATION)
     try:
         yield Machine(chosen, torch.distributed.get_rank(), torch.distributed.get_world_size())
     finally:
@@ -82,8 +82,13 @@ def from_first_rank(function: Callable[[], Any]) -> Any:
     """Call the function on rank 0 alone, and give its result to every rank."""
     if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
         return function()
-    result = [function() if torch.distributed.get_rank() == 0 else None]
+    try:
+        result = [function() if torch.distributed.get_rank() == 0 else None]
+    except CurateError as error:
+        result = [error]
     torch.distributed.broadcast_object_list(result)
+    if isinstance(result[0], CurateError):
+        raise result[0]
     return result[0]
 
 
@@ -160,7 +165,10 @@ class Trainer:
                 on_device = {
                     k: v.to(device, non_blocking=True) if isinstance(v, Tensor) else v for k, v in batch.items()
                 }
-                state.loss_sum += self._step(network, on_device)
+                try:
+                    state.loss_sum += self._step(network, on_device)
+                except torch.OutOfMemoryError as error:
+                    raise UsageError(f"{device} ran out of memory. Try a smaller --batch-size.") from error
                 state.step += 1
                 bar.update()
                 now = time.monotonic()

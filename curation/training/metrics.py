@@ -58,7 +58,7 @@ class Estimates:
 
 
 def headline(rows: Estimates, ranges: AgeRanges) -> Metrics:
-    """The scores that every breakdown repeats. One that these rows cannot give is None."""
+    """The single figures. One that these rows cannot give is None."""
     true, estimated = rows.ranges(ranges)
     true_decade, estimated_decade = rows.ranges(AgeRanges.parse(DECADES))
     outside = np.maximum(rows.age_min - rows.estimated_age, rows.estimated_age - rows.age_max).clip(0)
@@ -80,7 +80,7 @@ def report(rows: Estimates, ranges: AgeRanges, guess: dict[str, Any], labels: di
     """Everything in `metrics.json`. `labels` has each row's `source`, `gender` and `attributes`."""
 
     def scored(part: Estimates) -> Metrics:
-        return {**headline(part, ranges), "constant_guess": {**guess, **headline(part.guessing(**guess), ranges)}}
+        return {**_in_full(part, ranges), "constant_guess": {**guess, **headline(part.guessing(**guess), ranges)}}
 
     def by(values: dict[Any, list[int]]) -> Metrics:
         return {str(value): scored(rows[values[value]]) for value in sorted(values.keys() - {None}, key=str)}
@@ -91,18 +91,9 @@ def report(rows: Estimates, ranges: AgeRanges, guess: dict[str, Any], labels: di
         places[False, "gender"][gender].append(row)
         for name, value in json.loads(attributes or "{}").items():
             places[True, name][value].append(row)
-    true, estimated = rows.ranges(ranges)
-    confusion = np.zeros((len(ranges.bounds), len(ranges.bounds) + 1), int)
-    np.add.at(confusion, (true, estimated), 1)
-    ages = np.unique(rows.age_min[~np.isnan(rows.age_errors)])
     return {
         **scored(rows),
-        "age_mae_ci95": _interval(rows.age_errors, rows.group),
-        "gender_accuracy_ci95": _interval(rows.gender_hits, rows.group),
         "ranges": ranges.labels,
-        "confusion": confusion[:, :-1].tolist(),  # true by estimated; the last column is of estimates in no range
-        "per_range": _per_range(rows, ranges),
-        "per_age": {str(int(age)): _errors(rows.age_errors[rows.age_min == age]) for age in ages},
         "by_source": by(places[False, "source"]),
         "by_gender": by(places[False, "gender"]),
         "by_attribute": {
@@ -110,6 +101,20 @@ def report(rows: Estimates, ranges: AgeRanges, guess: dict[str, Any], labels: di
             for (is_attribute, name), values in sorted(places.items())
             if is_attribute and len(values) <= MAX_ATTRIBUTE_VALUES
         },
+    }
+
+
+def _in_full(rows: Estimates, ranges: AgeRanges) -> Metrics:
+    confusion, errors = np.zeros((len(ranges.bounds), len(ranges.bounds) + 1), int), rows.age_errors
+    np.add.at(confusion, rows.ranges(ranges), 1)
+    ages = np.unique(rows.age_min[~np.isnan(errors)])
+    return {
+        **headline(rows, ranges),
+        "age_mae_ci95": _interval(errors, rows.group),
+        "gender_accuracy_ci95": _interval(rows.gender_hits, rows.group),
+        "confusion": confusion[:, :-1].tolist(),  # true by estimated; the last column is of estimates in no range
+        "per_range": _per_range(rows, ranges),
+        "per_age": {str(int(age)): _errors(errors[rows.age_min == age]) for age in ages},
     }
 
 

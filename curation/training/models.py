@@ -105,10 +105,11 @@ def _freeze(model: Any, stride: int) -> None:
     """The first stages see edges and textures, need no new lesson, and are the dearest to train on a CPU."""
     stages = [stage["module"] for stage in getattr(model, "feature_info", ()) if stage["reduction"] <= stride]
     if stages:
-        last = list(model.get_submodule(stages[-1]).parameters())[-1]
-        for parameter in model.parameters():
-            parameter.requires_grad_(False)
-            if parameter is last:
+        last = list(model.get_submodule(stages[-1]).modules())[-1]
+        for module in model.modules():
+            for parameter in module.parameters(recurse=False):
+                parameter.requires_grad_(False)
+            if module is last:
                 break
 
 
@@ -158,6 +159,4 @@ BUILDERS: dict[str, Builder] = {
 
 def build(settings: TrainSettings, load: bool = True) -> Body:
     """`load` fetches pretrained weights; a run that has its own weights does without."""
-    if settings.width and settings.model != "mobilenetv2":
-        raise UsageError("--width goes with --model mobilenetv2.")
     return BUILDERS.get(settings.model, backbone)(settings, load)

@@ -1,6 +1,7 @@
 """Random access to one split of a set of shards, with only its labels in memory."""
 
 import mmap
+import os
 import tempfile
 from functools import cached_property
 from typing import Any
@@ -34,6 +35,7 @@ class SplitRows:
             tables.append(parquet.read(schema.names))
             places += [(number, *place) for place in self._places(file, parquet)]
         self.labels: pa.Table = pa.concat_tables(tables).combine_chunks()
+        self._written = [(shards.folder / file.path).stat().st_mtime_ns for file in self._files]
         self._where = np.array(places, np.int64).reshape(-1, 3)
         self._shape = (shards.preprocessing.height, shards.preprocessing.width, 3)
         self._decoded: Pixels | None = None
@@ -49,7 +51,10 @@ class SplitRows:
 
     def picture(self, row: int) -> Pixels:
         number, offset, length = self._where[row]
-        with (self.shards.folder / self._files[number].path).open("rb", buffering=0) as file:
+        path = self.shards.folder / self._files[number].path
+        with path.open("rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_mtime_ns != self._written[number]:
+                raise DataError(f"{path} was rewritten while it was being read. Start again on the new shards.")
             file.seek(offset)
             return decode(file.read(length))
 

@@ -32,6 +32,7 @@ class Run:
     world_size: int
     constant_guess: dict[str, Any]
     """Train's median age and commoner gender."""
+    framed: bool = True
 
     @classmethod
     def open(cls, folder: Path) -> Self:

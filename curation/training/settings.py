@@ -72,7 +72,7 @@ _SCENE = {
 _BY_KIND: dict[Kind, dict[str, Any]] = {"face": _FACE, "body": _BODY, "scene": _SCENE}
 _ENLARGED_TO = {"face": 96, "body": 160}  # pixels, along the longer side
 _BY_MODEL: dict[str, dict[str, Any]] = {
-    "compact": {"epochs": 30, "input_size": "32x32", "learning_rate": 2e-3},
+    "compact": {"epochs": 20, "input_size": "32x32", "learning_rate": 2e-3},
     "body-cnn": {"epochs": 20, "input_size": "250x100", "learning_rate": 3e-4},
     "yolox-face-gender": {"task": "gender", "input_size": "80x50", "learning_rate": 3e-4},
     "yolox-face-age": {"task": "age", "age_loss": "l1", "input_size": "80x50", "learning_rate": 3e-4},
@@ -109,6 +109,15 @@ def resolve(kind: Kind, size: Preprocessing, labelled: set[str], options: dict[s
         raise UsageError(
             f"These shards hold {kind} pictures. --task detect and yolox-nano go with scenes, and only they."
         )
+    belongs_to = {
+        "width": ("mobilenetv2", model == "mobilenetv2"),
+        "kernels": ("compact", model == "compact"),
+        "weights": ("a YOLOX model", model.startswith("yolox")),
+        "freeze": ("a pretrained timm backbone", kind != "scene" and model not in _BY_MODEL and settings.pretrained),
+    }
+    for option, (owner, applies) in belongs_to.items():
+        if options.get(option) and not applies:
+            raise UsageError(f"--{option} goes with {owner}, and would do nothing for this {model}.")
     for label in set(settings.task.split("-")) - labelled - {"detect"}:
         raise UsageError(f"No train row of these shards has a label for {label}. Choose another --task.")
     return settings

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 
 from curation.core.ages import AgeRanges
@@ -46,7 +47,18 @@ def plan(shards: Shards, runs: Path, name: str | None, world_size: int, options:
     folder = runs / (name or _default_name(shards, options))
     ranges = str(AgeRanges.parse(settings.ranges or shards.ranges))
     place = Path(os.path.relpath(shards.folder.resolve(), folder.resolve())).as_posix()
-    return Run(folder, settings, shards.kind, shards.preprocessing, ranges, place, shards.digest, world_size, guess)
+    return Run(
+        folder,
+        settings,
+        shards.kind,
+        shards.preprocessing,
+        ranges,
+        place,
+        shards.digest,
+        world_size,
+        guess,
+        shards.framed,
+    )
 
 
 def _default_name(shards: Shards, options: dict[str, Any]) -> str:
@@ -66,7 +78,7 @@ def train(run: Run, shards: Shards, machine: Machine, restart: bool = False, wor
     if state == "new":
         _adapt(model, data)
         from_first_rank(lambda: _begin(run, shards))
-    validation = cache(lambda: held_out(run, shards, "val"))
+    validation = cache(lambda: _validation_data(run, shards, data))
     if (
         workers is None
     ):  # on a CPU the reader takes a few percent of a step, and workers would take cores from the model
@@ -106,6 +118,14 @@ def _train_data(shards: Shards, settings: TrainSettings) -> ShardDataset:
     return data
 
 
+def _validation_data(run: Run, shards: Shards, train: ShardDataset) -> ShardDataset:
+    """Val, of the sources that train has: any other source is a cross-dataset test, and must not choose the epoch."""
+    data = held_out(run, shards, "val")
+    familiar = pc.is_in(data.rows.labels["source"], train.rows.labels["source"].unique()).to_numpy()
+    data.keep(familiar | ~familiar.any())
+    return data
+
+
 def _adapt(model: Any, data: ShardDataset) -> None:
     """Let a new model take its statistics from train, unaugmented and spread over the whole split."""
     rows = np.unique(np.linspace(0, len(data.rows) - 1, model.statistics_rows).astype(np.intp))
@@ -123,7 +143,7 @@ def _begin(run: Run, shards: Shards) -> None:
 def _finish(run: Run, model: Any, validation: ShardDataset, progress: Progress) -> None:
     save_tensors(run.weights, model.state_dict())
     example = validation.plain(np.arange(5) % len(validation.rows))
-    card = ModelCard(run.kind, run.preprocessing, run.ranges)
+    card = ModelCard(run.kind, run.preprocessing, run.ranges, run.framed)
     export(model, example, model.outputs, card.to_metadata(), run.folder / "model.onnx")
     parameters = sum(parameter.numel() for parameter in model.parameters())
     about = {"best_epoch": progress.best_epoch, "parameters": parameters, "training_seconds": round(progress.seconds)}

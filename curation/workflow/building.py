@@ -83,7 +83,7 @@ def _ingestions(space: Workspace, plan: Recipe, skip_missing: bool) -> tuple[lis
     if missing and not (skip_missing and found):
         without = ", or build without them with --skip-missing" if found else ""
         raise DataError(
-            f"{space.folder / 'data'} has no download of {some(missing, 12)}. Put each in data/SOURCE{without}. "
+            f"There is no download of {some(missing, 12)}. Put each in data/SOURCE, or at its paths{without}. "
             '"curate sources" says where to get them.'
         )
     return found, missing

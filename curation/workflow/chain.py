@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -14,7 +15,7 @@ from curation.core.schema import KINDS, Kind
 from curation.core.settings import Settings
 from curation.steps import balance, corrections, dedupe, split, split_lists
 from curation.workflow.ingesting import describe_source
-from curation.workflow.store import Manifest, Record
+from curation.workflow.store import DamagedManifestError, Manifest, Record
 from curation.workflow.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ class Target:
 
     def write(self) -> pl.DataFrame:
         rows, notes = self.make()
+        if self.record.step == "split":
+            _say_if_test_moves(self.manifest, rows)
         self.manifest.write(rows, replace(self.record, notes=notes))
         return rows
 
@@ -44,6 +47,20 @@ class Target:
             log.info("Running %s to make %s, because %s", self.record.step, self.manifest.path, reason)
             self.write()
         return self.manifest
+
+
+def _say_if_test_moves(pool: Manifest, rows: pl.DataFrame) -> None:
+    with suppress(DamagedManifestError):  # or missing
+        tested = pool.read("sample_id", "split").filter(split="test")
+        if moved := len(
+            tested.join(rows.select("sample_id", "split").filter(pl.col("split") != "test"), on="sample_id")
+        ):
+            log.warning(
+                "%s of the %s test rows of %s leave test, so earlier scores do not compare with new ones. "
+                'A list from "curate split --export" keeps a split whatever changes.',
+                *(f"{count:,}" for count in (moved, len(tested))),
+                pool.name,
+            )
 
 
 def last_settings(manifest: Manifest, kind: type[S]) -> S:

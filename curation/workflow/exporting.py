@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from curation.core.errors import UsageError, some
 from curation.core.files import replacing, replacing_folder, restore_folder
 from curation.steps import export as step
@@ -40,11 +42,8 @@ def export(
         manifest = chain.current(space, space.resolve(name))
         kind = manifest.record.kind
         if format == "csv":
-            if output.is_dir():
-                raise UsageError(f"{output} is a folder. Give a file, such as {output / manifest.name}.csv.")
             rows = step.table(manifest.read().filter(True if all_rows else USED), space.roots(kind))
-            with replacing(output) as partial, partial.open("wb") as file:
-                rows.write_csv(file)
+            write_csv(rows, output)
             return Exported(format, output, {"rows": len(rows)})
         if kind != "scene":
             raise UsageError(f"{format} is a format of boxes, and {manifest.name} holds {kind} pictures. Export csv.")
@@ -54,6 +53,18 @@ def export(
             counts = writers[format](manifest.read(), space.roots(kind), partial, body_box)
             (partial / _CONTENTS).write_text("\n".join(_files(partial)), encoding="utf-8")
     return Exported(format, output, counts)
+
+
+def write_csv(rows: pl.DataFrame, path: Path) -> None:
+    """Write a table where there is nothing, or only an earlier export of its kind."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder. Give a file, such as {path / 'rows.csv'}.")
+    if path.exists():
+        with path.open("rb") as file:
+            if file.readline(4096).strip() not in (b"", ",".join(rows.columns).encode()):
+                raise UsageError(f"{path} exists, and is no earlier export. Remove it, or give another name.")
+    with replacing(path) as partial, partial.open("wb") as file:
+        rows.write_csv(file)
 
 
 def _files(folder: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """`ingest`, and the commands about ingested sources."""
 
 import os
+import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,10 +17,10 @@ from curation.core.files import json_sha256, write_text
 from curation.core.schema import Gender, Kind
 from curation.core.settings import Settings, checked_name
 from curation.sources.base import Download, File, Source, TableOptions
-from curation.sources.own import own_source
+from curation.sources.own import LabelTable, own_source
 from curation.sources.text import gender_word
 from curation.steps import ingest as step
-from curation.steps.archives import archives_among, is_archive
+from curation.steps.archives import archives_among, is_archive, was_unpacked
 from curation.steps.frames import USED, counts
 from curation.steps.listing import describe, walk
 from curation.workflow.findings import findings_for
@@ -49,9 +50,7 @@ class IngestSettings(Settings):
     @field_validator("genders", mode="before")
     @classmethod
     def _read_codes(cls, codes: Any) -> dict[str, Gender | None]:
-        pairs = (
-            [pair.partition("=")[::2] for pair in codes.split(",")] if isinstance(codes, str) else dict(codes).items()
-        )
+        pairs = codes.items() if isinstance(codes, dict) else [x.partition("=")[::2] for x in str(codes).split(",")]
         for code, word in pairs:
             if not gender_word(str(word)) and str(word).strip().casefold() not in ("unknown", "none"):
                 raise UsageError(f'The gender code "{code}" must mean female, male or unknown, as in 0=male,1=female.')
@@ -100,10 +99,11 @@ class Ingestion:
         if known and (settings.kind or (name != "kanface" and (table or settings.columns or settings.genders))):
             raise UsageError(f'{known.title} has its own labels. For a table of yours, see "curate ingest csv".')
         if not paths:
-            paths = _default_paths(space, known) if known else [table.parent] if table else []
+            paths = _default_paths(space, known) if known else []
+            paths = paths or (LabelTable(table, _columns(settings), settings.genders).folders() if table else [])
         for path in paths:
             if not path.expanduser().exists():
-                raise DataError(f"{path} does not exist. Expected a folder or an archive of {name}.")
+                raise NotDownloadedError(f"{path} does not exist. Expected a folder or an archive of {name}.")
         paths = sorted({_absolute(path) for path in paths})
         listing = [file for path in paths for file in _listing(path, space)]
         files = list({file.path: file for file in listing if file}.values())
@@ -136,8 +136,9 @@ class Ingestion:
         location = Location(self.space.relative(root), [self.space.relative(path) for path in self.paths])
         manifest = self.space.source(self.source.name)
         manifest.write(rows, record, location)
+        self._remove_unpacked(keep=unpacked)
         write_text(self._cache / "listing", self._stamp())
-        used = rows.select("age_min", "age_max", "gender", "flags", "excluded").filter(USED)
+        used = rows.select("age_min", "age_max", "gender", "subject_id", "flags", "excluded").filter(USED)
         ages = used.select(pl.col("age_min").min(), pl.col("age_max").max()).row(0)
         return Ingested(
             manifest.path,
@@ -150,6 +151,7 @@ class Ingestion:
             flags=counts(used["flags"].explode()),
             ages=None if ages[0] is None else (ages[0], ages[1]),
             genders=counts(used["gender"]),
+            subjects=used["subject_id"].drop_nulls().n_unique(),
         )
 
     @property
@@ -167,13 +169,21 @@ class Ingestion:
     def _stamp(self) -> str:
         table = self.settings.table and describe(str(_absolute(Path(self.settings.table))))
         digest = self.space.source(self.source.name).digest()
-        return json_sha256([step.VERSION, self.files, table, self._recorded_settings, self.source.kind, digest])
+        unpacked = sorted(folder.name for folder in self._unpacking_folder.glob("*"))
+        return json_sha256(
+            [step.VERSION, self.files, table, self._recorded_settings, self.source.kind, digest, unpacked]
+        )
+
+    def _remove_unpacked(self, keep: list[Path]) -> None:
+        """Remove what earlier archives left, unless the user pointed at it."""
+        if not any(path.is_relative_to(self._unpacking_folder.parent) for path in self.paths):
+            for folder in set(filter(was_unpacked, self._unpacking_folder.glob("*"))) - set(keep):
+                shutil.rmtree(folder)
 
     def _download(self, files: list[File], unpacked: list[Path]) -> Download:
         folders = [*(path for path in self.paths if path.is_dir()), *unpacked]
         table = _absolute(Path(self.settings.table)) if self.settings.table else None
-        columns = cast(Mapping[str, str], self.settings.columns)
-        return Download(files, folders, TableOptions(table, columns, self.settings.genders))
+        return Download(files, folders, TableOptions(table, _columns(self.settings), self.settings.genders))
 
     def _unpacked(self) -> tuple[list[File], int, list[Path]]:
         """The files with those inside archives, how many are litter, and the folders that archives went to."""
@@ -186,7 +196,8 @@ class Ingestion:
             loose, listing = {(file.name, file.size) for file in files}, list[File | None]()
             for archive in archives_among(fresh):
                 if not archive.is_unpacked_among(loose):
-                    folder = self._unpacking_folder / archive.path.name
+                    # Another archive of this name must not replace what the last good manifest points at.
+                    folder = self._unpacking_folder / f"{archive.path.name}-{sum(x.size for x in archive.parts)}"
                     while folder in folders:
                         folder = folder.with_name(f"{folder.name}+")
                     folders.append(folder)
@@ -196,6 +207,10 @@ class Ingestion:
             fresh = [file for file in listing if file]
             files, litter = files + fresh, litter + listing.count(None)
         return files, litter, folders
+
+
+def _columns(settings: IngestSettings) -> Mapping[str, str]:
+    return cast(Mapping[str, str], settings.columns)
 
 
 def _absolute(path: Path) -> Path:

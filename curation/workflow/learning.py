@@ -29,6 +29,7 @@ class Trained:
     best_epoch: int
     training_seconds: int
     validation: dict[str, Any]
+    test_rows: int
 
 
 def train(
@@ -70,7 +71,11 @@ def train(
     if not (run.folder / "metrics.json").exists():
         write_json(run.folder / "metrics.json", validation)
     return Trained(
-        run.folder, run.settings.model, **{**history, "epochs": len(history["epochs"])}, validation=validation
+        run.folder,
+        run.settings.model,
+        **{**history, "epochs": len(history["epochs"])},
+        validation=validation,
+        test_rows=source.rows("test"),
     )
 
 
@@ -97,7 +102,7 @@ def evaluate(
     source = _open_shards(space, shards or (trained.folder / trained.shards).resolve())
     metrics = evaluating.evaluate(trained, source, split, ranges, downscale, device)
     variations = {
-        source.folder.resolve().name: source.digest != trained.shards_digest,
+        f"{source.folder.resolve().name}-{source.digest[:6]}": source.digest != trained.shards_digest,
         split: split != "test",
         f"downscale-{downscale}": downscale,
         f"ranges-{json_sha256(metrics.get('ranges'))[:6]}": ranges,

@@ -15,6 +15,7 @@ from curation.steps.dedupe import SAME_PHOTO, DedupeSettings
 from curation.steps.frames import TRAIN, USED, counts, source_of
 from curation.steps.split import SplitSettings
 from curation.workflow import chain
+from curation.workflow.exporting import write_csv
 from curation.workflow.summaries import Balanced, Bin, Deduped, Pooled, SourceSplit, Tally, split_counts
 from curation.workflow.workspace import Where, Workspace, locked
 
@@ -62,13 +63,14 @@ def split(
                 chain.current_duplicates(space, each)
                 rows = chain.pool(space, each, settings.model_copy(update={"imported": len(own) > 0}), own).write()
                 if len(own):
-                    split_lists.write(own, space.split_list(each))
+                    write_csv(own, space.split_list(each))
             methods = space.manifest(each).record.notes["methods"]
             exported.append(rows := rows.select("sample_id", "source", "split", "excluded"))
             sources = {name: SourceSplit(methods[name], split_counts(rows.filter(source=name))) for name in methods}
             summaries.append(Pooled(space.manifest(each).path, *Tally.of(rows), each, split_counts(rows), sources))
     if export_to:
-        split_lists.write(pl.concat(exported).filter(pl.col("excluded").ne_missing("unlisted")), Path(export_to))
+        listed = pl.concat(exported).filter(pl.col("excluded").ne_missing("unlisted"))
+        write_csv(listed.select("sample_id", "split"), Path(export_to))
     return summaries
 
 

@@ -42,6 +42,7 @@ class Ingested(Tally):
     flags: dict[str, int]
     ages: tuple[int, int] | None
     genders: dict[str, int]
+    subjects: int
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ import av
 import numpy as np
 import pytest
 
+from curation.core.ages import AgeRanges
 from curation.core.errors import DataError, UsageError
 from curation.core.images import decode
 from curation.demo.writing import save
-from curation.pipeline import predict
+from curation.pipeline import Person, predict
+from curation.pipeline.tracking import Tracker
 
 BODY, HEAD = (20, 20, 120, 200), (40, 20, 100, 80)
 
@@ -78,7 +80,7 @@ def test_one_bad_picture_does_not_stop_a_folder(here, detector, curate):
     assert "in/b.jpg: not a picture" in result.stderr
     assert "3 records of people in 3 frames" in result.stdout
     assert "filter and cut" in result.stdout
-    assert {path.name for path in Path("in/out").rglob("*.*")} == {"a.jpg", "a-2.jpg", "c.png", "predictions.jsonl"}
+    assert {path.name for path in Path("in/out").rglob("[!.]*.*")} == {"a.jpg", "a-2.jpg", "c.png", "predictions.jsonl"}
 
 
 def test_the_input_is_never_written_over_and_earlier_results_outlive_a_failure(here, pipeline):
@@ -106,3 +108,29 @@ def test_blur_hides_heads_even_of_a_body_whose_head_was_not_found(here, pipeline
     shown = decode(Path("out/a.png").read_bytes())
     assert max(shown[30:75, 45:95].std(), shown[30:65, 305:395].std()) < 15
     assert np.array_equal(shown[100:190, 30:110], noise()[100:190, 30:110])
+
+
+def test_a_picture_that_predict_did_not_write_is_never_replaced(here, pipeline):
+    mine = save(Path("photos/a.jpg"), noise(seed=1)).read_bytes()
+    with pytest.raises(UsageError, match=r"already has a\.jpg"):
+        predict(save(Path("photos/new/a.jpg"), noise()), "photos", pipeline())
+    assert Path("photos/a.jpg").read_bytes() == mine
+
+
+def test_a_video_trimmed_without_recoding_is_not_damaged(here, pipeline):
+    done = predict(film("in.mp4", [noise()] * 50, times=range(-3000, 2000, 100)), "out", pipeline())
+    assert (done.frames, done.faults) == (20, {})
+
+
+def test_recordings_joined_end_to_end_keep_their_pace(here, pipeline):
+    Path("in.ts").write_bytes(Path(film("part.ts", [noise(64, 64)] * 20)).read_bytes() * 2)
+    predict("in.ts", "out", pipeline())
+    assert np.diff([time for time, _ in watch("out/in.mp4")]) == pytest.approx([0.1] * 39)
+
+
+def test_a_faint_person_whose_body_is_missed_for_a_while_is_counted_once():
+    tracker = Tracker(10, AgeRanges.parse(), min_score=0.35)
+    for frame in range(40):
+        body = {} if 10 <= frame < 25 else {"body_xyxy": BODY, "body_score": 0.4}
+        tracker.update([Person(head_xyxy=HEAD, head_score=0.4, **body)], frame)
+    assert [person["frames"] for person in tracker.people()] == [39]

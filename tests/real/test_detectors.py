@@ -18,6 +18,7 @@ def test_the_makers_models_find_the_people_at_a_crossing(data):
     people = Pipeline()(city(data))
     assert 9 <= sum(person.body_xyxy is not None for person in people) <= 16
     assert sum(bool(person.head_xyxy and person.body_xyxy) for person in people) >= 7
+    assert sum(person.head_xyxy is not None for person in people) >= 15
     assert Pipeline()(np.full((300, 400, 3), 128, np.uint8)) == []
 
 
@@ -27,7 +28,7 @@ def test_the_crop_in_a_frame_is_the_crop_of_ingest(data, unpacked):
     for path in sorted(unpacked("fgnet").rglob("*.JPG"))[::12]:
         pixels = decode(path.read_bytes())
         wanted = at_ingest.main_face(pixels).crop
-        (face,) = in_frame.around(np.pad(pixels, ((100, 50), (300, 400), (0, 0))), np.empty((0, 4), np.float32))
+        (face,) = in_frame.around(np.pad(pixels, ((100, 50), (300, 400), (0, 0))), np.empty((0, 4), np.float32), False)
         gaps.append(np.abs(np.subtract(face.crop[:3], wanted[:3]) - (300, 100, 0)) / wanted.width)
     assert np.mean(gaps) < 0.03
 
@@ -41,3 +42,9 @@ def test_the_coco_weights_load_and_survive_training_mode(data):
         assert np.abs(model.eval()(torch.from_numpy(images))[0][..., :6].numpy() - wanted).max() < 0.01
         model.network.backbone.train()
         assert np.abs(model(torch.from_numpy(images))[0][..., 4].numpy() - wanted[..., 4]).max() < 0.1
+
+
+def test_two_heads_never_share_a_face(data):
+    heads = np.array([[216, 95, 258, 148], [230, 95, 272, 148]], np.float32)
+    own, neighbours = FaceFinder(next((data / "models").glob("face_detection*"))).in_heads(city(data), heads)
+    assert (own is not None, neighbours) == (True, None)

@@ -87,3 +87,30 @@ def test_a_label_with_no_picture_and_a_picture_with_no_label_are_both_rows(inges
         (None, None, None, "no_label"),
         (None, 65, 120, "missing"),
     ]
+
+
+def test_equal_names_in_two_folders_are_two_samples(ingest, here):
+    (here / "own/more").mkdir()
+    (here / "own/more/a.jpg").write_bytes(encode(face(5)))
+    rows = ingest("path,age\npics/a.jpg,1\nmore/a.jpg,2\npics/b.jpg,3\n", "own/pics", "own/more")
+    assert [row[:2] for row in rows] == [("mine/more/a", 2), ("mine/pics/a", 1), ("mine/pics/b", 3)]
+    assert "could be" in ingest("path,age\na.jpg,1\n", status=1)
+
+
+def test_a_missing_file_does_not_take_another_rows_picture(ingest):
+    assert [row[:2] for row in ingest("path,age\npics/a.jpg,30\na.jpg,70\n")][:2] == [
+        ("mine/a", 70),
+        ("mine/pics/a", 30),
+    ]
+
+
+def test_paths_may_lead_out_of_the_tables_folder(ingest, here):
+    (here / "own/pics").rename("images")
+    assert [row[:2] for row in ingest(CLEAN.replace("pics/", "../images/"))] == [("mine/a", 31), ("mine/b", 8)]
+
+
+@pytest.mark.parametrize("names", [("Nan", "NAN"), ("Ann Lee", "ann\N{NO-BREAK SPACE} lee"), ("Zo\xeb", "Zoe\u0308")])
+def test_a_subject_is_one_person_however_the_name_was_typed(ingest, names):
+    first, second = (row[3] for row in ingest(CLEAN.replace("Ann", names[0]).replace("Bo", names[1])))
+    assert first is not None
+    assert first == second

@@ -99,3 +99,16 @@ def test_a_password_is_refused_until_the_user_has_unzipped_it(packed):
     refused("password-protected")
     shutil.copytree("loose", "data/afad/unzipped")
     assert ingest().used == 12
+
+
+def test_a_wrong_archive_of_the_same_name_leaves_the_last_good_source_whole(packed):
+    packed("zip")
+    ingest()
+    Path("wrong").mkdir()
+    with zipfile.ZipFile("wrong/AFAD-Full.zip", "w") as archive:
+        archive.writestr("notes.txt", "x")
+    with pytest.raises(DataError, match="no samples"):
+        ingest("wrong")
+    assert workflow.validate().passed
+    ingest()
+    assert len(list(Path("unpacked/afad").iterdir())) == 1

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from curation.core.errors import UsageError
 from curation.steps.balance import BalanceSettings, balance
-from tests.helpers import frame, pooled, sources, used
+from tests.helpers import frame, pairs_of, pooled, sources, used
 
 CAPS = st.sampled_from(["per_range", "per_age", "per_gender"])
 
@@ -113,3 +113,10 @@ def test_the_default_name_tells_every_option(settings, name):
 def test_senseless_settings_are_refused(settings, cause):
     with pytest.raises(UsageError, match=cause):
         BalanceSettings(**settings)
+
+
+@pytest.mark.parametrize("source", ["a", "b"])
+def test_a_source_trained_on_alone_keeps_the_photos_that_it_shares_with_another(source):
+    pairs = pairs_of(*((f"a/{number}", f"b/{number}") for number in range(9)))
+    pool = pooled(frame("a", *[{}] * 9), frame("b", *[{}] * 9), pairs=pairs, ratios="100/0/0")
+    assert train(pool, per_range=99, sources=source)["source"].to_list() == [source] * 9

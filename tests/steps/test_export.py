@@ -83,3 +83,6 @@ def test_csv_has_the_used_rows_and_no_cell_that_a_spreadsheet_would_run(utkface)
     rows = list(csv.DictReader(Path("used.csv").read_text().splitlines()))
     assert (len(rows), {row["subject_id"] for row in rows}) == (121, {"'=1+1"})
     assert all(Path(row["path"]).is_file() for row in rows)
+    Path("labels.csv").write_text("path,age\n")
+    with pytest.raises(UsageError, match="no earlier export"):
+        workflow.export("csv", output="labels.csv")

@@ -149,3 +149,15 @@ def test_ratios_are_read_as_typed():
     for ratios in ("80/20", "80/10/20", "110/-5/-5", "nan/1/1", 80):
         with pytest.raises(UsageError, match="add up to 100"):
             SplitSettings(ratios=ratios)
+
+
+def test_a_name_that_two_sources_share_is_one_person():
+    agedb = frame("agedb", {"subject_id": "agedb/ann", "official_split": "train"})
+    kanface = frame("kanface", {"subject_id": "kanface/ann", "official_split": "test"})
+    own = frame("own", {"subject_id": "own/ann", "official_split": "train"})
+    assert pooled(agedb, kanface, own, method="official")["excluded"].to_list() == ["leak", None, None]
+
+
+def test_it_says_when_a_new_split_moves_test_rows(utkface, curate):
+    assert "leave test" not in curate("split").stderr
+    assert "leave test" in curate("split", "--seed", 1).stderr

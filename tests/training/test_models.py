@@ -154,9 +154,16 @@ def test_a_missing_label_is_masked_not_filled():
         ({"model": "compcat"}, 'Did you mean "compact"'),
         ({"model": "mobilenetv2", "width": 1.3}, "--no-pretrained"),
         ({"model": "body-cnn", "input_size": "8"}, "cannot take pictures"),
+        ({"model": "compact", "freeze": 8}, "would do nothing"),
         ({"task": "detect"}, "go with scenes"),
     ],
 )
 def test_a_model_that_cannot_be_built_says_why(options, cause):
     with pytest.raises(UsageError, match=cause):
         estimator(**options)
+
+
+@pytest.mark.parametrize(("model", "stride"), [("vgg11", 8), ("resnet18", 2)])
+def test_a_backbone_whose_stage_ends_in_an_activation_can_be_frozen(model, stride):
+    first, *_, last = estimator(model=model, freeze=stride).features.parameters()
+    assert (first.requires_grad, last.requires_grad) == (False, True)

@@ -77,7 +77,7 @@ def test_a_damaged_shard_is_an_error_that_names_it(shards, tmp_path):
 
 def test_the_surveillance_preset_spans_the_thesiss_ranges():
     keys = np.arange(3000, dtype=np.uint64)
-    greys = PRESETS["surveillance"](np.full((3000, 8, 8, 3), 20, np.uint8), keys)
+    greys = PRESETS["surveillance"](np.full((30_000, 2, 2, 3), 20, np.uint8), np.arange(30_000, dtype=np.uint64))
     assert (greys.min(), greys.max()) == pytest.approx((0, (20 + 128) * 1.5), abs=8)
     dotted = np.zeros((3000, 65, 65, 3), np.uint8)
     dotted[:, 31:34, 51:54] = 255  # 20 pixels to the right of the middle

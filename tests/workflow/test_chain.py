@@ -94,6 +94,7 @@ def test_corrections_change_labels_and_exclusions_but_move_no_sample(utkface):
         ("sample_id,exclude\nutkface/nobody,yes", 'line 2: "utkface/nobody" matches no ingested sample'),
         ("sample_id,agee\n{0},5", 'a column "agee"'),
         ("sample_id,age,note\n{0},,hm", "changes nothing"),
+        ("sample_id,age\n{0},-", "write unknown to remove it"),
         ("sample_id,age\n{0},5\n{0},6", "lines 2 and 3"),
     ],
 )

@@ -64,5 +64,8 @@ def _annotation(image: int, label: int, xyxy: list[float], **more: float) -> dic
 
 def _coco(images: list[dict[str, int]], annotations: list[dict[str, Any]]) -> Any:
     categories = [{"id": number, "name": name} for number, name in enumerate(yolox.CLASSES, 1)]
-    numbered = [{"id": number, **annotation} for number, annotation in enumerate(annotations, 1)]
-    return COCO({"images": images, "annotations": numbered, "categories": categories}, print_function=lambda *_: None)
+    for number, annotation in enumerate(annotations, 1):
+        annotation["id"] = number
+    return COCO(
+        {"images": images, "annotations": annotations, "categories": categories}, print_function=lambda *_: None
+    )
