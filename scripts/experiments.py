@@ -166,7 +166,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.experiments) - set(EXPERIMENTS):
         parser.error(f"no such experiment: {', '.join(unknown)}")
-    logging.basicConfig(format="%(message)s")
+    logging.getLogger("curation").addHandler(logging.StreamHandler())
     logging.getLogger("curation").setLevel(logging.INFO)
 
     space = workflow.open_workspace()

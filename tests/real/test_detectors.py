@@ -6,6 +6,8 @@ from curation.core.framing import Preprocessing
 from curation.core.images import decode
 from curation.pipeline import Pipeline, yolox
 from curation.pipeline.heads import FaceFinder
+from curation.sources import fgnet
+from curation.sources.points import crop_from_points
 from curation.training.detection.yolox import Detector
 from curation.training.settings import resolve
 
@@ -22,15 +24,18 @@ def test_the_makers_models_find_the_people_at_a_crossing(data):
     assert Pipeline()(np.full((300, 400, 3), 128, np.uint8)) == []
 
 
-def test_the_crop_in_a_frame_is_the_crop_of_ingest(data, unpacked):
+def test_the_crop_in_a_frame_is_as_close_to_the_owners_landmarks_as_the_crop_of_ingest(data, unpacked):
     model = next((data / "models").glob("face_detection*"))
     at_ingest, in_frame, gaps = FaceDetector(model), FaceFinder(model), []
-    for path in sorted(unpacked("fgnet").rglob("*.JPG"))[::12]:
+    for path in sorted(unpacked("fgnet").rglob("*.JPG"))[::6]:
         pixels = decode(path.read_bytes())
-        wanted = at_ingest.main_face(pixels).crop
+        wanted = crop_from_points(path.parents[1] / f"points/{path.stem.lower()}.pts", 68, fgnet.FIVE_POINTS)
         (face,) = in_frame.around(np.pad(pixels, ((100, 50), (300, 400), (0, 0))), np.empty((0, 4), np.float32), False)
-        gaps.append(np.abs(np.subtract(face.crop[:3], wanted[:3]) - (300, 100, 0)) / wanted.width)
-    assert np.mean(gaps) < 0.03
+        crops = at_ingest.main_face(pixels).crop[:3], np.subtract(face.crop[:3], (300, 100, 0))
+        gaps.append(np.subtract(crops, wanted[:3]) / wanted.width)
+    assert np.abs(np.median(gaps, axis=0)).max() < 0.03, "neither is shifted or scaled"
+    ingest, frame = np.abs(gaps).mean(axis=(0, 2))
+    assert frame < ingest + 0.005
 
 
 def test_the_coco_weights_load_and_survive_training_mode(data):

@@ -11,9 +11,9 @@ MODELS = {
     "timm": ("face", {"model": "resnet10t", "input_size": "32", "epochs": 5, "learning_rate": 2e-3}),
     "mobilenetv2": ("face", {"model": "mobilenetv2", "width": 0.25, "epochs": 12, "learning_rate": 5e-3}),
     "body-cnn": ("body", {"model": "body-cnn", "input_size": "48x24", "epochs": 5, "learning_rate": 1e-3}),
-    "yolox-face-gender": ("face", {"model": "yolox-face-gender", "epochs": 3}),
-    "yolox-face-age": ("face", {"model": "yolox-face-age", "epochs": 4}),
-    "yolox-body-gender": ("body", {"model": "yolox-body-gender", "input_size": "96x96", "epochs": 4}),
+    "yolox-face-gender": ("face", {"model": "yolox-face-gender", "epochs": 4}),
+    "yolox-face-age": ("face", {"model": "yolox-face-age", "epochs": 7}),
+    "yolox-body-gender": ("body", {"model": "yolox-body-gender", "input_size": "96x96", "epochs": 7}),
     **{
         loss: (
             "face",

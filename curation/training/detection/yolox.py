@@ -25,7 +25,8 @@ def nano(settings: TrainSettings, load: bool) -> Any:
     network.head.initialize_biases(0.01)
     for module in network.modules():
         if isinstance(module, nn.BatchNorm2d):
-            module.eps, module.momentum = 1e-3, 0.05
+            # From scratch, the statistics change too fast for a long average.
+            module.eps, module.momentum = 1e-3, 0.05 if settings.pretrained else 0.25
     if load and settings.pretrained:
         advice = "Or name the file with --weights, or add --no-pretrained."
         load_onnx(network, Path(settings.weights or model_path(YOLOX_NANO, advice)))
