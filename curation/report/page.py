@@ -18,6 +18,7 @@ from curation.report import audit
 from curation.report.distribution import Panel, as_svg
 from curation.sources.base import Source
 from curation.steps.frames import USED, counts
+from curation.steps.ingest import SKIPPED
 from curation.steps.pictures import Roots, source_files
 from curation.steps.validate import Check
 
@@ -58,7 +59,7 @@ def render(evidence: Evidence) -> str:
     environment.filters |= {"n": "{:,}".format, "json": json.dumps}
     return environment.get_template("page.html").render(
         e=evidence,
-        meanings=REASONS,
+        meanings=REASONS | SKIPPED,
         pictures=evidence.roots is not None,
         splits={split: len(rows.filter(USED, split=split)) for split in SPLITS},
         funnel=_funnel(evidence),
@@ -107,7 +108,7 @@ def _source(source: Source, rows: pl.DataFrame, evidence: Evidence, gallery: "_G
         "excluded": counts(rows["excluded"]),
         "method": evidence.methods[source.name],
         "mean": gallery.mean(audit.sample(used, MEAN_OF)) if evidence.kind != "scene" else None,
-        "tiles": gallery.tiles(audit.sample(used, 6 if evidence.kind == "scene" else 18)),
+        "tiles": gallery.tiles(audit.sample(used, 6 if evidence.kind == "scene" else 16)),
     }
 
 

@@ -20,6 +20,13 @@ from curation.steps.inspect import Request
 
 VERSION = 1
 Framing = Literal["auto", "detect", "none"]
+SKIPPED = {
+    "litter": "hidden files, and what file managers leave",
+    "repeat": "a sample's file again, in a repeated folder",
+    "other_form": "a sample in another size or alignment",
+    "not_a_sample": "a picture that is no part of the dataset",
+    "not_a_picture": "labels, landmarks, archives and the like",
+}
 
 
 @dataclass(frozen=True)
