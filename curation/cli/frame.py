@@ -3,6 +3,7 @@
 import dataclasses
 import errno
 import functools
+import gc
 import json
 import logging
 import os
@@ -30,6 +31,7 @@ class Curate(click.Group):
         return list(self.commands)  # in the order of the work
 
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(100_000)  # imports and ingest make objects by the million, and no garbage worth the search
         log = logging.getLogger("curation")
         handler, level = logging.StreamHandler(), log.level
         log.addHandler(handler)

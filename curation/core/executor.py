@@ -65,7 +65,7 @@ class Engine:
             with _cluster(self.scheduler) as pool:
                 yield pool
             return
-        slots = self.workers or loky.cpu_count()
+        slots = self.workers or cores()
         if slots == 1 or pictures < PROCESSES_FROM:
             with ThreadPoolExecutor(slots) as threads:
                 yield Pool(threads, slots)
@@ -77,6 +77,11 @@ class Engine:
             yield Pool(processes, slots)
         finally:
             processes.shutdown(kill_workers=True)
+
+
+def cores() -> int:
+    """Those that this process may use, within any container's quota."""
+    return int(loky.cpu_count())
 
 
 def _start_worker(parent: int) -> None:

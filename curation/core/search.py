@@ -5,67 +5,78 @@ computed exactly. A small set is one leaf. All sums are of small integers, so no
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
+from curation.core.executor import Pool, cores
 from curation.core.matching import UNIT, Descriptors, products
 
 Rows = NDArray[np.intp]
+Block = tuple[Rows, Rows]
+Found = tuple[Rows, Rows, NDArray[np.float32]]  # rows, one column for each, and their cosines times UNIT
 
 LEAF = 1024
 TREES = 24
 ALL_PAIRS_UP_TO = LEAF * TREES  # below this, all pairs cost less than the forest
 
 
-class _Best:
-    """The highest cosines (times `UNIT`) seen so far for each row, and whose they are."""
-
-    def __init__(self, labels: NDArray[np.integer], neighbours: int, min_cosine: float) -> None:
-        self.labels = labels
-        self.cosines = np.full((len(labels), neighbours), min_cosine * UNIT, np.float32)
-        self.others = np.full((len(labels), neighbours), -1, np.intp)
-
-    def offer(self, rows: Rows, columns: Rows, cosines: NDArray[np.float32]) -> None:
-        close = np.flatnonzero(cosines.max(axis=1) > self.cosines[rows].min(axis=1))
-        rows, cosines = rows[close], cosines[close]
-        cosines[self.labels[rows, None] == self.labels[columns]] = -1
-        for _ in range(self.others.shape[1]):
-            if not len(rows):
-                break
-            nearest = cosines.argmax(axis=1)
-            top, worst = cosines[np.arange(len(rows)), nearest], self.cosines[rows].argmin(axis=1)
-            better = top > self.cosines[rows, worst]
-            new = better & (self.others[rows] != columns[nearest, None]).all(axis=1)
-            self.cosines[rows[new], worst[new]], self.others[rows[new], worst[new]] = top[new], columns[nearest[new]]
-            cosines[np.arange(len(rows)), nearest] = -1
-            rows, cosines = rows[better], cosines[better]
-
-
 def nearest_pairs(
     descriptors: Descriptors, labels: NDArray[np.integer], min_cosine: float, neighbours: int, seed: int = 0
 ) -> Rows:
     """Sorted pairs of row numbers: each row with its nearest among those of another label, mirrored or not."""
-    best = _Best(labels, neighbours, min_cosine)
-    for rows, columns in _blocks(descriptors, seed):
-        cosines = products(descriptors[rows], descriptors[columns])
-        if rows is columns:
-            np.fill_diagonal(cosines, -1)
-        else:
-            best.offer(columns, rows, cosines.T)
-        best.offer(rows, columns, cosines)
-    rows, places = np.nonzero(best.others >= 0)
-    return np.unique(np.sort(np.column_stack([rows, best.others[rows, places]]), axis=1), axis=0)
+    best = np.full((len(descriptors), neighbours), min_cosine * UNIT, np.float32)
+    others = np.full(best.shape, -1, np.intp)
+
+    def close_in(blocks: list[Block]) -> list[Found]:
+        found = []
+        for rows, columns in blocks:
+            cosines = products(descriptors[rows], descriptors[columns])
+            if rows is columns:
+                np.fill_diagonal(cosines, -1)
+            else:
+                found += _nearest(cosines.T, columns, rows, labels, min_cosine * UNIT, neighbours)
+            found += _nearest(cosines, rows, columns, labels, min_cosine * UNIT, neighbours)
+        return found
+
+    with ThreadPoolExecutor(cores()) as threads, threadpool_limits(1):
+        for found in Pool(threads, cores()).map(close_in, _blocks(descriptors, seed)):
+            for rows, columns, cosines in found:  # in a fixed order, so that ties fall the same way every time
+                worst = best[rows].argmin(axis=1)
+                new = (cosines > best[rows, worst]) & (others[rows] != columns[:, None]).all(axis=1)
+                best[rows[new], worst[new]], others[rows[new], worst[new]] = cosines[new], columns[new]
+    rows, places = np.nonzero(others >= 0)
+    return np.unique(np.sort(np.column_stack([rows, others[rows, places]]), axis=1), axis=0)
 
 
-def _blocks(descriptors: Descriptors, seed: int) -> Iterator[tuple[Rows, Rows]]:
+def _nearest(
+    cosines: NDArray[np.float32], rows: Rows, columns: Rows, labels: NDArray[np.integer], least: float, count: int
+) -> Iterator[Found]:
+    """Each row's nearest column above `least`, then its second nearest, and so on."""
+    close = cosines.max(axis=1) > least
+    rows, cosines = rows[close], cosines[close]
+    cosines[labels[rows, None] == labels[columns]] = -1
+    for _ in range(count):
+        nearest = np.arange(len(rows)), cosines.argmax(axis=1)
+        if not (close := cosines[nearest] > least).any():
+            return
+        yield rows[close], columns[nearest[1][close]], cosines[nearest][close]
+        cosines[nearest] = -1
+        rows, cosines = rows[close], cosines[close]
+
+
+def _blocks(descriptors: Descriptors, seed: int) -> Iterator[list[Block]]:
+    """The rows and columns to compare, in lists that are each worth a task."""
     everything = np.arange(len(descriptors))
     if len(descriptors) <= ALL_PAIRS_UP_TO:
         tiles = [everything[start : start + LEAF // 2] for start in everything[:: LEAF // 2]]
-        yield from ((rows, columns) for number, rows in enumerate(tiles) for columns in tiles[number:])
+        yield from ([(rows, columns) for columns in tiles[number:]] for number, rows in enumerate(tiles))
         return
     for tree in range(TREES):
-        yield from ((leaf, leaf) for leaf in _leaves(descriptors, np.random.default_rng([seed, tree])))
+        leaves = [(leaf, leaf) for leaf in _leaves(descriptors, np.random.default_rng([seed, tree]))]
+        yield from (leaves[start : start + 8] for start in range(0, len(leaves), 8))
 
 
 def _leaves(descriptors: Descriptors, random: np.random.Generator) -> list[Rows]:

@@ -3,7 +3,7 @@
 from curation.core.errors import require_extra, require_opencv
 
 require_opencv()
-require_extra("predict", "onnxruntime")
+require_extra("predict", "onnxruntime", "av")
 
 from curation.pipeline.page import Pipeline  # noqa: E402
 from curation.pipeline.people import Person  # noqa: E402

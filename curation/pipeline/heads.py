@@ -1,6 +1,7 @@
 """Finding each person's face, and framing it as ingest does."""
 
 import math
+import threading
 from pathlib import Path
 
 import cv2
@@ -51,11 +52,18 @@ class FaceFinder:
     mosaic, and the mosaic is searched. That also gives every face's landmarks the same precision."""
 
     def __init__(self, model: Path) -> None:
-        self._glance, self._close = FaceDetector(model), FaceDetector(model)  # a new input size costs each a set-up
+        self._model, self._detectors = model, dict[tuple[int, str], FaceDetector]()
+        self._detector("glance")  # a wrong file is refused now
 
     @property
     def network_seconds(self) -> float:
-        return self._glance.network_seconds + self._close.network_seconds
+        return sum(detector.network_seconds for detector in self._detectors.values())
+
+    def _detector(self, use: str) -> FaceDetector:
+        """One for each thread, and for each use, since a new input size costs it a set-up."""
+        if (key := (threading.get_ident(), use)) not in self._detectors:
+            self._detectors[key] = FaceDetector(self._model)
+        return self._detectors[key]
 
     def in_heads(self, pixels: Pixels, heads_xyxy: Boxes) -> list[Face | None]:
         """The face of each head, or None where none shows."""
@@ -72,7 +80,7 @@ class FaceFinder:
             mosaic[y : y + _TILE, x : x + _TILE] = resize(region, _TILE, _TILE)
 
         nearest: dict[int, tuple[float, Face]] = {}
-        for face in self._close.detect(mosaic, max(mosaic.shape[:2])):
+        for face in self._detector("close").detect(mosaic, max(mosaic.shape[:2])):
             offsets = np.linalg.norm((face.xyxy[:2] + face.xyxy[2:]) / 2 - places - _TILE / 2, axis=1) / _TILE
             if offsets[tile := int(offsets.argmin())] < nearest.get(tile, (0.5 / _CONTEXT,))[0]:
                 points = (np.vstack([face.xyxy.reshape(2, 2), face.landmarks_xy]) - places[tile]) * sides[tile] / _TILE
@@ -87,7 +95,9 @@ class FaceFinder:
 
     def around(self, pixels: Pixels, bodies_xyxy: Boxes, thorough: bool) -> list[Face]:
         """Every face, where no head is known: those that a glance finds, and one at the top of each other body."""
-        glanced = self._glance.detect(pixels, min(max(*pixels.shape, _GLANCE), _THOROUGH) if thorough else _GLANCE)
+        glanced = self._detector("glance").detect(
+            pixels, min(max(*pixels.shape, _GLANCE), _THOROUGH) if thorough else _GLANCE
+        )
         seen, guessed = head_around(glanced), likely_heads(bodies_xyxy)
         covered = (intersections(seen, guessed) > 0.5 * areas(seen)[:, None]).any(axis=0)
         closer = self.in_heads(pixels, np.vstack([seen, guessed[~covered]]))

@@ -31,8 +31,7 @@ class Network:
             )
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        # Several networks take turns, and the idle threads of one would spin on the cores that the next needs.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.intra_op_num_threads = 1  # these networks are too small to share out well; frames run side by side
         providers = [x for x in onnxruntime.get_available_providers() if x.startswith(("CUDA", "CPU"))]
         try:
             self.session = onnxruntime.InferenceSession(self.path, options, providers)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast, get_args
+from typing import NamedTuple, cast, get_args
 
 import numpy as np
 
@@ -24,7 +24,7 @@ Model = Path | str
 
 
 class Pipeline:
-    """Call it with an RGB picture to get its people.
+    """Call it with an RGB picture to get its people, from as many threads as you like.
 
     `detector` is a two-class YOLOX or the makers' COCO one, and `face_model` is YuNet; left out, they come from
     `CURATE_MODELS`. `head` is a run trained on faces, or one for age and one for gender; `body` one trained on bodies.
@@ -85,19 +85,18 @@ class Pipeline:
             of_bodies = self._body(figures) if self._body else [{} for _ in bodies.scores]
         with self.timings("association"):
             pairs = _with_the_unpaired(associate(heads.xyxy, bodies.xyxy, self.association), len(faces), len(of_bodies))
+        with self.timings("other"):
+            people = [
+                self._person(_seen(heads, of_heads, head), _seen(bodies, of_bodies, body)) for head, body in pairs
+            ]
+            return sorted(people, key=lambda person: person.xyxy)
 
-        people = []
-        for head, body in pairs:
-            person, estimate = Person(), {} if head is None else of_heads[head]
-            if head is not None:
-                person.head_xyxy, person.head_score = _found(heads, head)
-                person.head_gender, person.head_gender_score = called(estimate.get("female"))
-            if body is not None:
-                person.body_xyxy, person.body_score = _found(bodies, body)
-                person.body_gender, person.body_gender_score = called(of_bodies[body].get("female"))
-            person.conclude(estimate.get("age"), person.female_odds, self.ranges)
-            people.append(person)
-        return sorted(people, key=lambda person: person.xyxy)
+    def _person(self, head: "_Seen", body: "_Seen") -> Person:
+        person = Person(body_xyxy=body.xyxy, head_xyxy=head.xyxy, body_score=body.score, head_score=head.score)
+        person.head_gender, person.head_gender_score = called(head.estimate.get("female"))
+        person.body_gender, person.body_gender_score = called(body.estimate.get("female"))
+        person.conclude(head.estimate.get("age"), person.female_odds, self.ranges)
+        return person
 
     def _detect(self, pixels: Pixels, thorough: bool) -> tuple[Detections, Detections, Sequence[Face | None]]:
         """Bodies, heads, and each head's face."""
@@ -116,6 +115,14 @@ def _with_the_unpaired(pairs: list[tuple[int, int]], heads: int, bodies: int) ->
     return [*pairs, *((head, None) for head in lone_heads), *((None, body) for body in lone_bodies)]
 
 
-def _found(detections: Detections, place: int) -> tuple[Box, float]:
+class _Seen(NamedTuple):
+    xyxy: Box | None
+    score: float | None
+    estimate: dict[str, float]
+
+
+def _seen(detections: Detections, estimates: list[dict[str, float]], place: int | None) -> _Seen:
+    if place is None:
+        return _Seen(None, None, {})
     left, top, right, bottom = (round(edge, 1) for edge in detections.xyxy[place].tolist())
-    return (left, top, right, bottom), round(float(detections.scores[place]), 3)
+    return _Seen((left, top, right, bottom), round(float(detections.scores[place]), 3), estimates[place])

@@ -5,22 +5,26 @@ import re
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
 from curation.core.errors import DataError, UsageError, require_extra, some
-from curation.core.executor import progress
+from curation.core.executor import Pool, cores, progress
 from curation.core.files import replacing, storable, write_text
 from curation.core.images import Pixels, decode, encode, is_image_name, read_bytes
 from curation.pipeline.drawing import annotate, hide_heads
 from curation.pipeline.page import Pipeline
+from curation.pipeline.people import Person
 from curation.pipeline.timings import Timings
 from curation.pipeline.tracking import Tracker
+from curation.pipeline.video import Frame, Video, recording
 
 _VIDEO = re.compile(r"\.(mp4|m4v|mov|3gp|mkv|webm|avi|mpe?g|ts|m2?ts|flv|wmv|ogv)", re.IGNORECASE)
+_MOST_THREADS = 8  # each has a few frames in memory
 RECORDS = "predictions.jsonl"
 _WRITTEN = ".curate-predict"  # lists the annotated copies, so that a later run replaces nothing else
 _UNSUPPORTED = (".avif", ".heic", ".heif")  # pictures that are named as unreadable, not passed over
@@ -65,7 +69,7 @@ def predict(
         write_text(output / "people.jsonl", "".join(json.dumps(person) + "\n" for person in run.tracked))
         done.people = _census(run.tracked, pipeline.ranges.labels)
     done.frames_a_second = round(done.frames / seconds, 2)
-    done.milliseconds_a_frame = pipeline.timings.table(seconds, pipeline.network_seconds - in_networks, done.frames)
+    done.milliseconds_a_frame = pipeline.timings.table(pipeline.network_seconds - in_networks, done.frames)
     return done
 
 
@@ -134,26 +138,19 @@ class _Run:
                 pixels = decode(read_bytes(path)).copy()
             except OSError as error:
                 raise DataError(f"it cannot be read ({error.strerror})") from error
-        self._frame(pixels, {"input": name, "frame": 0, "time": None}, self.records)
+        self._note(pixels, self.pipeline(pixels), {"input": name, "frame": 0, "time": None}, self.records)
         with self.pipeline.timings("codec"), replacing(annotated) as partial:
             partial.write_bytes(encode(pixels, "png" if annotated.suffix.lower() == ".png" else "jpeg", 92))
 
     def _video(self, path: Path, name: str, annotated: Path) -> None:
-        require_extra("predict", "av")
-        from curation.pipeline.video import Video, recording
-
         video, timed = Video(path), self.pipeline.timings
         tracker = Tracker(float(video.rate), self.pipeline.ranges, self.pipeline.min_score) if self.track else None
         # A track's estimate is known only at its end, so the records wait on disk until then.
         with tempfile.TemporaryFile("w+", encoding="utf-8", dir=self.done.output) as waiting:
             with recording(annotated, video) as append, progress(path.name, video.length, "frame") as bar:
-                frames = iter(video)
-                for number in count():
-                    with timed("codec"):
-                        if (frame := next(frames, None)) is None:
-                            break
+                for number, (frame, people) in enumerate(self._analysed(video)):
                     place = {"input": name, "frame": number, "time": round(float(frame.pts * video.time_base), 4)}
-                    self._frame(frame.pixels, place, waiting, tracker)
+                    self._note(frame.pixels, people, place, waiting, tracker)
                     with timed("codec"):
                         append(frame)
                     bar.update()
@@ -165,15 +162,33 @@ class _Run:
         if video.fault:
             raise DataError(video.fault)
 
-    def _frame(self, pixels: Pixels, place: dict[str, Any], records: IO[str], tracker: Tracker | None = None) -> None:
-        """Find the frame's people, record them, and draw them on it."""
-        people = self.pipeline(pixels, thorough=self.blur or place["time"] is None)
-        if tracker:
-            tracker.update(people, place["frame"])
-        records.writelines(json.dumps(place | person.record()) + "\n" for person in people)
-        if self.blur:
-            hide_heads(pixels, people)
-        annotate(pixels, people)
+    def _analysed(self, video: Video) -> Iterator[tuple[Frame, list[Person]]]:
+        """The frames in order with their people, found a frame to a core."""
+        frames, slots = iter(video), min(cores(), _MOST_THREADS)
+
+        def decoded() -> Frame | None:
+            with self.pipeline.timings("codec"):
+                return next(frames, None)
+
+        with ThreadPoolExecutor(slots) as threads:
+            yield from Pool(threads, slots).map(lambda x: (x, self.pipeline(x.pixels, self.blur)), iter(decoded, None))
+
+    def _note(
+        self,
+        pixels: Pixels,
+        people: list[Person],
+        place: dict[str, Any],
+        records: IO[str],
+        tracker: Tracker | None = None,
+    ) -> None:
+        """Record a frame's people, and draw them on it."""
+        with self.pipeline.timings("other"):
+            if tracker:
+                tracker.update(people, place["frame"])
+            records.writelines(json.dumps(place | person.record()) + "\n" for person in people)
+            if self.blur:
+                hide_heads(pixels, people)
+            annotate(pixels, people)
         self.done.frames += 1
         self.done.records += len(people)
 

@@ -18,7 +18,7 @@ from curation.steps.pictures import Roots, chunk_size, source_files
 VERSION = 1
 
 NEIGHBOURS = 3
-MIN_COSINE = 0.87
+MIN_COSINE = 0.88
 _ALL_PAIRS_UP_TO = 8  # files with the same bytes
 
 SAME_PHOTO = pl.col("match") != "similar"

@@ -10,8 +10,8 @@ import cv2
 from curation.core import matching
 from curation.core.downloads import YUNET, model_path
 from curation.core.faces import FaceDetector
-from curation.core.framing import Crop, cut
-from curation.core.images import Pixels, UnreadableImageError, decode, read_bytes
+from curation.core.framing import Crop, Preprocessing, cut
+from curation.core.images import Picture, Pixels, UnreadableImageError, read_bytes
 from curation.sources.base import Margin
 
 FINDINGS = ("sha256", "width", "height", "crop", "flags", "descriptor", "excluded")
@@ -21,6 +21,7 @@ DARK_MEAN = 40  # of 255
 GREY_SPREAD = 3  # mean difference between the colour channels, of 255
 BLURRED_DETAIL = 0.2  # the thumbnail's Laplacian over its contrast, as standard deviations
 
+_ENOUGH = Preprocessing(96, 96, "stretch")  # for a thumbnail; every byte of a JPEG is still decoded
 _per_thread = threading.local()
 
 
@@ -42,31 +43,38 @@ def _inspect(request: Request) -> dict[str, Any]:
     try:
         data = read_bytes(request.path)
         found["sha256"] = hashlib.sha256(data).hexdigest()
-        pixels = decode(data)
+        picture = Picture(data)
+        crop, region = _framed(picture, request)
     except UnreadableImageError as error:
         return {**found, "excluded": error.reason}
     except OSError:
         return {"excluded": "unreadable"}
-    crop = _frame(pixels, request.framing) if request.framed else None
-    region = cut(pixels, crop)
     grey = matching.thumbnail(region)
     return {
         **found,
-        "height": pixels.shape[0],
-        "width": pixels.shape[1],
+        "height": picture.height,
+        "width": picture.width,
         "crop": crop and crop._asdict(),
         "flags": _flags(region, grey) + ["no_face"] * (request.framed and not crop),
         "descriptor": matching.describe(grey),
     }
 
 
-def _frame(pixels: Pixels, framing: Crop | Margin | None) -> Crop | None:
-    height, width = pixels.shape[:2]
+def _framed(picture: Picture, request: Request) -> tuple[Crop | None, Pixels]:
+    """The sample's crop, if it has one, and its pixels."""
+    framing, width, height = request.framing, picture.width, picture.height
     if isinstance(framing, Margin) and (height == width or not framing.if_square):
         share = 1 / (1 + 2 * framing.share)
-        return Crop(width / 2, height / 2, width * share, height * share)
-    if isinstance(framing, Crop) and _plausible(framing, width, height):
-        return framing
+        framing = Crop(width / 2, height / 2, width * share, height * share)
+    elif request.framed and not (isinstance(framing, Crop) and _plausible(framing, width, height)):
+        crop = _detected(pixels := picture.pixels())
+        return crop, cut(pixels, crop)
+    crop = framing if request.framed and isinstance(framing, Crop) else None
+    return crop, _ENOUGH.region(picture, crop)
+
+
+def _detected(pixels: Pixels) -> Crop | None:
+    height, width = pixels.shape[:2]
     model = model_path(YUNET, alternative='Or keep the pictures whole, with "--framing none".')
     if getattr(_per_thread, "model", None) != model:
         _per_thread.detector, _per_thread.model = FaceDetector(model), model

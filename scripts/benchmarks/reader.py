@@ -2,8 +2,8 @@
 
 Usage: reader.py SHARDS
 
-All three read the same 75x75 pictures and apply the thesis's augmentation, in batches of 64. Each is timed over one
-epoch with 0 and with 2 workers, after its set-up, and the faster is reported.
+All three read the same 75x75 pictures and apply the thesis's augmentation, in batches of 64. Each runs two epochs
+with no workers and two with 2 persistent ones, after its set-up, and its fastest epoch is reported.
 """
 
 import sys
@@ -47,9 +47,11 @@ def augmented(batch: dict[str, Any]) -> dict[str, Any]:
 def rate(data: Any, **options: Any) -> float:
     rates = []
     for workers in (0, 2):
-        started = time.perf_counter()
-        images = sum(len(batch["image"]) for batch in DataLoader(data, num_workers=workers, **options))
-        rates.append(images / (time.perf_counter() - started))
+        loader = DataLoader(data, num_workers=workers, persistent_workers=workers > 0, **options)
+        for _ in range(2):
+            started = time.perf_counter()
+            images = sum(len(batch["image"]) for batch in loader)
+            rates.append(images / (time.perf_counter() - started))
     return max(rates)
 
 

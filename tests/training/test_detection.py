@@ -73,7 +73,14 @@ def test_calibration_keeps_the_function_and_makes_training_mode_agree(data):
 def test_the_detector_learns_exports_and_runs_in_the_pipeline(shards, here):
     untrained = scenes.SceneDataset(Shards.open(shards / "scene"), "val", SETTINGS)
     assert average_precision(Detector(SETTINGS, load=False).eval(), untrained)["ap50"] < 0.02
-    options = {"input_size": "128x160", "epochs": 45, "batch_size": 4, "patience": 45, "learning_rate": 5e-3, "augment": "none"}
+    options = {
+        "input_size": "128x160",
+        "epochs": 45,
+        "batch_size": 4,
+        "patience": 45,
+        "learning_rate": 5e-3,
+        "augment": "none",
+    }
     done = workflow.train(shards / "scene", pretrained=False, **options)
     assert done.validation["ap50"] > 0.5
     assert all(scores["ap50"] > 0.3 for scores in done.validation["classes"].values())
