@@ -88,7 +88,7 @@ def _compare(a: Grey, b: Grey) -> Likeness:
         _, warp = cv2.findTransformECC(template, _band(b, 1.2, 4), warp, cv2.MOTION_AFFINE, _ALIGNMENT, no_mask, 1)
     except cv2.error:  # it does not converge on unrelated pictures
         return Likeness(0, 1)
-    warp[:, 2] -= warp[:, :2] @ (_EDGE, _EDGE)
+    warp[:, 2] = warp[:, 2] - warp[:, :2] @ (_EDGE, _EDGE)
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     b = cv2.warpAffine(b, warp, (SIDE, SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     score = _correlation(detail_a := _detail(a), detail_b := _detail(b))

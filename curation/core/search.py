@@ -31,7 +31,7 @@ def nearest_pairs(
     others = np.full(best.shape, -1, np.intp)
 
     def close_in(blocks: list[Block]) -> list[Found]:
-        found = []
+        found: list[Found] = []
         for rows, columns in blocks:
             cosines = products(descriptors[rows], descriptors[columns])
             if rows is columns:

@@ -47,7 +47,7 @@ def source_files(rows: "pl.DataFrame", roots: Roots) -> list[SourceFile]:
 
 def chunk_size(rows: "pl.DataFrame") -> int:
     """Enough pictures to make a task worth sending, and few enough that the cores finish together."""
-    pixels = (rows["width"].cast(float) * rows["height"]).sum() / max(len(rows), 1) or 1
+    pixels = float((rows["width"].cast(float) * rows["height"]).sum()) / max(len(rows), 1) or 1
     return max(4, min(256, int(2e7 / pixels), len(rows) // 8))
 
 
