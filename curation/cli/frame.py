@@ -1,5 +1,6 @@
 """What every command shares: the workspace, the two forms of summary, and errors without a traceback."""
 
+import atexit
 import dataclasses
 import errno
 import functools
@@ -32,6 +33,7 @@ class Curate(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         gc.set_threshold(100_000)  # imports and ingest make objects by the million, and no garbage worth the search
+        atexit.register(gc.freeze)  # nor is there any at exit
         log = logging.getLogger("curation")
         handler, level = logging.StreamHandler(), log.level
         log.addHandler(handler)

@@ -34,6 +34,11 @@ class Pool:
     executor: Executor
     slots: int
 
+    def warm_up(self, function: Callable[[list[Any]], object]) -> None:
+        """Let the workers start, and import `function`, while the caller still prepares their chunks."""
+        for _ in range(self.slots):
+            self.executor.submit(function, [])
+
     def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Results in the order of `jobs`, with only a few chunks in memory at a time."""
         running: deque[Future[Result]] = deque()

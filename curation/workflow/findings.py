@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from curation.core.executor import Engine, progress
+from curation.core.executor import Pool, progress
 from curation.core.files import replacing
 from curation.core.seeds import draw
 from curation.steps.frames import MANIFEST_TYPES
@@ -17,14 +17,14 @@ _CHUNK_BYTES = 2**21  # of files in one task
 _TYPES = pl.Schema({"stamp": pl.Int64(), **{name: MANIFEST_TYPES[name] for name in FINDINGS}})
 
 
-def findings_for(asked: Sequence[Request], total_bytes: int, folder: Path, engine: Engine) -> tuple[pl.DataFrame, int]:
+def findings_for(asked: Sequence[Request], total_bytes: int, folder: Path, pool: Pool) -> tuple[pl.DataFrame, int]:
     """The findings for each request by its stamp, and how many pictures had to be read for them."""
     frames = [pl.DataFrame(schema=_TYPES), *map(_load, folder.glob("*.arrow"))]
     known = {stamp for frame in frames for stamp in frame["stamp"]}
     todo = [request for request in asked if request.stamp not in known]
     size = max(1, min(256, len(todo) // 8, _CHUNK_BYTES * len(asked) // (total_bytes + 1)))
     pending: list[dict[str, Any]] = []
-    with engine.pool(len(todo)) as pool, progress(f"Reading {folder.name}", len(todo)) as bar:
+    with progress(f"Reading {folder.name}", len(todo)) as bar:
         for found in pool.map(inspect, (todo[start : start + size] for start in range(0, len(todo), size))):
             pending += found
             bar.update(len(found))

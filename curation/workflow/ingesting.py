@@ -22,6 +22,7 @@ from curation.sources.text import gender_word
 from curation.steps import ingest as step
 from curation.steps.archives import archives_among, is_archive, was_unpacked
 from curation.steps.frames import USED, counts
+from curation.steps.inspect import inspect
 from curation.steps.listing import describe, walk
 from curation.workflow.findings import findings_for
 from curation.workflow.store import DamagedManifestError, Location, Record
@@ -123,10 +124,12 @@ class Ingestion:
     def run(self) -> Ingested:
         files, litter, unpacked = self._unpacked()
         place = " and ".join(self.space.relative(path) for path in self.paths)
-        loaded = step.load(self.source, self._download(files, unpacked), place)
-        asked = step.requests(loaded, self.settings.framing)
-        size = sum(sample.file.size for sample in loaded.samples if sample.file)
-        findings, read = findings_for([request for request in asked if request], size, self._cache, self.space.engine)
+        with self.space.engine.pool(len(files)) as pool:
+            pool.warm_up(inspect)
+            loaded = step.load(self.source, self._download(files, unpacked), place)
+            asked = step.requests(loaded, self.settings.framing)
+            size = sum(sample.file.size for sample in loaded.samples if sample.file)
+            findings, read = findings_for([request for request in asked if request], size, self._cache, pool)
         root = step.root_of(loaded, [*(path for path in self.paths if path.is_dir()), self._unpacking_folder])
         rows = step.manifest(loaded, root, asked, findings)
 

@@ -1,5 +1,6 @@
 """Timing a command, with the peak memory of all its processes together."""
 
+import compileall
 import contextlib
 import subprocess
 import sys
@@ -10,7 +11,9 @@ from typing import NamedTuple
 
 import psutil
 
-import curation  # noqa: F401 (it switches the libraries' telemetry off, for the peers too)
+import curation  # it switches the libraries' telemetry off, for the peers too
+
+compileall.compile_dir(curation.__path__[0], quiet=1)  # as pip has done for the peers
 
 
 class Cost(NamedTuple):
