@@ -58,7 +58,7 @@ def kanface(folder: Path, count: int, random: Random) -> None:
     rows = ["path,gender"]
     for number in range(count):
         person = Person(Person.drawn(random).age, "female" if number // 2 % 2 else "male")
-        name = f"images/static_db/Drawing{number // 2}_{person.age}({number}).png"
+        name = f"images/static_db/Sketch{number // 2}_{person.age}({number}).png"
         save(folder / "KANFace" / name, portrait(person, random)[0])
         rows.append(f"{name},{person.gender}")
     write(folder / "KANFace/labels.csv", *rows)
