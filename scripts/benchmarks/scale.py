@@ -12,6 +12,7 @@ import json
 import sys
 import time
 from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 
 import cv2
@@ -20,7 +21,6 @@ import polars as pl
 from measure import curate, measure
 
 from curation.core import matching
-from curation.core.executor import Engine
 from curation.core.images import Pixels, encode
 from curation.core.search import nearest_pairs
 from curation.demo.drawing import Person, portrait
@@ -65,10 +65,8 @@ def write_pictures(job: tuple[Path, int, int]) -> None:
 def build(scratch: Path, count: int) -> None:
     data, workspace = scratch / f"pictures-{count}", scratch / f"build-{count}-{time.time_ns()}"
     if not data.exists():
-        with Engine().pool(count) as pool:
-            list(
-                pool.map(write_pictures, ((data / str(at), at, min(at + 3000, count)) for at in range(0, count, 3000)))
-            )
+        with get_context("spawn").Pool() as pool:
+            pool.map(write_pictures, [(data / str(at), at, min(at + 3000, count)) for at in range(0, count, 3000)])
     workspace.mkdir()
     recipe = f"[sources.utkface]\npaths = [{json.dumps(str(data))}]\n[balance]\nper_range = {count // 6}\n"
     (workspace / "recipe.toml").write_text(recipe)
