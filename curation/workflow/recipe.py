@@ -38,7 +38,7 @@ class Recipe(Settings):
     @classmethod
     def read(cls, path: Path) -> Self:
         if not path.is_file():
-            raise UsageError(f"{path} is not a file. Expected a recipe, such as manifests/per-range-5000.toml.")
+            raise UsageError(f"{path} is not a file. The thesis's recipes are in manifests/ of curate's repository.")
         try:
             return cls._from_tables(tomllib.loads("".join(lines(path))))
         except (tomllib.TOMLDecodeError, UsageError) as error:
