@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from curation.core.errors import UsageError
-from curation.core.images import Picture, Pixels
+from curation.core.images import Picture, Pixels, reduction
 
 Fit = Literal["pad", "crop", "stretch", "thesis"]
 MAX_SIDE = 4096
@@ -100,7 +100,7 @@ class Preprocessing:
     fit: Fit = "pad"
 
     def __call__(self, pixels: Pixels, crop: Crop | None = None) -> Pixels:
-        region = cut(pixels, crop)
+        region = self._reduced_cut(pixels, crop)
         if self.fit == "stretch":
             return resize(region, self.height, self.width)
         height, width = region.shape[:2]
@@ -121,6 +121,18 @@ class Preprocessing:
         height, width = (crop.height, crop.width) if crop else (picture.height, picture.width)
         pixels = picture.pixels(min_scale=self._scale(height, width))
         return cut(pixels, crop and crop.scaled(2.0 ** round(math.log2(pixels.shape[1] / picture.width))))
+
+    def _reduced_cut(self, pixels: Pixels, crop: Crop | None) -> Pixels:
+        """What `region` gets from a JPEG, from decoded pixels. A cut at full size is sharper, and models notice."""
+        crop = crop or Crop.from_xyxy(0, 0, pixels.shape[1], pixels.shape[0])
+        factor = reduction(self._scale(max(crop.height, 1), max(crop.width, 1)))
+        reach = math.hypot(crop.width, crop.height) / 2 + factor
+        left, top = (max(int(centre - reach) // factor * factor, 0) for centre in (crop.x, crop.y))
+        near = pixels[top : max(int(crop.y + reach), 0), left : max(int(crop.x + reach), 0)]
+        if factor == 1 or min(near.shape[:2]) < factor:
+            return cut(pixels, crop)
+        near = cast(Pixels, cv2.resize(near, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA))
+        return cut(near, crop._replace(x=crop.x - left, y=crop.y - top).scaled(1 / factor))
 
     def scaled_size(self, height: int, width: int) -> tuple[int, int]:
         """The size of a picture once it is scaled, before any padding."""

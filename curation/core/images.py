@@ -61,7 +61,7 @@ class Picture:
 
     def pixels(self, min_scale: float = 1) -> Pixels:
         """Decode. A JPEG may come out at a half, a quarter or an eighth, but no smaller than `min_scale`."""
-        factor = next((factor for factor in (8, 4, 2) if factor * min_scale < 1), 1)
+        factor = reduction(min_scale)
         if self._plain_jpeg_size:
             with suppress(ValueError):  # Pillow then decides whether the flaw is harmless
                 height, width = (-(-side // factor) for side in self._plain_jpeg_size)
@@ -110,6 +110,11 @@ class Picture:
         if width * height <= MAX_PIXELS and self._image.format != "TIFF" and self._orientation in (5, 6, 7, 8):
             return width, height
         return height, width
+
+
+def reduction(min_scale: float) -> int:
+    """By how much a JPEG's decoder can shrink a picture and stay above `min_scale`."""
+    return next((factor for factor in (8, 4, 2) if factor * min_scale < 1), 1)
 
 
 def decode(data: bytes) -> Pixels:

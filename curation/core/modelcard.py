@@ -1,6 +1,6 @@
 """What an age or gender model's ONNX file says about itself, so that it runs without the run that made it.
 
-The graph takes `image`, uint8 RGB of shape (batch, height, width, 3), made by the card's preprocessing; any scaling or
+The graph takes `image`, uint8 RGB of shape (batch, height, width, 3), made by the card's `picture`; any scaling or
 colour conversion is inside it. It gives `age` in years and/or `female`, a probability, each of shape (batch,).
 """
 
@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Self
 
 from curation.core.errors import DataError
-from curation.core.framing import Preprocessing
+from curation.core.framing import Crop, Preprocessing
+from curation.core.images import Pixels, decode, encode
 from curation.core.schema import Kind
 
 FORMAT_VERSION = 1
@@ -25,6 +26,13 @@ class ModelCard:
     ranges: str
     framed: bool = True
     """False if it was trained on faces left as they came, by `--framing none`."""
+    jpeg_quality: int | None = None
+    """Of the shards that it was trained on; None if they were lossless."""
+
+    def picture(self, pixels: Pixels, crop: Crop | None = None) -> Pixels:
+        """The crop as those shards would hold it. Without JPEG's faint marks, ages shift by up to a year on average."""
+        fitted = self.preprocessing(pixels, crop)
+        return decode(encode(fitted, quality=self.jpeg_quality)) if self.jpeg_quality else fitted
 
     def to_metadata(self) -> dict[str, str]:
         return {METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})}

@@ -104,6 +104,11 @@ class Shards:
         framings = {settings.get("framing") for settings in self.provenance["after"].values()}
         return self.kind != "face" or framings - {None} != {"none"}
 
+    @property
+    def jpeg_quality(self) -> int | None:
+        settings = self.provenance["settings"]
+        return settings["quality"] if settings["format"] == "jpeg" else None
+
     def files_of(self, split: Split) -> list[ShardFile]:
         return [file for file in self.files if file.split == split]
 

@@ -58,10 +58,10 @@ class Estimator(Network):
             log.warning('%s was trained with "--framing none", and is right only if those faces were tight.', self.path)
         self.outputs = [output.name for output in self.session.get_outputs()]
 
-    def __call__(self, regions: Sequence[Pixels]) -> list[dict[str, float]]:
-        """`age`, `female` or both, for each region."""
+    def __call__(self, pictures: Sequence[Pixels]) -> list[dict[str, float]]:
+        """`age`, `female` or both, for each picture that `card.picture` made."""
         estimates = []
-        for start in range(0, len(regions), _BATCH):
-            batch = np.stack([self.card.preprocessing(region) for region in regions[start : start + _BATCH]])
+        for start in range(0, len(pictures), _BATCH):
+            batch = np.stack(pictures[start : start + _BATCH])
             estimates += [dict(zip(self.outputs, row, strict=True)) for row in np.transpose(self.run(batch)).tolist()]
         return estimates

@@ -11,7 +11,7 @@ from curation.core.boxes import clip
 from curation.core.downloads import YOLOX_NANO, YUNET, model_path
 from curation.core.errors import UsageError
 from curation.core.faces import Face
-from curation.core.framing import Crop, cut
+from curation.core.framing import Crop
 from curation.core.images import Pixels
 from curation.pipeline.association import Association, associate
 from curation.pipeline.heads import FaceFinder, can_be_judged, head_around
@@ -70,16 +70,14 @@ class Pipeline:
         with self.timings("detection"):
             bodies, heads, faces = self._detect(pixels, thorough)
         with self.timings("filter_and_cut"):
-            judged = {
-                place: cut(pixels, face.crop)
-                for place, face in enumerate(faces)
-                if self._heads and face and can_be_judged(face)
-            }
-            figures = [cut(pixels, Crop.from_xyxy(*xyxy)) for xyxy in bodies.xyxy.round()] if self._body else []
+            judged = {place: face.crop for place, face in enumerate(faces) if face and can_be_judged(face)}
+            portraits = [[model.card.picture(pixels, crop) for crop in judged.values()] for model in self._heads]
+            boxes = [Crop.from_xyxy(*xyxy) for xyxy in bodies.xyxy.round()]
+            figures = [self._body.card.picture(pixels, box) for box in boxes] if self._body else []
         with self.timings("head_analysis"):
             of_heads: list[dict[str, float]] = [{} for _ in faces]
-            for model in self._heads:
-                for place, estimate in zip(judged, model(list(judged.values())), strict=True):
+            for model, pictures in zip(self._heads, portraits, strict=True):
+                for place, estimate in zip(judged, model(pictures), strict=True):
                     of_heads[place] |= estimate
         with self.timings("body_analysis"):
             of_bodies = self._body(figures) if self._body else [{} for _ in bodies.scores]

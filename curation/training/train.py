@@ -89,7 +89,7 @@ def train(run: Run, shards: Shards, machine: Machine, restart: bool = False, wor
     )
     progress = trainer.fit()
     if machine.rank == 0:
-        _finish(run, model, validation(), progress)
+        _finish(run, shards, model, validation(), progress)
         checkpoint.unlink()
 
 
@@ -140,10 +140,10 @@ def _begin(run: Run, shards: Shards) -> None:
     seen.remember(shards, run.folder)
 
 
-def _finish(run: Run, model: Any, validation: ShardDataset, progress: Progress) -> None:
+def _finish(run: Run, shards: Shards, model: Any, validation: ShardDataset, progress: Progress) -> None:
     save_tensors(run.weights, model.state_dict())
     example = validation.plain(np.arange(5) % len(validation.rows))
-    card = ModelCard(run.kind, run.preprocessing, run.ranges, run.framed)
+    card = ModelCard(run.kind, run.preprocessing, run.ranges, run.framed, shards.jpeg_quality)
     export(model, example, model.outputs, card.to_metadata(), run.folder / "model.onnx")
     parameters = sum(parameter.numel() for parameter in model.parameters())
     about = {"best_epoch": progress.best_epoch, "parameters": parameters, "training_seconds": round(progress.seconds)}

@@ -37,8 +37,26 @@ def test_landmarks_of_a_turned_face_give_back_the_upright_face():
 
 def test_reduced_decoding_frames_what_full_decoding_does():
     data, crop, size = encode(resize(face(0), 800, 800)), Crop(420, 380, 500, 500, 12), Preprocessing(60, 60)
-    reduced, full = size(size.region(Picture(data), crop)), size(Picture(data).pixels(), crop)
+    reduced, full = size(size.region(Picture(data), crop)), size(cut(Picture(data).pixels(), crop))
     assert np.abs(reduced.astype(int) - full).mean() < 5
+
+
+@pytest.mark.parametrize(
+    "crop",
+    [
+        None,
+        Crop(400, 390, 100, 100, 5),
+        Crop(601, 583, 130, 130, -9),
+        Crop(30, 770, 260, 260, 20),
+        Crop(420, 380, 500, 500, 12),
+        Crop(333, 401, 90, 250),
+    ],
+)
+def test_a_crop_of_decoded_pixels_is_as_sharp_as_one_of_a_file(crop):
+    grain = np.random.default_rng(0).integers(40, 216, (800, 800, 1), np.uint8).repeat(3, axis=2)
+    data, size = encode(grain), Preprocessing(60, 60)
+    of_file, of_pixels = size(size.region(Picture(data), crop)), size(Picture(data).pixels(), crop)
+    assert np.abs(of_file.astype(int) - of_pixels).max() <= 2
 
 
 @pytest.mark.parametrize("side", [100, 150, 200, 290, 700])

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 import torch
@@ -14,6 +15,7 @@ from curation.core.errors import DataError, UsageError
 from curation.core.images import decode
 from curation.demo.writing import save, write
 from curation.pipeline.networks import Estimator
+from curation.steps.pictures import source_files
 from curation.training import fit, train
 from tests.helpers import face
 
@@ -48,6 +50,15 @@ def test_the_onnx_file_alone_gives_the_evaluated_score(run, shards, tmp_path):
     ages = [estimate["age"] for estimate in model([decode(image["bytes"]) for image in rows["image"]])]
     assert (pl.Series(ages) - rows["age"]).abs().mean() == pytest.approx(workflow.evaluate(run)["age_mae"], abs=0.01)
     assert str(Path(torch.__file__).parent).encode() not in model.path.read_bytes()
+
+
+def test_the_model_card_makes_the_very_pictures_that_the_shards_hold(run, shards):
+    card, space = Estimator(run, "face").card, workflow.open_workspace(shards.parent)
+    stored = dict(pl.read_parquet(shards / "face/test-*.parquet").select("sample_id", "image").iter_rows())
+    rows = space.manifest("face").read().filter(pl.col("sample_id").is_in(list(stored))).head(10)
+    assert (card.jpeg_quality, len(rows)) == (95, 10)
+    for file in source_files(rows, space.roots("face")):
+        assert np.array_equal(card.picture(decode(file.read()), file.crop), decode(stored[file.sample_id]["bytes"]))
 
 
 def test_other_ranges_and_a_worse_camera_are_scored_beside_the_plain_result(run):
