@@ -58,7 +58,7 @@ class TrainSettings(Settings):
     seed: int = 0
 
 
-_MOBILE = {"model": "mobilenetv2_100", "learning_rate": 2e-3, "crops": "flip"}
+_MOBILE = {"model": "mobilenetv2_100", "learning_rate": 2e-3}
 _FACE = {**_MOBILE, "task": "age-gender", "epochs": 10}
 _BODY = {**_MOBILE, "task": "gender", "epochs": 5}
 _SCENE = {
@@ -72,7 +72,7 @@ _SCENE = {
 _BY_KIND: dict[Kind, dict[str, Any]] = {"face": _FACE, "body": _BODY, "scene": _SCENE}
 _ENLARGED_TO = {"face": 96, "body": 160}  # pixels, along the longer side
 _BY_MODEL: dict[str, dict[str, Any]] = {
-    "compact": {"epochs": 20, "input_size": "32x32", "learning_rate": 2e-3},
+    "compact": {"epochs": 20, "input_size": "32x32", "learning_rate": 2e-3, "crops": "flip"},
     "body-cnn": {"epochs": 20, "input_size": "250x100", "learning_rate": 3e-4},
     "yolox-face-gender": {"task": "gender", "input_size": "80x50", "learning_rate": 3e-4},
     "yolox-face-age": {"task": "age", "age_loss": "l1", "input_size": "80x50", "learning_rate": 3e-4},
