@@ -62,7 +62,7 @@ _SCORES = {
 def train(folder: Path, **given: Any) -> Summary:
     """Train an age, gender or detection model on shards.
 
-    What is left out comes from the recipe that was measured best on a CPU. Repeat the command to resume it.
+    What is left out comes from a recipe chosen for a CPU. Repeat the command to resume it.
     """
     from curation import workflow
 
