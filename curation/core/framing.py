@@ -126,12 +126,14 @@ class Preprocessing:
         """What `region` gets from a JPEG, from decoded pixels. A cut at full size is sharper, and models notice."""
         crop = crop or Crop.from_xyxy(0, 0, pixels.shape[1], pixels.shape[0])
         factor = reduction(self._scale(max(crop.height, 1), max(crop.width, 1)))
+        if factor == 1:
+            return cut(pixels, crop)
         turn, half = abs(math.sin(math.radians(crop.angle))), np.array([crop.width, crop.height]) / 2
         reach = half + turn * half[::-1] + 2 * factor
         corners = np.array([crop[:2] - reach, crop[:2] + reach]).clip(0).astype(int) // factor * factor
         left, top, right, bottom = corners.ravel().tolist()
         near = pixels[top:bottom, left:right]
-        if factor == 1 or min(near.shape[:2]) < factor:
+        if min(near.shape[:2]) < factor:
             return cut(pixels, crop)
         near = cast(Pixels, cv2.resize(near, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA))
         return cut(near, crop._replace(x=crop.x - left, y=crop.y - top).scaled(1 / factor))

@@ -70,9 +70,11 @@ class Pipeline:
         with self.timings("detection"):
             bodies, heads, faces = self._detect(pixels, thorough)
         with self.timings("filter_and_cut"):
-            judged = {place: face.crop for place, face in enumerate(faces) if face and can_be_judged(face)}
+            judged = {
+                place: face.crop for place, face in enumerate(faces) if self._heads and face and can_be_judged(face)
+            }
             portraits = [[model.card.picture(pixels, crop) for crop in judged.values()] for model in self._heads]
-            boxes = [Crop.from_xyxy(*xyxy) for xyxy in bodies.xyxy.round()]
+            boxes = (Crop.from_xyxy(*xyxy) for xyxy in bodies.xyxy.round())
             figures = [self._body.card.picture(pixels, box) for box in boxes] if self._body else []
         with self.timings("head_analysis"):
             of_heads: list[dict[str, float]] = [{} for _ in faces]
