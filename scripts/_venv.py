@@ -42,14 +42,25 @@ def needed_by(arguments: list[str]) -> set[str]:
 
 def _is_about_yolox(word: str, workspace: Path) -> bool:
     places = [Path(word), workspace / word, workspace / "shards" / word, workspace / "runs" / word]
-    indexes = [place / name for place in places for name in ("shards.json", "run.json") if (place / name).is_file()]
+    indexes = [
+        place / name
+        for place in places
+        for name in ("shards.json", "run.json")
+        if (place / name).is_file()
+    ]
     texts = [index.read_text(encoding="utf-8") for index in indexes]
-    return word.startswith("yolox") or any('"kind": "scene"' in text or '"model": "yolox' in text for text in texts)
+    return word.startswith("yolox") or any(
+        '"kind": "scene"' in text or '"model": "yolox' in text for text in texts
+    )
 
 
 def install(extras: set[str]) -> None:
     project = hashlib.sha256(bytes(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
-    done = json.loads(STAMP.read_text()) if STAMP.exists() and PYTHON.exists() else {"project": None, "extras": []}
+    done = (
+        json.loads(STAMP.read_text())
+        if STAMP.exists() and PYTHON.exists()
+        else {"project": None, "extras": []}
+    )
     if done["project"] == project and (
         extras <= set(done["extras"]) or ("dev" in done["extras"] and "benchmark" not in extras)
     ):
@@ -60,7 +71,11 @@ def install(extras: set[str]) -> None:
         venv.create(VENV, with_pip=True, symlinks=True)
         _pip("--upgrade", "pip")
     _pip("--editable", f"{ROOT}[{','.join(sorted(extras))}]" if extras else str(ROOT))
-    if extras & {"detector", "track", "dev"}:  # they pull in OpenCV's desktop build, over the headless one
+    if extras & {
+        "detector",
+        "track",
+        "dev",
+    }:  # they pull in OpenCV's desktop build, over the headless one
         _pip("--force-reinstall", "--no-deps", "opencv-python-headless")
     STAMP.write_text(json.dumps({"project": project, "extras": sorted(extras)}))
 

@@ -15,13 +15,22 @@ from typing import Any
 from curation import workflow
 from curation.core.errors import CurateError
 from curation.core.files import json_sha256, write_text
-from curation.core.shards import Shards
+from curation.core.formats.shards import Shards
 from curation.steps.shard import ShardSettings
 from curation.training.ages import DECADES
-from curation.workflow import chain, sharding
+from curation.workflow import chain
+from curation.workflow.commands import shard as sharding
 
 BACKBONES = (
-    *("mobilenetv2_100", "vgg16", "vgg19", "resnetv2_50", "resnetv2_101", "resnetv2_152", "inception_resnet_v2"),
+    *(
+        "mobilenetv2_100",
+        "vgg16",
+        "vgg19",
+        "resnetv2_50",
+        "resnetv2_101",
+        "resnetv2_152",
+        "inception_resnet_v2",
+    ),
     *("convnext_base", "convnext_large", "tf_efficientnetv2_l"),
 )
 # Table I of Hebda and Kryjak: source, kernels, training rows, epochs, crops.
@@ -76,17 +85,24 @@ class Plan:
 def balancing(plan: Plan) -> Iterator[Trial]:
     yield Trial("none", plan.capped(per_range=UNCAPPED))
     yield Trial(f"{plan.per_range} per range", plan.capped())
-    yield Trial(f"{plan.per_range} per range, oversampled", plan.capped(per_range=plan.per_range, oversample=True))
+    yield Trial(
+        f"{plan.per_range} per range, oversampled",
+        plan.capped(per_range=plan.per_range, oversample=True),
+    )
     yield from (Trial(f"{cap} per age", plan.capped(per_age=cap)) for cap in plan.per_age)
 
 
 def paradigm(plan: Plan) -> Iterator[Trial]:
     losses = ("soft", "cross-entropy", "index", "l1", "mse", "range")
-    return (Trial(loss, plan.capped(), {} if loss == "soft" else {"age_loss": loss}) for loss in losses)
+    return (
+        Trial(loss, plan.capped(), {} if loss == "soft" else {"age_loss": loss}) for loss in losses
+    )
 
 
 def cross_dataset(plan: Plan) -> Iterator[Trial]:
-    return (Trial(f"trained on {name}", {**plan.capped(), "sources": [name]}) for name in plan.sources)
+    return (
+        Trial(f"trained on {name}", {**plan.capped(), "sources": [name]}) for name in plan.sources
+    )
 
 
 def input_size(plan: Plan) -> Iterator[Trial]:
@@ -95,9 +111,16 @@ def input_size(plan: Plan) -> Iterator[Trial]:
 
 def width(plan: Plan) -> Iterator[Trial]:
     """From scratch, since two of the widths have no pretrained weights."""
-    options = {"model": "mobilenetv2", "pretrained": False, "freeze": 0, "head": "1024,1024,1024", "dropout": 0.4}
+    options = {
+        "model": "mobilenetv2",
+        "pretrained": False,
+        "freeze": 0,
+        "head": "1024,1024,1024",
+        "dropout": 0.4,
+    }
     return (
-        Trial(f"alpha {x}", plan.capped(per_age=plan.per_age[0]), {**options, "width": x}) for x in (1, 1.3, 1.4, 1.5)
+        Trial(f"alpha {x}", plan.capped(per_age=plan.per_age[0]), {**options, "width": x})
+        for x in (1, 1.3, 1.4, 1.5)
     )
 
 
@@ -109,9 +132,21 @@ def backbone(plan: Plan) -> Iterator[Trial]:
 def dcnn(plan: Plan) -> Iterator[Trial]:
     for row, (source, kernels, limit, epochs, crops) in DCNN_TABLE.items():
         epochs = min(epochs, plan.most_epochs)
-        options = {"paper": True, "kernels": kernels, "limit": limit, "crops": crops, "epochs": epochs}
-        for task, cap in (("age", "per_range"), ("gender", "per_gender")) if source in plan.sources else ():
-            balance = {"sources": [source], cap: UNCAPPED, "ranges": "0+"}  # so that a band across two ranges is kept
+        options = {
+            "paper": True,
+            "kernels": kernels,
+            "limit": limit,
+            "crops": crops,
+            "epochs": epochs,
+        }
+        for task, cap in (
+            (("age", "per_range"), ("gender", "per_gender")) if source in plan.sources else ()
+        ):
+            balance = {
+                "sources": [source],
+                cap: UNCAPPED,
+                "ranges": "0+",
+            }  # so that a band across two ranges is kept
             train = {**options, "task": task, "patience": epochs, "ranges": DECADES}
             yield Trial(f"{row} {task}", balance, train)
 
@@ -124,7 +159,10 @@ EXPERIMENTS: dict[str, Callable[[Plan], Iterator[Trial]]] = {
 
 def run(trial: Trial, plan: Plan) -> tuple[int, dict[str, Any]]:
     """The number of train rows, and the test metrics."""
-    space, name = workflow.open_workspace(), f"experiment-{json_sha256([trial.balance, trial.size])[:8]}"
+    space, name = (
+        workflow.open_workspace(),
+        f"experiment-{json_sha256([trial.balance, trial.size])[:8]}",
+    )
     workflow.balance(name=name, kind="face", **trial.balance)
     if sharding.why_stale(space, chain.current(space, name), ShardSettings(size=trial.size)):
         workflow.shard(name, size=trial.size)
@@ -147,8 +185,15 @@ def table(name: str, plan: Plan) -> str:
         rows, metrics = run(trial, plan)
         for source, part in metrics["by_source"].items():
             if name == "cross-dataset" or source in trial.balance["sources"]:
-                cells = ["" if part[key] is None else form.format(part[key]) for key, (_, form) in COLUMNS.items()]
-                cells[0] += " ({:.2f} to {:.2f})".format(*part["age_mae_ci95"]) if part["age_mae_ci95"] else ""
+                cells = [
+                    "" if part[key] is None else form.format(part[key])
+                    for key, (_, form) in COLUMNS.items()
+                ]
+                cells[0] += (
+                    " ({:.2f} to {:.2f})".format(*part["age_mae_ci95"])
+                    if part["age_mae_ci95"]
+                    else ""
+                )
                 lines.append([trial.label, f"{rows:,}", source, *cells])
     header = ["", "train rows", "test", *(label for label, _ in COLUMNS.values())]
     text = "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))
@@ -158,9 +203,16 @@ def table(name: str, plan: Plan) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "experiments", nargs="*", metavar="EXPERIMENT", help=f"of {', '.join(EXPERIMENTS)}; default: all"
+        "experiments",
+        nargs="*",
+        metavar="EXPERIMENT",
+        help=f"of {', '.join(EXPERIMENTS)}; default: all",
     )
-    parser.add_argument("--small", action="store_true", help="a small model, few epochs, and caps that bite on UTKFace")
+    parser.add_argument(
+        "--small",
+        action="store_true",
+        help="a small model, few epochs, and caps that bite on UTKFace",
+    )
     parser.add_argument("--train-on", metavar="A,B", help="the sources to train on; default: all")
     parser.add_argument("--epochs", type=int)
     arguments = parser.parse_args()
@@ -173,13 +225,30 @@ def main() -> None:
     sources = list(space.sources(space.kinds("face")[0]))
     train_on = arguments.train_on.split(",") if arguments.train_on else sources
     if arguments.small:
-        train = {"model": "mobilenetv3_small_100", "freeze": 8, "epochs": 3, "learning_rate": 2e-3, "crops": "whole"}
+        train = {
+            "model": "mobilenetv3_small_100",
+            "freeze": 8,
+            "epochs": 3,
+            "learning_rate": 2e-3,
+            "crops": "whole",
+        }
         caps = 600, [60]
     else:
-        train = {"model": "mobilenetv2_140", "head": "512,512,512", "epochs": 50, "augment": "surveillance"}
+        train = {
+            "model": "mobilenetv2_140",
+            "head": "512,512,512",
+            "epochs": 50,
+            "augment": "surveillance",
+        }
         caps = 5000, [1000, 1500, 2000]
     train |= {"task": "age", **({"epochs": arguments.epochs} if arguments.epochs else {})}
-    plan = Plan(sources, train_on, *caps, train, most_epochs=arguments.epochs or (10 if arguments.small else UNCAPPED))
+    plan = Plan(
+        sources,
+        train_on,
+        *caps,
+        train,
+        most_epochs=arguments.epochs or (10 if arguments.small else UNCAPPED),
+    )
     for name in arguments.experiments or EXPERIMENTS:
         text, path = table(name, plan), space.reports("experiments") / f"{name}.md"
         write_text(path, text if name == "dcnn" else f"{text}\nTest scores. Training: `{train}`\n")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from curation.core.framing import resize
+from curation.core.formats.shards import Shards
 from curation.core.images import decode
-from curation.core.shards import Shards
+from curation.core.vision.framing import resize
 from curation.pipeline import Pipeline
 from curation.steps.frames import USED
 from curation.steps.pictures import source_files
@@ -22,11 +22,16 @@ from curation.workflow import open_workspace
 
 def main(folder: Path, source: str, count: int = 300) -> None:
     space, run, pipeline = open_workspace(), Run.open(folder), Pipeline(head=folder)
-    data, model = evaluate.held_out(run, Shards.open(space.shards("face")), "test"), run.trained_model()
+    data, model = (
+        evaluate.held_out(run, Shards.open(space.shards("face")), "test"),
+        run.trained_model(),
+    )
     assert isinstance(model, Estimator)
     labels = data.rows.labels
     wanted = (
-        ~seen.trained_on(folder, labels) & (labels["source"].to_numpy() == source) & ~np.isnan(data.rows.years("age"))
+        ~seen.trained_on(folder, labels)
+        & (labels["source"].to_numpy() == source)
+        & ~np.isnan(data.rows.years("age"))
     )
     wanted &= np.cumsum(wanted) % max(wanted.sum() // count, 1) == 0
     data.keep(wanted)
@@ -42,12 +47,18 @@ def main(folder: Path, source: str, count: int = 300) -> None:
         frame = resize(random.integers(60, 200, (3, 4, 3), dtype=np.uint8), 720, 1280)
         top, left = random.integers(0, np.subtract(frame.shape[:2], pixels.shape[:2]))
         frame[top : top + pixels.shape[0], left : left + pixels.shape[1]] = pixels
-        heads = [(person.head_score or 0, person.age) for person in pipeline(frame) if person.age is not None]
+        heads = [
+            (person.head_score or 0, person.age)
+            for person in pipeline(frame)
+            if person.age is not None
+        ]
         ages.append(max(heads)[1] if heads else np.nan)
     errors = np.abs(np.array(ages) - evaluated.age_min)
     judged = ~np.isnan(errors)
     print(f"{source}: {judged.sum()} of {len(ages)} portraits got an age.", end=" ")
-    print(f"MAE {errors[judged].mean():.2f} in the pipeline, {evaluated.age_errors[judged].mean():.2f} in evaluation.")
+    print(
+        f"MAE {errors[judged].mean():.2f} in the pipeline, {evaluated.age_errors[judged].mean():.2f} in evaluation."
+    )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from curation.core.files import write_json
-from curation.core.schema import FORMAT_VERSION, KINDS, MANIFEST, PAIRS, REASONS
+from curation.core.formats.schema import FORMAT_VERSION, KINDS, MANIFEST, PAIRS, REASONS
 from curation.steps.expectations import as_suite, suites
 from curation.workflow.recipe import Recipe
 
@@ -13,7 +13,10 @@ FOLDER = Path(__file__).resolve().parent.parent / "schemas"
 
 def schemas() -> dict[str, Any]:
     def columns(schema: Any) -> list[dict[str, str]]:
-        return [{"name": x.name, "type": str(x.type), "meaning": x.metadata[b"meaning"].decode()} for x in schema]
+        return [
+            {"name": x.name, "type": str(x.type), "meaning": x.metadata[b"meaning"].decode()}
+            for x in schema
+        ]
 
     recipe = Recipe.model_json_schema()
     names = {"type": "array", "items": {"type": "string"}, "minItems": 1}

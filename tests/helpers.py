@@ -9,8 +9,10 @@ import pyarrow.parquet as pq
 from hypothesis import strategies as st
 
 from curation.demo.drawing import Person, portrait
-from curation.steps import corrections, split, split_lists
 from curation.steps.frames import MANIFEST_TYPES, PAIR_TYPES
+from curation.steps.split import corrections
+from curation.steps.split import lists as split_lists
+from curation.steps.split import pool as split
 
 
 def face(seed, side=96, age=30, gender="female"):
@@ -31,7 +33,9 @@ def used(rows):
 
 def contents(*folders, base=Path()):
     """Every visible file's digest."""
-    paths = (path for folder in folders for path in (base / folder).rglob("[!.]*") if path.is_file())
+    paths = (
+        path for folder in folders for path in (base / folder).rglob("[!.]*") if path.is_file()
+    )
     return {
         str(path.relative_to(base)): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in paths
@@ -51,20 +55,31 @@ def frame(source, *rows):
     full = []
     for number, row in enumerate(rows):
         sample_id, age = f"{source}/{row.get('key', number)}", row.get("age", 30)
-        defaults = {"source": source, "kind": "face", "age": age, "age_min": age, "age_max": age, "gender": "female"}
+        defaults = {
+            "source": source,
+            "kind": "face",
+            "age": age,
+            "age_min": age,
+            "age_max": age,
+            "gender": "female",
+        }
         full.append({"sample_id": sample_id, "sha256": sample_id, "flags": [], **defaults, **row})
     return pl.DataFrame(full, MANIFEST_TYPES)
 
 
 def pairs_of(*pairs):
-    return pl.DataFrame([(*sorted(pair[:2]), (*pair, "copy")[2], 1.0) for pair in pairs], PAIR_TYPES, orient="row")
+    return pl.DataFrame(
+        [(*sorted(pair[:2]), (*pair, "copy")[2], 1.0) for pair in pairs], PAIR_TYPES, orient="row"
+    )
 
 
 def pooled(*sources, pairs=None, method="drawn", **settings):
     named = {rows["source"][0]: rows for rows in sources}
     pairs = pairs_of() if pairs is None else pairs
     options = split.SplitSettings(**settings)
-    return split.pool(named, dict.fromkeys(named, method), pairs, options, 5, split_lists.NONE, corrections.NONE)
+    return split.pool(
+        named, dict.fromkeys(named, method), pairs, options, 5, split_lists.NONE, corrections.NONE
+    )
 
 
 def sources(name):
@@ -79,5 +94,7 @@ def sources(name):
 
 
 def links(ids):
-    pair = st.tuples(st.sampled_from(ids), st.sampled_from(ids), st.sampled_from(["copy", "similar"]))
+    pair = st.tuples(
+        st.sampled_from(ids), st.sampled_from(ids), st.sampled_from(["copy", "similar"])
+    )
     return st.lists(pair.filter(lambda pair: pair[0] != pair[1]), max_size=25)

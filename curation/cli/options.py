@@ -7,18 +7,28 @@ import click
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-kind = click.option("--kind", type=click.Choice(["face", "body", "scene"]), help="[default: every kind ingested]")
+kind = click.option(
+    "--kind", type=click.Choice(["face", "body", "scene"]), help="[default: every kind ingested]"
+)
 name = click.argument("name", required=False)
 seed = click.option("--seed", type=int, help="[default: 0]")
-ranges = click.option("--ranges", metavar="LIST", help="Age ranges, as 0-17,18-64,65+. [default: the thesis's eight]")
+ranges = click.option(
+    "--ranges", metavar="LIST", help="Age ranges, as 0-17,18-64,65+. [default: the thesis's eight]"
+)
 body_box = click.option(
-    "--body-box", type=click.Choice(["full", "visible"]), help="Which box of a scene's person. [default: full]"
+    "--body-box",
+    type=click.Choice(["full", "visible"]),
+    help="Which box of a scene's person. [default: full]",
 )
 
 
 def engine(function: Function) -> Function:
-    workers = click.option("--workers", type=click.IntRange(1, 1024), help="Worker processes. [default: one a core]")
-    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Read pictures on this Dask cluster.")
+    workers = click.option(
+        "--workers", type=click.IntRange(1, 1024), help="Worker processes. [default: one a core]"
+    )
+    scheduler = click.option(
+        "--scheduler", metavar="ADDRESS", help="Read pictures on this Dask cluster."
+    )
     return workers(scheduler(function))
 
 

@@ -27,23 +27,32 @@ class AgeRanges:
         for part in filter(str.strip, re.split("[,;]", text)):
             match = re.fullmatch(r"\s*(\d{1,3})\s*(?:[-\N{EN DASH}]\s*(\d{1,3})|(\+))?\s*", part)
             if not match:
-                raise UsageError(f'"{part.strip()}" is not an age range. Write ranges as 0-17,18-64,65+.')
+                raise UsageError(
+                    f'"{part.strip()}" is not an age range. Write ranges as 0-17,18-64,65+.'
+                )
             low, high = int(match[1]), MAX_AGE if match[3] else int(match[2] or match[1])
             if low > min(high, MAX_AGE):
-                raise UsageError(f'The age range "{part.strip()}" must run upwards, from at most {MAX_AGE}.')
+                raise UsageError(
+                    f'The age range "{part.strip()}" must run upwards, from at most {MAX_AGE}.'
+                )
             bounds.append((low, min(high, MAX_AGE)))
         if not bounds:
             raise UsageError("No age range was given. Write ranges as 0-17,18-64,65+.")
         ranges = cls(tuple(sorted(bounds)))
-        for ((_, high), first), ((low, _), second) in pairwise(zip(ranges.bounds, ranges.labels, strict=True)):
+        for ((_, high), first), ((low, _), second) in pairwise(
+            zip(ranges.bounds, ranges.labels, strict=True)
+        ):
             if low <= high:
-                raise UsageError(f"The age ranges {first} and {second} overlap. Both ends of a range belong to it.")
+                raise UsageError(
+                    f"The age ranges {first} and {second} overlap. Both ends of a range belong to it."
+                )
         return ranges
 
     @property
     def labels(self) -> list[str]:
         return [
-            f"{low}+" if high == MAX_AGE else str(low) if low == high else f"{low}-{high}" for low, high in self.bounds
+            f"{low}+" if high == MAX_AGE else str(low) if low == high else f"{low}-{high}"
+            for low, high in self.bounds
         ]
 
     def index(self, age_min: ArrayLike, age_max: ArrayLike | None = None) -> NDArray[np.int64]:

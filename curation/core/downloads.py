@@ -41,13 +41,19 @@ def model_path(model: Download, alternative: str = "") -> Path:
 
     `alternative` ends the error when the model cannot be had: a sentence on how to do without it.
     """
-    path = Path(os.environ.get("CURATE_MODELS") or user_cache_path("curate") / "models").expanduser() / model.name
+    path = (
+        Path(os.environ.get("CURATE_MODELS") or user_cache_path("curate") / "models").expanduser()
+        / model.name
+    )
     if path.is_file():
         return path
     log.warning("Downloading %s to %s", model.url, path)
     try:
         # Workers connect side by side, so that a dead network costs one timeout; one of them then downloads.
-        with urlopen(model.url, timeout=20) as response, FileLock(path.with_name(f".{path.name}.lock")):
+        with (
+            urlopen(model.url, timeout=20) as response,
+            FileLock(path.with_name(f".{path.name}.lock")),
+        ):
             if path.is_file():
                 return path
             with replacing(path) as partial:

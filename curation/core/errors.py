@@ -18,6 +18,10 @@ class DataError(CurateError):
     """The files are not what they should be."""
 
 
+class DamagedError(DataError):
+    """A file that curate wrote is no longer as it was written."""
+
+
 class UsageError(CurateError):
     """The call is not what it should be."""
 
@@ -28,7 +32,9 @@ def require_extra(extra: str, *modules: str) -> None:
     """Stop with the install command unless the modules that `extra` brings are there."""
     for module in modules:
         if find_spec(module) is None:
-            raise UsageError(f'This needs {module}. In a clone of curate, run: pip install ".[{extra}]"')
+            raise UsageError(
+                f'This needs {module}. In a clone of curate, run: pip install ".[{extra}]"'
+            )
 
 
 def require_opencv() -> None:
@@ -49,7 +55,7 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
     return f' Did you mean "{close[0]}"?' if close else ""
 
 
-def some(names: Iterable[object], limit: int = 5) -> str:
+def first_few(names: Iterable[object], limit: int = 5) -> str:
     """The first few names, and how many more there are."""
     listed = [str(name) for name in names]
     rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""

@@ -25,13 +25,11 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        _name_the_file(error, path)
-        raise
+        with naming_the_file(path):
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         with suppress(OSError):
             partial.unlink()
@@ -40,26 +38,32 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
     """As `replacing`, for a folder. Nothing of the old folder remains."""
-    partial, previous = (path.with_name(f".{path.name}.{state}") for state in ("partial", "previous"))
+    partial, previous = (
+        path.with_name(f".{path.name}.{state}") for state in ("partial", "previous")
+    )
     restore_folder(path)
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     try:
-        yield partial
-        if path.exists():
-            path.rename(previous)
-        partial.rename(path)
-    except OSError as error:
-        _name_the_file(error, path)
-        raise
+        with naming_the_file(path):
+            yield partial
+            if path.exists():
+                path.rename(previous)
+            partial.rename(path)
     finally:
         restore_folder(path)
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _name_the_file(error: OSError, path: Path) -> None:
-    if error.errno and not error.filename:  # a failed write does not say what it was writing
-        error.filename = str(path)
+@contextmanager
+def naming_the_file(path: Path) -> Iterator[None]:
+    """Put `path` into the error of a failed write, which does not say what it was writing."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and not error.filename:
+            error.filename = str(path)
+        raise
 
 
 def restore_folder(path: Path) -> None:
@@ -87,12 +91,17 @@ def storable(name: str) -> str:
 def locate(root: Path | str, stored: str) -> str:
     """The file that a manifest's `path` stands for: `storable`, undone."""
     if "\\x" in stored:
-        stored = re.sub(r"\\x([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), stored)
+        stored = re.sub(
+            r"\\x([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), stored
+        )
     return f"{root}/{stored}"
 
 
 def find(typed: Path | str, workspace: Path, under: str) -> Path:
     """A path from here or from the workspace, or the bare name of something in the workspace's folder `under`."""
-    places = [workspace / under / typed, Path(typed), workspace / typed]
-    bare = len(Path(typed).parts) == 1 and Path(typed).name not in ("", "..")
-    return next((place for place in places[not bare :] if place.exists()), Path(typed))
+    path = Path(typed)
+    places = [path, workspace / path]
+    is_bare_name = len(path.parts) == 1 and path.name not in ("", "..")
+    if is_bare_name:
+        places.insert(0, workspace / under / path)
+    return next((place for place in places if place.exists()), path)

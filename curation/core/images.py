@@ -22,7 +22,20 @@ ImageFormat = Literal["jpeg", "png"]
 
 MAX_PIXELS = 80_000_000  # CrowdHuman's largest picture has 77.8 million
 MAX_FILE_BYTES = 512 * 2**20
-SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".ppm", ".pgm", ".webp", ".tif", ".tiff", ".gif", ".ppm.bz2")
+SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".ppm",
+    ".pgm",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".gif",
+    ".ppm.bz2",
+)
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "TIFF", "GIF")
 
 # Pillow warns of broken EXIF, which it then skips, and of sizes that `Picture` refuses anyway.
@@ -45,7 +58,9 @@ def read_bytes(path: Path | str) -> bytes:
     """A picture file's content, unless it is too large to be one."""
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as reading a small file)
         if file.seek(0, 2) > MAX_FILE_BYTES:
-            raise UnreadableImageError(f"the file is larger than {MAX_FILE_BYTES >> 20} MiB", "oversized")
+            raise UnreadableImageError(
+                f"the file is larger than {MAX_FILE_BYTES >> 20} MiB", "oversized"
+            )
         file.seek(0)
         return file.readall()
 
@@ -65,7 +80,9 @@ class Picture:
         if self._plain_jpeg_size:
             with suppress(ValueError):  # Pillow then decides whether the flaw is harmless
                 height, width = (-(-side // factor) for side in self._plain_jpeg_size)
-                return cast(Pixels, simplejpeg.decode_jpeg(self._data, min_height=height, min_width=width))
+                return cast(
+                    Pixels, simplejpeg.decode_jpeg(self._data, min_height=height, min_width=width)
+                )
         image = self._image
         with _as_damage():
             if factor > 1:
@@ -107,7 +124,11 @@ class Picture:
     def _upright_size(self) -> tuple[int, int]:
         width, height = self._image.size
         # Pillow turns a TIFF itself, and reports the turned size.
-        if width * height <= MAX_PIXELS and self._image.format != "TIFF" and self._orientation in (5, 6, 7, 8):
+        if (
+            width * height <= MAX_PIXELS
+            and self._image.format != "TIFF"
+            and self._orientation in (5, 6, 7, 8)
+        ):
             return width, height
         return height, width
 

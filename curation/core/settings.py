@@ -8,13 +8,17 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 from curation.core.ages import AgeRanges
 from curation.core.errors import UsageError, suggestion
 
-Ranges = Annotated[str, AfterValidator(lambda text: str(AgeRanges.parse(text)))]
+RangesText = Annotated[str, AfterValidator(lambda text: str(AgeRanges.parse(text)))]
 
 
 def as_set(names: Any) -> Any:
     """A list, or names typed as `a,b`, in one order whatever order they came in."""
     names = names.split(",") if isinstance(names, str) else names
-    return sorted({str(name).strip() for name in names} - {""}) if isinstance(names, list | tuple | set) else names
+    return (
+        sorted({str(name).strip() for name in names} - {""})
+        if isinstance(names, list | tuple | set)
+        else names
+    )
 
 
 AS_SET = BeforeValidator(as_set)
@@ -22,7 +26,9 @@ Names = Annotated[tuple[str, ...], AS_SET]
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False
+    )
 
     def __init__(self, /, **values: Any) -> None:
         known = type(self).model_fields

@@ -21,7 +21,9 @@ NOTICE = "SYNTHETIC.txt"
 class Miniature:
     write: Callable[[Path, int, Random], None]
     count: int
-    framing: str = "auto"  # none where the real dataset needs the face detector; those faces are drawn tight
+    framing: str = (
+        "auto"  # none where the real dataset needs the face detector; those faces are drawn tight
+    )
 
 
 MINIATURES = {
@@ -62,13 +64,31 @@ def demo(folder: Path | str = "curate-demo") -> Demo:
     """Make `folder` a workspace with every dataset in miniature, and run the main job in it."""
     folder = Path(folder)
     if folder.exists() and any(folder.iterdir()) and not (folder / NOTICE).exists():
-        raise UsageError(f"{folder} is not empty, and the demo would write over what is in it. Name a new folder.")
-    write(folder / NOTICE, "Every picture under data/ was drawn by curate's demo. None shows a real person.")
+        raise UsageError(
+            f"{folder} is not empty, and the demo would write over what is in it. Name a new folder."
+        )
+    write(
+        folder / NOTICE,
+        "Every picture under data/ was drawn by curate's demo. None shows a real person.",
+    )
     ingested = [
-        workflow.ingest(name, generate(name, folder / "data" / name), workspace=folder, framing=miniature.framing)
+        workflow.ingest(
+            name,
+            generate(name, folder / "data" / name),
+            workspace=folder,
+            framing=miniature.framing,
+        )
         for name, miniature in MINIATURES.items()
     ]
     balanced = workflow.balance(workspace=folder, per_range=100, oversample=True)
     shards = [workflow.shard(name, workspace=folder) for name in (balanced.name, "body", "scene")]
     plot = workflow.plot_distribution(workspace=folder).path
-    return Demo(folder, True, ingested, balanced, shards, plot, workflow.report(balanced.name, workspace=folder))
+    return Demo(
+        folder,
+        True,
+        ingested,
+        balanced,
+        shards,
+        plot,
+        workflow.report(balanced.name, workspace=folder),
+    )

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from curation.core.framing import UTKFACE_LANDMARKS
+from curation.core.formats.schema import Gender
 from curation.core.images import Pixels
-from curation.core.schema import Gender
+from curation.core.vision.framing import UTKFACE_LANDMARKS
 
 Random = np.random.Generator
 Box = tuple[int, int, int, int]  # left, top, width, height
@@ -36,16 +36,30 @@ class _Pen:
 
     def oval(self, centre: Any, radii: Any, colour: Any, start: int = 0, end: int = 360) -> None:
         middle, axes = (
-            (16 * value).astype(int).tolist() for value in (self.origin + self.size * centre, self.size * radii)
+            (16 * value).astype(int).tolist()
+            for value in (self.origin + self.size * centre, self.size * radii)
         )
-        cv2.ellipse(self.canvas, middle, axes, 0, start, end, np.asarray(colour, float).tolist(), -1, cv2.LINE_AA, 4)
+        cv2.ellipse(
+            self.canvas,
+            middle,
+            axes,
+            0,
+            start,
+            end,
+            np.asarray(colour, float).tolist(),
+            -1,
+            cv2.LINE_AA,
+            4,
+        )
 
     def polygon(self, corners: Any, colour: Any) -> None:
         points = (16 * (self.origin + self.size * corners)).astype(np.int32)
         cv2.fillPoly(self.canvas, [points], np.asarray(colour, float).tolist(), cv2.LINE_AA, 4)
 
 
-def portrait(person: Person, random: Random, side: int = 96, margin: float = 0) -> tuple[Pixels, NDArray[np.float64]]:
+def portrait(
+    person: Person, random: Random, side: int = 96, margin: float = 0
+) -> tuple[Pixels, NDArray[np.float64]]:
     """A face framed as UTKFace frames it, with this share of the face's side around it; and its five landmarks."""
     size = round(side * (1 + 2 * margin))
     canvas, corner = _backdrop(size, size, random), (size - side) / 2
@@ -59,7 +73,9 @@ def pedestrian(person: Person, random: Random, height: int = 128) -> Pixels:
     return _mottled(canvas, random)
 
 
-def street(random: Random, people: int, height: int = 240, width: int = 320) -> tuple[Pixels, list[tuple[Box, Box]]]:
+def street(
+    random: Random, people: int, height: int = 240, width: int = 320
+) -> tuple[Pixels, list[tuple[Box, Box]]]:
     """A scene, and each person's body and head. A body may run over the picture's edge."""
     canvas, boxes = _backdrop(height, width, random), []
     for place in random.permutation(people):
@@ -90,14 +106,20 @@ def _face(pen: _Pen, person: Person, random: Random) -> None:
         pen.oval(centre - (0, 0.11), (0.09, 0.01 if female else 0.025), hair * 0.7)
     pen.oval(UTKFACE_LANDMARKS[2], (0.05, 0.035), skin * 0.75)
     lips = (205, 30, 65) if female else skin * 0.5
-    pen.oval(UTKFACE_LANDMARKS[3:].mean(axis=0), (0.17, random.uniform(0.04, 0.08) if female else 0.025), lips)
+    pen.oval(
+        UTKFACE_LANDMARKS[3:].mean(axis=0),
+        (0.17, random.uniform(0.04, 0.08) if female else 0.025),
+        lips,
+    )
 
 
 def _figure(canvas: Pixels, box: Box, person: Person, random: Random) -> Box:
     """Draw someone standing, and give their head's box."""
     pen, (shirt, trousers) = _Pen(canvas, box), random.uniform(20, 235, (2, 3))
     for leg in (0.2, 0.55):
-        pen.polygon([(leg, 0.5), (leg + 0.25, 0.5), (leg + 0.22, 1), (leg + 0.03, 1)], trousers * 0.5)
+        pen.polygon(
+            [(leg, 0.5), (leg + 0.25, 0.5), (leg + 0.22, 1), (leg + 0.03, 1)], trousers * 0.5
+        )
     pen.polygon([(0.1, 0.22), (0.9, 0.22), (1, 0.55), (0, 0.55)], shirt)
     if person.gender == "female":
         pen.polygon([(0.2, 0.48), (0.8, 0.48), (1, 0.78), (0, 0.78)], (215, 60, 110))
@@ -115,6 +137,8 @@ def _backdrop(height: int, width: int, random: Random) -> Pixels:
 def _mottled(canvas: Pixels, random: Random) -> Pixels:
     """Light and grain of its own make each drawing a photo that no other is a copy of."""
     size = canvas.shape[1::-1]
-    grains = (random.normal(0, 14, (size[1] // pixels + 2, size[0] // pixels + 2)) for pixels in (12, 5))
+    grains = (
+        random.normal(0, 14, (size[1] // pixels + 2, size[0] // pixels + 2)) for pixels in (12, 5)
+    )
     light = sum(cv2.resize(grain, size, interpolation=cv2.INTER_CUBIC) for grain in grains)
     return cast(Pixels, (canvas + np.asarray(light)[..., None]).clip(0, 255).astype(np.uint8))

@@ -7,13 +7,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from curation.core.boxes import Boxes, areas, as_boxes, intersections
-from curation.core.faces import Face, FaceDetector
-from curation.core.framing import Crop, cut, resize
 from curation.core.images import Pixels
+from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections
+from curation.core.vision.faces import Face, FaceDetector
+from curation.core.vision.framing import Crop, cut, resize
 
 MIN_FACE = 20  # pixels across the crop
-MIN_FRONTAL = 0.5  # the distance between the eyes over that from eyes to mouth; about 1 from the front
+MIN_FRONTAL = (
+    0.5  # the distance between the eyes over that from eyes to mouth; about 1 from the front
+)
 
 _GLANCE = 320  # pixels along the frame, in the search for large faces
 _THOROUGH = 1280  # the same, where every face matters more than speed
@@ -69,10 +71,17 @@ class FaceFinder:
         """The face of each head, or None where none shows."""
         if not len(heads_xyxy):
             return []
-        centres, sides = (heads_xyxy[:, :2] + heads_xyxy[:, 2:]) / 2, (heads_xyxy[:, 2:] - heads_xyxy[:, :2]).max(1)
+        centres, sides = (
+            (heads_xyxy[:, :2] + heads_xyxy[:, 2:]) / 2,
+            (heads_xyxy[:, 2:] - heads_xyxy[:, :2]).max(1),
+        )
         sides = np.ceil(sides * _CONTEXT)
         corners = np.rint(centres - sides[:, None] / 2)
-        columns = min(len(sides), _TILES_ACROSS) if len(sides) > 2 * _TILES_ACROSS else math.ceil(len(sides) / 2)
+        columns = (
+            min(len(sides), _TILES_ACROSS)
+            if len(sides) > 2 * _TILES_ACROSS
+            else math.ceil(len(sides) / 2)
+        )
         mosaic = np.zeros((math.ceil(len(sides) / columns) * _TILE, columns * _TILE, 3), np.uint8)
         places = np.column_stack(np.divmod(np.arange(len(sides)), columns)[::-1]) * _TILE
         for (x, y), corner, side in zip(places, corners, sides, strict=True):
@@ -81,15 +90,24 @@ class FaceFinder:
 
         nearest: dict[int, tuple[float, Face]] = {}
         for face in self._detector("close").detect(mosaic, max(mosaic.shape[:2])):
-            offsets = np.linalg.norm((face.xyxy[:2] + face.xyxy[2:]) / 2 - places - _TILE / 2, axis=1) / _TILE
+            offsets = (
+                np.linalg.norm((face.xyxy[:2] + face.xyxy[2:]) / 2 - places - _TILE / 2, axis=1)
+                / _TILE
+            )
             if offsets[tile := int(offsets.argmin())] < nearest.get(tile, (0.5 / _CONTEXT,))[0]:
-                points = (np.vstack([face.xyxy.reshape(2, 2), face.landmarks_xy]) - places[tile]) * sides[tile] / _TILE
+                points = (
+                    (np.vstack([face.xyxy.reshape(2, 2), face.landmarks_xy]) - places[tile])
+                    * sides[tile]
+                    / _TILE
+                )
                 points = (points + corners[tile]).astype(np.float32)
                 nearest[tile] = offsets[tile], Face(points[:2].ravel(), points[2:], face.score)
         # Neighbours' tiles overlap. A face in two of them belongs to the head whose middle it is nearer.
         tiles = sorted(nearest, key=lambda tile: nearest[tile][0])
         xyxy = as_boxes([nearest[tile][1].xyxy for tile in tiles])
-        repeated = np.tril(intersections(xyxy, xyxy) > 0.5 * np.maximum.outer(areas(xyxy), areas(xyxy)), -1).any(axis=1)
+        repeated = np.tril(
+            intersections(xyxy, xyxy) > 0.5 * np.maximum.outer(areas(xyxy), areas(xyxy)), -1
+        ).any(axis=1)
         owners = set(np.array(tiles)[~repeated].tolist())
         return [nearest[tile][1] if tile in owners else None for tile in range(len(sides))]
 
@@ -101,7 +119,14 @@ class FaceFinder:
         seen, guessed = head_around(glanced), likely_heads(bodies_xyxy)
         covered = (intersections(seen, guessed) > 0.5 * areas(seen)[:, None]).any(axis=0)
         closer = self.in_heads(pixels, np.vstack([seen, guessed[~covered]]))
-        faces = [face or (glanced[place] if place < len(glanced) else None) for place, face in enumerate(closer)]
+        faces = [
+            face or (glanced[place] if place < len(glanced) else None)
+            for place, face in enumerate(closer)
+        ]
         found = [face for face in faces if face]
-        xywh = [[*face.xyxy[:2].tolist(), *(face.xyxy[2:] - face.xyxy[:2]).tolist()] for face in found]
-        return [found[place] for place in cv2.dnn.NMSBoxes(xywh, [face.score for face in found], 0, 0.3)]
+        xywh = [
+            [*face.xyxy[:2].tolist(), *(face.xyxy[2:] - face.xyxy[:2]).tolist()] for face in found
+        ]
+        return [
+            found[place] for place in cv2.dnn.NMSBoxes(xywh, [face.score for face in found], 0, 0.3)
+        ]

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from curation.core.ages import AgeRanges
-from curation.core.schema import Gender
+from curation.core.formats.schema import Gender
 
 Box = tuple[float, float, float, float]
-BODY_WEIGHT = 0.5  # of the body's log-odds against the face's: body models are wrong more often, and as sure
+BODY_WEIGHT = (
+    0.5  # of the body's log-odds against the face's: body models are wrong more often, and as sure
+)
 
 
 @dataclass
@@ -38,15 +40,22 @@ class Person:
     @property
     def female_odds(self) -> float | None:
         """Head and body together, as log-odds."""
-        views = (self.head_gender, self.head_gender_score, 1), (self.body_gender, self.body_gender_score, BODY_WEIGHT)
+        views = (
+            (self.head_gender, self.head_gender_score, 1),
+            (self.body_gender, self.body_gender_score, BODY_WEIGHT),
+        )
         odds = [
-            weight * _log_odds(score) * (1 if gender == "female" else -1) for gender, score, weight in views if score
+            weight * _log_odds(score) * (1 if gender == "female" else -1)
+            for gender, score, weight in views
+            if score
         ]
         return sum(odds) / (1 if self.head_gender else BODY_WEIGHT) if odds else None
 
     def conclude(self, age: float | None, female_odds: float | None, ranges: AgeRanges) -> None:
         """Set the answers that are drawn and counted."""
-        self.gender, self.gender_score = called(None if female_odds is None else 1 / (1 + math.exp(-female_odds)))
+        self.gender, self.gender_score = called(
+            None if female_odds is None else 1 / (1 + math.exp(-female_odds))
+        )
         self.age = self.age_range = self.age_range_scores = None
         if age is not None:
             self.age = round(age, 1)
@@ -77,4 +86,7 @@ def _soft_ranges(age: float, ranges: AgeRanges) -> dict[str, float]:
         deviation = max((high - low) / 2, 0.5)
         logs.append(-0.5 * ((age - (low + high) / 2) / deviation) ** 2 - math.log(deviation))
     weights = [math.exp(value - max(logs)) for value in logs]
-    return {label: round(weight / sum(weights), 3) for label, weight in zip(ranges.labels, weights, strict=True)}
+    return {
+        label: round(weight / sum(weights), 3)
+        for label, weight in zip(ranges.labels, weights, strict=True)
+    }

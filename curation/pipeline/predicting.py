@@ -12,10 +12,10 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
-from curation.core.errors import DataError, UsageError, require_extra, some
-from curation.core.executor import Pool, cores, progress
+from curation.core.errors import DataError, UsageError, first_few, require_extra
 from curation.core.files import replacing, storable, write_text
 from curation.core.images import Pixels, decode, encode, is_image_name, read_bytes
+from curation.core.workers import Workers, cores, progress
 from curation.pipeline.drawing import annotate, hide_heads
 from curation.pipeline.page import Pipeline
 from curation.pipeline.people import Person
@@ -26,7 +26,9 @@ from curation.pipeline.video import Frame, Video, recording
 _VIDEO = re.compile(r"\.(mp4|m4v|mov|3gp|mkv|webm|avi|mpe?g|ts|m2?ts|flv|wmv|ogv)", re.IGNORECASE)
 _MOST_THREADS = 8  # each has a few frames in memory
 RECORDS = "predictions.jsonl"
-_WRITTEN = ".curate-predict"  # lists the annotated copies, so that a later run replaces nothing else
+_WRITTEN = (
+    ".curate-predict"  # lists the annotated copies, so that a later run replaces nothing else
+)
 _UNSUPPORTED = (".avif", ".heic", ".heif")  # pictures that are named as unreadable, not passed over
 
 
@@ -45,7 +47,12 @@ class Predicted:
 
 
 def predict(
-    input: Path | str, output: Path | str, pipeline: Pipeline, *, track: bool = False, blur: bool = False
+    input: Path | str,
+    output: Path | str,
+    pipeline: Pipeline,
+    *,
+    track: bool = False,
+    blur: bool = False,
 ) -> Predicted:
     """Run a pipeline on a picture, a video or a folder of them, and write the results into the folder `output`."""
     input, output = Path(input), Path(output)
@@ -56,27 +63,38 @@ def predict(
         require_extra("track", "trackers")
     pipeline.timings, in_networks = Timings(), pipeline.network_seconds
     with replacing(output / RECORDS) as partial, partial.open("w", encoding="utf-8") as records:
-        run, started = _Run(pipeline, records, Predicted(output, len(jobs)), track, blur), time.perf_counter()
+        run, started = (
+            _Run(pipeline, records, Predicted(output, len(jobs)), track, blur),
+            time.perf_counter(),
+        )
         with progress("Predicting", len(jobs) if len(jobs) > 1 else 0, "file") as bar:
             for path, annotated in jobs.items():
                 run.file(path, annotated)
                 bar.update()
         done, seconds = run.done, time.perf_counter() - started
         if not done.frames:
-            raise DataError("; ".join(f"{name}: {fault}" for name, fault in list(done.faults.items())[:5]))
+            raise DataError(
+                "; ".join(f"{name}: {fault}" for name, fault in list(done.faults.items())[:5])
+            )
     (output / "people.jsonl").unlink(missing_ok=True)
     if track:
-        write_text(output / "people.jsonl", "".join(json.dumps(person) + "\n" for person in run.tracked))
+        write_text(
+            output / "people.jsonl", "".join(json.dumps(person) + "\n" for person in run.tracked)
+        )
         done.people = _census(run.tracked, pipeline.ranges.labels)
     done.frames_a_second = round(done.frames / seconds, 2)
-    done.milliseconds_a_frame = pipeline.timings.table(pipeline.network_seconds - in_networks, done.frames)
+    done.milliseconds_a_frame = pipeline.timings.table(
+        pipeline.network_seconds - in_networks, done.frames
+    )
     return done
 
 
 def _jobs(input: Path, output: Path) -> dict[Path, Path]:
     """Each input file, and where its annotated copy goes."""
     if not input.exists():
-        raise UsageError(f"{input} does not exist. Expected a picture, a video or a folder of them.")
+        raise UsageError(
+            f"{input} does not exist. Expected a picture, a video or a folder of them."
+        )
     root, paths = (input, _media(input, output)) if input.is_dir() else (input.parent, [input])
     if output.resolve() == root.resolve() or output.is_file():
         raise UsageError(
@@ -89,13 +107,20 @@ def _jobs(input: Path, output: Path) -> dict[Path, Path]:
         suffixes = (".jpg", ".jpeg", ".png") if _is_picture(path) else (".mp4",)
         target = output / path.relative_to(root)
         target = target if target.suffix.lower() in suffixes else target.with_suffix(suffixes[0])
-        names = (target.with_stem(f"{target.stem}-{number}") if number > 1 else target for number in count(1))
+        names = (
+            target.with_stem(f"{target.stem}-{number}") if number > 1 else target
+            for number in count(1)
+        )
         jobs[path] = next(name for name in names if name.resolve() not in taken)
         taken.add(jobs[path].resolve())
-    ours = set(json.loads((output / _WRITTEN).read_bytes())) if (output / _WRITTEN).exists() else set()
+    ours = (
+        set(json.loads((output / _WRITTEN).read_bytes())) if (output / _WRITTEN).exists() else set()
+    )
     targets = {target.relative_to(output).as_posix() for target in jobs.values()}
     if others := sorted(name for name in targets - ours if (output / name).exists()):
-        raise UsageError(f"{output} already has {some(others)}, which predict did not write. Give another folder.")
+        raise UsageError(
+            f"{output} already has {first_few(others)}, which predict did not write. Give another folder."
+        )
     write_text(output / _WRITTEN, json.dumps(sorted(ours | targets)))
     return jobs
 
@@ -138,27 +163,46 @@ class _Run:
                 pixels = decode(read_bytes(path)).copy()
             except OSError as error:
                 raise DataError(f"it cannot be read ({error.strerror})") from error
-        self._note(pixels, self.pipeline(pixels), {"input": name, "frame": 0, "time": None}, self.records)
+        self._note(
+            pixels, self.pipeline(pixels), {"input": name, "frame": 0, "time": None}, self.records
+        )
         with self.pipeline.timings("codec"), replacing(annotated) as partial:
-            partial.write_bytes(encode(pixels, "png" if annotated.suffix.lower() == ".png" else "jpeg", 92))
+            partial.write_bytes(
+                encode(pixels, "png" if annotated.suffix.lower() == ".png" else "jpeg", 92)
+            )
 
     def _video(self, path: Path, name: str, annotated: Path) -> None:
         video, timed = Video(path), self.pipeline.timings
-        tracker = Tracker(float(video.rate), self.pipeline.ranges, self.pipeline.min_score) if self.track else None
+        tracker = (
+            Tracker(float(video.rate), self.pipeline.ranges, self.pipeline.min_score)
+            if self.track
+            else None
+        )
         # A track's estimate is known only at its end, so the records wait on disk until then.
         with tempfile.TemporaryFile("w+", encoding="utf-8", dir=self.done.output) as waiting:
-            with recording(annotated, video) as append, progress(path.name, video.length, "frame") as bar:
+            with (
+                recording(annotated, video) as append,
+                progress(path.name, video.length, "frame") as bar,
+            ):
                 for number, (frame, people) in enumerate(self._analysed(video)):
-                    place = {"input": name, "frame": number, "time": round(float(frame.pts * video.time_base), 4)}
+                    place = {
+                        "input": name,
+                        "frame": number,
+                        "time": round(float(frame.pts * video.time_base), 4),
+                    }
                     self._note(frame.pixels, people, place, waiting, tracker)
                     with timed("codec"):
                         append(frame)
                     bar.update()
             waiting.seek(0)
             self.records.writelines(
-                (json.dumps(tracker.final(json.loads(x))) + "\n" for x in waiting) if tracker else waiting
+                (json.dumps(tracker.final(json.loads(x))) + "\n" for x in waiting)
+                if tracker
+                else waiting
             )
-        self.tracked += [{"input": name, **person} for person in tracker.people()] if tracker else []
+        self.tracked += (
+            [{"input": name, **person} for person in tracker.people()] if tracker else []
+        )
         if video.fault:
             raise DataError(video.fault)
 
@@ -171,7 +215,9 @@ class _Run:
                 return next(frames, None)
 
         with ThreadPoolExecutor(slots) as threads:
-            yield from Pool(threads, slots).map(lambda x: (x, self.pipeline(x.pixels, self.blur)), iter(decoded, None))
+            yield from Workers(threads, slots).map(
+                lambda x: (x, self.pipeline(x.pixels, self.blur)), iter(decoded, None)
+            )
 
     def _note(
         self,
@@ -194,7 +240,9 @@ class _Run:
 
 
 def _census(people: Iterable[dict[str, Any]], ranges: list[str]) -> dict[str, dict[str, int]]:
-    tally = Counter((person["age_range"] or "unknown", person["gender"] or "unknown") for person in people)
+    tally = Counter(
+        (person["age_range"] or "unknown", person["gender"] or "unknown") for person in people
+    )
     return {
         label: {gender: tally[label, gender] for gender in ("female", "male", "unknown")}
         for label in [*ranges, "unknown"]

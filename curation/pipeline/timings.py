@@ -5,7 +5,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-STAGES = ("detection", "association", "filter_and_cut", "head_analysis", "body_analysis", "other", "codec")
+STAGES = (
+    "detection",
+    "association",
+    "filter_and_cut",
+    "head_analysis",
+    "body_analysis",
+    "other",
+    "codec",
+)
 
 
 class Timings:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from curation.core.ages import AgeRanges
-from curation.core.boxes import as_boxes, intersections
 from curation.core.errors import require_extra
+from curation.core.vision.boxes import as_boxes, intersections
 from curation.pipeline.people import Box, Person
 
 MIN_SECONDS = 0.5  # a shorter track is a flicker, not a person
@@ -29,7 +29,9 @@ class Track:
     def add(self, person: Person, frame: int) -> None:
         self.last_frame, self.frames = frame, self.frames + 1
         if person.age is not None and person.head_xyxy:
-            weight = min(person.head_xyxy[2] - person.head_xyxy[0], 100)  # a nearer face is better evidence
+            weight = min(
+                person.head_xyxy[2] - person.head_xyxy[0], 100
+            )  # a nearer face is better evidence
             self.years, self.age_weight = self.years + weight * person.age, self.age_weight + weight
         if (odds := person.female_odds) is not None:
             weight = 1 if person.head_gender else 0.25
@@ -56,7 +58,9 @@ class Tracker:
         )
         self._ranges, self._min_frames = ranges, max(MIN_SECONDS * frames_a_second, 2)
         self.tracks: dict[int, Track] = {}
-        self._last: list[tuple[Box, Box]] = []  # the last frame's heads, with the boxes that were followed
+        self._last: list[
+            tuple[Box, Box]
+        ] = []  # the last frame's heads, with the boxes that were followed
 
     def update(self, people: list[Person], frame: int) -> None:
         """Give each person their track, and its estimate so far."""
@@ -64,12 +68,18 @@ class Tracker:
 
         scores = np.array([person.body_score or person.head_score for person in people], np.float32)
         followed = [self._box_to_follow(person) for person in people]
-        self._last = [(person.head_xyxy, box) for person, box in zip(people, followed, strict=True) if person.head_xyxy]
+        self._last = [
+            (person.head_xyxy, box)
+            for person, box in zip(people, followed, strict=True)
+            if person.head_xyxy
+        ]
         boxes = as_boxes(followed)
         found = self._bytetrack.update(
             supervision.Detections(boxes, confidence=scores, class_id=np.arange(len(people)))
         )
-        for place, number in zip(found.class_id, found.tracker_id, strict=True) if len(found) else ():
+        for place, number in (
+            zip(found.class_id, found.tracker_id, strict=True) if len(found) else ()
+        ):
             if number >= 0:
                 person = people[place]
                 person.track = int(number) + 1
@@ -92,14 +102,18 @@ class Tracker:
             return record
         steadied = track.steady(Person(), self._ranges).record()
         return record | {
-            key: steadied[key] for key in ("age", "age_range", "age_range_scores", "gender", "gender_score")
+            key: steadied[key]
+            for key in ("age", "age_range", "age_range_scores", "gender", "gender_score")
         }
 
     def people(self) -> list[dict[str, Any]]:
         """One record for each track that lasted."""
         return [
             self.final(
-                {"track": number, **{key: getattr(track, key) for key in ("first_frame", "last_frame", "frames")}}
+                {
+                    "track": number,
+                    **{key: getattr(track, key) for key in ("first_frame", "last_frame", "frames")},
+                }
             )
             for number, track in self.tracks.items()
             if track.frames >= self._min_frames

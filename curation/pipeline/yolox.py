@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from curation.core.boxes import Boxes, as_boxes, clip
 from curation.core.errors import DataError
-from curation.core.framing import resize
 from curation.core.images import Pixels
+from curation.core.vision.boxes import Boxes, as_boxes, clip
+from curation.core.vision.framing import resize
 from curation.pipeline.networks import Network
 
 CLASSES = ("person", "head")
@@ -43,17 +43,30 @@ def as_input(canvases: Pixels) -> NDArray[np.float32]:
 @cache
 def cells(height: int, width: int) -> NDArray[np.float32]:
     """The column, row and stride of each of the output's rows."""
-    grids = [(x, y, stride) for stride in STRIDES for y in range(height // stride) for x in range(width // stride)]
+    grids = [
+        (x, y, stride)
+        for stride in STRIDES
+        for y in range(height // stride)
+        for x in range(width // stride)
+    ]
     return np.array(grids, np.float32)
 
 
-def decode(output: NDArray[np.float32], size: tuple[int, int], label: int, min_score: float) -> Detections:
+def decode(
+    output: NDArray[np.float32], size: tuple[int, int], label: int, min_score: float
+) -> Detections:
     """One class's boxes in one picture's output, best first, in the canvas's pixels."""
     scores = output[:, 4] * output[:, 5 + label]
-    rows, grid, scores = output[scores >= min_score], cells(*size)[scores >= min_score], scores[scores >= min_score]
+    rows, grid, scores = (
+        output[scores >= min_score],
+        cells(*size)[scores >= min_score],
+        scores[scores >= min_score],
+    )
     sizes = np.exp(rows[:, 2:4].clip(max=10)) * grid[:, 2:]
     corners = (rows[:, :2] + grid[:, :2]) * grid[:, 2:] - sizes / 2
-    kept = list(cv2.dnn.NMSBoxes(np.hstack([corners, sizes]).tolist(), scores.tolist(), 0, _MAX_OVERLAP))
+    kept = list(
+        cv2.dnn.NMSBoxes(np.hstack([corners, sizes]).tolist(), scores.tolist(), 0, _MAX_OVERLAP)
+    )
     return Detections(as_boxes(np.hstack([corners, corners + sizes])[kept]), scores[kept])
 
 
@@ -64,12 +77,20 @@ class Yolox(Network):
         super().__init__(model)
         inputs, outputs = self.session.get_inputs(), self.session.get_outputs()
         taken, given = inputs[0].shape, outputs[0].shape
-        fits = len(inputs) == 1 and inputs[0].type == "tensor(float)" and len(taken) == 4 and taken[1] == 3
+        fits = (
+            len(inputs) == 1
+            and inputs[0].type == "tensor(float)"
+            and len(taken) == 4
+            and taken[1] == 3
+        )
         if fits and all(isinstance(side, int) for side in taken[2:]) and taken[0] in (1, "batch"):
             self.size = (taken[2], taken[3])
             given = list(self.run(np.zeros((1, *taken[1:]), np.float32))[0].shape)
             self.network_seconds = 0
-            if given in ([1, len(cells(*self.size)), 5 + classes] for classes in (len(CLASSES), _COCO_CLASSES)):
+            if given in (
+                [1, len(cells(*self.size)), 5 + classes]
+                for classes in (len(CLASSES), _COCO_CLASSES)
+            ):
                 self.finds_heads = given[2] == 5 + len(CLASSES)
                 return
         raise DataError(

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from curation.core.ages import AgeRanges
-from curation.core.schema import GENDERS, REASONS, SPLITS
-from curation.core.shards import Shards
+from curation.core.formats.schema import GENDERS, REASONS, SPLITS
+from curation.core.formats.shards import Shards
 from curation.sources.base import Source
 from curation.steps.frames import USED, age_range, counts
 
@@ -15,7 +15,9 @@ from curation.steps.frames import USED, age_range, counts
 def dataset_card(shards: Shards, rows: pl.DataFrame, sources: Sequence[Source]) -> str:
     name, size, ranges = shards.folder.name, shards.preprocessing, AgeRanges.parse(shards.ranges)
     splits = [split for split in SPLITS if shards.rows(split)]
-    used = rows.select("split", "source", "gender", "parent_id", "excluded", age_range(ranges)).filter(USED)
+    used = rows.select(
+        "split", "source", "gender", "parent_id", "excluded", age_range(ranges)
+    ).filter(USED)
 
     def count(label: str, condition: pl.Expr) -> list[object]:
         tally = counts(used.filter(condition)["split"])
@@ -29,7 +31,9 @@ def dataset_card(shards: Shards, rows: pl.DataFrame, sources: Sequence[Source]) 
         tallies += [count(f"age {label}", pl.col("age_range") == label) for label in ranges.labels]
     if used["parent_id"].is_not_null().any():
         tallies.append(count("oversampled copies", pl.col("parent_id").is_not_null()))
-    excluded = [[f"`{why}`", f"{total:,}", REASONS[why]] for why, total in counts(rows["excluded"]).items()]
+    excluded = [
+        [f"`{why}`", f"{total:,}", REASONS[why]] for why, total in counts(rows["excluded"]).items()
+    ]
     terms = [[source.title, source.terms, source.credit, source.homepage] for source in sources]
     settings = {**shards.provenance["after"], "shard": shards.provenance["settings"]}
     data_files = "".join(f'  - split: {split}\n    path: "{split}-*.parquet"\n' for split in splits)
@@ -77,4 +81,6 @@ The pictures remain under their sources' terms. Read those before you share thes
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(str(cell).replace("|", r"\|") for cell in line) + " |" for line in lines)
+    return "\n".join(
+        "| " + " | ".join(str(cell).replace("|", r"\|") for cell in line) + " |" for line in lines
+    )

@@ -15,11 +15,21 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from curation.core.ages import AgeRanges
-from curation.core.schema import Kind
+from curation.core.formats.schema import Kind
 from curation.report.figures import BLUE, GREY, INK, ORANGE, figure, save
 from curation.steps.frames import age_range, counts
 
-COLUMNS = ("source", "age", "age_min", "age_max", "gender", "split", "parent_id", "excluded", "boxes")
+COLUMNS = (
+    "source",
+    "age",
+    "age_min",
+    "age_max",
+    "gender",
+    "split",
+    "parent_id",
+    "excluded",
+    "boxes",
+)
 
 _GENDERS = {"female": ORANGE, "male": BLUE, "no gender label": GREY}
 _HATCH = "//////"
@@ -50,7 +60,9 @@ class Panel:
         if self.kind == "body":
             return list(_GENDERS)[:2], rows["gender"]
         crowds = AgeRanges.parse("0-4,5-9,10-19,20-49,50+")
-        return crowds.labels, pl.Series(crowds.labels).gather(crowds.index(_people(rows).clip(0, 50).to_numpy()))
+        return crowds.labels, pl.Series(crowds.labels).gather(
+            crowds.index(_people(rows).clip(0, 50).to_numpy())
+        )
 
     def histogram(self) -> dict[str, int]:
         labels, values = self.binned(self.rows)
@@ -61,10 +73,13 @@ def as_text(panel: Panel, width: int = 40) -> str:
     tally = panel.histogram()
     most, indent = max(*tally.values(), 1), max(map(len, tally))
     bars = (
-        f"  {label:>{indent}} {count:>9,} {'#' * math.ceil(width * count / most)}" for label, count in tally.items()
+        f"  {label:>{indent}} {count:>9,} {'#' * math.ceil(width * count / most)}"
+        for label, count in tally.items()
     )
     caption = panel.caption.replace("\N{EN DASH}", "-").replace("\N{RIGHTWARDS ARROW}", "->")
-    return "\n".join([caption + ", people a picture" * (panel.kind == "scene"), *map(str.rstrip, bars)])
+    return "\n".join(
+        [caption + ", people a picture" * (panel.kind == "scene"), *map(str.rstrip, bars)]
+    )
 
 
 def save_plot(panels: Sequence[Panel], path: Path) -> None:
@@ -100,10 +115,22 @@ def _draw(drawn: Figure, panels: Sequence[Panel]) -> Figure:
         for axes in (fine, coarse):
             axes.yaxis.set_major_locator(MaxNLocator(5, steps=(1, 2, 5, 10), integer=True))
             axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    genders = {gender or "no gender label" for panel in panels for gender in panel.rows["gender"].unique()}
-    keys = [Patch(color=colour, label=label) for label, colour in _GENDERS.items() if label in genders]
+    genders = {
+        gender or "no gender label" for panel in panels for gender in panel.rows["gender"].unique()
+    }
+    keys = [
+        Patch(color=colour, label=label) for label, colour in _GENDERS.items() if label in genders
+    ]
     if any(panel.rows["parent_id"].is_not_null().any() for panel in panels):
-        keys.append(Patch(facecolor=INK, edgecolor="white", hatch=_HATCH, linewidth=0, label="oversampled copies"))
+        keys.append(
+            Patch(
+                facecolor=INK,
+                edgecolor="white",
+                hatch=_HATCH,
+                linewidth=0,
+                label="oversampled copies",
+            )
+        )
     if any(panel.before is not None for panel in panels):
         keys.append(Patch(fill=False, edgecolor=INK, linewidth=0.8, label="before balancing"))
     drawn.legend(handles=keys, loc="outside upper center", ncols=len(keys))
@@ -114,7 +141,11 @@ def _fine(axes: Axes, panel: Panel, oldest: int) -> None:
     if panel.kind == "scene":
         people = _people(panel.rows).to_numpy()
         axes.hist(
-            people, np.arange(people.max(initial=0) + 2).tolist(), color=GREY, align="left", histtype="stepfilled"
+            people,
+            np.arange(people.max(initial=0) + 2).tolist(),
+            color=GREY,
+            align="left",
+            histtype="stepfilled",
         )
         axes.set_xlabel("People in the picture")
     elif panel.rows["age"].count() * 2 < panel.rows["age_min"].count():
@@ -126,11 +157,15 @@ def _fine(axes: Axes, panel: Panel, oldest: int) -> None:
     else:
         edges, floor = np.arange(oldest + 2) - 0.5, np.zeros(oldest + 1)
         for chosen, style in _layers(panel.rows):
-            top = floor + np.bincount(panel.rows["age"].filter(chosen).drop_nulls(), minlength=oldest + 1)
+            top = floor + np.bincount(
+                panel.rows["age"].filter(chosen).drop_nulls(), minlength=oldest + 1
+            )
             axes.stairs(top, edges, baseline=floor, fill=True, **style)
             floor = top
         if panel.before is not None:
-            before = np.bincount(panel.before["age"].drop_nulls(), minlength=oldest + 1)[: oldest + 1]
+            before = np.bincount(panel.before["age"].drop_nulls(), minlength=oldest + 1)[
+                : oldest + 1
+            ]
             axes.stairs(before, edges, color=INK, linewidth=0.7)
         axes.set(xlabel="Age (years)", xlim=(-1, oldest + 1))
     axes.set_ylim(0, max(axes.get_ylim()[1], 1))
@@ -144,11 +179,17 @@ def _coarse(axes: Axes, panel: Panel) -> None:
         before = np.array([tally.get(label, 0) for label in labels])
         axes.bar(range(len(labels)), before, 0.75, fill=False, edgecolor=INK, linewidth=0.8)
         heights = np.maximum(totals, before)
-    for place, (total, height) in enumerate(zip(totals, heights, strict=True)) if len(labels) <= 12 else ():
+    for place, (total, height) in (
+        enumerate(zip(totals, heights, strict=True)) if len(labels) <= 12 else ()
+    ):
         text = f"{total:,}" if height == total else f"{height:,}\n\N{DOWNWARDS ARROW}{total:,}"
-        axes.annotate(text, (place, height), (0, 2), textcoords="offset points", ha="center", fontsize=7.5)
+        axes.annotate(
+            text, (place, height), (0, 2), textcoords="offset points", ha="center", fontsize=7.5
+        )
     name = {"face": "Age range", "body": "Gender", "scene": "People in the picture"}[panel.kind]
-    axes.set(xlabel=name, ylim=(0, max(heights.max(), 1) * (1.14 if panel.before is None else 1.25)))
+    axes.set(
+        xlabel=name, ylim=(0, max(heights.max(), 1) * (1.14 if panel.before is None else 1.25))
+    )
 
 
 def _bars(axes: Axes, rows: pl.DataFrame, labels: list[str], values: pl.Series) -> np.ndarray:
@@ -167,7 +208,10 @@ def _layers(rows: pl.DataFrame) -> list[tuple[pl.Series, dict[str, Any]]]:
     """From the bottom up: each gender's rows, then its copies."""
     gender, is_copy = rows["gender"].fill_null("no gender label"), rows["parent_id"].is_not_null()
     return [
-        (chosen, {"facecolor": colour, "edgecolor": "white", "linewidth": 0, "hatch": _HATCH * copies})
+        (
+            chosen,
+            {"facecolor": colour, "edgecolor": "white", "linewidth": 0, "hatch": _HATCH * copies},
+        )
         for label, colour in _GENDERS.items()
         for copies in (False, True)
         if (chosen := (gender == label) & (is_copy == copies)).any()
@@ -175,4 +219,9 @@ def _layers(rows: pl.DataFrame) -> list[tuple[pl.Series, dict[str, Any]]]:
 
 
 def _people(rows: pl.DataFrame) -> pl.Series:
-    return rows["boxes"].list.eval(pl.element().struct.field("label") == "person").list.sum().fill_null(0)
+    return (
+        rows["boxes"]
+        .list.eval(pl.element().struct.field("label") == "person")
+        .list.sum()
+        .fill_null(0)
+    )

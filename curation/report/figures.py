@@ -12,7 +12,11 @@ from curation.core.files import replacing
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers and in grey print.
 ORANGE, BLUE, GREY, INK = "#E69F00", "#0072B2", "#BBBBBB", "#222222"
-_UNDATED: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_UNDATED: dict[str, dict[str, None]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
 
 
 @contextmanager
@@ -47,4 +51,9 @@ def format_of(path: Path) -> str:
 def save(drawn: Figure, path: Path) -> None:
     format = format_of(path)
     with replacing(path) as partial:
-        drawn.savefig(partial, format=format, dpi=min(200, 30_000 / drawn.get_figheight()), metadata=_UNDATED[format])
+        drawn.savefig(
+            partial,
+            format=format,
+            dpi=min(200, 30_000 / drawn.get_figheight()),
+            metadata=_UNDATED[format],
+        )

@@ -11,19 +11,23 @@ import numpy as np
 import polars as pl
 
 from curation.core.errors import DataError
-from curation.core.framing import Preprocessing
+from curation.core.formats.schema import FLAGS, REASONS, SPLITS, Kind
 from curation.core.images import Picture, Pixels, encode
-from curation.core.schema import FLAGS, REASONS, SPLITS, Kind
-from curation.report import audit
+from curation.core.vision.framing import Preprocessing
+from curation.report import facts as audit
 from curation.report.distribution import Panel, as_svg
 from curation.sources.base import Source
 from curation.steps.frames import USED, counts
-from curation.steps.ingest import SKIPPED
+from curation.steps.ingest.manifest import SKIPPED
 from curation.steps.pictures import Roots, source_files
 from curation.steps.validate import Check
 
 MEAN_OF = 200  # pictures
-_TILES = {"face": Preprocessing(96, 96), "body": Preprocessing(128, 56), "scene": Preprocessing(120, 160)}
+_TILES = {
+    "face": Preprocessing(96, 96),
+    "body": Preprocessing(128, 56),
+    "scene": Preprocessing(120, 160),
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,9 @@ def render(evidence: Evidence) -> str:
     disputed = audit.disputed_subjects(ingested.filter(pl.col("source").is_in(people)))
     flagged = {flag: originals.filter(pl.col("flags").list.contains(flag)) for flag in FLAGS}
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("curation.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("curation.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {"n": "{:,}".format, "json": json.dumps}
     return environment.get_template("page.html").render(
@@ -64,7 +70,8 @@ def render(evidence: Evidence) -> str:
         splits={split: len(rows.filter(USED, split=split)) for split in SPLITS},
         funnel=_funnel(evidence),
         sources=[
-            _source(source, originals.filter(source=source.name), evidence, gallery) for source in evidence.sources
+            _source(source, originals.filter(source=source.name), evidence, gallery)
+            for source in evidence.sources
         ],
         plot=_data_uri("image/svg+xml", as_svg(evidence.panels)),
         photo_count=photo_count,
@@ -72,7 +79,12 @@ def render(evidence: Evidence) -> str:
         overlap=audit.overlap(pairs),
         leaks=audit.leaks(ingested, rows, pairs),
         flags=[
-            {"name": flag, "count": len(x), "used": len(x.filter(USED)), "tiles": gallery.tiles(audit.sample(x, 10))}
+            {
+                "name": flag,
+                "count": len(x),
+                "used": len(x.filter(USED)),
+                "tiles": gallery.tiles(audit.sample(x, 10)),
+            }
             for flag, x in flagged.items()
             if len(x)
         ],
@@ -99,7 +111,9 @@ def _funnel(evidence: Evidence) -> dict[str, Any]:
     }
 
 
-def _source(source: Source, rows: pl.DataFrame, evidence: Evidence, gallery: "_Gallery") -> dict[str, Any]:
+def _source(
+    source: Source, rows: pl.DataFrame, evidence: Evidence, gallery: "_Gallery"
+) -> dict[str, Any]:
     used = rows.filter(USED)
     return {
         "about": source,
@@ -119,7 +133,10 @@ class _Gallery:
 
     def tiles(self, rows: pl.DataFrame) -> list[dict[str, Any]]:
         pictures = (None if pixels is None else _jpeg(pixels) for pixels in self._pixels(rows))
-        return [{**row, "picture": picture} for row, picture in zip(rows.to_dicts(), pictures, strict=True)]
+        return [
+            {**row, "picture": picture}
+            for row, picture in zip(rows.to_dicts(), pictures, strict=True)
+        ]
 
     def mean(self, rows: pl.DataFrame) -> str | None:
         found = [pixels for pixels in self._pixels(rows) if pixels is not None]

@@ -10,10 +10,10 @@ import re
 from collections.abc import Iterator
 
 from curation.core.errors import DataError
-from curation.core.schema import Gender, Split
+from curation.core.formats.schema import Gender, Split
 from curation.sources.base import Download, File, Sample, Source
-from curation.sources.points import crop_from_points
-from curation.sources.text import words
+from curation.sources.tables.points import crop_from_points
+from curation.sources.tables.text import words
 
 GENDERS: dict[str, Gender] = {"0": "female", "1": "male"}  # UTKFace codes them the other way round
 LAST_FEMALE = 7380
@@ -32,14 +32,18 @@ def load(download: Download) -> Iterator[Sample]:
             download.skip(file, "other_form")
         elif _NAME.fullmatch(key):
             sample = _sample(key, file, *listed.get(key, (None, None)))
-            sample.framing = None if _is_aligned(file) else crop_from_points(points.get(key), 49, FIVE_POINTS)
+            sample.framing = (
+                None if _is_aligned(file) else crop_from_points(points.get(key), 49, FIVE_POINTS)
+            )
             yield sample
         elif file.folders[0].lower() != "example":
             yield Sample(file.stem, file, bad_name=True)
     yield from (_sample(key, None, *labels) for key, labels in listed.items())
 
 
-def _sample(key: str, file: File | None, listed_gender: Gender | None, split: Split | None) -> Sample:
+def _sample(
+    key: str, file: File | None, listed_gender: Gender | None, split: Split | None
+) -> Sample:
     gender: Gender = "female" if int(key[:5]) <= LAST_FEMALE else "male"
     agreed = gender if listed_gender in (None, gender) else None
     return Sample(key, file, age=int(key[6:]), gender=agreed, official_split=split)
@@ -52,7 +56,9 @@ def _lists(download: Download) -> Iterator[tuple[str, tuple[Gender, Split]]]:
             for number, (name, *code) in words(path):
                 key = name.partition(".")[0].upper()
                 if not _NAME.fullmatch(key) or len(code) != 1 or code[0] not in GENDERS:
-                    raise DataError(f'{path}, line {number}: expected a name and 0 or 1, such as "00000A02.jpg 0".')
+                    raise DataError(
+                        f'{path}, line {number}: expected a name and 0 or 1, such as "00000A02.jpg 0".'
+                    )
                 yield key, (GENDERS[code[0]], split)
 
 

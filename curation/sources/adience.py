@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from curation.sources.base import Download, File, LayoutError, Sample, Source
-from curation.sources.points import crop_from_points
-from curation.sources.text import Row, table
+from curation.sources.tables.points import crop_from_points
+from curation.sources.tables.text import Row, table
 
 FIVE_POINTS = (range(9, 15), range(20, 26), [5], [34], [40])
 
@@ -26,13 +26,22 @@ def load(download: Download) -> Iterator[Sample]:
             attributes = {"fold": int(path.name[5]), "face_id": row["face_id"]}
             gender = row.gender("gender")
             samples[key] = Sample(
-                key, None, band=_age(row), gender=gender, subject=row["user_id"], attributes=attributes
+                key,
+                None,
+                band=_age(row),
+                gender=gender,
+                subject=row["user_id"],
+                attributes=attributes,
             )
     if not samples:
         raise LayoutError("no fold_0_data.txt to fold_4_data.txt with rows")
     yield from samples.values()
 
-    points = {_key(file): Path(file.path) for file in download.files if file.name.lower().startswith("landmarks.")}
+    points = {
+        _key(file): Path(file.path)
+        for file in download.files
+        if file.name.lower().startswith("landmarks.")
+    }
     unwarped = {_key(file) for file in download.images if not _is_warped(file)}
     for file in download.images:
         key = _key(file)
@@ -45,7 +54,9 @@ def load(download: Download) -> Iterator[Sample]:
 
 def _age(row: Row) -> tuple[int, int] | None:
     bounds = [int(bound) for bound in re.findall(r"\d+", row["age"])]
-    return row.age("age") if bounds == sorted(bounds) else None  # one version in circulation has "(25, 23)"
+    return (
+        row.age("age") if bounds == sorted(bounds) else None
+    )  # one version in circulation has "(25, 23)"
 
 
 def _key(file: File) -> str:

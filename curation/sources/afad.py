@@ -10,10 +10,10 @@ import re
 from collections.abc import Iterator
 
 from curation.core.ages import MAX_AGE
+from curation.core.formats.schema import Gender
 from curation.core.images import is_image_name
-from curation.core.schema import Gender
 from curation.sources.base import Download, File, Sample, Source
-from curation.sources.text import lines
+from curation.sources.tables.text import lines
 
 GENDERS: dict[str, Gender] = {"111": "male", "112": "female"}
 
@@ -22,10 +22,14 @@ _PATH = re.compile(r"(?:^|.*/)(([0-9]{1,3})/(11[12])/(([^/-]+)[^/]*))\.\w+")
 
 def load(download: Download) -> Iterator[Sample]:
     for file in download.images:
-        yield _sample(file.path, file) or Sample(f"{file.folders[0]}/{file.stem}", file, bad_name=True)
+        yield _sample(file.path, file) or Sample(
+            f"{file.folders[0]}/{file.stem}", file, bad_name=True
+        )
     for listing in download.named(r"AFAD-(Full|Lite)\.txt"):
         for line in lines(listing):
-            if is_image_name(path := line.strip().replace("\\", "/")) and (sample := _sample(path, None)):
+            if is_image_name(path := line.strip().replace("\\", "/")) and (
+                sample := _sample(path, None)
+            ):
                 yield sample
 
 

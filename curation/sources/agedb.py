@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from curation.core.ages import MAX_AGE
 from curation.sources.base import Download, Sample, Source, person_key
-from curation.sources.text import gender_word
+from curation.sources.tables.text import gender_word
 
 MISSPELT = {"cambell": "campbell"}
 
@@ -24,7 +24,13 @@ def load(download: Download) -> Iterator[Sample]:
             yield Sample(file.stem, file, bad_name=True)
             continue
         person = person_key(name[2])
-        yield Sample(name[1], file, age=int(name[3]), gender=gender_word(name[4]), subject=MISSPELT.get(person, person))
+        yield Sample(
+            name[1],
+            file,
+            age=int(name[3]),
+            gender=gender_word(name[4]),
+            subject=MISSPELT.get(person, person),
+        )
 
 
 SOURCE = Source(

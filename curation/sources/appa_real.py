@@ -10,9 +10,9 @@
 
 from collections.abc import Iterator
 
-from curation.core.schema import Split
+from curation.core.formats.schema import Split
 from curation.sources.base import Download, LayoutError, Margin, Sample, Source
-from curation.sources.text import table
+from curation.sources.tables.text import table
 
 SPLITS: dict[str, Split] = {"train": "train", "valid": "val", "test": "test"}
 CATEGORIES = ("race", "makeup", "time", "happiness")
@@ -28,14 +28,18 @@ def load(download: Download) -> Iterator[Sample]:
                     "apparent_age": row.number("apparent_age_avg"),
                     "apparent_age_std": row.number("apparent_age_std"),
                 }
-                samples[key] = Sample(key, None, band=age, official_split=split, attributes=apparent)
+                samples[key] = Sample(
+                    key, None, band=age, official_split=split, attributes=apparent
+                )
     if not samples:
         raise LayoutError("no gt_avg_train.csv, gt_avg_valid.csv or gt_avg_test.csv with rows")
     for path in download.named(r"allcategories_(train|valid|test)\.csv"):
         for row in table(path, "file", "gender"):
             if sample := samples.get(_key(row["file"])):
                 sample.gender = row.gender("gender")
-                sample.attributes = (sample.attributes or {}) | {name: row[name] for name in CATEGORIES if row[name]}
+                sample.attributes = (sample.attributes or {}) | {
+                    name: row[name] for name in CATEGORIES if row[name]
+                }
     yield from samples.values()
 
     faces = {_key(file.name) for file in download.images if "_face" in file.name.lower()}

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from curation.core.framing import Crop
+from curation.core.formats.schema import Gender, Kind, Split
 from curation.core.images import is_image_name
-from curation.core.schema import Gender, Kind, Split
+from curation.core.vision.framing import Crop
 
 
 class File(NamedTuple):

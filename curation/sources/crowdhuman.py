@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from curation.core.errors import DataError
-from curation.core.schema import Split
+from curation.core.formats.schema import Split
 from curation.sources.base import Download, LayoutError, Sample, Source
-from curation.sources.text import lines
+from curation.sources.tables.text import lines
 
 
 def load(download: Download) -> Iterator[Sample]:
@@ -26,10 +26,18 @@ def load(download: Download) -> Iterator[Sample]:
             try:
                 if line.strip():
                     scene = json.loads(line)
-                    boxes = [box for person, entry in enumerate(scene["gtboxes"]) for box in _boxes(person, entry)]
-                    samples[scene["ID"]] = Sample(str(scene["ID"]), None, official_split=split, boxes=boxes)
+                    boxes = [
+                        box
+                        for person, entry in enumerate(scene["gtboxes"])
+                        for box in _boxes(person, entry)
+                    ]
+                    samples[scene["ID"]] = Sample(
+                        str(scene["ID"]), None, official_split=split, boxes=boxes
+                    )
             except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-                raise DataError(f"{path}, line {number}: expected JSON with ID and gtboxes ({error!r}).") from error
+                raise DataError(
+                    f"{path}, line {number}: expected JSON with ID and gtboxes ({error!r})."
+                ) from error
     if not samples:
         raise LayoutError("no annotation_train.odgt or annotation_val.odgt with lines")
     yield from samples.values()
@@ -43,7 +51,13 @@ def _boxes(person: int, entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
         return
     ignored = bool(int(entry.get("extra", {}).get("ignore", 0)))
     full, visible = _xyxy(entry["fbox"]), _xyxy(entry.get("vbox", entry["fbox"]))
-    yield {"label": "person", "xyxy": full, "visible_xyxy": visible, "ignore": ignored, "person": person}
+    yield {
+        "label": "person",
+        "xyxy": full,
+        "visible_xyxy": visible,
+        "ignore": ignored,
+        "person": person,
+    }
     if "hbox" in entry:
         ignored = ignored or bool(int(entry.get("head_attr", {}).get("ignore", 0)))
         yield {"label": "head", "xyxy": _xyxy(entry["hbox"]), "ignore": ignored, "person": person}

@@ -13,30 +13,42 @@ from xml.etree import ElementTree
 from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError
 from curation.sources.base import Download, File, LayoutError, Sample, Source
-from curation.sources.text import gender_word, lines
+from curation.sources.tables.text import gender_word, lines
 
 SIZES = ("thumbnails", "smaller")  # and then the full size
 
-_NAME = re.compile(r"(?P<key>(?P<subject>\d{5})_(?P<year>\d\d)\d{4}_(?P<pose>[a-z]{2})(_[a-z])?)\..+", re.IGNORECASE)
+_NAME = re.compile(
+    r"(?P<key>(?P<subject>\d{5})_(?P<year>\d\d)\d{4}_(?P<pose>[a-z]{2})(_[a-z])?)\..+",
+    re.IGNORECASE,
+)
 
 
 def load(download: Download) -> Iterator[Sample]:
     people = _people(download)
     named = [(name, file) for file in download.images if (name := _NAME.fullmatch(file.name))]
-    largest = {name["key"]: _size(file) for name, file in sorted(named, key=lambda pair: _size(pair[1]))}
+    largest = {
+        name["key"]: _size(file) for name, file in sorted(named, key=lambda pair: _size(pair[1]))
+    }
     for name, file in named:
         if _size(file) < largest[name["key"]]:
             download.skip(file, "other_form")
             continue
         person = people.get(name["subject"], {})
-        age = 1900 + int(name["year"]) - int(person["yob"]) if person.get("yob", "").isdecimal() else -1
+        age = (
+            1900 + int(name["year"]) - int(person["yob"])
+            if person.get("yob", "").isdecimal()
+            else -1
+        )
         yield Sample(
             name["key"],
             file,
             age=age if 0 <= age <= MAX_AGE else None,
             gender=gender_word(person.get("gender", "")),
             subject=name["subject"],
-            attributes={"pose": name["pose"].lower(), **({"race": person["race"]} if "race" in person else {})},
+            attributes={
+                "pose": name["pose"].lower(),
+                **({"race": person["race"]} if "race" in person else {}),
+            },
         )
 
 
@@ -47,11 +59,14 @@ def _people(download: Download) -> dict[str, dict[str, str]]:
         people[path.stem] = {name.strip().lower(): value.strip() for name, _, value in fields}
     for path in download.named(r"subjects\.xml"):
         try:
-            subjects = ElementTree.parse(path).iter("Subject")  # ElementTree never fetches the DTD that it names
+            subjects = ElementTree.parse(path).iter(
+                "Subject"
+            )  # ElementTree never fetches the DTD that it names
         except (ElementTree.ParseError, ValueError) as error:
             raise DataError(f"{path} is not well-formed XML: {error}.") from error
         people |= {
-            each.get("id", "")[-5:]: {fact.tag.lower(): fact.get("value", "") for fact in each} for each in subjects
+            each.get("id", "")[-5:]: {fact.tag.lower(): fact.get("value", "") for fact in each}
+            for each in subjects
         }
     if not people:
         raise LayoutError("no subjects.xml")

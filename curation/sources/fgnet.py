@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from curation.sources.base import Download, Sample, Source
-from curation.sources.points import crop_from_points
+from curation.sources.tables.points import crop_from_points
 
 FIVE_POINTS = ([31], [36], [67], [48], [54])
 
@@ -21,7 +21,13 @@ def load(download: Download) -> Iterator[Sample]:
         if name := _NAME.fullmatch(file.stem):
             subject, age, letter = name.groups()
             crop = crop_from_points(points.get(file.stem.lower()), 68, FIVE_POINTS)
-            yield Sample(f"{subject}A{age}{letter.lower()}", file, age=int(age), subject=subject, framing=crop)
+            yield Sample(
+                f"{subject}A{age}{letter.lower()}",
+                file,
+                age=int(age),
+                subject=subject,
+                framing=crop,
+            )
         else:
             yield Sample(file.stem, file, bad_name=True)
 

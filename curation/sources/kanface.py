@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from curation.core.ages import MAX_AGE
-from curation.core.errors import some
+from curation.core.errors import first_few
 from curation.sources import own
 from curation.sources.base import Download, LayoutError, Sample, Source, person_key
-from curation.sources.paths import names_of
+from curation.sources.tables.paths import names_of
 
 _NAME = re.compile(r"([^_]+)_([0-9]{1,3})\s*(\(\d+\))?")
 
@@ -22,16 +22,29 @@ _NAME = re.compile(r"([^_]+)_([0-9]{1,3})\s*(\(\d+\))?")
 def load(download: Download) -> Iterator[Sample]:
     tables = [download.table.path] if download.table.path else download.named(r".*\.[ct]sv")
     if len(tables) > 1:
-        raise LayoutError(f"several tables ({some(path.name for path in tables)}); choose one with --table")
+        raise LayoutError(
+            f"several tables ({first_few(path.name for path in tables)}); choose one with --table"
+        )
     if tables:
-        samples = list(own.load(replace(download, table=replace(download.table, path=tables[0])), every_picture=True))
+        samples = list(
+            own.load(
+                replace(download, table=replace(download.table, path=tables[0])), every_picture=True
+            )
+        )
     else:
         samples = [
-            Sample(name.rpartition(".")[0], file) for file, name in names_of(download.images, download.folders).items()
+            Sample(name.rpartition(".")[0], file)
+            for file, name in names_of(download.images, download.folders).items()
         ]
-        if (odd := sum(not _NAME.fullmatch(file.stem) for file in download.images)) > len(samples) / 2:
-            raise LayoutError(f"{odd:,} pictures whose names are not PERSON_AGE, and no table of labels")
-    outer = posixpath.commonpath([posixpath.dirname(sample.key).lstrip("/") for sample in samples] or [""])
+        if (odd := sum(not _NAME.fullmatch(file.stem) for file in download.images)) > len(
+            samples
+        ) / 2:
+            raise LayoutError(
+                f"{odd:,} pictures whose names are not PERSON_AGE, and no table of labels"
+            )
+    outer = posixpath.commonpath(
+        [posixpath.dirname(sample.key).lstrip("/") for sample in samples] or [""]
+    )
     for sample in samples:
         sample.key = sample.key.removeprefix(f"{outer}/").rpartition("static_db/")[2]
         name = _NAME.fullmatch(sample.key.rpartition("/")[2])

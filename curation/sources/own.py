@@ -8,14 +8,24 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from curation.core.errors import DataError, some
-from curation.core.schema import Gender, Kind
-from curation.sources import paths
+from curation.core.errors import DataError, first_few
+from curation.core.formats.schema import Gender, Kind
 from curation.sources.base import Download, LayoutError, Sample, Source
-from curation.sources.text import Row, column_key, table
+from curation.sources.tables import paths
+from curation.sources.tables.text import Row, column_key, table
 
 USUAL_NAMES = {
-    "path": ("path", "file", "file_name", "file_path", "image", "image_path", "image_name", "image_file", "img"),
+    "path": (
+        "path",
+        "file",
+        "file_name",
+        "file_path",
+        "image",
+        "image_path",
+        "image_name",
+        "image_file",
+        "img",
+    ),
     "age": ("age", "age_years", "real_age"),
     "gender": ("gender", "sex"),
     "subject": ("subject", "subject_id", "person", "person_id", "identity", "user_id"),
@@ -33,11 +43,16 @@ class LabelTable:
         """Each row's path, with forward slashes, and its labels as a sample that has no key or file yet."""
         required = [self.columns.get("path", USUAL_NAMES["path"]), *self.columns.values()]
         names: dict[str, str | None] = {}
-        for row in table(self.path, *required, advice="Name other columns with options such as --path-column."):
+        for row in table(
+            self.path, *required, advice="Name other columns with options such as --path-column."
+        ):
             names = names or {role: self._column(role, row) for role in USUAL_NAMES}
             if not row[names["path"]]:
                 raise row.error("it has no path.")
-            ages, taken = row.age(names["age"]), {column_key(name) for name in names.values() if name}
+            ages, taken = (
+                row.age(names["age"]),
+                {column_key(name) for name in names.values() if name},
+            )
             sample = Sample(
                 "",
                 None,
@@ -45,7 +60,11 @@ class LabelTable:
                 gender=row.gender(names["gender"], self.genders),
                 subject=_subject(row[names["subject"]]),
                 official_split=row.split(names["split"]),
-                attributes={name: cell for name, cell in row.cells.items() if cell and column_key(name) not in taken},
+                attributes={
+                    name: cell
+                    for name, cell in row.cells.items()
+                    if cell and column_key(name) not in taken
+                },
             )
             yield posixpath.normpath(row[names["path"]].replace("\\", "/")), sample
 
@@ -54,23 +73,33 @@ class LabelTable:
         if role in self.columns or role in present:
             return self.columns.get(role, role)
         if len(present) > 1:
-            raise DataError(f"{self.path}: the {role} could be in {some(present)}. Choose with --{role}-column.")
+            raise DataError(
+                f"{self.path}: the {role} could be in {first_few(present)}. Choose with --{role}-column."
+            )
         return present[0] if present else None
 
     def folders(self) -> list[Path]:
         """The table's own folder, and those outside it to which its paths lead, as in `../images/1.jpg`."""
         home = self.path.parent
         named = {Path(os.path.normpath(home / path)).parent for path, _ in self.rows()}
-        outside = sorted(folder for folder in named if not folder.is_relative_to(home) and folder.is_dir())
+        outside = sorted(
+            folder for folder in named if not folder.is_relative_to(home) and folder.is_dir()
+        )
         above = Path(os.path.commonpath(outside or [home]))
         return [*(outside if home.is_relative_to(above) else [above]), home]
 
     def samples(self, download: Download, every_picture: bool) -> Iterator[Sample]:
         """Join the rows to pictures. Of those with no row, `every_picture` takes even the ones in other folders."""
         rows, folders = list(self.rows()), [*download.folders, self.path.parent]
-        files = paths.match({path for path, _ in rows}, paths.names_of(download.images, folders), folders, self.path)
+        files = paths.match(
+            {path for path, _ in rows}, paths.names_of(download.images, folders), folders, self.path
+        )
         shelves = {posixpath.dirname(file.path) for file in files.values()}
-        pictures = [file for file in download.images if every_picture or posixpath.dirname(file.path) in shelves]
+        pictures = [
+            file
+            for file in download.images
+            if every_picture or posixpath.dirname(file.path) in shelves
+        ]
         names, listed = paths.names_of(pictures, folders), dict[str, Sample]()
         for path, sample in rows:
             sample.file = files.get(path)
@@ -87,7 +116,9 @@ class LabelTable:
         """One picture on two rows keeps the labels that they do not dispute."""
         for label in ("subject", "official_split"):
             if len({getattr(first, label), getattr(second, label)} - {None}) > 1:
-                raise DataError(f"{self.path} lists {name} twice, with a different {label.split('_')[-1]}.")
+                raise DataError(
+                    f"{self.path} lists {name} twice, with a different {label.split('_')[-1]}."
+                )
         bands, genders = {first.band, second.band} - {None}, {first.gender, second.gender} - {None}
         return replace(
             first,
@@ -108,7 +139,9 @@ def load(download: Download, every_picture: bool = False) -> Iterator[Sample]:
     options = download.table
     if options.path is None:
         raise LayoutError("no table")
-    return LabelTable(options.path, options.columns, options.genders).samples(download, every_picture)
+    return LabelTable(options.path, options.columns, options.genders).samples(
+        download, every_picture
+    )
 
 
 def own_source(name: str, kind: Kind) -> Source:

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from curation.core.ages import MAX_AGE
-from curation.core.schema import SPLITS
+from curation.core.formats.schema import SPLITS
 from curation.sources.base import Download, LayoutError, Sample, Source
-from curation.sources.matlab import variables
+from curation.sources.tables.matlab import variables
 
 BANDS = {"AgeLess18": (0, 17), "Age18-60": (18, 60), "AgeOver60": (61, MAX_AGE)}
 VIEWS = ("Front", "Side", "Back")
@@ -31,7 +31,9 @@ def load(download: Download) -> Iterator[Sample]:
 
 def _labels(path: Path) -> Iterator[Sample]:
     with variables(path) as content:
-        columns = list(content["attributes"])  # repackagers reorder them, so they are looked up by name
+        columns = list(
+            content["attributes"]
+        )  # repackagers reorder them, so they are looked up by name
         columns.index("Female")
         for split in SPLITS:
             names = np.atleast_1d(content.get(f"{split}_images_name", ()))
@@ -39,7 +41,11 @@ def _labels(path: Path) -> Iterator[Sample]:
             for name, row in zip(names, labels, strict=False):
                 held = [column for column, value in zip(columns, row, strict=True) if value]
                 bands = [BANDS[column] for column in held if column in BANDS]
-                attributes = dict(("view", x) if x in VIEWS else (x, True) for x in held if x not in ("Female", *BANDS))
+                attributes = dict(
+                    ("view", x) if x in VIEWS else (x, True)
+                    for x in held
+                    if x not in ("Female", *BANDS)
+                )
                 if isinstance(name, str) and name:
                     yield Sample(
                         name.rpartition(".")[0],

@@ -14,12 +14,23 @@ from pathlib import Path
 
 from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError
-from curation.core.schema import SPLITS, Gender
+from curation.core.formats.schema import SPLITS, Gender
 from curation.sources.base import Download, LayoutError, Sample, Source
-from curation.sources.matlab import variables
-from curation.sources.text import words
+from curation.sources.tables.matlab import variables
+from curation.sources.tables.text import words
 
-SUBSETS = ("3DPeS", "CAVIAR4REID", "CUHK", "GRID", "i-LID", "MIT", "PRID", "SARC3D", "TownCentre", "VIPeR")
+SUBSETS = (
+    "3DPeS",
+    "CAVIAR4REID",
+    "CUHK",
+    "GRID",
+    "i-LID",
+    "MIT",
+    "PRID",
+    "SARC3D",
+    "TownCentre",
+    "VIPeR",
+)
 GENDERS: dict[str, Gender] = {"personalFemale": "female", "personalMale": "male"}
 BANDS = {  # exclusive, although they read as cumulative
     "personalLess15": (0, 15),
@@ -44,14 +55,20 @@ def _from_lists(download: Download, lists: list[Path]) -> Iterator[Sample]:
         subset = _subset(path.parent.name, path.parent.parent.name)
         for number, (key, *tokens) in words(path):
             if not re.fullmatch(r"\d+(\.\w+)?", key):
-                raise DataError(f'{path}, line {number}: expected a number and attributes, and found "{key[:40]}".')
+                raise DataError(
+                    f'{path}, line {number}: expected a number and attributes, and found "{key[:40]}".'
+                )
             person = f"{subset}/{key.partition('.')[0]}"  # CUHK's key is a whole file name
             people[person] = _sample(person, person, tokens)
     pictured = set()
     for file in download.images:
         subset = _subset(*file.folders[:2])
         pictured.add(person := f"{subset}/{file.stem.partition('_')[0]}")
-        yield replace(people.get(person, Sample("", None, subject=person)), key=f"{subset}/{file.stem}", file=file)
+        yield replace(
+            people.get(person, Sample("", None, subject=person)),
+            key=f"{subset}/{file.stem}",
+            file=file,
+        )
     yield from (sample for person, sample in people.items() if person not in pictured)
 
 
@@ -59,7 +76,9 @@ def _from_mat(download: Download, path: Path) -> Iterator[Sample]:
     samples = {}
     with variables(path) as content:
         peta = content["peta"]
-        splits = {int(number): split for split in SPLITS for number in peta["partion_attribute"][0][split]}
+        splits = {
+            int(number): split for split in SPLITS for number in peta["partion_attribute"][0][split]
+        }
         for number, _, subset, key, *flags in peta["data"].tolist():
             tokens = [name for name, flag in zip(peta["attribute"], flags, strict=True) if flag]
             sample = _sample(f"{number:05}", f"{SUBSETS[subset - 1]}/{key}", tokens)
@@ -78,7 +97,10 @@ def _sample(key: str, person: str, tokens: Collection[str]) -> Sample:
         band=bands.pop() if len(bands) == 1 else None,
         gender=genders.pop() if len(genders) == 1 else None,
         subject=person,
-        attributes={"subset": person.partition("/")[0], **dict.fromkeys(set(tokens) - {*GENDERS, *BANDS}, True)},
+        attributes={
+            "subset": person.partition("/")[0],
+            **dict.fromkeys(set(tokens) - {*GENDERS, *BANDS}, True),
+        },
     )
 
 

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 
 from curation.core.ages import MAX_AGE
-from curation.core.schema import Gender
+from curation.core.formats.schema import Gender
 from curation.sources.base import TIGHT, Download, File, Margin, Sample, Source
 
 GENDERS: dict[str, Gender] = {"0": "male", "1": "female"}  # AAF codes them the other way round
@@ -25,7 +25,11 @@ def load(download: Download) -> Iterator[Sample]:
     keyed = [(_EXTENSIONS.sub("", file.name), file) for file in download.images]
     chips = {key for key, file in keyed if _folder(file) in chip_folders}
     # One picture of crop_part1 has other labels in its name, so its age and time stamp identify it.
-    main_set = {_age_and_stamp(key) for key, file in keyed if _folder(file) in chip_folders and not _in_part1(file)}
+    main_set = {
+        _age_and_stamp(key)
+        for key, file in keyed
+        if _folder(file) in chip_folders and not _in_part1(file)
+    }
     for key, file in keyed:
         is_chip = _folder(file) in chip_folders
         labels = _LABELS.fullmatch(key)
@@ -44,7 +48,11 @@ def load(download: Download) -> Iterator[Sample]:
                 age=int(labels["age"]),
                 gender=GENDERS.get(labels["gender"]),
                 attributes={"race": race} if race else None,
-                framing=TIGHT if is_chip else None if _in_the_wild(file) else Margin(0, if_square=True),
+                framing=TIGHT
+                if is_chip
+                else None
+                if _in_the_wild(file)
+                else Margin(0, if_square=True),
             )
 
 

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from curation.core.ages import DEFAULT_RANGES, MAX_AGE, AgeRanges
 from curation.core.errors import DataError, UsageError
 from curation.core.files import json_sha256
-from curation.core.schema import GENDERS
-from curation.core.settings import Names, Ranges, Settings
+from curation.core.formats.schema import GENDERS
+from curation.core.settings import Names, RangesText, Settings
 from curation.steps.frames import TRAIN, USED, age_range, counts, exclude, lottery
 from curation.steps.render import Preset
 
@@ -28,7 +28,7 @@ class BalanceSettings(Settings):
     kind: Literal["face", "body"] = "face"
     max_age: int | None = Field(None, ge=0, le=MAX_AGE)
     """Older train rows are excluded."""
-    ranges: Ranges = DEFAULT_RANGES
+    ranges: RangesText = DEFAULT_RANGES
     sources: Names = ()
     """Train on these sources alone."""
     oversample: bool = False
@@ -44,9 +44,13 @@ class BalanceSettings(Settings):
         if sum(getattr(self, cap) is not None for cap in _CAPS) != 1:
             raise UsageError("Give one of --per-range N, --per-age N and --per-gender N.")
         if self.kind == "body" and (self.per_gender is None or self.max_age is not None):
-            raise UsageError("Bodies cannot be balanced by age: their age bands fit no range. Use --per-gender N.")
+            raise UsageError(
+                "Bodies cannot be balanced by age: their age bands fit no range. Use --per-gender N."
+            )
         if not self.oversample and (self.max_copies, self.preset) != (1, "default"):
-            raise UsageError("--max-copies and --preset describe the copies of --oversample. Add --oversample.")
+            raise UsageError(
+                "--max-copies and --preset describe the copies of --oversample. Add --oversample."
+            )
         return self
 
     @property
@@ -60,7 +64,9 @@ class BalanceSettings(Settings):
         for key, value in self.model_dump(exclude_defaults=True).items():
             text = "+".join(value) if isinstance(value, tuple) else str(value).replace(",", "_")
             key = key.replace("_", "-")
-            parts.append(key if value is True else text if key in ("kind", "preset") else f"{key}-{text}")
+            parts.append(
+                key if value is True else text if key in ("kind", "preset") else f"{key}-{text}"
+            )
         name = "-".join(parts)
         return name if len(name) <= 100 else f"{name[:91]}-{json_sha256(name)[:8]}"
 
@@ -74,7 +80,11 @@ class BalanceSettings(Settings):
             if self.per_range
             else pl.col("age").cast(pl.String)
         )
-        return (label if self.max_age is None else pl.when(pl.col("age_max") <= self.max_age).then(label)).alias("bin")
+        return (
+            label
+            if self.max_age is None
+            else pl.when(pl.col("age_max") <= self.max_age).then(label)
+        ).alias("bin")
 
     def bins(self, rows: pl.DataFrame) -> list[str]:
         """Every bin's label in order, the empty ones too."""
@@ -83,7 +93,11 @@ class BalanceSettings(Settings):
             return list(GENDERS)
         if self.per_range:
             ranges = AgeRanges.parse(self.ranges)
-            return [label for label, (low, _) in zip(ranges.labels, ranges.bounds, strict=True) if low <= limit]
+            return [
+                label
+                for label, (low, _) in zip(ranges.labels, ranges.bounds, strict=True)
+                if low <= limit
+            ]
         ages = [age for age in rows["age"].drop_nulls().unique() if age <= limit]
         return [str(age) for age in range(min(ages, default=0), max(ages, default=-1) + 1)]
 
@@ -98,11 +112,17 @@ def balance(pool: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
     rows = rows.with_columns(exclude(TRAIN & settings.bin.is_null(), "no_age_bin"))
     queue = _queue(rows, settings)
     if queue.is_empty():
-        reasons = ", ".join(f"{count:,} {why}" for why, count in counts(rows.filter(TRAIN)["excluded"]).items())
+        reasons = ", ".join(
+            f"{count:,} {why}" for why, count in counts(rows.filter(TRAIN)["excluded"]).items()
+        )
         raise DataError(f"No train row is left to balance ({reasons or 'the split has no train'}).")
     over = queue.filter(pl.col("place") >= settings.cap)["sample_id"]
     rows = rows.with_columns(exclude(pl.col("sample_id").is_in(over.implode()), "over_cap"))
-    return pl.concat([rows, _copies(rows, queue, settings)]).sort("sample_id") if settings.oversample else rows
+    return (
+        pl.concat([rows, _copies(rows, queue, settings)]).sort("sample_id")
+        if settings.oversample
+        else rows
+    )
 
 
 def _of_sources(rows: pl.DataFrame, sources: tuple[str, ...]) -> pl.DataFrame:
@@ -110,7 +130,11 @@ def _of_sources(rows: pl.DataFrame, sources: tuple[str, ...]) -> pl.DataFrame:
     chosen = TRAIN & pl.col("source").is_in(sources)
     rows = rows.with_columns(exclude(TRAIN & ~chosen, "other_source"))
     gone = rows.filter(excluded="other_source")["sample_id"].implode()
-    stands_in = chosen & pl.col("duplicate_of").is_in(gone) & pl.struct("duplicate_of", chosen).is_first_distinct()
+    stands_in = (
+        chosen
+        & pl.col("duplicate_of").is_in(gone)
+        & pl.struct("duplicate_of", chosen).is_first_distinct()
+    )
     return rows.with_columns(
         pl.when(~stands_in.fill_null(False)).then(x).alias(x) for x in ("excluded", "duplicate_of")
     )
@@ -124,10 +148,17 @@ def _queue(rows: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
     """
     levels = ["bin", "age_min", "gender", "source", "subject"]
     subject = pl.coalesce("subject_id", "sample_id").alias("subject")
-    queue = rows.lazy().filter(USED, TRAIN).select("sample_id", settings.bin, *levels[1:-1], subject).collect()
+    queue = (
+        rows.lazy()
+        .filter(USED, TRAIN)
+        .select("sample_id", settings.bin, *levels[1:-1], subject)
+        .collect()
+    )
     queue = queue.with_columns(lot=lottery(queue["sample_id"], settings.seed, "balance"), place=0)
     for depth in range(len(levels), 0, -1):
-        queue = queue.sort("place", "lot").with_columns(place=pl.int_range(pl.len()).over(levels[:depth]))
+        queue = queue.sort("place", "lot").with_columns(
+            place=pl.int_range(pl.len()).over(levels[:depth])
+        )
     return queue.select("sample_id", "place", in_bin=pl.len().over("bin").cast(pl.Int64))
 
 
@@ -139,4 +170,6 @@ def _copies(rows: pl.DataFrame, queue: pl.DataFrame, settings: BalanceSettings) 
     copies = rows.join(wanted, on="sample_id").with_columns(
         parent_id="sample_id", sample_id=pl.format("{}#{}", "sample_id", "copy")
     )
-    return copies.with_columns(seed=lottery(copies["sample_id"], settings.seed, "copy")).select(rows.columns)
+    return copies.with_columns(seed=lottery(copies["sample_id"], settings.seed, "copy")).select(
+        rows.columns
+    )

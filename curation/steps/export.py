@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from curation.core.executor import progress
-from curation.core.schema import SPLITS
+from curation.core.formats.schema import SPLITS
+from curation.core.workers import progress
 from curation.steps.frames import USED
 from curation.steps.pictures import Roots, source_files
 from curation.steps.scenes import BodyBox, clipped_boxes
@@ -21,9 +21,17 @@ def coco(rows: pl.DataFrame, roots: Roots, folder: Path, body_box: BodyBox) -> d
     rows, boxes, tally = _scenes(rows, body_box)
     # A region to ignore hides people and heads alike. pycocotools knows only one way to ignore: iscrowd.
     category = pl.when(label="ignore").then([1, 2]).when(label="person").then([1]).otherwise([2])
-    boxes = boxes.with_columns(category_id=category).explode("category_id").with_row_index("id", offset=1)
-    bodies = boxes.filter(label="person").select("sample_id", "person", body_id="id", label=pl.lit("head"))
-    boxes = boxes.join(bodies, on=["sample_id", "person", "label"], how="left", maintain_order="left")
+    boxes = (
+        boxes.with_columns(category_id=category)
+        .explode("category_id")
+        .with_row_index("id", offset=1)
+    )
+    bodies = boxes.filter(label="person").select(
+        "sample_id", "person", body_id="id", label=pl.lit("head")
+    )
+    boxes = boxes.join(
+        bodies, on=["sample_id", "person", "label"], how="left", maintain_order="left"
+    )
     (folder / "annotations").mkdir()
     for split in _splits(rows):
         scenes = rows.filter(split=split)
@@ -39,8 +47,12 @@ def coco(rows: pl.DataFrame, roots: Roots, folder: Path, body_box: BodyBox) -> d
         )
         content = {
             "info": {"description": "Exported by curate", "body_box": body_box},
-            "categories": [{"id": number, "name": name} for number, name in enumerate(CATEGORIES, 1)],
-            "images": scenes.select("file_name", "width", "height", "sample_id", id="image_id").to_dicts(),
+            "categories": [
+                {"id": number, "name": name} for number, name in enumerate(CATEGORIES, 1)
+            ],
+            "images": scenes.select(
+                "file_name", "width", "height", "sample_id", id="image_id"
+            ).to_dicts(),
             "annotations": annotations.to_dicts(),
         }
         (folder / f"annotations/instances_{split}.json").write_text(json.dumps(content))
@@ -72,17 +84,23 @@ def yolo(rows: pl.DataFrame, roots: Roots, folder: Path, body_box: BodyBox) -> d
         _copy_pictures(scenes, roots, folder / "images" / split)
         (folder / "labels" / split).mkdir(parents=True)
         for sample_id, name in scenes.select("sample_id", "file_name").rows():
-            (folder / "labels" / split / name).with_suffix(".txt").write_text(texts.get(sample_id, ""))
+            (folder / "labels" / split / name).with_suffix(".txt").write_text(
+                texts.get(sample_id, "")
+            )
     places = "".join(f"{split}: images/{split}\n" for split in _splits(rows))
     (folder / "data.yaml").write_text(f"{places}names: {json.dumps(CATEGORIES)}\n")
     return tally
 
 
-def _scenes(rows: pl.DataFrame, body_box: BodyBox) -> tuple[pl.DataFrame, pl.DataFrame, dict[str, int]]:
+def _scenes(
+    rows: pl.DataFrame, body_box: BodyBox
+) -> tuple[pl.DataFrame, pl.DataFrame, dict[str, int]]:
     rows = rows.filter(USED).with_columns(file_name=pl.col("path").str.extract("([^/]*)$"))
     rows = rows.with_row_index("image_id", offset=1)
     boxes = clipped_boxes(rows, body_box).join(
-        rows.select("sample_id", "image_id", "split", "width", "height"), on="sample_id", maintain_order="left"
+        rows.select("sample_id", "image_id", "split", "width", "height"),
+        on="sample_id",
+        maintain_order="left",
     )
     kept = boxes.filter(~pl.col("empty"))
     tally = {name: len(kept.filter(label=name, ignore=False)) for name in CATEGORIES}

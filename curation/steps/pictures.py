@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from curation.core.errors import DataError
 from curation.core.files import locate
-from curation.core.framing import Crop
 from curation.core.images import UnreadableImageError, read_bytes
+from curation.core.vision.framing import Crop
 
 if TYPE_CHECKING:  # every worker process imports this module, and starts sooner without polars
     import polars as pl
@@ -35,13 +35,17 @@ class SourceFile(NamedTuple):
         return data
 
     def _error(self, fault: str) -> DataError:
-        return DataError(f'{self.sample_id}: {self.path} {fault}. Restore it, or repeat its "curate ingest" command.')
+        return DataError(
+            f'{self.sample_id}: {self.path} {fault}. Restore it, or repeat its "curate ingest" command.'
+        )
 
 
 def source_files(rows: "pl.DataFrame", roots: Roots) -> list[SourceFile]:
     return [
         SourceFile(sample_id, locate(roots[source], path), sha256, crop and Crop(**crop))
-        for sample_id, source, path, sha256, crop in rows.select("sample_id", "source", "path", "sha256", "crop").rows()
+        for sample_id, source, path, sha256, crop in rows.select(
+            "sample_id", "source", "path", "sha256", "crop"
+        ).rows()
     ]
 
 

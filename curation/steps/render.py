@@ -6,10 +6,10 @@ from typing import Literal, cast
 
 import cv2
 
-from curation.core.framing import Preprocessing, resize
+from curation.core.formats.schema import Kind
 from curation.core.images import ImageFormat, Picture, Pixels, encode
-from curation.core.schema import Kind
 from curation.core.seeds import draw
+from curation.core.vision.framing import Preprocessing, resize
 from curation.steps.pictures import SourceFile
 
 Preset = Literal["default", "thesis"]
@@ -49,7 +49,9 @@ class Copier:
         self._augment = albumentations.Compose(
             [
                 albumentations.Rotate(limit=30, border_mode=cv2.BORDER_REFLECT_101, p=1),
-                albumentations.MultiplicativeNoise(BRIGHTNESS[preset], per_channel=False, elementwise=False, p=1),
+                albumentations.MultiplicativeNoise(
+                    BRIGHTNESS[preset], per_channel=False, elementwise=False, p=1
+                ),
                 albumentations.HorizontalFlip(p=0.5),
             ]
         )

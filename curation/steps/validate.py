@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from curation.core.errors import DataError
-from curation.core.executor import Engine, progress
-from curation.core.schema import Kind
+from curation.core.formats.schema import Kind
+from curation.core.workers import Engine, progress
 from curation.steps import expectations
 from curation.steps.balance import BalanceSettings
 from curation.steps.frames import TRAIN, USED, connected, person
@@ -15,7 +15,16 @@ from curation.steps.pictures import Roots, SourceFile, chunks
 
 VERSION = 1
 NAMED_ROWS = 100
-HELD_OUT_COLUMNS = ("sample_id", "split", "excluded", "sha256", "age", "age_min", "age_max", "gender")
+HELD_OUT_COLUMNS = (
+    "sample_id",
+    "split",
+    "excluded",
+    "sha256",
+    "age",
+    "age_min",
+    "age_max",
+    "gender",
+)
 
 IS_COPY = pl.col("parent_id").is_not_null()
 
@@ -29,7 +38,11 @@ class Check:
 
     @classmethod
     def of(cls, name: str, failing: pl.Series) -> "Check":
-        return cls(name, len(failing), failing.fill_null("a row with no id").sort().head(NAMED_ROWS).to_list())
+        return cls(
+            name,
+            len(failing),
+            failing.fill_null("a row with no id").sort().head(NAMED_ROWS).to_list(),
+        )
 
 
 def column_checks(rows: pl.DataFrame, kind: Kind) -> list[Check]:
@@ -39,27 +52,46 @@ def column_checks(rows: pl.DataFrame, kind: Kind) -> list[Check]:
 def leak_checks(rows: pl.DataFrame, pairs: pl.DataFrame) -> Iterator[Check]:
     used = rows.select("sample_id", "split", person(), "group_id", "sha256", "excluded")
     used = used.with_columns(match=connected(rows, pairs)).filter(USED)
-    for column, what in (("person", "subject"), ("group_id", "group"), ("sha256", "file"), ("match", "near copy")):
+    for column, what in (
+        ("person", "subject"),
+        ("group_id", "group"),
+        ("sha256", "file"),
+        ("match", "near copy"),
+    ):
         leaking = used.drop_nulls(column).filter(pl.col("split").n_unique().over(column) > 1)
         yield Check.of(f"no {what} is used in two splits", leaking["sample_id"])
     inherited = ["split", "sha256", "age", "gender", "group_id"]
     parents = rows.filter(USED, TRAIN, ~IS_COPY).select(*inherited, parent_id="sample_id")
-    strays = rows.filter(USED, IS_COPY).join(parents, on=["parent_id", *inherited], how="anti", nulls_equal=True)
-    yield Check.of("every oversampled row is in train with its parent and its labels", strays["sample_id"])
+    strays = rows.filter(USED, IS_COPY).join(
+        parents, on=["parent_id", *inherited], how="anti", nulls_equal=True
+    )
+    yield Check.of(
+        "every oversampled row is in train with its parent and its labels", strays["sample_id"]
+    )
 
 
 def label_check(rows: pl.DataFrame) -> Check:
-    unlabelled = rows.filter(USED, pl.all_horizontal(pl.col("age_min", "gender", "boxes").is_null()))
+    unlabelled = rows.filter(
+        USED, pl.all_horizontal(pl.col("age_min", "gender", "boxes").is_null())
+    )
     return Check.of("every used row has a label", unlabelled["sample_id"])
 
 
 def accounting_check(rows: pl.DataFrame, ingested: pl.DataFrame) -> Check:
-    both = rows.select("sample_id", "parent_id").filter(~IS_COPY).join(ingested, on="sample_id", how="full")
+    both = (
+        rows.select("sample_id", "parent_id")
+        .filter(~IS_COPY)
+        .join(ingested, on="sample_id", how="full")
+    )
     odd = both.filter(pl.col("sample_id").ne_missing(pl.col("sample_id_right")))
-    return Check.of("the rows are the ingested samples", odd["sample_id"].fill_null(odd["sample_id_right"]))
+    return Check.of(
+        "the rows are the ingested samples", odd["sample_id"].fill_null(odd["sample_id_right"])
+    )
 
 
-def balance_checks(rows: pl.DataFrame, pool: pl.DataFrame, settings: BalanceSettings) -> Iterator[Check]:
+def balance_checks(
+    rows: pl.DataFrame, pool: pl.DataFrame, settings: BalanceSettings
+) -> Iterator[Check]:
     train = rows.filter(USED, TRAIN).select("sample_id", "parent_id", settings.bin)
     crowded = train.filter(pl.col("bin").is_null() | (pl.len().over("bin") > settings.cap))
     yield Check.of("every train row is in a bin within its cap", crowded["sample_id"])
@@ -67,18 +99,24 @@ def balance_checks(rows: pl.DataFrame, pool: pl.DataFrame, settings: BalanceSett
     surplus = train.filter(IS_COPY, pl.len().over("parent_id") > allowed)
     yield Check.of("no row has too many oversampled copies", surplus["sample_id"])
     held_out = pl.concat(frame.select(HELD_OUT_COLUMNS).filter(~TRAIN) for frame in (rows, pool))
-    yield Check.of("val and test are the pool's", held_out.filter(held_out.is_unique())["sample_id"].unique())
+    yield Check.of(
+        "val and test are the pool's", held_out.filter(held_out.is_unique())["sample_id"].unique()
+    )
 
 
 def file_check(rows: pl.DataFrame, roots: Roots, engine: Engine) -> Check:
-    rows = rows.filter(USED, ~IS_COPY, pl.col("path").is_not_null(), pl.col("source").is_in(list(roots)))
+    rows = rows.filter(
+        USED, ~IS_COPY, pl.col("path").is_not_null(), pl.col("source").is_in(list(roots))
+    )
     failing: list[str] = []
     # Hashing takes a tenth of the time of decoding.
-    with engine.pool(len(rows) // 10) as pool, progress("Checking files", len(rows)) as bar:
-        for size, changed in pool.map(_changed, chunks(rows, roots)):
+    with engine.start(len(rows) // 10) as workers, progress("Checking files", len(rows)) as bar:
+        for size, changed in workers.map(_changed, chunks(rows, roots)):
             failing += changed
             bar.update(size)
-    return Check.of("no source file has changed or gone since ingest", pl.Series(failing, dtype=pl.String))
+    return Check.of(
+        "no source file has changed or gone since ingest", pl.Series(failing, dtype=pl.String)
+    )
 
 
 def _changed(files: Sequence[SourceFile]) -> tuple[int, list[str]]:

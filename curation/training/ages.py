@@ -40,7 +40,9 @@ class Years(nn.Module):
     def __init__(self, loss: AgeLoss) -> None:
         super().__init__()
         self.kind = loss
-        self.register_buffer("years", torch.arange(self.size, dtype=torch.float32), persistent=False)
+        self.register_buffer(
+            "years", torch.arange(self.size, dtype=torch.float32), persistent=False
+        )
 
     def forward(self, output: Tensor) -> Tensor:
         chances = output.softmax(1)
@@ -74,8 +76,13 @@ class Ranges(nn.Module):
     def __init__(self, ranges: AgeRanges) -> None:
         super().__init__()
         self.size = len(ranges.bounds)
-        middles = [(low + (min(low + 15, high) if high == MAX_AGE else high)) / 2 for low, high in ranges.bounds]
-        self.register_buffer("bounds", torch.tensor(ranges.bounds, dtype=torch.float32), persistent=False)
+        middles = [
+            (low + (min(low + 15, high) if high == MAX_AGE else high)) / 2
+            for low, high in ranges.bounds
+        ]
+        self.register_buffer(
+            "bounds", torch.tensor(ranges.bounds, dtype=torch.float32), persistent=False
+        )
         self.register_buffer("middles", torch.tensor(middles), persistent=False)
 
     def forward(self, output: Tensor) -> Tensor:
@@ -83,7 +90,9 @@ class Ranges(nn.Module):
 
     def loss(self, output: Tensor, low: Tensor, high: Tensor) -> Tensor:
         touched = (self.bounds[:, 0] <= high[:, None]) & (self.bounds[:, 1] >= low[:, None])
-        return _any_of(output, touched | ~touched.any(1, keepdim=True))  # an age in no range teaches nothing
+        return _any_of(
+            output, touched | ~touched.any(1, keepdim=True)
+        )  # an age in no range teaches nothing
 
 
 AgeHead = Regression | Years | Ranges

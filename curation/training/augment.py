@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from curation.core.framing import resize
 from curation.core.images import Pixels
+from curation.core.vision.framing import resize
 
 Preset = Literal["mild", "surveillance", "none"]
 Keys = NDArray[np.uint64]
@@ -46,8 +46,12 @@ class Augmentation:
         cos, sin = window * np.cos(angle), window * np.sin(angle)
         turn = np.array([[cos * mirror, -sin], [sin * mirror, cos]]).transpose(2, 0, 1)
         centre = np.array([width - 1, height - 1]) / 2
-        moved = np.column_stack([between(-self.shift, self.shift) * side for side in (width, height)])
-        warps = np.concatenate([turn, (centre + moved - (turn * centre).sum(axis=2))[..., None]], axis=2)
+        moved = np.column_stack(
+            [between(-self.shift, self.shift) * side for side in (width, height)]
+        )
+        warps = np.concatenate(
+            [turn, (centre + moved - (turn * centre).sum(axis=2))[..., None]], axis=2
+        )
 
         colours = np.zeros((count, 3, 4), np.float32)
         brightness = between(*self.brightness)
@@ -62,19 +66,33 @@ class Augmentation:
 
         softened, shares = between(0, 1) < self.soften, between(0.22, 0.6)
         for row, share in zip(np.flatnonzero(softened), shares[softened], strict=True):
-            images[row] = resize(resize(images[row], round(height * share), round(width * share)), height, width)
+            images[row] = resize(
+                resize(images[row], round(height * share), round(width * share)), height, width
+            )
 
         erased = between(0, 1) < self.erase
         corners = np.column_stack([between(0, 0.75) * height, between(0, 0.75) * width]).astype(int)
-        sizes = np.column_stack([between(0.15, 0.45) * height, between(0.15, 0.45) * width]).astype(int)
-        for row, (top, left), (tall, wide) in zip(np.flatnonzero(erased), corners[erased], sizes[erased], strict=True):
+        sizes = np.column_stack([between(0.15, 0.45) * height, between(0.15, 0.45) * width]).astype(
+            int
+        )
+        for row, (top, left), (tall, wide) in zip(
+            np.flatnonzero(erased), corners[erased], sizes[erased], strict=True
+        ):
             images[row, top : top + tall, left : left + wide] = 118
         return images
 
 
 PRESETS: dict[Preset, Augmentation | None] = {
     "mild": Augmentation(
-        8, (0.88, 1.06), (0.75, 1.25), channel_shift=12, shift=0.05, tint=0.06, flip=0.5, soften=0.2, erase=0.25
+        8,
+        (0.88, 1.06),
+        (0.75, 1.25),
+        channel_shift=12,
+        shift=0.05,
+        tint=0.06,
+        flip=0.5,
+        soften=0.2,
+        erase=0.25,
     ),
     # Section 4.2 of the thesis, with each term meant as in Keras's ImageDataGenerator.
     "surveillance": Augmentation(30, (0.75, 1), (0.5, 1.5), channel_shift=128),

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import UsageError
-from curation.core.framing import Preprocessing, parse_size
+from curation.core.vision.framing import Preprocessing, parse_size
 from curation.training import models
 from curation.training.ages import age_head
 from curation.training.reader import Batch
@@ -17,7 +17,11 @@ from curation.training.settings import TrainSettings
 _COLOURS = {
     "rgb": [[1.0, 0, 0], [0, 1, 0], [0, 0, 1]],
     "bgr": [[0, 0, 1.0], [0, 1, 0], [1, 0, 0]],
-    "yuv": [[0.299, 0.587, 0.114], [-0.14713, -0.28886, 0.436], [0.615, -0.51499, -0.10001]],  # BT.601
+    "yuv": [
+        [0.299, 0.587, 0.114],
+        [-0.14713, -0.28886, 0.436],
+        [0.615, -0.51499, -0.10001],
+    ],  # BT.601
 }
 _CROP_SHARE = 8 / 9  # of the side, for centre and five-crop testing
 _GENDER_WEIGHT = 2
@@ -31,26 +35,41 @@ class Estimator(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, settings: TrainSettings, preprocessing: Preprocessing, ranges: AgeRanges, load: bool) -> None:
+    def __init__(
+        self, settings: TrainSettings, preprocessing: Preprocessing, ranges: AgeRanges, load: bool
+    ) -> None:
         super().__init__()
         body = models.build(settings, load)
-        self.features, self.crops, self.fixed_statistics = body.features, settings.crops, body.statistics is not None
-        self.size = parse_size(settings.input_size or f"{preprocessing.height}x{preprocessing.width}")
+        self.features, self.crops, self.fixed_statistics = (
+            body.features,
+            settings.crops,
+            body.statistics is not None,
+        )
+        self.size = parse_size(
+            settings.input_size or f"{preprocessing.height}x{preprocessing.width}"
+        )
         share = _CROP_SHARE if self.crops in ("centre", "five") else 1
         height, width = (round(side / share) for side in self.size)
         mean, deviation = body.statistics or ((0, 0, 0), (1, 1, 1))
-        self.register_buffer("colours", torch.tensor(_COLOURS[body.colours]) / 255, persistent=False)
+        self.register_buffer(
+            "colours", torch.tensor(_COLOURS[body.colours]) / 255, persistent=False
+        )
         self.register_buffer("mean", torch.tensor(mean, dtype=torch.float32))
         self.register_buffer("deviation", torch.tensor(deviation, dtype=torch.float32))
         self.resize = _Resize((preprocessing.height, preprocessing.width), (height, width))
 
         self.age = age_head(settings.age_loss, ranges) if "age" in settings.task else None
-        self.outputs = [*(["age"] if self.age else []), *(["female"] if "gender" in settings.task else [])]
+        self.outputs = [
+            *(["age"] if self.age else []),
+            *(["female"] if "gender" in settings.task else []),
+        ]
         widths = body.head if settings.head is None else settings.head
         dropout = body.dropout if settings.dropout is None else settings.dropout
         inputs = self._feature_count(settings.model)
         self.hidden = models.dense(inputs, widths, dropout, body.dropout_layers)
-        self.output = nn.Linear([inputs, *widths][-1], (self.age.size if self.age else 0) + ("female" in self.outputs))
+        self.output = nn.Linear(
+            [inputs, *widths][-1], (self.age.size if self.age else 0) + ("female" in self.outputs)
+        )
 
     def take_statistics(self, images: Tensor) -> None:
         """Standardise each channel by these pictures from train, unless pretrained weights have fixed that."""
@@ -70,7 +89,9 @@ class Estimator(nn.Module):
         if isinstance(batch, dict):
             return self._loss(batch)
         views = self._views(batch)
-        output = self._raw(torch.cat(views)).reshape(len(views), -1, self.output.out_features).mean(0)
+        output = (
+            self._raw(torch.cat(views)).reshape(len(views), -1, self.output.out_features).mean(0)
+        )
         age = [self.age(output[:, : self.age.size])] if self.age else []
         return (*age, output[:, -1].sigmoid()) if "female" in self.outputs else tuple(age)
 
@@ -97,15 +118,25 @@ class Estimator(nn.Module):
 
     def _views(self, images: Tensor, training: bool = False) -> list[Tensor]:
         with torch.autocast(images.device.type, enabled=False):
-            whole = self.resize((self._coloured(images) - self.mean[:, None, None]) / self.deviation[:, None, None])
+            whole = self.resize(
+                (self._coloured(images) - self.mean[:, None, None]) / self.deviation[:, None, None]
+            )
         if self.crops in ("whole", "flip"):
             return [whole, whole.flip(3)] if self.crops == "flip" and not training else [whole]
-        (height, width), (down, across) = self.size, (whole.shape[2] - self.size[0], whole.shape[3] - self.size[1])
+        (height, width), (down, across) = (
+            self.size,
+            (whole.shape[2] - self.size[0], whole.shape[3] - self.size[1]),
+        )
         corners = [(0, 0), (0, across), (down, 0), (down, across)] if self.crops == "five" else []
-        return [whole[:, :, y : y + height, x : x + width] for y, x in [(down // 2, across // 2), *corners]]
+        return [
+            whole[:, :, y : y + height, x : x + width]
+            for y, x in [(down // 2, across // 2), *corners]
+        ]
 
     def _raw(self, views: Tensor) -> Tensor:
-        output: Tensor = self.output(self.hidden(self.features(views.contiguous(memory_format=torch.channels_last))))
+        output: Tensor = self.output(
+            self.hidden(self.features(views.contiguous(memory_format=torch.channels_last)))
+        )
         return output.float()
 
     def _feature_count(self, model: str) -> int:
@@ -129,7 +160,9 @@ class _Resize(nn.Module):
         super().__init__()
         self.needed = before != after
         for name, old, new in zip(("down", "across"), before, after, strict=True):
-            weights = functional.interpolate(torch.eye(old)[None, None], (old, new), mode="bilinear", antialias=True)
+            weights = functional.interpolate(
+                torch.eye(old)[None, None], (old, new), mode="bilinear", antialias=True
+            )
             self.register_buffer(name, weights[0, 0], persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:

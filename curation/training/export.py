@@ -17,7 +17,9 @@ from curation.core.files import replacing
 TOLERANCE = 0.02  # years, pixels or probability, and relative for larger values
 
 
-def export(model: nn.Module, example: Tensor, outputs: Sequence[str], metadata: dict[str, str], path: Path) -> None:
+def export(
+    model: nn.Module, example: Tensor, outputs: Sequence[str], metadata: dict[str, str], path: Path
+) -> None:
     """`example` is a batch of at least three real inputs. The file takes a batch of any size."""
     model = model.cpu().eval()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -41,9 +43,13 @@ def export(model: nn.Module, example: Tensor, outputs: Sequence[str], metadata: 
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     with torch.no_grad():
         expected = model(example)
-    for name, wanted, got in zip(outputs, expected, session.run(None, {"image": example.numpy()}), strict=True):
+    for name, wanted, got in zip(
+        outputs, expected, session.run(None, {"image": example.numpy()}), strict=True
+    ):
         if not np.allclose(got, wanted.numpy(), rtol=TOLERANCE / 10, atol=TOLERANCE):
             gap = np.abs(got - wanted.numpy()).max()
-            raise DataError(f"{path} was not written: its {name} differs from torch's by {gap:.3g}.")
+            raise DataError(
+                f"{path} was not written: its {name} differs from torch's by {gap:.3g}."
+            )
     with replacing(path) as partial:
         partial.write_bytes(content)

@@ -21,9 +21,9 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from curation.core.errors import CurateError, DataError, UsageError
-from curation.core.executor import progress
 from curation.core.files import replacing
 from curation.core.seeds import draw
+from curation.core.workers import progress
 from curation.training.reader import ShardDataset
 from curation.training.settings import TrainSettings
 
@@ -51,7 +51,9 @@ def choose_device(name: str | None) -> torch.device:
     try:
         return torch.zeros(1, device=device).device
     except (RuntimeError, AssertionError) as error:
-        raise UsageError(f'The device "{device}" cannot be used: {str(error).splitlines()[0]}') from error
+        raise UsageError(
+            f'The device "{device}" cannot be used: {str(error).splitlines()[0]}'
+        ) from error
 
 
 @contextmanager
@@ -64,7 +66,9 @@ def machine(device: str | None = None) -> Iterator[Machine]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Machine(chosen)
         return
-    torch.distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo", timeout=_WAIT_FOR_VALIDATION)
+    torch.distributed.init_process_group(
+        "nccl" if chosen.type == "cuda" else "gloo", timeout=_WAIT_FOR_VALIDATION
+    )
     try:
         yield Machine(chosen, torch.distributed.get_rank(), torch.distributed.get_world_size())
     finally:
@@ -136,13 +140,17 @@ class Trainer:
             self.model.eval()
             scores = from_first_rank(self.validate)
             state.epoch += 1
-            state.history.append({"epoch": state.epoch, "loss": state.loss_sum / len(self.data), **scores})
+            state.history.append(
+                {"epoch": state.epoch, "loss": state.loss_sum / len(self.data), **scores}
+            )
             state.step, state.loss_sum = 0, 0
             if scores["score"] <= min(entry["score"] for entry in state.history):
                 state.best_epoch = state.epoch
                 self.best = {name: value.clone() for name, value in self.model.state_dict().items()}
             if self.machine.rank == 0:
-                log.info(", ".join(f"{name} {value:.4g}" for name, value in state.history[-1].items()))
+                log.info(
+                    ", ".join(f"{name} {value:.4g}" for name, value in state.history[-1].items())
+                )
             self._save()
         self.model.load_state_dict(self.best)
         return state
@@ -150,25 +158,36 @@ class Trainer:
     def _train_epoch(self, network: nn.Module) -> None:
         state, device, steps = self.progress, self.machine.device, len(self.data)
         self.data.set_epoch(state.epoch, state.step)
-        batches = DataLoader(self.data, batch_size=None, num_workers=self.workers, pin_memory=device.type == "cuda")
+        batches = DataLoader(
+            self.data, batch_size=None, num_workers=self.workers, pin_memory=device.type == "cuda"
+        )
         network.train()
         saved = last = time.monotonic()
         with progress(
-            f"Epoch {state.epoch + 1}/{self.settings.epochs}", 0 if self.machine.rank else steps, "step"
+            f"Epoch {state.epoch + 1}/{self.settings.epochs}",
+            0 if self.machine.rank else steps,
+            "step",
         ) as bar:
             bar.update(state.step)
             for batch in batches:
                 # Dropout then depends on the step alone, so a resumed run needs no generator's state.
-                torch.manual_seed(draw(self.settings.seed, state.epoch, state.step, self.machine.rank))
+                torch.manual_seed(
+                    draw(self.settings.seed, state.epoch, state.step, self.machine.rank)
+                )
                 for group in self.optimizer.param_groups:
-                    group["lr"] = _learning_rate(self.settings, (state.epoch + (state.step + 0.5) / steps))
+                    group["lr"] = _learning_rate(
+                        self.settings, (state.epoch + (state.step + 0.5) / steps)
+                    )
                 on_device = {
-                    k: v.to(device, non_blocking=True) if isinstance(v, Tensor) else v for k, v in batch.items()
+                    k: v.to(device, non_blocking=True) if isinstance(v, Tensor) else v
+                    for k, v in batch.items()
                 }
                 try:
                     state.loss_sum += self._step(network, on_device)
                 except torch.OutOfMemoryError as error:
-                    raise UsageError(f"{device} ran out of memory. Try a smaller --batch-size.") from error
+                    raise UsageError(
+                        f"{device} ran out of memory. Try a smaller --batch-size."
+                    ) from error
                 state.step += 1
                 bar.update()
                 now = time.monotonic()
@@ -197,8 +216,14 @@ class Trainer:
     def _save(self) -> None:
         if self.machine.rank == 0:
             parts = {"model": self.model.state_dict(), "best": self.best}
-            parts |= {str(number): state for number, state in self.optimizer.state_dict()["state"].items()}
-            tensors = {f"{part}/{name}": value for part, values in parts.items() for name, value in values.items()}
+            parts |= {
+                str(number): state for number, state in self.optimizer.state_dict()["state"].items()
+            }
+            tensors = {
+                f"{part}/{name}": value
+                for part, values in parts.items()
+                for name, value in values.items()
+            }
             about = {"progress": asdict(self.progress), "scaler": self.scaler.state_dict()}
             save_tensors(self.checkpoint, tensors, {"state": json.dumps(about)})
 
@@ -212,9 +237,13 @@ class Trainer:
             parts.setdefault(part, {})[name] = value
         self.model.load_state_dict(parts.pop("model"))
         self.best = parts.pop("best", {})
-        parameters = [parameter for group in self.optimizer.param_groups for parameter in group["params"]]
+        parameters = [
+            parameter for group in self.optimizer.param_groups for parameter in group["params"]
+        ]
         for number, values in parts.items():
-            like = parameters[int(number)]  # the fused optimiser needs its state laid out as the parameter is
+            like = parameters[
+                int(number)
+            ]  # the fused optimiser needs its state laid out as the parameter is
             self.optimizer.state[like] = {
                 name: torch.empty_like(like).copy_(value) if value.ndim else value.to(like.device)
                 for name, value in values.items()
@@ -229,7 +258,10 @@ class Trainer:
 def _optimizer(model: nn.Module, settings: TrainSettings) -> torch.optim.Optimizer:
     learnt = [parameter for parameter in model.parameters() if parameter.requires_grad]
     groups = [
-        {"params": [parameter for parameter in learnt if parameter.ndim > 1], "weight_decay": settings.weight_decay},
+        {
+            "params": [parameter for parameter in learnt if parameter.ndim > 1],
+            "weight_decay": settings.weight_decay,
+        },
         {"params": [parameter for parameter in learnt if parameter.ndim <= 1], "weight_decay": 0},
     ]
     return (
@@ -246,14 +278,22 @@ def _learning_rate(settings: TrainSettings, epochs_done: float) -> float:
     return settings.learning_rate * min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
 
 
-def save_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+def save_tensors(
+    path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None
+) -> None:
     with replacing(path) as partial:
-        partial.write_bytes(save({name: value.cpu().contiguous() for name, value in tensors.items()}, metadata))
+        partial.write_bytes(
+            save({name: value.cpu().contiguous() for name, value in tensors.items()}, metadata)
+        )
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     try:
         with safe_open(path, "pt") as file:
-            return {name: file.get_tensor(name) for name in file.offset_keys()}, file.metadata() or {}
+            return {
+                name: file.get_tensor(name) for name in file.offset_keys()
+            }, file.metadata() or {}
     except (SafetensorError, FileNotFoundError) as error:
-        raise DataError(f"{path} is missing or damaged ({error}). Train the run again, with --restart.") from error
+        raise DataError(
+            f"{path} is missing or damaged ({error}). Train the run again, with --restart."
+        ) from error

@@ -35,12 +35,16 @@ class Estimates:
     @property
     def age_errors(self) -> Values:
         """NaN for a row with no exact age."""
-        return np.where(self.age_min == self.age_max, np.abs(self.estimated_age - self.age_min), np.nan)
+        return np.where(
+            self.age_min == self.age_max, np.abs(self.estimated_age - self.age_min), np.nan
+        )
 
     @property
     def gender_hits(self) -> Values:
         known = ~np.isnan(self.female + self.estimated_female)
-        return np.where(known, (self.estimated_female >= 0.5) == (self.female == 1), np.nan).astype(np.float32)
+        return np.where(known, (self.estimated_female >= 0.5) == (self.female == 1), np.nan).astype(
+            np.float32
+        )
 
     def ranges(self, ranges: AgeRanges) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The true and the estimated range of each row that has a true one. An estimate in no range is -1."""
@@ -53,7 +57,9 @@ class Estimates:
         female = np.nan if gender is None else gender == "female"
         years = np.nan if age is None else age
         return replace(
-            self, estimated_age=self.estimated_age * 0 + years, estimated_female=self.estimated_female * 0 + female
+            self,
+            estimated_age=self.estimated_age * 0 + years,
+            estimated_female=self.estimated_female * 0 + female,
         )
 
 
@@ -61,12 +67,16 @@ def headline(rows: Estimates, ranges: AgeRanges) -> Metrics:
     """The single figures. One that these rows cannot give is None."""
     true, estimated = rows.ranges(ranges)
     true_decade, estimated_decade = rows.ranges(AgeRanges.parse(DECADES))
-    outside = np.maximum(rows.age_min - rows.estimated_age, rows.estimated_age - rows.age_max).clip(0)
+    outside = np.maximum(rows.age_min - rows.estimated_age, rows.estimated_age - rows.age_max).clip(
+        0
+    )
     recalls = [_mean(rows.gender_hits[rows.female == value]) for value in (0, 1)]
     return {
         "samples": len(rows.group),
         "age_mae": _mean(rows.age_errors),
-        "age_mae_mean_over_ranges": _mean([entry["mae"] for entry in _per_range(rows, ranges).values()]),
+        "age_mae_mean_over_ranges": _mean(
+            [entry["mae"] for entry in _per_range(rows, ranges).values()]
+        ),
         "age_years_outside_band": _mean(outside[rows.age_min < rows.age_max]),
         "range_accuracy": _mean(true == estimated),
         "range_one_off_accuracy": _mean((np.abs(true - estimated) <= 1) & (estimated >= 0)),
@@ -76,14 +86,22 @@ def headline(rows: Estimates, ranges: AgeRanges) -> Metrics:
     }
 
 
-def report(rows: Estimates, ranges: AgeRanges, guess: dict[str, Any], labels: dict[str, list[Any]]) -> Metrics:
+def report(
+    rows: Estimates, ranges: AgeRanges, guess: dict[str, Any], labels: dict[str, list[Any]]
+) -> Metrics:
     """Everything in `metrics.json`. `labels` has each row's `source`, `gender` and `attributes`."""
 
     def scored(part: Estimates) -> Metrics:
-        return {**_in_full(part, ranges), "constant_guess": {**guess, **headline(part.guessing(**guess), ranges)}}
+        return {
+            **_in_full(part, ranges),
+            "constant_guess": {**guess, **headline(part.guessing(**guess), ranges)},
+        }
 
     def by(values: dict[Any, list[int]]) -> Metrics:
-        return {str(value): scored(rows[values[value]]) for value in sorted(values.keys() - {None}, key=str)}
+        return {
+            str(value): scored(rows[values[value]])
+            for value in sorted(values.keys() - {None}, key=str)
+        }
 
     places: dict[tuple[bool, str], dict[Any, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, (source, gender, attributes) in enumerate(zip(*labels.values(), strict=True)):
@@ -112,7 +130,9 @@ def _in_full(rows: Estimates, ranges: AgeRanges) -> Metrics:
         **headline(rows, ranges),
         "age_mae_ci95": _interval(errors, rows.group),
         "gender_accuracy_ci95": _interval(rows.gender_hits, rows.group),
-        "confusion": confusion[:, :-1].tolist(),  # true by estimated; the last column is of estimates in no range
+        "confusion": confusion[
+            :, :-1
+        ].tolist(),  # true by estimated; the last column is of estimates in no range
         "per_range": _per_range(rows, ranges),
         "per_age": {str(int(age)): _errors(errors[rows.age_min == age]) for age in ages},
     }
@@ -122,7 +142,10 @@ def _per_range(rows: Estimates, ranges: AgeRanges) -> Metrics:
     places, errors = ranges.index(rows.age_min, rows.age_max), rows.age_errors
     true, estimated = rows.ranges(ranges)
     return {
-        label: {**_errors(errors[places == place]), "accuracy": _mean(estimated[true == place] == place)}
+        label: {
+            **_errors(errors[places == place]),
+            "accuracy": _mean(estimated[true == place] == place),
+        }
         for place, label in enumerate(ranges.labels)
     }
 
@@ -141,10 +164,15 @@ def _interval(values: Values, groups: NDArray[np.intp]) -> list[float] | None:
     """A bootstrap over groups, since the pictures of one person are not independent evidence."""
     known = ~np.isnan(values)
     members = np.unique(groups[known], return_inverse=True)[1]
-    sums, sizes, random = np.bincount(members, values[known]), np.bincount(members), np.random.default_rng(0)
+    sums, sizes, random = (
+        np.bincount(members, values[known]),
+        np.bincount(members),
+        np.random.default_rng(0),
+    )
     if len(sizes) < 2:
         return None
     drawn = (random.integers(len(sizes), size=len(sizes)) for _ in range(RESAMPLES))
     return [
-        round(float(end), 5) for end in np.quantile([sums[x].sum() / sizes[x].sum() for x in drawn], (0.025, 0.975))
+        round(float(end), 5)
+        for end in np.quantile([sums[x].sum() / sizes[x].sum() for x in drawn], (0.025, 0.975))
     ]

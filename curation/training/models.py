@@ -28,11 +28,15 @@ class Body:
     """Each channel's mean and deviation, on a scale of 0 to 1; None takes them from train."""
 
 
-def dense(inputs: int, widths: Sequence[int], dropout: float, dropout_layers: int | None) -> nn.Sequential:
+def dense(
+    inputs: int, widths: Sequence[int], dropout: float, dropout_layers: int | None
+) -> nn.Sequential:
     layers: list[nn.Module] = [] if widths else [nn.Dropout(dropout)]
     for number, (before, after) in enumerate(pairwise([inputs, *widths])):
         layers += [nn.Linear(before, after), nn.ReLU()]
-        layers += [nn.Dropout(dropout)] if dropout and number < (dropout_layers or len(widths)) else []
+        layers += (
+            [nn.Dropout(dropout)] if dropout and number < (dropout_layers or len(widths)) else []
+        )
     return nn.Sequential(*layers)
 
 
@@ -49,7 +53,12 @@ def compact(settings: TrainSettings, load: bool) -> Body:
     """Hebda and Kryjak's DCNN. Their text does not give the hidden layer's width; 256 is our choice."""
     if len(settings.kernels) != 2 or not set(settings.kernels) <= {3, 5, 7}:
         raise UsageError("--kernels takes two of 3, 5 and 7, such as 3,5.")
-    return Body(nn.Sequential(*blocks((3, 64, 64), settings.kernels), nn.Flatten()), (256,), 0.5, colours="yuv")
+    return Body(
+        nn.Sequential(*blocks((3, 64, 64), settings.kernels), nn.Flatten()),
+        (256,),
+        0.5,
+        colours="yuv",
+    )
 
 
 def body_cnn(settings: TrainSettings, load: bool) -> Body:
@@ -58,7 +67,9 @@ def body_cnn(settings: TrainSettings, load: bool) -> Body:
     return Body(features, (256, 64), 0.3, dropout_layers=1)
 
 
-def _on_yolox(layers: Callable[[], list[nn.Module]], head: tuple[int, ...], dropout: float = 0) -> "Builder":
+def _on_yolox(
+    layers: Callable[[], list[nn.Module]], head: tuple[int, ...], dropout: float = 0
+) -> "Builder":
     def build(settings: TrainSettings, load: bool) -> Body:
         from curation.training.detection.yolox import FrozenBackbone
 
@@ -89,7 +100,9 @@ def backbone(settings: TrainSettings, load: bool) -> Body:
             f"Choose from {', '.join(BUILDERS)}, mobilenetv2, or any of timm's backbones."
         )
     if settings.pretrained and not timm.models.is_model_pretrained(name.partition(".")[0]):
-        raise UsageError(f"timm has no weights for {name}. Add --no-pretrained to train it from scratch.")
+        raise UsageError(
+            f"timm has no weights for {name}. Add --no-pretrained to train it from scratch."
+        )
     if settings.pretrained and load:
         extra["pretrained_cfg_overlay"] = {"file": _weights(name), "custom_load": False}
     model: Any = timm.create_model(name, pretrained=bool(extra), num_classes=0, **extra)
@@ -103,7 +116,11 @@ def backbone(settings: TrainSettings, load: bool) -> Body:
 
 def _freeze(model: Any, stride: int) -> None:
     """The first stages see edges and textures, need no new lesson, and are the dearest to train on a CPU."""
-    stages = [stage["module"] for stage in getattr(model, "feature_info", ()) if stage["reduction"] <= stride]
+    stages = [
+        stage["module"]
+        for stage in getattr(model, "feature_info", ())
+        if stage["reduction"] <= stride
+    ]
     if stages:
         last = list(model.get_submodule(stages[-1]).modules())[-1]
         for module in model.modules():
@@ -117,9 +134,14 @@ def _mobilenet_of_width(width: float, pretrained: bool) -> Body:
     from torchvision.models import MobileNetV2
 
     if pretrained:
-        raise UsageError(f"There are no weights for MobileNetV2 at width {width}. Add --no-pretrained.")
+        raise UsageError(
+            f"There are no weights for MobileNetV2 at width {width}. Add --no-pretrained."
+        )
     return Body(
-        nn.Sequential(MobileNetV2(width_mult=width).features, nn.AdaptiveAvgPool2d(1), nn.Flatten()), dropout=0.2
+        nn.Sequential(
+            MobileNetV2(width_mult=width).features, nn.AdaptiveAvgPool2d(1), nn.Flatten()
+        ),
+        dropout=0.2,
     )
 
 
@@ -132,7 +154,9 @@ def _weights(name: str) -> str:
         repository = getattr(timm.models.get_pretrained_cfg(name), "hf_hub_id", "")
     except RuntimeError as error:
         raise UsageError(f"{name}: {error}") from error
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, "model.safetensors"), str):
+    if isinstance(
+        cached := huggingface_hub.try_to_load_from_cache(repository, "model.safetensors"), str
+    ):
         return cached
     log.warning("Downloading the ImageNet weights of %s from huggingface.co", repository)
     try:
@@ -151,9 +175,12 @@ BUILDERS: dict[str, Builder] = {
     # The thesis's heads on YOLOX's frozen backbone: Tables 1 and 2, 3 and 4, 7 and 8. Table 7 omits its last pooling.
     "yolox-face-gender": _on_yolox(lambda: blocks((64, 256, 512), (2, 2)), (512, 512, 256, 256)),
     "yolox-face-age": _on_yolox(
-        lambda: [*blocks((64, 512, 1024), (2, 2)), nn.Conv2d(1024, 2048, 1), nn.ReLU()], (512, 512, 512)
+        lambda: [*blocks((64, 512, 1024), (2, 2)), nn.Conv2d(1024, 2048, 1), nn.ReLU()],
+        (512, 512, 512),
     ),
-    "yolox-body-gender": _on_yolox(lambda: blocks((64, 256, 512, 1024), (2, 2, 2))[:-1], (512, 256, 128), 0.5),
+    "yolox-body-gender": _on_yolox(
+        lambda: blocks((64, 256, 512, 1024), (2, 2, 2))[:-1], (512, 256, 128), 0.5
+    ),
 }
 
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch.utils.data import IterableDataset, get_worker_info
 
 from curation.core.errors import DataError, UsageError
-from curation.core.schema import SPLITS, Split
+from curation.core.formats.schema import SPLITS, Split
+from curation.core.formats.shards import Shards
 from curation.core.seeds import draw, draws
-from curation.core.shards import Shards
 from curation.training.augment import PRESETS, Keys, Preset, mix
 from curation.training.rows import DECODE_ONCE_UP_TO, SplitRows
 
@@ -44,8 +44,12 @@ class ShardDataset(IterableDataset[Batch]):
         decode_up_to: int = DECODE_ONCE_UP_TO,
     ) -> None:
         if split not in SPLITS or augment not in PRESETS or batch_size < 1:
-            raise UsageError(f"Expected a split of {SPLITS}, an augment of {tuple(PRESETS)}, and a batch of 1 or more.")
-        self.rows = SplitRows(shards if isinstance(shards, Shards) else Shards.open(shards), split, decode_up_to)
+            raise UsageError(
+                f"Expected a split of {SPLITS}, an augment of {tuple(PRESETS)}, and a batch of 1 or more."
+            )
+        self.rows = SplitRows(
+            shards if isinstance(shards, Shards) else Shards.open(shards), split, decode_up_to
+        )
         self.batch_size, self.augment, self.seed = batch_size, augment, seed
         self.training = split == "train" if training is None else training
         joined = torch.distributed.is_available() and torch.distributed.is_initialized()
@@ -56,7 +60,9 @@ class ShardDataset(IterableDataset[Batch]):
         self._labels = {name: self.rows.years(name) for name in ("age", "age_min", "age_max")}
         self._labels["female"] = self.rows.female
         self._chosen = np.arange(len(self.rows))
-        self._position = torch.zeros(2, dtype=torch.int64).share_memory_()  # so that persistent workers see it change
+        self._position = torch.zeros(
+            2, dtype=torch.int64
+        ).share_memory_()  # so that persistent workers see it change
 
     def set_epoch(self, epoch: int, first_step: int = 0) -> None:
         """Call this before each epoch. `first_step` skips the steps that were taken before a pause."""
@@ -77,7 +83,10 @@ class ShardDataset(IterableDataset[Batch]):
             order = self._chosen[np.argsort(keys[self._chosen], kind="stable")]
             batches = np.array_split(order, self._batch_count()) if len(order) else []
         else:
-            batches = [self._chosen[at : at + self.batch_size] for at in range(0, len(self._chosen), self.batch_size)]
+            batches = [
+                self._chosen[at : at + self.batch_size]
+                for at in range(0, len(self._chosen), self.batch_size)
+            ]
         worker = get_worker_info()
         mine = batches[self.rank :: self.world_size][first_step:]
         for rows in mine[worker.id :: worker.num_workers] if worker else mine:

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from curation.core.errors import DataError
+from curation.core.formats.schema import Split
+from curation.core.formats.shards import ShardFile, Shards, shard_schema
 from curation.core.images import Pixels, decode
-from curation.core.schema import Split
-from curation.core.shards import ShardFile, Shards, shard_schema
 
 DECODE_ONCE_UP_TO = 4 * 2**30  # bytes of pixels
 
@@ -54,13 +54,19 @@ class SplitRows:
         path = self.shards.folder / self._files[number].path
         with path.open("rb", buffering=0) as file:
             if os.fstat(file.fileno()).st_mtime_ns != self._written[number]:
-                raise DataError(f"{path} was rewritten while it was being read. Start again on the new shards.")
+                raise DataError(
+                    f"{path} was rewritten while it was being read. Start again on the new shards."
+                )
             file.seek(offset)
             return decode(file.read(length))
 
     def pictures(self, rows: NDArray[np.intp]) -> Pixels:
         """A new array, which the caller may change."""
-        return np.stack([self.picture(row) for row in rows]) if self._decoded is None else self._decoded[rows]
+        return (
+            np.stack([self.picture(row) for row in rows])
+            if self._decoded is None
+            else self._decoded[rows]
+        )
 
     def years(self, column: str) -> NDArray[np.float32]:
         """An age column, with NaN for null."""
@@ -69,23 +75,33 @@ class SplitRows:
     @cached_property
     def female(self) -> NDArray[np.float32]:
         """1, 0, or NaN for null."""
-        return np.asarray(pc.equal(self.labels["gender"], "female").cast(pa.float32()).to_numpy(), np.float32)
+        return np.asarray(
+            pc.equal(self.labels["gender"], "female").cast(pa.float32()).to_numpy(), np.float32
+        )
 
     def _places(self, file: ShardFile, parquet: Any) -> list[tuple[int, int]]:
         """Pictures are stored neither compressed nor in a dictionary, so each lies whole in the file, in row order."""
         places, path, offset = [], self.shards.folder / file.path, 0
         with path.open("rb") as raw, mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as content:
             for group in range(parquet.num_row_groups):
-                for picture in pc.struct_field(parquet.read_row_group(group, ["image"])["image"], "bytes").to_pylist():
+                for picture in pc.struct_field(
+                    parquet.read_row_group(group, ["image"])["image"], "bytes"
+                ).to_pylist():
                     if (offset := content.find(picture, offset)) < 0:
-                        raise DataError(f'{path} was rewritten by another program. Run "curate shard" again.')
+                        raise DataError(
+                            f'{path} was rewritten by another program. Run "curate shard" again.'
+                        )
                     places.append((offset, len(picture)))
                     offset += len(picture)
         return places
 
     def _decode_all(self) -> None:
-        with tempfile.TemporaryFile() as file:  # nameless, so even a killed run leaves nothing behind
+        with (
+            tempfile.TemporaryFile() as file
+        ):  # nameless, so even a killed run leaves nothing behind
             for row in range(len(self)):
                 file.write(self.picture(row).tobytes())
             file.flush()
-            self._decoded = np.asarray(np.memmap(file, np.uint8, "r", shape=(len(self), *self._shape)))
+            self._decoded = np.asarray(
+                np.memmap(file, np.uint8, "r", shape=(len(self), *self._shape))
+            )

@@ -10,8 +10,8 @@ from torch import nn
 from curation.core.ages import AgeRanges
 from curation.core.errors import DataError, UsageError
 from curation.core.files import write_json
-from curation.core.framing import Preprocessing
-from curation.core.schema import Kind
+from curation.core.formats.schema import Kind
+from curation.core.vision.framing import Preprocessing
 from curation.training.estimator import Estimator
 from curation.training.fit import load_tensors
 from curation.training.settings import TrainSettings
@@ -38,15 +38,23 @@ class Run:
     def open(cls, folder: Path) -> Self:
         path = folder / "run.json"
         if not path.is_file():
-            raise UsageError(f'{folder} is not a run: it has no run.json. "curate train" writes runs/NAME.')
+            raise UsageError(
+                f'{folder} is not a run: it has no run.json. "curate train" writes runs/NAME.'
+            )
         try:
             about = json.loads(path.read_bytes())
             if (version := about.pop("format_version")) > FORMAT_VERSION:
-                raise DataError(f"{folder} was written by a newer curate (format {version}). Upgrade.")
+                raise DataError(
+                    f"{folder} was written by a newer curate (format {version}). Upgrade."
+                )
             about["settings"] = TrainSettings(**about["settings"])
-            return cls(folder, **{**about, "preprocessing": Preprocessing(**about["preprocessing"])})
+            return cls(
+                folder, **{**about, "preprocessing": Preprocessing(**about["preprocessing"])}
+            )
         except (ValueError, KeyError, TypeError) as error:
-            raise DataError(f"{path} is damaged ({error!r}). Train the run again, with --restart.") from error
+            raise DataError(
+                f"{path} is damaged ({error!r}). Train the run again, with --restart."
+            ) from error
 
     def save(self) -> None:
         about = {**asdict(self), "settings": self.settings.model_dump(mode="json")}
@@ -78,7 +86,9 @@ class Run:
 
     def trained_model(self) -> nn.Module:
         if not self.is_finished:
-            raise UsageError(f'{self.folder} has not finished. Repeat its "curate train" command to resume it.')
+            raise UsageError(
+                f'{self.folder} has not finished. Repeat its "curate train" command to resume it.'
+            )
         model = self.new_model(load=False)
         model.load_state_dict(load_tensors(self.weights)[0])
         return model.eval()

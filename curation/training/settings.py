@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from curation.core.errors import UsageError
-from curation.core.framing import Preprocessing
-from curation.core.schema import Kind
+from curation.core.formats.schema import Kind
 from curation.core.settings import Settings
+from curation.core.vision.framing import Preprocessing
 from curation.training.augment import Preset
 
 Task = Literal["age", "gender", "age-gender", "detect"]
@@ -15,10 +15,16 @@ AgeLoss = Literal["soft", "l1", "mse", "cross-entropy", "index", "range", "decad
 
 
 def _as_numbers(value: Any) -> Any:
-    return [part for part in value.replace("none", "").split(",") if part.strip()] if isinstance(value, str) else value
+    return (
+        [part for part in value.replace("none", "").split(",") if part.strip()]
+        if isinstance(value, str)
+        else value
+    )
 
 
-Numbers = Annotated[tuple[Annotated[int, Field(ge=1, le=16_384)], ...], BeforeValidator(_as_numbers)]
+Numbers = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=16_384)], ...], BeforeValidator(_as_numbers)
+]
 
 
 class TrainSettings(Settings):
@@ -75,7 +81,12 @@ _BY_MODEL: dict[str, dict[str, Any]] = {
     "compact": {"epochs": 20, "input_size": "32x32", "learning_rate": 2e-3, "crops": "flip"},
     "body-cnn": {"epochs": 20, "input_size": "250x100", "learning_rate": 3e-4},
     "yolox-face-gender": {"task": "gender", "input_size": "80x50", "learning_rate": 3e-4},
-    "yolox-face-age": {"task": "age", "age_loss": "l1", "input_size": "80x50", "learning_rate": 3e-4},
+    "yolox-face-age": {
+        "task": "age",
+        "age_loss": "l1",
+        "input_size": "80x50",
+        "learning_rate": 3e-4,
+    },
     "yolox-body-gender": {"task": "gender", "input_size": "250x100", "learning_rate": 3e-4},
 }
 # The compact network as Hebda and Kryjak trained it. They give no learning rate or batch size; these are ours.
@@ -91,7 +102,9 @@ PAPER = {
 }
 
 
-def resolve(kind: Kind, size: Preprocessing, labelled: set[str], options: dict[str, Any]) -> TrainSettings:
+def resolve(
+    kind: Kind, size: Preprocessing, labelled: set[str], options: dict[str, Any]
+) -> TrainSettings:
     """The options, with the rest from the recipe for these shards. `labelled` has `age` and `gender` if train does."""
     options = {**PAPER, **options} if options.pop("paper", False) else options
     model = options.get("model", _BY_KIND[kind]["model"])
@@ -99,13 +112,18 @@ def resolve(kind: Kind, size: Preprocessing, labelled: set[str], options: dict[s
     if model == _MOBILE["model"] and options.get("pretrained", True):
         # ImageNet's filters expect larger things than a small picture shows.
         scale = max(_ENLARGED_TO[kind] / max(size.height, size.width), 1) if kind != "scene" else 1
-        recipe |= {"freeze": 8, "input_size": f"{round(size.height * scale)}x{round(size.width * scale)}"}
+        recipe |= {
+            "freeze": 8,
+            "input_size": f"{round(size.height * scale)}x{round(size.width * scale)}",
+        }
     elif kind != "scene" and model not in _BY_MODEL:
         recipe["learning_rate"] = 1e-3 if model.startswith("mobilenet") else 3e-4
     if recipe["task"] == "age-gender" and len(labelled) == 1:
         recipe["task"] = next(iter(labelled))
     settings = TrainSettings(**{**recipe, **options})
-    if (settings.task == "detect") != (kind == "scene") or (settings.model == "yolox-nano") != (kind == "scene"):
+    if (settings.task == "detect") != (kind == "scene") or (settings.model == "yolox-nano") != (
+        kind == "scene"
+    ):
         raise UsageError(
             f"These shards hold {kind} pictures. --task detect and yolox-nano go with scenes, and only they."
         )
@@ -113,11 +131,18 @@ def resolve(kind: Kind, size: Preprocessing, labelled: set[str], options: dict[s
         "width": ("mobilenetv2", model == "mobilenetv2"),
         "kernels": ("compact", model == "compact"),
         "weights": ("a YOLOX model", model.startswith("yolox")),
-        "freeze": ("a pretrained timm backbone", kind != "scene" and model not in _BY_MODEL and settings.pretrained),
+        "freeze": (
+            "a pretrained timm backbone",
+            kind != "scene" and model not in _BY_MODEL and settings.pretrained,
+        ),
     }
     for option, (owner, applies) in belongs_to.items():
         if options.get(option) and not applies:
-            raise UsageError(f"--{option} goes with {owner}, and would do nothing for this {model}.")
+            raise UsageError(
+                f"--{option} goes with {owner}, and would do nothing for this {model}."
+            )
     for label in set(settings.task.split("-")) - labelled - {"detect"}:
-        raise UsageError(f"No train row of these shards has a label for {label}. Choose another --task.")
+        raise UsageError(
+            f"No train row of these shards has a label for {label}. Choose another --task."
+        )
     return settings

@@ -15,9 +15,9 @@ import torch
 from curation.core.ages import AgeRanges
 from curation.core.errors import DataError, UsageError
 from curation.core.files import json_sha256, write_json
-from curation.core.modelcard import ModelCard
+from curation.core.formats.modelcard import ModelCard
+from curation.core.formats.shards import Shards
 from curation.core.seeds import draws
-from curation.core.shards import Shards
 from curation.training import seen
 from curation.training.evaluate import held_out, validation_scores
 from curation.training.export import export
@@ -29,13 +29,19 @@ from curation.training.settings import TrainSettings, resolve
 log = logging.getLogger(__name__)
 
 
-def plan(shards: Shards, runs: Path, name: str | None, world_size: int, options: dict[str, Any]) -> Run:
+def plan(
+    shards: Shards, runs: Path, name: str | None, world_size: int, options: dict[str, Any]
+) -> Run:
     """The run that these options ask for. By default it is named after the shards and the options."""
     for split in ("train", "val"):
         if not shards.rows(split):
-            raise DataError(f"{shards.folder} has no {split} rows. Split with --ratios that give it some.")
+            raise DataError(
+                f"{shards.folder} has no {split} rows. Split with --ratios that give it some."
+            )
     columns = ["age_min", "age_max", "gender"]
-    labels = pa.concat_tables(shards.checked(file).read(columns) for file in shards.files_of("train"))
+    labels = pa.concat_tables(
+        shards.checked(file).read(columns) for file in shards.files_of("train")
+    )
     ages = (labels["age_min"].drop_null().to_numpy() + labels["age_max"].drop_null().to_numpy()) / 2
     genders, tallies = np.unique(labels["gender"].drop_null().to_numpy(), return_counts=True)
     guess = {
@@ -62,12 +68,17 @@ def plan(shards: Shards, runs: Path, name: str | None, world_size: int, options:
 
 
 def _default_name(shards: Shards, options: dict[str, Any]) -> str:
-    parts = [shards.folder.resolve().name, *(str(options[key]) for key in ("model", "task") if key in options)]
+    parts = [
+        shards.folder.resolve().name,
+        *(str(options[key]) for key in ("model", "task") if key in options),
+    ]
     rest = {key: str(value) for key, value in options.items() if key not in ("model", "task")}
     return "-".join([*parts, *([json_sha256(rest)[:6]] if rest else [])])
 
 
-def train(run: Run, shards: Shards, machine: Machine, restart: bool = False, workers: int | None = None) -> None:
+def train(
+    run: Run, shards: Shards, machine: Machine, restart: bool = False, workers: int | None = None
+) -> None:
     """Train the run, or go on with it where it was cut off. One that has finished is left as it is."""
     state = from_first_rank(lambda: _state(run, restart))
     if state == "finished":
@@ -85,7 +96,13 @@ def train(run: Run, shards: Shards, machine: Machine, restart: bool = False, wor
         workers = 0 if machine.device.type == "cpu" else min((os.cpu_count() or 1) // 2, 8)
     checkpoint = run.folder / "checkpoint.safetensors"
     trainer = Trainer(
-        model, data, lambda: validation_scores(run, model, validation()), run.settings, checkpoint, machine, workers
+        model,
+        data,
+        lambda: validation_scores(run, model, validation()),
+        run.settings,
+        checkpoint,
+        machine,
+        workers,
     )
     progress = trainer.fit()
     if machine.rank == 0:
@@ -99,7 +116,9 @@ def _state(run: Run, restart: bool) -> str:
     earlier = Run.open(run.folder)
     resumable = (run.folder / "checkpoint.safetensors").exists()
     if (earlier.is_finished or resumable) and (changed := earlier.difference(run)):
-        raise UsageError(f"{run.folder} was trained with another {changed}. Choose another --name, or add --restart.")
+        raise UsageError(
+            f"{run.folder} was trained with another {changed}. Choose another --name, or add --restart."
+        )
     return "finished" if earlier.is_finished else "resumed" if resumable else "new"
 
 
@@ -110,9 +129,13 @@ def _train_data(shards: Shards, settings: TrainSettings) -> ShardDataset:
 
         data = SceneDataset(shards, "train", settings)
     else:
-        data = ShardDataset(shards, "train", settings.batch_size, augment=settings.augment, seed=settings.seed)
+        data = ShardDataset(
+            shards, "train", settings.batch_size, augment=settings.augment, seed=settings.seed
+        )
     has_age, has_gender = ~np.isnan(data.rows.years("age_min")), ~np.isnan(data.rows.female)
-    useful = {"age": has_age, "gender": has_gender}.get(settings.task, np.ones(len(data.rows), bool))
+    useful = {"age": has_age, "gender": has_gender}.get(
+        settings.task, np.ones(len(data.rows), bool)
+    )
     lots = draws(settings.seed, "limit", data.rows.labels["sample_id"].to_pylist())
     data.keep(useful & (lots <= np.sort(lots[useful])[: settings.limit][-1]))
     return data
@@ -134,17 +157,25 @@ def _adapt(model: Any, data: ShardDataset) -> None:
 
 def _begin(run: Run, shards: Shards) -> None:
     if (run.folder / "run.json").exists():
-        (run.folder / "history.json").unlink(missing_ok=True)  # first, so that a half-removed run is not finished
+        (run.folder / "history.json").unlink(
+            missing_ok=True
+        )  # first, so that a half-removed run is not finished
         shutil.rmtree(run.folder)
     run.save()
     seen.remember(shards, run.folder)
 
 
-def _finish(run: Run, shards: Shards, model: Any, validation: ShardDataset, progress: Progress) -> None:
+def _finish(
+    run: Run, shards: Shards, model: Any, validation: ShardDataset, progress: Progress
+) -> None:
     save_tensors(run.weights, model.state_dict())
     example = validation.plain(np.arange(5) % len(validation.rows))
     card = ModelCard(run.kind, run.preprocessing, run.ranges, run.framed, shards.jpeg_quality)
     export(model, example, model.outputs, card.to_metadata(), run.folder / "model.onnx")
     parameters = sum(parameter.numel() for parameter in model.parameters())
-    about = {"best_epoch": progress.best_epoch, "parameters": parameters, "training_seconds": round(progress.seconds)}
+    about = {
+        "best_epoch": progress.best_epoch,
+        "parameters": parameters,
+        "training_seconds": round(progress.seconds),
+    }
     write_json(run.folder / "history.json", {**about, "epochs": progress.history})

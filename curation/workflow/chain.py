@@ -9,19 +9,33 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from curation.core.errors import DataError, UsageError, some, suggestion
+from curation.core.errors import DataError, UsageError, first_few, suggestion
 from curation.core.files import json_sha256
-from curation.core.schema import KINDS, Kind
+from curation.core.formats.schema import KINDS, Kind
 from curation.core.settings import Settings
-from curation.steps import balance, corrections, dedupe, split, split_lists
-from curation.workflow.ingesting import describe_source
+from curation.steps import balance
+from curation.steps.dedupe import pairs as dedupe
+from curation.steps.split import corrections
+from curation.steps.split import lists as split_lists
+from curation.steps.split import pool as split
+from curation.workflow.commands.ingest import describe_source
 from curation.workflow.store import DamagedManifestError, Manifest, Record
 from curation.workflow.workspace import Workspace
 
 log = logging.getLogger(__name__)
 S = TypeVar("S", bound=Settings)
 
-_PICTURE_COLUMNS = ("sample_id", "source", "kind", "path", "sha256", "width", "height", "crop", "descriptor")
+_PICTURE_COLUMNS = (
+    "sample_id",
+    "source",
+    "kind",
+    "path",
+    "sha256",
+    "width",
+    "height",
+    "crop",
+    "descriptor",
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +58,9 @@ class Target:
 
     def update(self) -> Manifest:
         if reason := self.why_stale():
-            log.info("Running %s to make %s, because %s", self.record.step, self.manifest.path, reason)
+            log.info(
+                "Running %s to make %s, because %s", self.record.step, self.manifest.path, reason
+            )
             self.write()
         return self.manifest
 
@@ -53,7 +69,9 @@ def _say_if_test_moves(pool: Manifest, rows: pl.DataFrame) -> None:
     with suppress(DamagedManifestError):  # or missing
         tested = pool.read("sample_id", "split").filter(split="test")
         if moved := len(
-            tested.join(rows.select("sample_id", "split").filter(pl.col("split") != "test"), on="sample_id")
+            tested.join(
+                rows.select("sample_id", "split").filter(pl.col("split") != "test"), on="sample_id"
+            )
         ):
             log.warning(
                 "%s of the %s test rows of %s leave test, so earlier scores do not compare with new ones. "
@@ -82,15 +100,22 @@ def is_stale(space: Workspace, name: str) -> bool:
     manifest = space.manifest(name)
     kind = manifest.record.kind
     if name == kind:
-        found = duplicates(space, kind, last_settings(space.duplicates(kind), dedupe.DedupeSettings))
-        return bool(found.why_stale() or pool(space, kind, last_settings(manifest, split.SplitSettings)).why_stale())
+        found = duplicates(
+            space, kind, last_settings(space.duplicates(kind), dedupe.DedupeSettings)
+        )
+        return bool(
+            found.why_stale()
+            or pool(space, kind, last_settings(manifest, split.SplitSettings)).why_stale()
+        )
     return is_stale(space, kind) or bool(
         balanced(space, name, last_settings(manifest, balance.BalanceSettings)).why_stale()
     )
 
 
 def current_duplicates(space: Workspace, kind: Kind) -> Manifest:
-    return duplicates(space, kind, last_settings(space.duplicates(kind), dedupe.DedupeSettings)).update()
+    return duplicates(
+        space, kind, last_settings(space.duplicates(kind), dedupe.DedupeSettings)
+    ).update()
 
 
 def duplicates(space: Workspace, kind: Kind, settings: dedupe.DedupeSettings) -> Target:
@@ -100,9 +125,14 @@ def duplicates(space: Workspace, kind: Kind, settings: dedupe.DedupeSettings) ->
     def within(name: str) -> pl.DataFrame:
         """Kept apart, so that adding a source does not search the others again."""
         saved = Manifest(space.cache / "duplicates" / f"{name}.parquet")
-        if saved.why_stale(record := Record("dedupe", dedupe.VERSION, kind, {}, {name: digests[name]})):
+        if saved.why_stale(
+            record := Record("dedupe", dedupe.VERSION, kind, {}, {name: digests[name]})
+        ):
             saved.write(
-                dedupe.pairs_within(sources[name].read(*_PICTURE_COLUMNS), space.roots(kind), space.engine), record
+                dedupe.pairs_within(
+                    sources[name].read(*_PICTURE_COLUMNS), space.roots(kind), space.engine
+                ),
+                record,
             )
         return saved.read()
 
@@ -113,13 +143,20 @@ def duplicates(space: Workspace, kind: Kind, settings: dedupe.DedupeSettings) ->
             found.append(dedupe.pairs_across(rows, space.roots(kind), space.engine))
         return pl.concat(found).sort("sample_a", "sample_b"), {}
 
-    return Target(space.duplicates(kind), _record("dedupe", dedupe.VERSION, kind, settings, digests), make)
+    return Target(
+        space.duplicates(kind), _record("dedupe", dedupe.VERSION, kind, settings, digests), make
+    )
 
 
-def pool(space: Workspace, kind: Kind, settings: split.SplitSettings, listed: pl.DataFrame | None = None) -> Target:
+def pool(
+    space: Workspace, kind: Kind, settings: split.SplitSettings, listed: pl.DataFrame | None = None
+) -> Target:
     """The duplicates must be current. `listed` stands in for the workspace's split list."""
     sources, pairs = space.sources(kind), space.duplicates(kind)
-    inputs = {**{name: source.digest() for name, source in sources.items()}, "duplicates/": pairs.digest()}
+    inputs = {
+        **{name: source.digest() for name, source in sources.items()},
+        "duplicates/": pairs.digest(),
+    }
     if listed is None:
         listed = split_lists.read(space.split_list(kind)) if settings.imported else split_lists.NONE
     corrected = corrections_of(space, kind)
@@ -129,27 +166,41 @@ def pool(space: Workspace, kind: Kind, settings: split.SplitSettings, listed: pl
 
     def make() -> tuple[pl.DataFrame, dict[str, Any]]:
         rows = {name: source.read() for name, source in sources.items()}
-        methods = {name: split.method(describe_source(name, kind), rows[name], settings, listed) for name in rows}
+        methods = {
+            name: split.method(describe_source(name, kind), rows[name], settings, listed)
+            for name in rows
+        }
         gap = last_settings(pairs, dedupe.DedupeSettings).max_age_gap
-        notes = {"methods": methods, "corrections": corrected.drop("line").sort("sample_id").to_dicts()}
+        notes = {
+            "methods": methods,
+            "corrections": corrected.drop("line").sort("sample_id").to_dicts(),
+        }
         return split.pool(rows, methods, pairs.read(), settings, gap, listed, corrected), notes
 
-    return Target(space.manifest(kind), _record("split", split.VERSION, kind, settings, inputs), make)
+    return Target(
+        space.manifest(kind), _record("split", split.VERSION, kind, settings, inputs), make
+    )
 
 
 def balanced(space: Workspace, name: str, settings: balance.BalanceSettings) -> Target:
     """The pool must be current."""
     check_ingested(space, settings.kind, settings.sources)
     source = space.manifest(settings.kind)
-    record = _record("balance", balance.VERSION, settings.kind, settings, {settings.kind: source.digest()})
+    record = _record(
+        "balance", balance.VERSION, settings.kind, settings, {settings.kind: source.digest()}
+    )
     return Target(space.manifest(name), record, partial(_balance, source, settings))
 
 
-def _balance(source: Manifest, settings: balance.BalanceSettings) -> tuple[pl.DataFrame, dict[str, Any]]:
+def _balance(
+    source: Manifest, settings: balance.BalanceSettings
+) -> tuple[pl.DataFrame, dict[str, Any]]:
     return balance.balance(source.read(), settings), {}
 
 
-def _record(step: str, version: int, kind: Kind, settings: Settings, inputs: dict[str, str]) -> Record:
+def _record(
+    step: str, version: int, kind: Kind, settings: Settings, inputs: dict[str, str]
+) -> Record:
     return Record(step, version, kind, settings.model_dump(mode="json"), inputs)
 
 
@@ -159,7 +210,7 @@ def check_ingested(space: Workspace, kind: Kind | None, names: tuple[str, ...]) 
         if name not in ingested:
             raise UsageError(
                 f'"{name}" is not among the ingested {kind + " " if kind else ""}sources.{suggestion(name, ingested)} '
-                f"They are: {some(ingested, limit=30)}."
+                f"They are: {first_few(ingested, limit=30)}."
             )
 
 
@@ -172,7 +223,9 @@ def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
     if len(unknown := table.join(samples, on="sample_id", how="anti").sort("line")):
         sample_id, line = unknown.select("sample_id", "line").row(0)
         more = f" Neither do {len(unknown) - 1:,} more." if len(unknown) > 1 else ""
-        raise DataError(f'{space.corrections}, line {line}: "{sample_id}" matches no ingested sample.{more}')
+        raise DataError(
+            f'{space.corrections}, line {line}: "{sample_id}" matches no ingested sample.{more}'
+        )
     return table.join(samples.filter(kind=kind), on="sample_id", how="semi")
 
 

@@ -8,15 +8,16 @@ from pydantic import Field
 
 from curation import sources as catalogue
 from curation.core.errors import UsageError
-from curation.core.schema import Kind
+from curation.core.formats.schema import Kind
 from curation.core.settings import Settings, checked_name
-from curation.sources.text import lines
+from curation.sources.tables.text import lines
 from curation.steps.balance import BalanceSettings
-from curation.steps.dedupe import DedupeSettings
+from curation.steps.dedupe.pairs import DedupeSettings
 from curation.steps.shard import ShardSettings
-from curation.steps.split import SplitSettings
-from curation.workflow.ingesting import IngestSettings
-from curation.workflow.pooling import balanced_name, with_source_names
+from curation.steps.split.pool import SplitSettings
+from curation.workflow.commands.balance import balanced_name
+from curation.workflow.commands.ingest import IngestSettings
+from curation.workflow.commands.split import with_source_names
 
 
 class SourceRecipe(IngestSettings):
@@ -38,7 +39,9 @@ class Recipe(Settings):
     @classmethod
     def read(cls, path: Path) -> Self:
         if not path.is_file():
-            raise UsageError(f"{path} is not a file. The thesis's recipes are in manifests/ of curate's repository.")
+            raise UsageError(
+                f"{path} is not a file. The thesis's recipes are in manifests/ of curate's repository."
+            )
         try:
             return cls._from_tables(tomllib.loads("".join(lines(path))))
         except (tomllib.TOMLDecodeError, UsageError) as error:
@@ -48,20 +51,32 @@ class Recipe(Settings):
     def _from_tables(cls, tables: dict[str, Any]) -> Self:
         if isinstance(listed := tables.get("sources"), list):
             tables["sources"] = {str(name): {} for name in listed}
-        sourced = cls(**{key: value for key, value in tables.items() if key not in ("split", "balance")})
+        sourced = cls(
+            **{key: value for key, value in tables.items() if key not in ("split", "balance")}
+        )
         named = {
-            checked_name(name) if source.table and not catalogue.lookup(name) else catalogue.find(name).name: source
+            checked_name(name)
+            if source.table and not catalogue.lookup(name)
+            else catalogue.find(name).name: source
             for name, source in sourced.sources.items()
         }
-        steps: dict[str, Any] = {step: tables[step] for step in ("split", "balance") if step in tables}
-        steps = {step: with_source_names(x) if isinstance(x, dict) else x for step, x in steps.items()}
+        steps: dict[str, Any] = {
+            step: tables[step] for step in ("split", "balance") if step in tables
+        }
+        steps = {
+            step: with_source_names(x) if isinstance(x, dict) else x for step, x in steps.items()
+        }
         if isinstance(steps.get("balance"), dict):
             steps["balance"].setdefault("kind", _kind(named))
         recipe = cls(**(tables | steps | {"sources": named}))
         if recipe.name and not recipe.balance:
-            raise UsageError(f'"name" names a balancing, and there is no [balance]. The pool is called {recipe.kind}.')
+            raise UsageError(
+                f'"name" names a balancing, and there is no [balance]. The pool is called {recipe.kind}.'
+            )
         if recipe.balance and recipe.balance.kind != recipe.kind:
-            raise UsageError(f"[balance] is of kind {recipe.balance.kind}, and the sources are of kind {recipe.kind}.")
+            raise UsageError(
+                f"[balance] is of kind {recipe.balance.kind}, and the sources are of kind {recipe.kind}."
+            )
         return recipe
 
     @property
@@ -76,8 +91,11 @@ class Recipe(Settings):
 
 def _kind(sources: dict[str, SourceRecipe]) -> Kind:
     kinds = {
-        name: known.kind if (known := catalogue.lookup(name)) else each.kind or "face" for name, each in sources.items()
+        name: known.kind if (known := catalogue.lookup(name)) else each.kind or "face"
+        for name, each in sources.items()
     }
     if len(set(kinds.values())) > 1:
-        raise UsageError(f"A recipe's sources must be of one kind: {', '.join(map(' is '.join, kinds.items()))}.")
+        raise UsageError(
+            f"A recipe's sources must be of one kind: {', '.join(map(' is '.join, kinds.items()))}."
+        )
     return next(iter(kinds.values()))

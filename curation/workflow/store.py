@@ -10,9 +10,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from curation.core.errors import DataError, some
+from curation.core.errors import DataError, first_few
 from curation.core.files import json_sha256, replacing
-from curation.core.schema import FORMAT_VERSION, MANIFEST, PAIRS, Kind
+from curation.core.formats.schema import FORMAT_VERSION, MANIFEST, PAIRS, Kind
 from curation.steps.frames import MANIFEST_TYPES, PAIR_TYPES
 
 _ROW_GROUP = 65_536
@@ -34,9 +34,14 @@ class Record:
         """Why an output with this record is stale, or None."""
         if (self.step, self.version) != (wanted.step, wanted.version):
             return "it was made by another version of curate"
-        for what, old, new in (("setting", self.settings, wanted.settings), ("input", self.inputs, wanted.inputs)):
-            if changed := sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key)):
-                return f"its {what} {some(changed)} changed"
+        for what, old, new in (
+            ("setting", self.settings, wanted.settings),
+            ("input", self.inputs, wanted.inputs),
+        ):
+            if changed := sorted(
+                key for key in old.keys() | new.keys() if old.get(key) != new.get(key)
+            ):
+                return f"its {what} {first_few(changed)} changed"
         return None
 
 
@@ -68,7 +73,9 @@ class Manifest:
         """Of the rows as they are on disk, so an edit by hand changes it too, and of the settings."""
         settings, digest = self.record.settings, hashlib.sha256()
         with self.path.open("rb") as file:
-            remaining = file.seek(-8, 2) - int.from_bytes(file.read(4), "little")  # all but Parquet's footer
+            remaining = file.seek(-8, 2) - int.from_bytes(
+                file.read(4), "little"
+            )  # all but Parquet's footer
             file.seek(0)
             while block := file.read(min(remaining, 2**20)):
                 digest.update(block)
@@ -86,15 +93,26 @@ class Manifest:
     def read(self, *columns: str) -> pl.DataFrame:
         types = PAIR_TYPES if self.record.step == "dedupe" else MANIFEST_TYPES
         try:
-            rows = pl.read_parquet(self.path, columns=list(columns or types), glob=False, hive_partitioning=False)
+            rows = pl.read_parquet(
+                self.path, columns=list(columns or types), glob=False, hive_partitioning=False
+            )
             return rows.select(pl.col(name).cast(types[name]) for name in columns or types)
         except (pl.exceptions.PolarsError, OSError) as error:
             raise self._damaged(error) from error
 
     def write(self, rows: pl.DataFrame, record: Record, location: Location | None = None) -> None:
-        about = {"format_version": FORMAT_VERSION, "record": asdict(record), "location": location and asdict(location)}
-        schema = (PAIRS if record.step == "dedupe" else MANIFEST).with_metadata({"curate": json.dumps(about)})
-        with replacing(self.path) as partial, pq.ParquetWriter(partial, schema, compression="zstd") as file:
+        about = {
+            "format_version": FORMAT_VERSION,
+            "record": asdict(record),
+            "location": location and asdict(location),
+        }
+        schema = (PAIRS if record.step == "dedupe" else MANIFEST).with_metadata(
+            {"curate": json.dumps(about)}
+        )
+        with (
+            replacing(self.path) as partial,
+            pq.ParquetWriter(partial, schema, compression="zstd") as file,
+        ):
             for group in rows.select(schema.names).iter_slices(_ROW_GROUP):
                 file.write_table(group.rechunk().to_arrow().cast(schema))
 
@@ -106,7 +124,9 @@ class Manifest:
         except (pa.ArrowException, OSError, ValueError) as error:
             raise self._damaged(error) from error
         if about["format_version"] > FORMAT_VERSION:
-            raise DataError(f"{self.path} was written by a newer curate (format {about['format_version']}). Upgrade.")
+            raise DataError(
+                f"{self.path} was written by a newer curate (format {about['format_version']}). Upgrade."
+            )
         return about
 
     def _damaged(self, cause: object) -> DataError:

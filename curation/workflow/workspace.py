@@ -10,9 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from curation.core.errors import UsageError, some, suggestion
-from curation.core.executor import Engine
-from curation.core.schema import KINDS, Kind
+from curation.core.errors import UsageError, first_few, suggestion
+from curation.core.formats.schema import KINDS, Kind
+from curation.core.workers import Engine
 from curation.workflow.store import Manifest
 
 log = logging.getLogger(__name__)
@@ -54,21 +54,31 @@ class Workspace:
 
     @property
     def outputs(self) -> list[Path]:
-        return [self.folder / name for name in ("manifests", "shards", "reports", "runs", "unpacked", ".curate")]
+        return [
+            self.folder / name
+            for name in ("manifests", "shards", "reports", "runs", "unpacked", ".curate")
+        ]
 
     def sources(self, kind: Kind | None = None) -> dict[str, Manifest]:
         found = {name: self.source(name) for name in _names(self.folder / "manifests" / "sources")}
-        return {name: source for name, source in found.items() if kind in (None, source.record.kind)}
+        return {
+            name: source for name, source in found.items() if kind in (None, source.record.kind)
+        }
 
     def roots(self, kind: Kind) -> dict[str, Path]:
-        return {name: self.folder.absolute() / source.location.root for name, source in self.sources(kind).items()}
+        return {
+            name: self.folder.absolute() / source.location.root
+            for name, source in self.sources(kind).items()
+        }
 
     def kinds(self, kind: str | None = None) -> list[Kind]:
         """The kinds that have a source, or just `kind`."""
         present = [each for each in KINDS if kind in (None, each) and self.sources(each)]
         if not present:
             what = f"No {kind} dataset" if kind else "Nothing"
-            raise UsageError(f'{what} has been ingested in {self.folder.resolve()}. Start with "curate ingest SOURCE".')
+            raise UsageError(
+                f'{what} has been ingested in {self.folder.resolve()}. Start with "curate ingest SOURCE".'
+            )
         return present
 
     def balanced(self) -> list[str]:
@@ -77,7 +87,7 @@ class Workspace:
     def resolve(self, name: str | None) -> str:
         """The manifest that is meant: the one named, else the only balanced one, else the only pool."""
         balanced, pools = self.balanced(), self.kinds()
-        known = some([*balanced, *pools], limit=30)
+        known = first_few([*balanced, *pools], limit=30)
         if name is None:
             if len(choices := balanced or pools) > 1:
                 raise UsageError(f"There is more than one manifest. Name one of: {known}.")
@@ -98,11 +108,16 @@ class Workspace:
 Where = Workspace | Path | str | None
 
 
-def open_workspace(folder: Where = None, workers: int | None = None, scheduler: str | None = None) -> Workspace:
+def open_workspace(
+    folder: Where = None, workers: int | None = None, scheduler: str | None = None
+) -> Workspace:
     """The workspace at `folder`, else at `CURATE_WORKSPACE`, else here. It runs on `workers` cores or a cluster."""
     if isinstance(folder, Workspace):
         return folder
-    return Workspace(Path(folder or os.environ.get("CURATE_WORKSPACE") or ".").expanduser(), Engine(workers, scheduler))
+    return Workspace(
+        Path(folder or os.environ.get("CURATE_WORKSPACE") or ".").expanduser(),
+        Engine(workers, scheduler),
+    )
 
 
 @contextmanager
@@ -116,7 +131,9 @@ def locked(where: Where, create: bool = False) -> Iterator[Workspace]:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        log.warning("Waiting for another curate command in %s to finish", workspace.folder.resolve())
+        log.warning(
+            "Waiting for another curate command in %s to finish", workspace.folder.resolve()
+        )
         lock.acquire()
     try:
         yield workspace

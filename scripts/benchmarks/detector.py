@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from curation import workflow
-from curation.core.shards import Shards
+from curation.core.formats.shards import Shards
 from curation.demo import generate
 from curation.training import fit
 from curation.training.detection.precision import average_precision
@@ -34,14 +34,25 @@ def learn(label: str, folder: Path, scratch: Path, train_on: Any, **options: Any
     data = SceneDataset(shards, train_on, settings, training=True)
     model.take_statistics(next(iter(data))["image"])
     with fit.machine() as machine:  # with a constant score, the last epoch is the one kept
-        fit.Trainer(model, data, lambda: {"score": 0}, settings, scratch / "checkpoint", machine).fit()
-    show(f"{label}, after {settings.epochs * len(data)} steps", average_precision(model.eval(), scored))
+        fit.Trainer(
+            model, data, lambda: {"score": 0}, settings, scratch / "checkpoint", machine
+        ).fit()
+    show(
+        f"{label}, after {settings.epochs * len(data)} steps",
+        average_precision(model.eval(), scored),
+    )
 
 
 if __name__ == "__main__":
     print("| | person AP50 | person AP | head AP50 | head AP |")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        learn("drawn", generate("crowdhuman", scratch / "data", 240), scratch / "drawn", "train", epochs=4)
+        learn(
+            "drawn",
+            generate("crowdhuman", scratch / "data", 240),
+            scratch / "drawn",
+            "train",
+            epochs=4,
+        )
         for folder in sys.argv[1:]:
             learn("real", Path(folder), scratch / "real", "val", epochs=120, augment="none")

@@ -32,12 +32,16 @@ images.map(prepare).to_parquet(sys.argv[2] + "/out.parquet")
 
 def one_round(images: Path, scratch: Path) -> dict[str, Cost]:
     costs = {
-        "curate ingest + dedupe": together(curate(scratch, "ingest", "utkface", images), curate(scratch, "dedupe"))
+        "curate ingest + dedupe": together(
+            curate(scratch, "ingest", "utkface", images), curate(scratch, "dedupe")
+        )
     }
     costs["CleanVision, n_jobs=1"] = measure(sys.executable, "-c", CLEANVISION, images)
     curate(scratch, "validate", "face")
     costs["curate shard"] = curate(scratch, "shard", "face")
-    costs["datasets imagefolder"] = measure(sys.executable, "-c", IMAGEFOLDER, images, scratch / "datasets")
+    costs["datasets imagefolder"] = measure(
+        sys.executable, "-c", IMAGEFOLDER, images, scratch / "datasets"
+    )
     return costs
 
 
@@ -51,7 +55,9 @@ def main(images: Path, repeats: int = 1) -> None:
     best = {name: min(costs[name] for costs in rounds) for name in rounds[0]}
     names = list(best)
     for ours, peer in zip(names[::2], names[1::2], strict=True):
-        print(f"| {ours} | {best[ours]} | {peer} | {best[peer]} | {best[peer].seconds / best[ours].seconds:.1f}x |")
+        print(
+            f"| {ours} | {best[ours]} | {peer} | {best[peer]} | {best[peer].seconds / best[ours].seconds:.1f}x |"
+        )
 
 
 if __name__ == "__main__":

@@ -31,7 +31,13 @@ def measure(*command: object, cwd: Path | None = None) -> Cost:
         process = psutil.Popen(list(map(str, command)), stdout=out, stderr=err, cwd=cwd)
         while True:
             with contextlib.suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+                peak = max(
+                    peak,
+                    sum(
+                        each.memory_info().rss
+                        for each in (process, *process.children(recursive=True))
+                    ),
+                )
             with contextlib.suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
                 status = process.wait(0.1)
                 break

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from measure import curate
 
-from curation.core.framing import Preprocessing
 from curation.core.images import Pixels, decode
+from curation.core.vision.framing import Preprocessing
 from curation.pipeline.video import Frame, Video, recording
 
 
@@ -33,13 +33,26 @@ def main(video: Path, crowd: Path, head: Path, body: Path, scratch: Path) -> Non
     start = [frame.pixels for frame in islice(Video(video), 200)]
     inputs = {
         "the video": (video,),
-        "the crowd": (write(scratch / "crowd.mp4", (wide[:, x : x + 1280] for x in range(100)), video),),
+        "the crowd": (
+            write(scratch / "crowd.mp4", (wide[:, x : x + 1280] for x in range(100)), video),
+        ),
         "200 frames, tracked": (write(scratch / "short.mp4", start, video), "--track"),
         "2,000 frames, tracked": (write(scratch / "long.mp4", start * 10, video), "--track"),
     }
     print("| input | people a frame | frames a second | outside networks and codec | memory |")
     for name, arguments in inputs.items():
-        cost = curate(scratch, "predict", *arguments, "--head", head, "--body", body, "-o", scratch / "out", "--json")
+        cost = curate(
+            scratch,
+            "predict",
+            *arguments,
+            "--head",
+            head,
+            "--body",
+            body,
+            "-o",
+            scratch / "out",
+            "--json",
+        )
         done = json.loads(cost.output)
         spent = done["milliseconds_a_frame"]
         outside = spent["outside_networks_and_codec"] / spent["total"]

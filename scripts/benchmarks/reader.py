@@ -23,7 +23,9 @@ from curation.training import ShardDataset
 
 AUGMENT = albumentations.Compose(
     [
-        albumentations.Affine(rotate=(-30, 30), scale=(1, 1 / 0.75), border_mode=cv2.BORDER_REPLICATE, p=1),
+        albumentations.Affine(
+            rotate=(-30, 30), scale=(1, 1 / 0.75), border_mode=cv2.BORDER_REPLICATE, p=1
+        ),
         albumentations.RandomBrightnessContrast(brightness_limit=0.5, contrast_limit=0.5, p=1),
     ]
 )
@@ -37,7 +39,9 @@ class Folder(Dataset[dict[str, Any]]):
         return len(self.paths)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        return {"image": AUGMENT(image=cv2.imread(self.paths[index], cv2.IMREAD_COLOR_RGB))["image"]}
+        return {
+            "image": AUGMENT(image=cv2.imread(self.paths[index], cv2.IMREAD_COLOR_RGB))["image"]
+        }
 
 
 def augmented(batch: dict[str, Any]) -> dict[str, Any]:
@@ -57,7 +61,9 @@ def rate(data: Any, **options: Any) -> float:
 
 def main(shards: str, scratch: Path) -> None:
     cv2.setNumThreads(1)
-    hub = datasets.load_dataset(shards, split="train", cache_dir=str(scratch / "cache")).select_columns("image")
+    hub = datasets.load_dataset(
+        shards, split="train", cache_dir=str(scratch / "cache")
+    ).select_columns("image")
     (scratch / "folder").mkdir()
     for number, row in enumerate(hub.cast_column("image", datasets.Image(decode=False))):
         (scratch / "folder" / f"{number}.jpg").write_bytes(row["image"]["bytes"])
@@ -66,7 +72,10 @@ def main(shards: str, scratch: Path) -> None:
     print(f"ShardDataset's set-up: {time.perf_counter() - started:.1f} s")
     ours = rate(data, batch_size=None)
     print(f"| ShardDataset | {ours:,.0f} | |")
-    for name, peer in (("folder", Folder(scratch / "folder")), ("datasets", hub.with_transform(augmented))):
+    for name, peer in (
+        ("folder", Folder(scratch / "folder")),
+        ("datasets", hub.with_transform(augmented)),
+    ):
         theirs = rate(peer, batch_size=64, shuffle=True)
         print(f"| {name} + albumentations | {theirs:,.0f} | {ours / theirs:.1f}x |")
 

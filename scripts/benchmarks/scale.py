@@ -20,11 +20,11 @@ import numpy as np
 import polars as pl
 from measure import curate, measure
 
-from curation.core import matching
 from curation.core.images import Pixels, encode
-from curation.core.search import nearest_pairs
+from curation.core.vision import matching
+from curation.core.vision.search import nearest_pairs
 from curation.demo.drawing import Person, portrait
-from curation.steps import dedupe
+from curation.steps.dedupe import pairs as dedupe
 from curation.steps.frames import MANIFEST_TYPES, connected
 from curation.workflow import chain, open_workspace
 from curation.workflow.store import Location, Record
@@ -35,12 +35,17 @@ EVERY = 50
 @cache
 def layout() -> Pixels:
     random = np.random.default_rng(0)
-    return np.mean([portrait(Person.drawn(random), random, 64)[0] for _ in range(50)], axis=0).astype(np.uint8)
+    return np.mean(
+        [portrait(Person.drawn(random), random, 64)[0] for _ in range(50)], axis=0
+    ).astype(np.uint8)
 
 
 def picture(number: int) -> Pixels:
     random = np.random.default_rng(number)
-    grains = (random.standard_normal((side, side), np.float32) * strength for side, strength in ((6, 24), (20, 16)))
+    grains = (
+        random.standard_normal((side, side), np.float32) * strength
+        for side, strength in ((6, 24), (20, 16))
+    )
     own = sum(cv2.resize(grain, (64, 64), interpolation=cv2.INTER_CUBIC) for grain in grains)
     return (layout() + np.asarray(own)[..., None]).clip(0, 255).astype(np.uint8)
 
@@ -57,7 +62,12 @@ def write_pictures(job: tuple[Path, int, int]) -> None:
     for number in range(start, stop):
         pixels, quality = picture(number - (number % EVERY == 1)), 90
         if number % EVERY == 1:
-            changed = pixels, pixels[:, ::-1], cv2.resize(pixels, (48, 48)), cv2.convertScaleAbs(pixels, alpha=1.15)
+            changed = (
+                pixels,
+                pixels[:, ::-1],
+                cv2.resize(pixels, (48, 48)),
+                cv2.convertScaleAbs(pixels, alpha=1.15),
+            )
             pixels, quality = changed[number // EVERY % 4], 70
         (folder / f"{key(number)}.jpg.chip.jpg").write_bytes(encode(pixels, quality=quality))
 
@@ -66,15 +76,23 @@ def build(scratch: Path, count: int) -> None:
     data, workspace = scratch / f"pictures-{count}", scratch / f"build-{count}-{time.time_ns()}"
     if not data.exists():
         with get_context("spawn").Pool() as pool:
-            pool.map(write_pictures, [(data / str(at), at, min(at + 3000, count)) for at in range(0, count, 3000)])
+            pool.map(
+                write_pictures,
+                [(data / str(at), at, min(at + 3000, count)) for at in range(0, count, 3000)],
+            )
     workspace.mkdir()
     recipe = f"[sources.utkface]\npaths = [{json.dumps(str(data))}]\n[balance]\nper_range = {count // 6}\n"
     (workspace / "recipe.toml").write_text(recipe)
     cost = curate(workspace, "build", workspace / "recipe.toml")
     space = open_workspace(workspace)
-    rows, pairs = space.source("utkface").read("sample_id"), space.duplicates("face").read().filter(dedupe.SAME_PHOTO)
+    rows, pairs = (
+        space.source("utkface").read("sample_id"),
+        space.duplicates("face").read().filter(dedupe.SAME_PHOTO),
+    )
     photo = dict(zip(rows["sample_id"], connected(rows, pairs), strict=True))
-    found = [photo[f"utkface/{key(n)}"] == photo[f"utkface/{key(n - 1)}"] for n in range(1, count, EVERY)]
+    found = [
+        photo[f"utkface/{key(n)}"] == photo[f"utkface/{key(n - 1)}"] for n in range(1, count, EVERY)
+    ]
     report = curate(workspace, "report")
     print(
         f"| {count:,} | {cost} | {np.mean(found):.1%} | {len(pairs) - sum(found)} | {report.seconds:.1f} s |",
@@ -85,8 +103,13 @@ def build(scratch: Path, count: int) -> None:
 def make_tables(workspace: Path, count: int) -> None:
     """A source manifest and its pairs, as ingest and dedupe would leave them."""
     random = np.random.default_rng(0)
-    real = matching.stack(matching.describe(matching.thumbnail(picture(number))) for number in range(2000))
-    mean, spread = real.mean(axis=0), np.linalg.cholesky(np.cov(real.T) + 1e-3 * np.eye(real.shape[1]))
+    real = matching.stack(
+        matching.describe(matching.thumbnail(picture(number))) for number in range(2000)
+    )
+    mean, spread = (
+        real.mean(axis=0),
+        np.linalg.cholesky(np.cov(real.T) + 1e-3 * np.eye(real.shape[1])),
+    )
     descriptors: list[bytes] = []
     for start in range(0, count, 50_000):
         drawn = mean + random.standard_normal((min(50_000, count - start), len(mean))) @ spread.T
@@ -110,13 +133,21 @@ def make_tables(workspace: Path, count: int) -> None:
         descriptor=pl.Series(descriptors),
         sha256=pl.Series([random.bytes(32).hex() for _ in range(count)]),
         gender=keys.str.extract(r"_(\d)").replace({"0": "male", "1": "female"}),
-        subject_id=pl.when(pl.int_range(count) % 2 == 0).then(pl.format("utkface/{}", pl.int_range(count) // 20)),
+        subject_id=pl.when(pl.int_range(count) % 2 == 0).then(
+            pl.format("utkface/{}", pl.int_range(count) // 20)
+        ),
     )
     ids = rows["sample_id"]
-    pairs = pl.select(sample_a=ids[::EVERY], sample_b=ids[1::EVERY], match=pl.lit("copy"), score=0.99)
-    rows = pl.concat([pl.DataFrame(schema=MANIFEST_TYPES), rows], how="diagonal_relaxed").cast(MANIFEST_TYPES)
+    pairs = pl.select(
+        sample_a=ids[::EVERY], sample_b=ids[1::EVERY], match=pl.lit("copy"), score=0.99
+    )
+    rows = pl.concat([pl.DataFrame(schema=MANIFEST_TYPES), rows], how="diagonal_relaxed").cast(
+        MANIFEST_TYPES
+    )
     space = open_workspace(workspace)
-    space.source("utkface").write(rows.sort("sample_id"), Record("ingest", 1, "face", {}, {}), Location(".", ["."]))
+    space.source("utkface").write(
+        rows.sort("sample_id"), Record("ingest", 1, "face", {}, {}), Location(".", ["."])
+    )
     target = chain.duplicates(space, "face", dedupe.DedupeSettings())
     target.manifest.write(pairs, target.record)
 
@@ -125,7 +156,10 @@ def search(workspace: Path) -> None:
     space = open_workspace(workspace)
     rows = space.source("utkface").read("sample_id", "descriptor")
     found = nearest_pairs(
-        matching.stack(rows["descriptor"]), np.arange(len(rows)), dedupe.MIN_COSINE, dedupe.NEIGHBOURS
+        matching.stack(rows["descriptor"]),
+        np.arange(len(rows)),
+        dedupe.MIN_COSINE,
+        dedupe.NEIGHBOURS,
     )
     photo = rows["sample_id"].str.slice(-17).cast(int).to_numpy()
     photo = photo - (photo % EVERY == 1)

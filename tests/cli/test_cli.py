@@ -28,9 +28,20 @@ def test_the_main_job_works_as_typed(here, curate):
 
 def test_help_imports_no_heavy_library():
     code = "import sys; from curation.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
     assert "click" in loaded
-    assert not {"numpy", "polars", "pyarrow", "cv2", "PIL", "pydantic", "matplotlib", "torch"} & set(loaded)
+    assert not {
+        "numpy",
+        "polars",
+        "pyarrow",
+        "cv2",
+        "PIL",
+        "pydantic",
+        "matplotlib",
+        "torch",
+    } & set(loaded)
 
 
 def test_the_workspace_comes_from_an_option_or_the_environment(utkface, curate, monkeypatch):
@@ -38,7 +49,11 @@ def test_the_workspace_comes_from_an_option_or_the_environment(utkface, curate, 
         return json.loads(curate(*arguments, "--json").stdout)["utkface"]["ingested"]
 
     monkeypatch.chdir("..")
-    assert (ingested("sources"), ingested("-w", "workspace", "sources"), ingested("sources", "-w", "workspace")) == (
+    assert (
+        ingested("sources"),
+        ingested("-w", "workspace", "sources"),
+        ingested("sources", "-w", "workspace"),
+    ) == (
         None,
         126,
         126,
@@ -71,14 +86,25 @@ def test_a_fault_is_one_line_with_its_exit_status(utkface, curate, line, status,
 
 
 def test_a_broken_opencv_is_answered_with_the_command_that_mends_it(tmp_path):
-    (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
-    result = subprocess.run([sys.executable, "-m", "curation", "sources"], capture_output=True, text=True, cwd=tmp_path)
-    assert result.stderr.endswith("-m pip install --force-reinstall --no-deps opencv-python-headless\n")
+    (tmp_path / "cv2.py").write_text(
+        "raise ImportError('libGL.so.1: cannot open shared object file')"
+    )
+    result = subprocess.run(
+        [sys.executable, "-m", "curation", "sources"], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert result.stderr.endswith(
+        "-m pip install --force-reinstall --no-deps opencv-python-headless\n"
+    )
     assert "Traceback" not in result.stderr
 
 
 def test_the_launcher_installs_only_the_extras_that_a_command_needs(shards):
-    assert needed_by(["demo"]) == needed_by(["train", "--help"]) == needed_by(["-w", "train", "shard"]) == set()
+    assert (
+        needed_by(["demo"])
+        == needed_by(["train", "--help"])
+        == needed_by(["-w", "train", "shard"])
+        == set()
+    )
     assert needed_by(["train", str(shards / "face")]) == {"train"}
     assert needed_by(["-w", str(shards.parent), "train", "scene"]) == {"train", "detector"}
     assert needed_by(["predict", "a.mp4", "--track"]) == {"predict", "track"}
@@ -86,8 +112,19 @@ def test_the_launcher_installs_only_the_extras_that_a_command_needs(shards):
 
 def test_every_command_in_the_docs_exists_with_its_options():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    lines = [x for page in pages for x in re.findall(r"^(?:scripts/)?curate (.*)", page.read_text(), re.MULTILINE)]
+    lines = [
+        x
+        for page in pages
+        for x in re.findall(r"^(?:scripts/)?curate (.*)", page.read_text(), re.MULTILINE)
+    ]
     assert len(lines) > 30
     for name, *arguments in (shlex.split(line, comments=True) for line in lines):
-        known = {flag for option in main.commands[name].params for flag in (*option.opts, *option.secondary_opts)}
-        assert {argument for argument in arguments if argument.startswith("-")} <= known, (name, arguments)
+        known = {
+            flag
+            for option in main.commands[name].params
+            for flag in (*option.opts, *option.secondary_opts)
+        }
+        assert {argument for argument in arguments if argument.startswith("-")} <= known, (
+            name,
+            arguments,
+        )

@@ -2,8 +2,15 @@ import numpy as np
 import pytest
 
 from curation.core.errors import UsageError
-from curation.core.framing import UTKFACE_LANDMARKS, Crop, Preprocessing, cut, parse_size, resize
 from curation.core.images import Picture, encode
+from curation.core.vision.framing import (
+    UTKFACE_LANDMARKS,
+    Crop,
+    Preprocessing,
+    cut,
+    parse_size,
+    resize,
+)
 from tests.helpers import face
 
 
@@ -36,7 +43,11 @@ def test_landmarks_of_a_turned_face_give_back_the_upright_face():
 
 
 def test_reduced_decoding_frames_what_full_decoding_does():
-    data, crop, size = encode(resize(face(0), 800, 800)), Crop(420, 380, 500, 500, 12), Preprocessing(60, 60)
+    data, crop, size = (
+        encode(resize(face(0), 800, 800)),
+        Crop(420, 380, 500, 500, 12),
+        Preprocessing(60, 60),
+    )
     reduced, full = size(size.region(Picture(data), crop)), size(cut(Picture(data).pixels(), crop))
     assert np.abs(reduced.astype(int) - full).mean() < 5
 

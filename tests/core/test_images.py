@@ -32,7 +32,17 @@ def flat(mode, colour):
         (saved(flat("I;16", 128 * 257)), (128, 128, 128)),
         (bz2.compress(saved(flat("RGB", (1, 2, 3)), "ppm")), (1, 2, 3)),
     ],
-    ids=["grey", "bilevel", "palette", "opaque", "transparent", "half-transparent", "cmyk", "16-bit", "ppm.bz2"],
+    ids=[
+        "grey",
+        "bilevel",
+        "palette",
+        "opaque",
+        "transparent",
+        "half-transparent",
+        "cmyk",
+        "16-bit",
+        "ppm.bz2",
+    ],
 )
 def test_every_mode_comes_out_as_rgb(data, colour):
     pixels = decode(data)
@@ -43,7 +53,10 @@ def test_every_mode_comes_out_as_rgb(data, colour):
 @pytest.mark.parametrize("format", ["jpeg", "png", "tiff", "webp"])
 def test_exif_rotation_is_applied_to_the_pixels_and_the_size(format):
     stored, exif = np.zeros((32, 64, 3), np.uint8), Image.Exif()
-    stored[:, :32], exif[0x0112] = 255, 6  # shown a quarter turn clockwise, so the left half comes out on top
+    stored[:, :32], exif[0x0112] = (
+        255,
+        6,
+    )  # shown a quarter turn clockwise, so the left half comes out on top
     picture = Picture(saved(Image.fromarray(stored), format, exif=exif))
     assert (picture.width, picture.height) == (32, 64)
     pixels = picture.pixels()

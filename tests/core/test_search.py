@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from curation.core import matching, search
+from curation.core.vision import matching, search
 
 
 def planted(count, copies):
@@ -26,4 +26,7 @@ def test_rows_of_one_label_are_never_paired():
 
 
 def test_ten_thousand_copies_give_pairs_in_proportion():
-    assert len(search.nearest_pairs(planted(1, 0).repeat(10_000, axis=0), np.arange(10_000), 0.87, 3)) <= 30_000
+    assert (
+        len(search.nearest_pairs(planted(1, 0).repeat(10_000, axis=0), np.arange(10_000), 0.87, 3))
+        <= 30_000
+    )

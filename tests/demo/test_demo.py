@@ -18,14 +18,20 @@ def hook(event, arguments):
         os._exit(70)
 
 sys.addaudithook(hook)
-from curation.cli import main
+from curation.cli import (main)
 main()
 """
 
 
 def test_the_demo_runs_the_main_job_with_no_network_no_model_and_no_torch(here):
-    fresh = {key: value for key, value in os.environ.items() if not key.startswith(("GX_", "NO_ALBU", "HF_"))}
-    result = subprocess.run([sys.executable, "-c", WATCHED, "demo", ".", "--json"], capture_output=True, env=fresh)
+    fresh = {
+        key: value
+        for key, value in os.environ.items()
+        if not key.startswith(("GX_", "NO_ALBU", "HF_"))
+    }
+    result = subprocess.run(
+        [sys.executable, "-c", WATCHED, "demo", ".", "--json"], capture_output=True, env=fresh
+    )
     assert result.returncode == 0, result.stderr.decode()[-2000:]
     done = json.loads(result.stdout)
     assert done["synthetic"]

@@ -3,9 +3,9 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from curation.core.faces import Face
-from curation.core.framing import UTKFACE_LANDMARKS, Preprocessing
-from curation.core.modelcard import ModelCard
+from curation.core.formats.modelcard import ModelCard
+from curation.core.vision.faces import Face
+from curation.core.vision.framing import UTKFACE_LANDMARKS, Preprocessing
 from curation.pipeline import Pipeline, page
 
 
@@ -27,7 +27,9 @@ def detector(tmp_path):
 
     def detector(bodies=(), heads=(), columns=7):
         output = np.zeros((1, 3549, columns), np.float32)
-        for cell, (label, box) in enumerate([*((0, box) for box in bodies), *((1, box) for box in heads)]):
+        for cell, (label, box) in enumerate(
+            [*((0, box) for box in bodies), *((1, box) for box in heads)]
+        ):
             near, far = np.reshape(box, (2, 2))
             output[0, cell, [0, 1, 2, 3, 4, 5 + label]] = (
                 *((near + far) / 16 - (cell, 0)),
@@ -37,7 +39,11 @@ def detector(tmp_path):
             )
         nodes = [helper.make_node("Identity", ["boxes"], ["output"])]
         return save_model(
-            tmp_path / "detector.onnx", nodes, (TensorProto.FLOAT, [1, 3, 416, 416]), ["output"], {"boxes": output}
+            tmp_path / "detector.onnx",
+            nodes,
+            (TensorProto.FLOAT, [1, 3, 416, 416]),
+            ["output"],
+            {"boxes": output},
         )
 
     return detector
@@ -56,7 +62,9 @@ def estimator(tmp_path):
         constants = {"axes": [1, 2, 3], "per age": np.float32(4), "per female": np.float32(255)}
         card = ModelCard(kind, Preprocessing(16, 16, "stretch"), "0-17,18+").to_metadata()
         path = tmp_path / f"{kind}-{'-'.join(outputs)}.onnx"
-        return save_model(path, nodes, (TensorProto.UINT8, ["batch", 16, 16, 3]), outputs, constants, card)
+        return save_model(
+            path, nodes, (TensorProto.UINT8, ["batch", 16, 16, 3]), outputs, constants, card
+        )
 
     return estimator
 
@@ -73,7 +81,11 @@ def pipeline(detector, estimator, tmp_path, monkeypatch):
         def in_heads(self, pixels, heads):
             marks = (UTKFACE_LANDMARKS - 0.5) / 2
             return [
-                Face(x, (x[:2] + x[2:]) / 2 + marks * (x[2:] - x[:2]) * (0.3 if x[0] > 300 else 1, 1), 0.9)
+                Face(
+                    x,
+                    (x[:2] + x[2:]) / 2 + marks * (x[2:] - x[:2]) * (0.3 if x[0] > 300 else 1, 1),
+                    0.9,
+                )
                 for x in heads
             ]
 
@@ -82,7 +94,8 @@ def pipeline(detector, estimator, tmp_path, monkeypatch):
 
     def pipeline(bodies=(), heads=(), **options):
         return Pipeline(
-            detector(bodies, heads), **{"head": estimator("face"), "body": estimator("body", ["female"]), **options}
+            detector(bodies, heads),
+            **{"head": estimator("face"), "body": estimator("body", ["female"]), **options},
         )
 
     return pipeline

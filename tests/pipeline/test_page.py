@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from curation.core.ages import AgeRanges
-from curation.core.boxes import as_boxes
 from curation.core.errors import DataError, UsageError
+from curation.core.vision.boxes import as_boxes
 from curation.pipeline import Person, Pipeline
 from curation.pipeline.association import associate
 
@@ -34,17 +34,26 @@ def test_a_lone_head_a_lone_body_and_nobody_are_ordinary_results(pipeline):
     assert pipeline()(frame()) == []
 
 
-@pytest.mark.parametrize("head", [(40, 20, 70, 50), (320, 20, 380, 80)], ids=["too small", "turned away"])
+@pytest.mark.parametrize(
+    "head", [(40, 20, 70, 50), (320, 20, 380, 80)], ids=["too small", "turned away"]
+)
 def test_a_face_that_cannot_be_judged_has_no_age(pipeline, head):
     (person,) = pipeline([], [head])(frame())
-    assert (person.head_xyxy, person.age, person.age_range, person.gender) == (head, None, None, None)
-
-
-def test_the_head_and_body_models_are_each_optional_and_age_and_gender_may_be_two(pipeline, estimator):
-    (bare,) = pipeline([BODY], [HEAD], head=(), body=None)(frame())
-    (two,) = pipeline([BODY], [HEAD], head=[estimator("face", ["age"]), estimator("face", ["female"])], body=None)(
-        frame()
+    assert (person.head_xyxy, person.age, person.age_range, person.gender) == (
+        head,
+        None,
+        None,
+        None,
     )
+
+
+def test_the_head_and_body_models_are_each_optional_and_age_and_gender_may_be_two(
+    pipeline, estimator
+):
+    (bare,) = pipeline([BODY], [HEAD], head=(), body=None)(frame())
+    (two,) = pipeline(
+        [BODY], [HEAD], head=[estimator("face", ["age"]), estimator("face", ["female"])], body=None
+    )(frame())
     assert (bare.age, bare.gender, two.age, two.gender) == (None, None, 12.8, "male")
 
 
@@ -63,12 +72,16 @@ def test_in_a_crowd_each_body_gets_one_head_unless_the_thesiss_way_is_asked_for(
 
 
 @pytest.mark.parametrize(
-    ("age", "held_by", "tallest"), [(9, "0-9", "10-14"), (15, "15-24", "10-14"), (66, "65+", "55-64")]
+    ("age", "held_by", "tallest"),
+    [(9, "0-9", "10-14"), (15, "15-24", "10-14"), (66, "65+", "55-64")],
 )
 def test_the_range_is_the_one_that_holds_the_age_not_the_tallest_gaussian(age, held_by, tallest):
     person = Person()
     person.conclude(age, None, AgeRanges.parse())
-    assert (person.age_range, max(person.age_range_scores, key=person.age_range_scores.get)) == (held_by, tallest)
+    assert (person.age_range, max(person.age_range_scores, key=person.age_range_scores.get)) == (
+        held_by,
+        tallest,
+    )
 
 
 def test_a_model_of_the_wrong_shape_is_refused_by_name(detector, estimator, tmp_path):

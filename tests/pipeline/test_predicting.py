@@ -37,7 +37,9 @@ def film(name, frames, times=None, rotation=0, **options):
 
 def watch(path):
     with av.open(path) as container:
-        return [(frame.time, frame.to_ndarray(format="rgb24")) for frame in container.decode(video=0)]
+        return [
+            (frame.time, frame.to_ndarray(format="rgb24")) for frame in container.decode(video=0)
+        ]
 
 
 def records(name="predictions"):
@@ -45,25 +47,41 @@ def records(name="predictions"):
 
 
 def test_a_video_keeps_its_timestamps_and_gets_a_record_a_person_a_frame(here, pipeline):
-    predict(film("in.mkv", [noise()] * 4, times=[0, 100, 500, 540]), "out", pipeline([BODY], [HEAD]))
+    predict(
+        film("in.mkv", [noise()] * 4, times=[0, 100, 500, 540]), "out", pipeline([BODY], [HEAD])
+    )
     assert [(x["input"], x["frame"], x["time"]) for x in records()] == [
         ("in.mkv", n, t) for n, t in enumerate((0, 0.1, 0.5, 0.54))
     ]
-    assert {"body_xyxy", "head_xyxy", "age", "age_range", "gender", "gender_score", "track"} <= records()[0].keys()
+    assert {
+        "body_xyxy",
+        "head_xyxy",
+        "age",
+        "age_range",
+        "gender",
+        "gender_score",
+        "track",
+    } <= records()[0].keys()
     assert [time for time, _ in watch("out/in.mp4")] == pytest.approx([0, 0.1, 0.5, 0.54])
 
 
 def test_a_phone_video_is_read_upright(here, pipeline):
     stored = np.zeros((64, 128, 3), np.uint8)
     stored[:, :64] = 255
-    predict(film("in.mp4", [stored] * 2, rotation=-90), "out", pipeline())  # a quarter turn clockwise
+    predict(
+        film("in.mp4", [stored] * 2, rotation=-90), "out", pipeline()
+    )  # a quarter turn clockwise
     shown = watch("out/in.mp4")[0][1]
     assert shown.shape == (128, 64, 3)
     assert shown[:60].mean() > 240 > 15 > shown[68:].mean()
 
 
-@pytest.mark.parametrize(("name", "options"), [("in.mp4", {"movflags": "faststart"}), ("in.mkv", {})])
-def test_a_damaged_video_keeps_the_frames_so_far_and_says_where_it_stopped(here, pipeline, name, options):
+@pytest.mark.parametrize(
+    ("name", "options"), [("in.mp4", {"movflags": "faststart"}), ("in.mkv", {})]
+)
+def test_a_damaged_video_keeps_the_frames_so_far_and_says_where_it_stopped(
+    here, pipeline, name, options
+):
     path = Path(film(name, [noise(seed=seed) for seed in range(40)], **options))
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     done = predict(path, "out", pipeline([BODY]))
@@ -76,11 +94,18 @@ def test_one_bad_picture_does_not_stop_a_folder(here, detector, curate):
         save(Path("in", name), noise())
     Path("in/b.jpg").write_text("not a picture")
     for _ in range(2):  # the second run does not take the first's output for input
-        result = curate("predict", "in", "-o", "in/out", "--detector", detector([BODY]), "--timings", status=1)
+        result = curate(
+            "predict", "in", "-o", "in/out", "--detector", detector([BODY]), "--timings", status=1
+        )
     assert "in/b.jpg: not a picture" in result.stderr
     assert "3 records of people in 3 frames" in result.stdout
     assert "filter and cut" in result.stdout
-    assert {path.name for path in Path("in/out").rglob("[!.]*.*")} == {"a.jpg", "a-2.jpg", "c.png", "predictions.jsonl"}
+    assert {path.name for path in Path("in/out").rglob("[!.]*.*")} == {
+        "a.jpg",
+        "a-2.jpg",
+        "c.png",
+        "predictions.jsonl",
+    }
 
 
 def test_the_input_is_never_written_over_and_earlier_results_outlive_a_failure(here, pipeline):
@@ -96,7 +121,9 @@ def test_the_input_is_never_written_over_and_earlier_results_outlive_a_failure(h
 
 def test_tracking_gives_each_person_one_estimate_and_counts_them(here, pipeline):
     frames = [np.full((208, 416, 3), level, np.uint8) for level in (180, 220) * 6]
-    done = predict(film("in.mp4", frames), "out", pipeline([BODY, (300, 20, 400, 200)], [HEAD]), track=True)
+    done = predict(
+        film("in.mp4", frames), "out", pipeline([BODY, (300, 20, 400, 200)], [HEAD]), track=True
+    )
     estimates = {(x["track"], x["age"], x["gender"]) for x in records() if x["track"]}
     assert estimates == {(x["track"], x["age"], x["gender"]) for x in records("people")}
     assert [x["age"] for x in records("people")] == [pytest.approx(50, abs=1), None]
@@ -104,7 +131,12 @@ def test_tracking_gives_each_person_one_estimate_and_counts_them(here, pipeline)
 
 
 def test_blur_hides_heads_even_of_a_body_whose_head_was_not_found(here, pipeline):
-    predict(save(Path("a.png"), noise()), "out", pipeline([BODY, (300, 20, 400, 200)], [HEAD]), blur=True)
+    predict(
+        save(Path("a.png"), noise()),
+        "out",
+        pipeline([BODY, (300, 20, 400, 200)], [HEAD]),
+        blur=True,
+    )
     shown = decode(Path("out/a.png").read_bytes())
     assert max(shown[30:75, 45:95].std(), shown[30:65, 305:395].std()) < 15
     assert np.array_equal(shown[100:190, 30:110], noise()[100:190, 30:110])

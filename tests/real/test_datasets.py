@@ -10,13 +10,13 @@ import pytest
 
 from curation import workflow
 from curation.core.ages import AgeRanges
-from curation.core.boxes import as_boxes
-from curation.core.framing import Crop
+from curation.core.vision.boxes import as_boxes
+from curation.core.vision.framing import Crop
 from curation.sources import find
 from curation.sources.base import Download, File
-from curation.steps import ingest
 from curation.steps.frames import age_range, connected
-from curation.steps.listing import walk
+from curation.steps.ingest import manifest as ingest
+from curation.steps.ingest.listing import walk
 from tests.helpers import by_id, read, used
 
 
@@ -27,7 +27,11 @@ def in_ranges(low, high):
 
 def with_every_listed_picture(source, folder, paths):
     """The samples of the real label files, as if each listed path had its picture."""
-    files = [file for file in walk(folder) if file and not file.name.endswith(("jpg", "jpeg", "png", "bmp"))]
+    files = [
+        file
+        for file in walk(folder)
+        if file and not file.name.endswith(("jpg", "jpeg", "png", "bmp"))
+    ]
     files += [File(f"{folder}/{path}", 1, "") for path in paths]
     return ingest.load(find(source), Download(files, [folder]), source).samples
 
@@ -39,13 +43,20 @@ def listing(source, folder, data):
     if source == "afad":
         return [line for line in lines("AFAD-Full.txt") if line.endswith(".jpg")]
     if source == "appa-real":
-        return [f"{line[:10]}{form}" for line in lines("gt_avg_*") if line[0] == "0" for form in ("", "_face.jpg")]
+        return [
+            f"{line[:10]}{form}"
+            for line in lines("gt_avg_*")
+            if line[0] == "0"
+            for form in ("", "_face.jpg")
+        ]
     if source == "adience":
         rows = (line.split("\t") for line in lines("fold_*") if "@" in line)
         return [f"faces/{row[0]}/coarse_tilt_aligned_face.{row[2]}.{row[1]}" for row in rows]
     if source == "pa100k":
         return [f"{number:06}.jpg" for number in range(1, 100_001)]
-    return gzip.decompress((data / "labels/peta-file-names.txt.gz").read_bytes()).decode().splitlines()
+    return (
+        gzip.decompress((data / "labels/peta-file-names.txt.gz").read_bytes()).decode().splitlines()
+    )
 
 
 @pytest.mark.parametrize(
@@ -53,16 +64,35 @@ def listing(source, folder, data):
     [
         ("afad", 165_501, 101_519, 63_982, [0, 0, 86_983, 56_133, 21_774, 399, 113, 99]),
         ("appa-real", 7591, 3818, 3773, [663, 356, 1781, 2071, 1189, 786, 398, 347]),
-        ("adience", 19_370, 8120, 9372, {(0, 2): 2488, (8, 12): 2124, (25, 32): 5004, (60, 100): 872, None: 748}),
+        (
+            "adience",
+            19_370,
+            8120,
+            9372,
+            {(0, 2): 2488, (8, 12): 2124, (25, 32): 5004, (60, 100): 872, None: 748},
+        ),
         ("pa100k", 100_000, 54_664, 45_336, {(0, 17): 5687, (18, 60): 92_844, (61, 120): 1469}),
-        ("peta", 19_000, 10_421, 8578, {(0, 15): 170, (16, 30): 9439, (31, 45): 6246, (46, 60): 1943, (61, 120): 1170}),
+        (
+            "peta",
+            19_000,
+            10_421,
+            8578,
+            {(0, 15): 170, (16, 30): 9439, (31, 45): 6246, (46, 60): 1943, (61, 120): 1170},
+        ),
     ],
 )
-def test_the_complete_listing_gives_the_published_counts(data, unpacked, source, count, male, female, ages):
-    samples = with_every_listed_picture(source, unpacked(source), listing(source, unpacked(source), data))
+def test_the_complete_listing_gives_the_published_counts(
+    data, unpacked, source, count, male, female, ages
+):
+    samples = with_every_listed_picture(
+        source, unpacked(source), listing(source, unpacked(source), data)
+    )
     assert sum(not sample.file for sample in samples) == (8 if source == "peta" else 0)
     samples = [sample for sample in samples if sample.file]
-    genders, bands = Counter(x.gender for x in samples), [x.band if x.age is None else (x.age, x.age) for x in samples]
+    genders, bands = (
+        Counter(x.gender for x in samples),
+        [x.band if x.age is None else (x.age, x.age) for x in samples],
+    )
     assert (len(samples), genders["male"], genders["female"]) == (count, male, female)
     assert (
         in_ranges(*zip(*bands, strict=True)) == ages
@@ -72,33 +102,46 @@ def test_the_complete_listing_gives_the_published_counts(data, unpacked, source,
 
 
 def test_peta_mat_gives_the_same_people_and_its_own_split_leaks(data):
-    samples = with_every_listed_picture("peta", data / "labels", [f"images/{n:05}.png" for n in range(1, 19_001)])
+    samples = with_every_listed_picture(
+        "peta", data / "labels", [f"images/{n:05}.png" for n in range(1, 19_001)]
+    )
     assert Counter(sample.gender for sample in samples) == {"male": 10_421, "female": 8578, None: 1}
     seen = {sample.subject for sample in samples if sample.official_split != "test"}
-    assert sum(sample.subject in seen for sample in samples if sample.official_split == "test") == 4385
+    assert (
+        sum(sample.subject in seen for sample in samples if sample.official_split == "test") == 4385
+    )
 
 
 def test_no_peta_identity_is_used_in_two_splits(here, unpacked):
     workflow.ingest("peta", unpacked("peta"))
     assert workflow.validate().passed
-    rows = used(read("body")).select("split", person=pl.col("path").str.extract(r"([^/]*/archive/\d+)"))
+    rows = used(read("body")).select(
+        "split", person=pl.col("path").str.extract(r"([^/]*/archive/\d+)")
+    )
     assert rows["split"].n_unique() == 3
     assert rows.n_unique() == rows["person"].n_unique()
 
 
 def test_crowdhumans_real_lines_export_whole(here, data):
     Path("labels").mkdir()
-    Path("labels/annotation_val.odgt").write_bytes((data / "labels/crowdhuman-val.odgt").read_bytes())
+    Path("labels/annotation_val.odgt").write_bytes(
+        (data / "labels/crowdhuman-val.odgt").read_bytes()
+    )
     sizes = {
         "273271,1c72c000a2ee47d5": (960, 720),
         "273271,c9db000d5146c15": (800, 600),
         "273275,e99d80007220d4b6": (1024, 681),
     }
     for name, (width, height) in sizes.items():
-        Path(f"labels/{name}.pgm").write_bytes(f"P5 {width} {height} 255 ".encode() + bytes(width * height))
+        Path(f"labels/{name}.pgm").write_bytes(
+            f"P5 {width} {height} 255 ".encode() + bytes(width * height)
+        )
     workflow.ingest("crowdhuman", "labels")
     counts = workflow.export("coco", output="out").counts
-    assert (counts["person"], counts["head"] + counts["ignored"] + counts["dropped_as_empty"]) == (57, 57 + 7)
+    assert (counts["person"], counts["head"] + counts["ignored"] + counts["dropped_as_empty"]) == (
+        57,
+        57 + 7,
+    )
     assert as_boxes([box["xyxy"] for box in read("scene")["boxes"].explode()]).min() < 0
 
 
@@ -110,12 +153,18 @@ def test_the_detector_frames_a_face_as_its_owners_landmarks_do(here, unpacked, s
         crops.append(used(pl.read_parquet(done.manifest))["crop"].to_list())
     pairs = np.array([(Crop(**a), Crop(**b)) for a, b in zip(*crops, strict=True) if a and b])
     assert len(pairs) > 0.98 * len(crops[0])
-    assert (np.median(np.abs(pairs[:, 0, :3] - pairs[:, 1, :3]) / pairs[:, 0, 2:3], axis=0) < 0.05).all()
+    assert (
+        np.median(np.abs(pairs[:, 0, :3] - pairs[:, 1, :3]) / pairs[:, 0, 2:3], axis=0) < 0.05
+    ).all()
 
 
 def test_utkface_from_download_to_split_with_aaf_beside_it(here, data, unpacked):
     done = workflow.ingest("utkface", unpacked("utkface"))
-    assert (done.used, done.ages, done.genders) == (23_708, (1, 116), {"male": 12_391, "female": 11_314})
+    assert (done.used, done.ages, done.genders) == (
+        23_708,
+        (1, 116),
+        {"male": 12_391, "female": 11_314},
+    )
     rows = read("sources/utkface")
     assert in_ranges(rows["age"], rows["age"]) == [3062, 589, 3252, 7324, 3428, 2409, 1686, 1958]
     assert rows.filter(pl.col("gender").is_null())["age"].to_list() == [39, 61, 61]
@@ -124,16 +173,26 @@ def test_utkface_from_download_to_split_with_aaf_beside_it(here, data, unpacked)
     workflow.split()
     pool, pairs = read("face"), read("duplicates/face")
     strata = (
-        used(pool).filter(source="utkface").with_columns(age_range(AgeRanges.parse())).drop_nulls(["age", "gender"])
+        used(pool)
+        .filter(source="utkface")
+        .with_columns(age_range(AgeRanges.parse()))
+        .drop_nulls(["age", "gender"])
     )
-    shares = strata.group_by("age_range", "gender").agg((pl.col("split") == x).mean().alias(x) for x in ("val", "test"))
+    shares = strata.group_by("age_range", "gender").agg(
+        (pl.col("split") == x).mean().alias(x) for x in ("val", "test")
+    )
     assert np.abs(shares.select("val", "test").to_numpy() - 0.1).max() < 0.01
 
     links = {"copy": pairs.filter(pl.col("match") != "similar"), "any": pairs}
-    circles = {kind: by_id(pool.select("sample_id", circle=connected(pool, links[kind]))) for kind in links}
+    circles = {
+        kind: by_id(pool.select("sample_id", circle=connected(pool, links[kind]))) for kind in links
+    }
     found = Counter()
     for pair in csv.DictReader((data / "labels/duplicate-pairs.csv").read_text().splitlines()):
-        a, b = (f"{find(pair[f'source_{x}']).name}/{re.sub(r' ?[.]?jpg.*', '', pair[f'file_{x}'])}" for x in "ab")
+        a, b = (
+            f"{find(pair[f'source_{x}']).name}/{re.sub(r' ?[.]?jpg.*', '', pair[f'file_{x}'])}"
+            for x in "ab"
+        )
         for kind in links if pair["source_a"] == "utkface" else ():
             found[pair["source_b"], pair["same_photo"], kind] += (
                 circles[kind][a]["circle"] == circles[kind][b]["circle"]

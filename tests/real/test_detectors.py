@@ -1,13 +1,13 @@
 import numpy as np
 import torch
 
-from curation.core.faces import FaceDetector
-from curation.core.framing import Preprocessing
 from curation.core.images import decode
+from curation.core.vision.faces import FaceDetector
+from curation.core.vision.framing import Preprocessing
 from curation.pipeline import Pipeline, yolox
 from curation.pipeline.heads import FaceFinder
 from curation.sources import fgnet
-from curation.sources.points import crop_from_points
+from curation.sources.tables.points import crop_from_points
 from curation.training.detection.yolox import Detector
 from curation.training.settings import resolve
 
@@ -24,13 +24,19 @@ def test_the_makers_models_find_the_people_at_a_crossing(data):
     assert Pipeline()(np.full((300, 400, 3), 128, np.uint8)) == []
 
 
-def test_the_crop_in_a_frame_is_as_close_to_the_owners_landmarks_as_the_crop_of_ingest(data, unpacked):
+def test_the_crop_in_a_frame_is_as_close_to_the_owners_landmarks_as_the_crop_of_ingest(
+    data, unpacked
+):
     model = next((data / "models").glob("face_detection*"))
     at_ingest, in_frame, gaps = FaceDetector(model), FaceFinder(model), []
     for path in sorted(unpacked("fgnet").rglob("*.JPG"))[::6]:
         pixels = decode(path.read_bytes())
-        wanted = crop_from_points(path.parents[1] / f"points/{path.stem.lower()}.pts", 68, fgnet.FIVE_POINTS)
-        (face,) = in_frame.around(np.pad(pixels, ((100, 50), (300, 400), (0, 0))), np.empty((0, 4), np.float32), False)
+        wanted = crop_from_points(
+            path.parents[1] / f"points/{path.stem.lower()}.pts", 68, fgnet.FIVE_POINTS
+        )
+        (face,) = in_frame.around(
+            np.pad(pixels, ((100, 50), (300, 400), (0, 0))), np.empty((0, 4), np.float32), False
+        )
         crops = at_ingest.main_face(pixels).crop[:3], np.subtract(face.crop[:3], (300, 100, 0))
         gaps.append(np.subtract(crops, wanted[:3]) / wanted.width)
     assert np.abs(np.median(gaps, axis=0)).max() < 0.03, "neither is shifted or scaled"
@@ -44,12 +50,18 @@ def test_the_coco_weights_load_and_survive_training_mode(data):
     wanted = yolox.Yolox(data / "models/yolox_nano.onnx").run(images)[0][..., :6]
     model.take_statistics(torch.from_numpy(images))
     with torch.no_grad():
-        assert np.abs(model.eval()(torch.from_numpy(images))[0][..., :6].numpy() - wanted).max() < 0.01
+        assert (
+            np.abs(model.eval()(torch.from_numpy(images))[0][..., :6].numpy() - wanted).max() < 0.01
+        )
         model.network.backbone.train()
-        assert np.abs(model(torch.from_numpy(images))[0][..., 4].numpy() - wanted[..., 4]).max() < 0.1
+        assert (
+            np.abs(model(torch.from_numpy(images))[0][..., 4].numpy() - wanted[..., 4]).max() < 0.1
+        )
 
 
 def test_two_heads_never_share_a_face(data):
     heads = np.array([[216, 95, 258, 148], [230, 95, 272, 148]], np.float32)
-    own, neighbours = FaceFinder(next((data / "models").glob("face_detection*"))).in_heads(city(data), heads)
+    own, neighbours = FaceFinder(next((data / "models").glob("face_detection*"))).in_heads(
+        city(data), heads
+    )
     assert (own is not None, neighbours) == (True, None)

@@ -48,7 +48,10 @@ def test_the_funnel_adds_up(page):
 
 
 def test_the_report_shows_the_worst_conflict_first_and_what_else_was_found(page):
-    assert re.findall(r"\d+ years apart", section(page, "copies"))[:2] == ["70 years apart", "30 years apart"]
+    assert re.findall(r"\d+ years apart", section(page, "copies"))[:2] == [
+        "70 years apart",
+        "30 years apart",
+    ]
     assert "mine/sam 1 1" in section(page, "subjects")
     assert "dark 1," in section(page, "flags")
     assert re.search(r"utkface \S+ \S 0\.0%", section(page, "leaks"))
@@ -68,25 +71,49 @@ def test_in_a_browser_every_picture_loads_and_names_stay_text(page, tmp_path):
     assert not re.search(r'(src|href)="(?!data:|#)', page.read_text())
     broken = "[...document.images].filter(image => !image.naturalWidth).length"
     probe = f"<script>onload = () => document.title = {broken} + ' broken'</script>"
-    (probed := tmp_path / "probed.html").write_text(re.sub("<meta http-equiv[^>]*>", probe, page.read_text()))
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    flags += [f"--user-data-dir={tmp_path}/profile", *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)]
+    (probed := tmp_path / "probed.html").write_text(
+        re.sub("<meta http-equiv[^>]*>", probe, page.read_text())
+    )
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+    ]
+    flags += [
+        "--disable-component-update",
+        "--disable-sync",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ]
+    flags += [
+        f"--user-data-dir={tmp_path}/profile",
+        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
+    ]
     shown = subprocess.run(
-        ["chromium", *flags, "--dump-dom", probed.as_uri()], capture_output=True, text=True, timeout=120
+        ["chromium", *flags, "--dump-dom", probed.as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     assert "<title>0 broken</title>" in shown.stdout
     assert f">mine/{html.escape(HOSTILE)}</span>" in shown.stdout
 
 
-@pytest.mark.parametrize(("suffix", "magic"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
+@pytest.mark.parametrize(
+    ("suffix", "magic"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")]
+)
 def test_the_plot_comes_in_each_format(utkface, suffix, magic):
     assert workflow.plot_distribution(output=f"plot.{suffix}").path.read_bytes().startswith(magic)
 
 
 def test_the_histograms_count_what_the_names_say(utkface):
     workflow.balance(per_range=4, ranges="0-29,30+")
-    ages = [int(path.name.partition("_")[0]) for path in utkface.glob("*.jpg") if path.stat().st_size > 900]
+    ages = [
+        int(path.name.partition("_")[0])
+        for path in utkface.glob("*.jpg")
+        if path.stat().st_size > 900
+    ]
     assert workflow.plot_distribution(ranges="0-29,30+").histograms == {
         "UTKFace": {"0-29": sum(age < 30 for age in ages), "30+": sum(age >= 30 for age in ages)},
         "per-range-4-ranges-0-29_30+, train": {"0-29": 4, "30+": 4},

@@ -10,7 +10,7 @@ from scipy.io import savemat
 from curation.core.errors import DataError
 from curation.sources import find
 from curation.sources.base import TIGHT, Download, File, Margin
-from curation.steps import ingest
+from curation.steps.ingest import manifest as ingest
 
 
 @pytest.fixture
@@ -20,7 +20,10 @@ def load(tmp_path):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(text.encode())
         files = [File(f"{tmp_path}/{name}", 1, "") for name in (*names, *texts)]
-        return {sample.key: sample for sample in ingest.load(find(source), Download(files, [tmp_path]), "it").samples}
+        return {
+            sample.key: sample
+            for sample in ingest.load(find(source), Download(files, [tmp_path]), "it").samples
+        }
 
     return load
 
@@ -45,7 +48,12 @@ def test_utkface_names(load, name, age, gender):
 
 def test_kaggles_repeated_folders_add_no_utkface_sample(load):
     main, renamed = "61_1_20170109150557335.jpg.chip.jpg", "61_3_20170109150557335.jpg.chip.jpg"
-    names = f"UTKFace/{main}", f"crop_part1/{renamed}", f"again/UTKFace/{main}", f"again/crop_part1/{renamed}"
+    names = (
+        f"UTKFace/{main}",
+        f"crop_part1/{renamed}",
+        f"again/UTKFace/{main}",
+        f"again/crop_part1/{renamed}",
+    )
     assert list(load("utkface", *names)) == ["61_1_20170109150557335"]
 
 
@@ -68,12 +76,19 @@ def test_an_agedb_person_is_one_subject_however_the_name_was_garbled(load):
 
 
 def test_aaf_gender_follows_the_serial_unless_the_list_contradicts_it(load):
-    samples = load("aaf", "07380A80.jpg", "07381A02.jpg", "00001A02.jpg", **{"val.txt": "00001A02.jpg 1\r\n"})
+    samples = load(
+        "aaf", "07380A80.jpg", "07381A02.jpg", "00001A02.jpg", **{"val.txt": "00001A02.jpg 1\r\n"}
+    )
     assert [x.gender for x in samples.values()] == [None, "female", "male"]
 
 
 def test_afad_keeps_equal_base_names_apart_and_in_one_group(load):
-    samples = load("afad", "AFAD-Full/22/111/475-0.jpg", "AFAD-Full/22/112/475-0.jpg", "AFAD-Lite/22/111/475-0.jpg")
+    samples = load(
+        "afad",
+        "AFAD-Full/22/111/475-0.jpg",
+        "AFAD-Full/22/112/475-0.jpg",
+        "AFAD-Lite/22/111/475-0.jpg",
+    )
     assert {key: (x.gender, x.subject) for key, x in samples.items()} == {
         "22/111/475-0": ("male", "475"),
         "22/112/475-0": ("female", "475"),
@@ -87,7 +102,11 @@ def test_appa_takes_the_real_age_and_the_face_crop_and_never_a_voters_gender(loa
     }
     (sample,) = load("appa-real", "valid/007385.jpg", "valid/007385.jpg_face.jpg", **texts).values()
     assert (sample.band, sample.attributes["apparent_age"], sample.gender) == ((4, 4), 43.7, None)
-    assert (sample.official_split, sample.framing, sample.file.name) == ("val", Margin(0.4), "007385.jpg_face.jpg")
+    assert (sample.official_split, sample.framing, sample.file.name) == (
+        "val",
+        Margin(0.4),
+        "007385.jpg_face.jpg",
+    )
 
 
 @pytest.mark.parametrize(
@@ -101,13 +120,18 @@ def test_appa_takes_the_real_age_and_the_face_crop_and_never_a_voters_gender(loa
 )
 def test_adience_labels(load, age, gender, expected):
     fold = f"user_id\toriginal_image\tface_id\tage\tgender\n1@N0\t9_o.jpg\t7\t{age}\t{gender}"
-    (sample,) = load("adience", "aligned/1@N0/landmark_aligned_face.7.9_o.jpg", **{"fold_3_data.txt": fold}).values()
+    (sample,) = load(
+        "adience", "aligned/1@N0/landmark_aligned_face.7.9_o.jpg", **{"fold_3_data.txt": fold}
+    ).values()
     assert (sample.band, sample.gender) == expected
     assert (sample.subject, sample.attributes["fold"], sample.file is not None) == ("1@N0", 3, True)
 
 
 def test_feret_takes_the_largest_size_and_skips_the_grey_set(load):
-    names = [f"data/{size}/00001/00001_930831_fa_a.ppm.bz2" for size in ("thumbnails", "images", "smaller")]
+    names = [
+        f"data/{size}/00001/00001_930831_fa_a.ppm.bz2"
+        for size in ("thumbnails", "images", "smaller")
+    ]
     person = {"name_value/00001/00001.txt": "id=cfrS00001\ngender=Male\nyob=1943\n"}
     (sample,) = load("feret", *names, "gray_feret_cd1/00117hl010_931230.jpg", **person).values()
     assert (sample.age, sample.gender, sample.file.folders[1]) == (50, "male", "images")
@@ -115,7 +139,9 @@ def test_feret_takes_the_largest_size_and_skips_the_grey_set(load):
 
 def test_kanface_reads_names_alone_and_gives_no_gender(load):
     samples = load("kanface", "static_db/Ann_35.png", "static_db/Ann_35(2).png")
-    assert [(x.band, x.subject, x.gender) for x in samples.values()] == [((35, 35), "ann", None)] * 2
+    assert [(x.band, x.subject, x.gender) for x in samples.values()] == [
+        ((35, 35), "ann", None)
+    ] * 2
 
 
 def test_petas_not_male_is_not_female_and_two_ages_are_none(load):
@@ -123,8 +149,16 @@ def test_petas_not_male_is_not_female_and_two_ages_are_none(load):
         "PRID/archive/Label.txt": "0298 carryingBabyBuggy\r\n0312 personalLess30 personalLess45 personalMale\r\n",
         "CUHK/archive/Label.txt": "0002.png personalFemale personalLarger60\r\n0000.png personalMale\r\n",
     }
-    samples = load("peta", "PRID/archive/0298_a.png", "PRID/archive/0312_b.png", "CUHK/archive/0002.png", **texts)
-    assert {key: (x.gender, x.band, x.subject, x.file is not None) for key, x in samples.items()} == {
+    samples = load(
+        "peta",
+        "PRID/archive/0298_a.png",
+        "PRID/archive/0312_b.png",
+        "CUHK/archive/0002.png",
+        **texts,
+    )
+    assert {
+        key: (x.gender, x.band, x.subject, x.file is not None) for key, x in samples.items()
+    } == {
         "CUHK/0000": ("male", None, "CUHK/0000", False),
         "CUHK/0002": ("female", (61, 120), "CUHK/0002", True),
         "PRID/0298_a": (None, None, "PRID/0298", True),
@@ -135,16 +169,28 @@ def test_petas_not_male_is_not_female_and_two_ages_are_none(load):
 def test_pa100k_columns_are_found_by_name(load, tmp_path):
     attributes = np.array([["AgeLess18"], ["AgeOver60"], ["Female"]], object)
     names, labels = np.array([["090001.jpg"]], object), np.array([[0, 1, 1]], np.uint8)
-    savemat(tmp_path / "annotation.mat", {"attributes": attributes, "test_images_name": names, "test_label": labels})
+    savemat(
+        tmp_path / "annotation.mat",
+        {"attributes": attributes, "test_images_name": names, "test_label": labels},
+    )
     (sample,) = load("pa100k", "annotation.mat", "data/090001.jpg").values()
     assert (sample.gender, sample.band, sample.official_split) == ("female", (61, 120), "test")
 
 
 def test_crowdhuman_masks_have_no_head_and_an_ignored_head_keeps_its_person(load):
     box = {"fbox": [-43, 477, 105, 211], "vbox": [0, 477, 62, 200], "hbox": [1, 2, 3, 4]}
-    line = {"ID": "1,a", "gtboxes": [{"tag": "person", **box, "head_attr": {"ignore": 1}}, {"tag": "mask", **box}]}
-    (sample,) = load("crowdhuman", "val/Images/1,a.jpg", **{"annotation_val.odgt": json.dumps(line)}).values()
-    assert [(x["label"], x["ignore"]) for x in sample.boxes] == [("person", False), ("head", True), ("ignore", True)]
+    line = {
+        "ID": "1,a",
+        "gtboxes": [{"tag": "person", **box, "head_attr": {"ignore": 1}}, {"tag": "mask", **box}],
+    }
+    (sample,) = load(
+        "crowdhuman", "val/Images/1,a.jpg", **{"annotation_val.odgt": json.dumps(line)}
+    ).values()
+    assert [(x["label"], x["ignore"]) for x in sample.boxes] == [
+        ("person", False),
+        ("head", True),
+        ("ignore", True),
+    ]
     assert sample.boxes[0]["xyxy"] == [-43, 477, 62, 688]
 
 

@@ -4,7 +4,10 @@ from curation.core.images import encode
 from tests.helpers import face, read
 
 CLEAN = "path,age,gender,subject,split\npics/a.jpg,31,male,Ann,train\npics/b.jpg,8,female,Bo,val\n"
-EXPECTED = [("mine/pics/a", 31, "male", "mine/ann", "train"), ("mine/pics/b", 8, "female", "mine/bo", "val")]
+EXPECTED = [
+    ("mine/pics/a", 31, "male", "mine/ann", "train"),
+    ("mine/pics/b", 8, "female", "mine/bo", "val"),
+]
 
 
 @pytest.fixture
@@ -16,7 +19,15 @@ def ingest(here, curate):
     def ingest(text, *options, status=0):
         (here / "own/labels.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
         result = curate(
-            "ingest", "csv", "own/labels.csv", "--name", "mine", "--framing", "none", *options, status=status
+            "ingest",
+            "csv",
+            "own/labels.csv",
+            "--name",
+            "mine",
+            "--framing",
+            "none",
+            *options,
+            status=status,
         )
         columns = "sample_id", "age", "gender", "subject_id", "official_split"
         return result.stderr if status else read("sources/mine").select(columns).rows()
@@ -51,8 +62,16 @@ def test_a_table_as_people_save_it_gives_the_clean_result(ingest, text):
 
 
 def test_other_column_names_and_gender_codes_can_be_mapped(ingest):
-    text = CLEAN.replace("path", "foto").replace("age", "Alter").replace("female", "0").replace("male", "1.0")
-    assert ingest(text, "--path-column", "foto", "--age-column", "alter", "--genders", "0=F,1=male") == EXPECTED
+    text = (
+        CLEAN.replace("path", "foto")
+        .replace("age", "Alter")
+        .replace("female", "0")
+        .replace("male", "1.0")
+    )
+    assert (
+        ingest(text, "--path-column", "foto", "--age-column", "alter", "--genders", "0=F,1=male")
+        == EXPECTED
+    )
 
 
 @pytest.mark.parametrize(
@@ -106,11 +125,18 @@ def test_a_missing_file_does_not_take_another_rows_picture(ingest):
 
 def test_paths_may_lead_out_of_the_tables_folder(ingest, here):
     (here / "own/pics").rename("images")
-    assert [row[:2] for row in ingest(CLEAN.replace("pics/", "../images/"))] == [("mine/a", 31), ("mine/b", 8)]
+    assert [row[:2] for row in ingest(CLEAN.replace("pics/", "../images/"))] == [
+        ("mine/a", 31),
+        ("mine/b", 8),
+    ]
 
 
-@pytest.mark.parametrize("names", [("Nan", "NAN"), ("Ann Lee", "ann\N{NO-BREAK SPACE} lee"), ("Zo\xeb", "Zoe\u0308")])
+@pytest.mark.parametrize(
+    "names", [("Nan", "NAN"), ("Ann Lee", "ann\N{NO-BREAK SPACE} lee"), ("Zo\xeb", "Zoe\u0308")]
+)
 def test_a_subject_is_one_person_however_the_name_was_typed(ingest, names):
-    first, second = (row[3] for row in ingest(CLEAN.replace("Ann", names[0]).replace("Bo", names[1])))
+    first, second = (
+        row[3] for row in ingest(CLEAN.replace("Ann", names[0]).replace("Bo", names[1]))
+    )
     assert first is not None
     assert first == second

@@ -28,11 +28,15 @@ def test_a_source_keeps_the_contract(name, here):
     done, rows = ingest(name), read(f"sources/{name}")
     extra = 5 if name == "utkface" else 0
     assert (done.used, rows["sample_id"].n_unique()) == (12 + extra, len(rows))
-    assert rows["path"].count() + sum(done.skipped.values()) == len(before), "every file is accounted for"
+    assert rows["path"].count() + sum(done.skipped.values()) == len(before), (
+        "every file is accounted for"
+    )
     assert rows["sample_id"].str.starts_with(f"{name}/").all()
     assert not rows["sample_id"].str.contains(r"(?i)\.(jpg|png|ppm)").any()
     assert all((folder / path).is_file() for path in rows["path"])
-    assert set(rows["gender"].drop_nulls()) == (set() if name in ("fgnet", "crowdhuman") else {"female", "male"})
+    assert set(rows["gender"].drop_nulls()) == (
+        set() if name in ("fgnet", "crowdhuman") else {"female", "male"}
+    )
     assert set(rows["kind"]) == {registry()[name].kind}
     assert contents(folder) == before, "sources are only read"
 
@@ -48,7 +52,9 @@ def test_a_source_keeps_the_contract(name, here):
 def test_a_wrong_folder_says_what_was_expected_and_what_was_found(name, here):
     (here / "holiday").mkdir()
     (here / "holiday/IMG.jpg").write_bytes(b"x")
-    with pytest.raises(DataError, match=r'holiday has .* expected .*; found 1 \.jpg file.*"holiday/IMG.jpg"'):
+    with pytest.raises(
+        DataError, match=r'holiday has .* expected .*; found 1 \.jpg file.*"holiday/IMG.jpg"'
+    ):
         workflow.ingest(name, "holiday")
     assert not (here / "manifests").exists()
 
@@ -62,13 +68,17 @@ def test_a_partial_download_works_and_shows_against_the_published_count(name, he
     for path in (here / "data" / name).rglob(f"*{stem}*.jpg"):
         path.unlink()
     assert ingest(name).excluded == {"missing": 1}
-    assert read(f"sources/{name}").filter(pl.col("excluded") == "missing")["sample_id"].item() == gone["sample_id"]
+    assert (
+        read(f"sources/{name}").filter(pl.col("excluded") == "missing")["sample_id"].item()
+        == gone["sample_id"]
+    )
     status = next(source for source in workflow.sources() if source.name == name)
     assert (status.ingested, status.published > 7000) == (11, True)
 
 
 @pytest.mark.parametrize(
-    ("typed", "name"), [("FG-NET", "fgnet"), ("PA-100K", "pa100k"), ("AAF", "aafd"), ("appa_real", "appa-real")]
+    ("typed", "name"),
+    [("FG-NET", "fgnet"), ("PA-100K", "pa100k"), ("AAF", "aafd"), ("appa_real", "appa-real")],
 )
 def test_names_are_accepted_as_people_type_them(typed, name):
     assert find(typed).name == name

@@ -9,7 +9,7 @@ import pytest
 from curation import workflow
 from curation.core.errors import DataError
 from curation.demo import generate
-from curation.steps import archives
+from curation.steps.ingest import archives
 
 
 @pytest.fixture
@@ -27,7 +27,9 @@ def in_parts(path):
     data = path.read_bytes()
     path.unlink()
     for number, letters in enumerate(("aa", "ab", "ac")):
-        Path(f"{path}{letters}").write_bytes(data[number * len(data) // 3 : (number + 1) * len(data) // 3])
+        Path(f"{path}{letters}").write_bytes(
+            data[number * len(data) // 3 : (number + 1) * len(data) // 3]
+        )
 
 
 def refused(cause):
@@ -70,7 +72,9 @@ def test_a_truncated_archive_is_refused(packed, format, length):
     refused("truncated or damaged")
 
 
-@pytest.mark.parametrize("name", ["../escape.jpg", "a/../../escape.jpg", "..\\escape.jpg", "C:/escape.jpg"])
+@pytest.mark.parametrize(
+    "name", ["../escape.jpg", "a/../../escape.jpg", "..\\escape.jpg", "C:/escape.jpg"]
+)
 def test_a_member_that_points_outside_is_refused(packed, name):
     with zipfile.ZipFile(packed("zip"), "a") as archive:
         archive.writestr(name, "x")

@@ -34,7 +34,8 @@ def test_balancing_keeps_its_caps_and_touches_train_alone(pool, cap, limit, copi
     assert rows.filter(pl.col("split") != "train").equals(pool.filter(pl.col("split") != "train"))
     assert rows.filter(pl.col("parent_id").is_null())["sample_id"].equals(pool["sample_id"])
     before, after = (
-        Counter(used(x).filter(split="train").select(settings.bin)["bin"].drop_nulls()) for x in (pool, rows)
+        Counter(used(x).filter(split="train").select(settings.bin)["bin"].drop_nulls())
+        for x in (pool, rows)
     )
     assert after == {name: min(limit, count * (1 + copies)) for name, count in before.items()}
 
@@ -42,7 +43,9 @@ def test_balancing_keeps_its_caps_and_touches_train_alone(pool, cap, limit, copi
 @given(pools(), CAPS, st.integers(1, 9), st.integers(1, 9))
 def test_a_smaller_caps_rows_are_a_subset_of_a_larger_ones(pool, cap, small, large):
     assume(small < large)
-    assert set(train(pool, **{cap: small})["sample_id"]) <= set(train(pool, **{cap: large})["sample_id"])
+    assert set(train(pool, **{cap: small})["sample_id"]) <= set(
+        train(pool, **{cap: large})["sample_id"]
+    )
 
 
 @given(pools(), st.integers(1, 40))
@@ -74,14 +77,30 @@ def test_a_cap_thins_the_crowded_ages_genders_sources_and_subjects_first():
 
 def test_a_row_that_fits_no_bin_says_so():
     bands = [{"age": None, "age_min": 8, "age_max": 12}, {"age": None, "age_min": 4, "age_max": 6}]
-    pool = all_train(frame("a", *bands, {"age": 100}, {"age": None}, {"age": 99, "gender": None}), frame("b", {}))
+    pool = all_train(
+        frame("a", *bands, {"age": 100}, {"age": None}, {"age": 99, "gender": None}), frame("b", {})
+    )
 
     def reasons(**settings):
         return balance(pool, BalanceSettings(**settings))["excluded"].to_list()
 
-    assert reasons(per_range=9, max_age=99) == ["no_age_bin", None, "no_age_bin", "no_age_bin", None, None]
+    assert reasons(per_range=9, max_age=99) == [
+        "no_age_bin",
+        None,
+        "no_age_bin",
+        "no_age_bin",
+        None,
+        None,
+    ]
     assert reasons(per_age=9) == ["no_age_bin", "no_age_bin", None, "no_age_bin", None, None]
-    assert reasons(per_gender=9, sources="a") == [None, None, None, None, "no_gender", "other_source"]
+    assert reasons(per_gender=9, sources="a") == [
+        None,
+        None,
+        None,
+        None,
+        "no_gender",
+        "other_source",
+    ]
 
 
 @pytest.mark.parametrize(

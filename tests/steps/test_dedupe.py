@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from curation import workflow
-from curation.core.framing import resize
 from curation.core.images import encode
+from curation.core.vision.framing import resize
 from curation.demo.drawing import street
 from curation.demo.writing import save, write
-from curation.steps import dedupe
+from curation.steps.dedupe import pairs as dedupe
 from curation.steps.frames import connected
 from tests.helpers import face, read, used
 
@@ -65,8 +65,15 @@ def test_blank_pictures_are_not_copies_of_each_other(here):
 
 def test_a_copy_in_another_source_is_found_through_its_looser_framing(here):
     photo("chip", face(0))
-    save(Path("data/appa-real/train/000000.jpg_face.jpg"), np.pad(face(0), ((38, 38), (38, 38), (0, 0)), "reflect"))
-    write(Path("data/appa-real/gt_avg_train.csv"), "file_name,apparent_age_avg,real_age", "000000.jpg,30,30")
+    save(
+        Path("data/appa-real/train/000000.jpg_face.jpg"),
+        np.pad(face(0), ((38, 38), (38, 38), (0, 0)), "reflect"),
+    )
+    write(
+        Path("data/appa-real/gt_avg_train.csv"),
+        "file_name,apparent_age_avg,real_age",
+        "000000.jpg,30,30",
+    )
     workflow.ingest("appa-real")
     assert found().drop("score").rows() == [("appa-real/000000", "utkface/30_1_0_chip", "copy")]
 
@@ -77,7 +84,10 @@ def test_two_frames_of_a_still_camera_are_not_copies(here):
     other[150:200, 250:268] = 255 - other[150:200, 250:268]  # someone else walks in
     for name, pixels, quality in (("a", scene, 90), ("b", other, 90), ("c", scene, 60)):
         save(Path(f"data/crowdhuman/{name}.jpg"), pixels, quality)
-    write(Path("data/crowdhuman/annotation_val.odgt"), *(f'{{"ID": "{name}", "gtboxes": []}}' for name in "abc"))
+    write(
+        Path("data/crowdhuman/annotation_val.odgt"),
+        *(f'{{"ID": "{name}", "gtboxes": []}}' for name in "abc"),
+    )
     workflow.ingest("crowdhuman")
     workflow.dedupe()
     copies = read("duplicates/scene").filter(dedupe.SAME_PHOTO)

@@ -17,9 +17,19 @@ from tests.helpers import face, tamper
 def scenes(here):
     folder = generate("crowdhuman", here / "data/crowdhuman", 8)
     boxes = [
-        {"tag": "person", "fbox": [-43, 10, 105, 211], "vbox": [0, 10, 50, 60], "hbox": [-14, 10, 44, 20]},
+        {
+            "tag": "person",
+            "fbox": [-43, 10, 105, 211],
+            "vbox": [0, 10, 50, 60],
+            "hbox": [-14, 10, 44, 20],
+        },
         {"tag": "person", "fbox": [5, 5, 20, 40], "hbox": [-12, 5, 12, 12]},
-        {"tag": "person", "fbox": [6, 6, 20, 40], "hbox": [6, 6, 20, 40], "head_attr": {"ignore": 1}},
+        {
+            "tag": "person",
+            "fbox": [6, 6, 20, 40],
+            "hbox": [6, 6, 20, 40],
+            "head_attr": {"ignore": 1},
+        },
         {"tag": "person", "fbox": [7, 7, 20, 40], "hbox": [7, 7, 9, 9], "extra": {"ignore": 1}},
         {"tag": "mask", "fbox": [70, 70, 9, 9], "hbox": [70, 70, 9, 9]},
     ]
@@ -42,9 +52,17 @@ def test_coco_boxes_are_clipped_never_shifted_and_ignored_ones_are_crowds(scenes
         (1, [70, 70, 9, 9], 1),
         (2, [70, 70, 9, 9], 1),
     ]
-    assert (annotations[1]["body_id"], annotations[4]["body_id"]) == (annotations[0]["id"], annotations[3]["id"])
+    assert (annotations[1]["body_id"], annotations[4]["body_id"]) == (
+        annotations[0]["id"],
+        annotations[3]["id"],
+    )
     workflow.export("coco", output="out", body_box="visible")
-    assert COCO("out/annotations/instances_val.json").dataset["annotations"][0]["bbox"] == [0, 10, 50, 60]
+    assert COCO("out/annotations/instances_val.json").dataset["annotations"][0]["bbox"] == [
+        0,
+        10,
+        50,
+        60,
+    ]
 
 
 def test_the_truth_scored_against_itself_has_ap_one(scenes):
@@ -53,7 +71,9 @@ def test_the_truth_scored_against_itself_has_ap_one(scenes):
     assert [category["name"] for category in truth.cats.values()] == ["person", "head"]
     assert all(Path("out/train2017", image["file_name"]).is_file() for image in truth.imgs.values())
     scoring = COCOeval(
-        truth, truth.loadRes([{**x, "score": 1} for x in truth.anns.values() if not x["iscrowd"]]), "bbox"
+        truth,
+        truth.loadRes([{**x, "score": 1} for x in truth.anns.values() if not x["iscrowd"]]),
+        "bbox",
     )
     scoring.evaluate()
     scoring.accumulate()
@@ -77,7 +97,9 @@ def test_an_export_never_replaces_the_users_files(scenes):
 
 
 def test_csv_has_the_used_rows_and_no_cell_that_a_spreadsheet_would_run(utkface):
-    tamper("face", lambda rows: rows.with_columns(subject_id=rows["source"].replace("utkface", "=1+1")))
+    tamper(
+        "face", lambda rows: rows.with_columns(subject_id=rows["source"].replace("utkface", "=1+1"))
+    )
     assert workflow.export("csv", output="all.csv", all_rows=True).counts == {"rows": 126}
     workflow.export("csv", output="used.csv")
     rows = list(csv.DictReader(Path("used.csv").read_text().splitlines()))

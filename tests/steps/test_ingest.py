@@ -7,10 +7,10 @@ import pytest
 
 from curation import workflow
 from curation.core.errors import DataError
-from curation.core.framing import Crop, cut, resize
 from curation.core.images import decode, encode
+from curation.core.vision.framing import Crop, cut, resize
 from curation.demo import generate
-from curation.steps import inspect
+from curation.steps.ingest import inspect
 from tests.helpers import by_id, contents, face, read, used
 
 
@@ -65,7 +65,9 @@ def test_landmarks_and_margins_frame_the_face_that_was_drawn(source, here):
     generate(source, here / "data" / source, 6)
     workflow.ingest(source)
     for row in read(f"sources/{source}").to_dicts():
-        assert Crop(**row["crop"]) == pytest.approx((row["width"] / 2, row["height"] / 2, 96, 96, 0), abs=0.6)
+        assert Crop(**row["crop"]) == pytest.approx(
+            (row["width"] / 2, row["height"] / 2, 96, 96, 0), abs=0.6
+        )
 
 
 def test_a_face_that_the_detector_misses_stays_whole_and_is_flagged(here, monkeypatch):

@@ -7,8 +7,8 @@ import pytest
 
 from curation import workflow
 from curation.core.errors import DataError
+from curation.core.formats.shards import Shards
 from curation.core.images import decode
-from curation.core.shards import Shards
 from curation.steps import shard as step
 from curation.steps.render import Copier
 from tests.helpers import by_id, contents, read, used
@@ -24,10 +24,14 @@ def test_datasets_opens_the_shards_with_their_splits_and_sees_a_rerun(utkface):
     workflow.shard()
     first = datasets.load_dataset("shards/face", cache_dir="cache")
     assert {split: set(rows["sample_id"]) for split, rows in first.items()} == {
-        split: set(used(read("face")).filter(split=split)["sample_id"]) for split in ("train", "val", "test")
+        split: set(used(read("face")).filter(split=split)["sample_id"])
+        for split in ("train", "val", "test")
     }
     row = first["val"][0]
-    assert (row["image"].size, row["age"]) == ((75, 75), by_id(read("face"))[row["sample_id"]]["age"])
+    assert (row["image"].size, row["age"]) == (
+        (75, 75),
+        by_id(read("face"))[row["sample_id"]]["age"],
+    )
     workflow.split(ratios="90/0/10")
     workflow.shard(size="40x30")
     second = datasets.load_dataset("shards/face", cache_dir="cache")
@@ -39,7 +43,9 @@ def test_datasets_opens_scenes_with_their_boxes(shards, tmp_path):
 
     row = datasets.load_dataset(str(shards / "scene"), cache_dir=tmp_path)["train"][1]
     assert row["image"].size == (160, 120)
-    original = by_id(pl.read_parquet(shards.parent / "manifests/scene.parquet"))[row["sample_id"]]["boxes"]
+    original = by_id(pl.read_parquet(shards.parent / "manifests/scene.parquet"))[row["sample_id"]][
+        "boxes"
+    ]
     halved = np.clip([box["xyxy"] for box in original], 0, (320, 240, 320, 240)) / 2
     assert np.allclose([box["xyxy"] for box in row["boxes"]], halved)
 
@@ -47,7 +53,9 @@ def test_datasets_opens_scenes_with_their_boxes(shards, tmp_path):
 def test_lossless_shards_at_full_size_hold_the_very_pixels(utkface):
     workflow.shard(size="96x96", format="png")
     row = stored("face").filter(pl.col("sample_id").str.ends_with("0000050")).row(0, named=True)
-    assert np.array_equal(decode(row["image"]["bytes"]), decode(next(utkface.glob("*0000050.*")).read_bytes()))
+    assert np.array_equal(
+        decode(row["image"]["bytes"]), decode(next(utkface.glob("*0000050.*")).read_bytes())
+    )
 
 
 def test_files_keep_their_bound_train_is_shuffled_and_a_rerun_leaves_nothing_stale(utkface):
@@ -57,7 +65,9 @@ def test_files_keep_their_bound_train_is_shuffled_and_a_rerun_leaves_nothing_sta
     assert max(path.stat().st_size for path in files) < 300_000
     assert not stored("face", "train")["sample_id"].is_sorted()
     workflow.shard()
-    sums = dict(line.split()[::-1] for line in Path("shards/face/SHA256SUMS").read_text().splitlines())
+    sums = dict(
+        line.split()[::-1] for line in Path("shards/face/SHA256SUMS").read_text().splitlines()
+    )
     assert {path.name for path in Path("shards").rglob("*")} == {
         "face",
         "README.md",
@@ -65,9 +75,14 @@ def test_files_keep_their_bound_train_is_shuffled_and_a_rerun_leaves_nothing_sta
         "shards.json",
         *sums,
     }
-    assert sums == {name: hashlib.sha256(Path("shards/face", name).read_bytes()).hexdigest() for name in sums}
+    assert sums == {
+        name: hashlib.sha256(Path("shards/face", name).read_bytes()).hexdigest() for name in sums
+    }
     card = Path("shards/face/README.md").read_text()
-    assert all(fact in card for fact in ("non-commercial research", "| `duplicate` | 4 |", '"ratios": "80/10/10"'))
+    assert all(
+        fact in card
+        for fact in ("non-commercial research", "| `duplicate` | 4 |", '"ratios": "80/10/10"')
+    )
 
 
 def test_an_oversampled_row_gets_pixels_of_its_own(utkface):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from curation import workflow
 from curation.core.errors import DataError, UsageError
 from curation.demo import generate
-from curation.steps.split import SplitSettings
+from curation.steps.split.pool import SplitSettings
 from tests.helpers import by_id, frame, links, pairs_of, pooled, read, sources, used
 
 
@@ -20,7 +20,9 @@ def test_no_subject_or_match_is_used_in_two_splits_and_no_row_is_lost(a, b, data
     pool = pooled(a, b, pairs=pairs_of(*matches), ratios="50/25/25", seed=seed)
     assert sorted(pool["sample_id"]) == sorted(ids)
     kept = by_id(used(pool))
-    assert all(kept[x]["split"] == kept[y]["split"] for x, y, _ in matches if x in kept and y in kept)
+    assert all(
+        kept[x]["split"] == kept[y]["split"] for x, y, _ in matches if x in kept and y in kept
+    )
     subjects = used(pool).drop_nulls("subject_id")
     assert subjects.n_unique(["subject_id", "split"]) == subjects["subject_id"].n_unique()
 
@@ -41,7 +43,14 @@ def test_the_order_of_the_rows_makes_no_difference(rows, data):
 
 
 def test_every_stratum_keeps_the_ratios():
-    rows = frame("a", *({"age": age, "gender": gender} for age in (5, 30, 70) for gender in ("female", "male") * 100))
+    rows = frame(
+        "a",
+        *(
+            {"age": age, "gender": gender}
+            for age in (5, 30, 70)
+            for gender in ("female", "male") * 100
+        ),
+    )
     tally = Counter(pooled(rows).select("age", "gender", "split").rows())
     assert len(tally) == 18
     assert all(count == (80 if split == "train" else 10) for (_, _, split), count in tally.items())
@@ -68,7 +77,9 @@ def test_the_kept_copy_has_the_labels_that_its_copies_agree_on(labels, expected)
 
 def test_the_kept_copy_is_not_always_the_first_by_name():
     rows = frame("a", *({"key": f"{number}{letter}"} for number in range(100) for letter in "xy"))
-    pool = pooled(rows, pairs=pairs_of(*((f"a/{number}x", f"a/{number}y") for number in range(100))))
+    pool = pooled(
+        rows, pairs=pairs_of(*((f"a/{number}x", f"a/{number}y") for number in range(100)))
+    )
     assert 35 < used(pool)["sample_id"].str.ends_with("x").sum() < 65
 
 
@@ -84,8 +95,12 @@ def test_train_yields_to_val_and_val_to_test_with_the_whole_person():
         {"official_split": "val"},
         {"official_split": "test"},
     )
-    b = frame("b", {"official_split": "val"}, {"official_split": "test"}, {"official_split": "test"})
-    pool = pooled(a, b, pairs=pairs_of(("a/0", "b/0"), ("a/2", "b/1"), ("a/3", "b/2")), method="official")
+    b = frame(
+        "b", {"official_split": "val"}, {"official_split": "test"}, {"official_split": "test"}
+    )
+    pool = pooled(
+        a, b, pairs=pairs_of(("a/0", "b/0"), ("a/2", "b/1"), ("a/3", "b/2")), method="official"
+    )
     assert pool["excluded"].to_list() == ["duplicate", "leak", "duplicate", None, None, None, None]
     assert pool["split"].equals(pool["official_split"])
 
@@ -93,14 +108,27 @@ def test_train_yields_to_val_and_val_to_test_with_the_whole_person():
 def test_an_agedb_person_under_two_genders_has_none():
     rows = frame(
         "agedb",
-        *({"subject_id": who, "gender": gender} for who, gender in (("x", "male"), ("x", "female"), ("y", "male"))),
+        *(
+            {"subject_id": who, "gender": gender}
+            for who, gender in (("x", "male"), ("x", "female"), ("y", "male"))
+        ),
     )
     assert pooled(rows)["gender"].to_list() == [None, None, "male"]
 
 
 def test_as_many_folds_as_people_leave_each_person_out_once():
-    rows = frame("a", *({"subject_id": f"p{person}", "age": 9 * n} for person in range(7) for n in range(person + 1)))
-    tested = [pooled(rows, folds=7, fold=fold).filter(split="test")["subject_id"].unique().item() for fold in range(7)]
+    rows = frame(
+        "a",
+        *(
+            {"subject_id": f"p{person}", "age": 9 * n}
+            for person in range(7)
+            for n in range(person + 1)
+        ),
+    )
+    tested = [
+        pooled(rows, folds=7, fold=fold).filter(split="test")["subject_id"].unique().item()
+        for fold in range(7)
+    ]
     assert len(set(tested)) == 7
     with pytest.raises(DataError, match="7 groups, too few for 8"):
         pooled(rows, folds=8)
@@ -144,7 +172,9 @@ def test_flagged_rows_are_excluded_only_on_request():
 
 
 def test_ratios_are_read_as_typed():
-    assert {SplitSettings(ratios=x).ratios for x in ("70/20/10", "0.7,0.2,0.1", [70, 20, 10])} == {"70/20/10"}
+    assert {SplitSettings(ratios=x).ratios for x in ("70/20/10", "0.7,0.2,0.1", [70, 20, 10])} == {
+        "70/20/10"
+    }
     assert set(pooled(frame("a", {}, {}, {}), ratios="0/0/100")["split"]) == {"test"}
     for ratios in ("80/20", "80/10/20", "110/-5/-5", "nan/1/1", 80):
         with pytest.raises(UsageError, match="add up to 100"):
@@ -155,7 +185,11 @@ def test_a_name_that_two_sources_share_is_one_person():
     agedb = frame("agedb", {"subject_id": "agedb/ann", "official_split": "train"})
     kanface = frame("kanface", {"subject_id": "kanface/ann", "official_split": "test"})
     own = frame("own", {"subject_id": "own/ann", "official_split": "train"})
-    assert pooled(agedb, kanface, own, method="official")["excluded"].to_list() == ["leak", None, None]
+    assert pooled(agedb, kanface, own, method="official")["excluded"].to_list() == [
+        "leak",
+        None,
+        None,
+    ]
 
 
 def test_it_says_when_a_new_split_moves_test_rows(utkface, curate):

@@ -25,7 +25,8 @@ def put(changes):
         for sample_id, values in changes.items():
             chosen = pl.when(pl.col("sample_id") == sample_id)
             rows = rows.with_columns(
-                chosen.then(pl.lit(value)).otherwise(name).alias(name) for name, value in values.items()
+                chosen.then(pl.lit(value)).otherwise(name).alias(name)
+                for name, value in values.items()
             )
         return rows
 
@@ -43,7 +44,10 @@ def test_a_fresh_manifest_passes(rows, curate):
 
 def test_every_expectation_fails_on_a_planted_fault(rows):
     faults = [
-        *({name: None} for name in ("source", "kind", "path", "sha256", "width", "height", "group_id", "split")),
+        *(
+            {name: None}
+            for name in ("source", "kind", "path", "sha256", "width", "height", "group_id", "split")
+        ),
         *({name: "odd"} for name in ("kind", "gender", "split", "excluded", "sha256", "sample_id")),
         *({name: -1} for name in ("age", "age_min", "age_max", "width", "height")),
         {"sample_id": None},
@@ -55,16 +59,18 @@ def test_every_expectation_fails_on_a_planted_fault(rows):
     assert [check.name for check in checks if not check.failures] == [
         "used rows: expect table row count to be within bounds"
     ]
-    assert {check.name: check.rows for check in checks}["every row: expect gender to be in set"] == [
-        rows["sample_id"][9]
-    ]
+    assert {check.name: check.rows for check in checks}[
+        "every row: expect gender to be in set"
+    ] == [rows["sample_id"][9]]
     empty = validate.column_checks(rows.with_columns(excluded=pl.lit("leak")), "face")
     assert [check.name for check in empty if check.failures] == [
         "used rows: expect table row count to be within bounds"
     ]
 
 
-@pytest.mark.parametrize(("column", "what"), [("subject_id", "subject"), ("group_id", "group"), ("sha256", "file")])
+@pytest.mark.parametrize(
+    ("column", "what"), [("subject_id", "subject"), ("group_id", "group"), ("sha256", "file")]
+)
 def test_a_planted_leak_names_its_rows(rows, column, what):
     leaking = [rows.filter(split=split)["sample_id"][0] for split in ("val", "test")]
     tamper(NAME, put({sample_id: {column: "0" * 64} for sample_id in leaking}))
@@ -86,12 +92,23 @@ def test_a_near_copy_in_another_split_is_a_leak(rows):
 
 
 def test_the_other_checks_fail_on_their_faults(rows):
-    child, held_out = rows.drop_nulls("parent_id")["sample_id"], rows.filter(split="val")["sample_id"]
+    child, held_out = (
+        rows.drop_nulls("parent_id")["sample_id"],
+        rows.filter(split="val")["sample_id"],
+    )
     capped = read(NAME).filter(excluded="over_cap")["sample_id"]
     unlabelled = dict.fromkeys(("age", "age_min", "age_max", "gender"))
     twin = {"parent_id": rows.drop_nulls("parent_id")["parent_id"][2]}
     tamper(
-        NAME, put({child[0]: {"split": "test"}, child[1]: twin, capped[0]: {"excluded": None}, held_out[0]: unlabelled})
+        NAME,
+        put(
+            {
+                child[0]: {"split": "test"},
+                child[1]: twin,
+                capped[0]: {"excluded": None},
+                held_out[0]: unlabelled,
+            }
+        ),
     )
     tamper(NAME, lambda rows: rows.filter(pl.col("sample_id") != capped[1]))
     found = failures()
@@ -107,7 +124,10 @@ def test_changed_and_gone_files_fail_and_shard_refuses(rows, utkface, curate):
     changed, gone = rows.filter(split="test").head(2).to_dicts()
     (utkface.parent / changed["path"]).write_bytes(b"other")
     (utkface.parent / gone["path"]).unlink()
-    assert f"gone since ingest: {changed['sample_id']}, {gone['sample_id']}" in curate("validate", status=1).stdout
+    assert (
+        f"gone since ingest: {changed['sample_id']}, {gone['sample_id']}"
+        in curate("validate", status=1).stdout
+    )
     assert "fails validation" in curate("shard", status=1).stderr
     assert not list(Path().glob("shards/*"))
 

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from curation import workflow
-from curation.core.framing import Preprocessing
-from curation.core.shards import Shards
+from curation.core.formats.shards import Shards
+from curation.core.vision.framing import Preprocessing
 from curation.demo.drawing import street
 from curation.pipeline import Pipeline
 from curation.pipeline.yolox import PADDING
@@ -14,7 +14,9 @@ from curation.training.detection.weights import calibrate
 from curation.training.detection.yolox import Detector
 from curation.training.settings import resolve
 
-SETTINGS = resolve("scene", Preprocessing(160, 160), set(), {"pretrained": False, "input_size": "128x160"})
+SETTINGS = resolve(
+    "scene", Preprocessing(160, 160), set(), {"pretrained": False, "input_size": "128x160"}
+)
 
 
 @pytest.fixture
@@ -33,14 +35,20 @@ def test_augmented_boxes_stay_on_what_they_mark(data, monkeypatch):
         marked = np.zeros(canvas.shape[:2], bool)
         for left, top, right, bottom in xyxy.round().astype(int):
             marked[top:bottom, left:right] = True
-        assert (marked != (canvas[..., 1] > PADDING)).sum() <= 150 * len(xyxy)  # a line along each edge
+        assert (marked != (canvas[..., 1] > PADDING)).sum() <= 150 * len(
+            xyxy
+        )  # a line along each edge
         counts.add(len(xyxy))
     assert {1, 3} <= counts
 
 
 def test_no_box_of_a_crowd_is_dropped(data, monkeypatch):
     crowd = [
-        {"label": "head", "xyxy": [x % 25 * 6, x // 25 * 6, x % 25 * 6 + 5, x // 25 * 6 + 5], "ignore": False}
+        {
+            "label": "head",
+            "xyxy": [x % 25 * 6, x // 25 * 6, x % 25 * 6 + 5, x // 25 * 6 + 5],
+            "ignore": False,
+        }
         for x in range(468)
     ]
     monkeypatch.setattr(data, "boxes", lambda _: crowd)
@@ -55,14 +63,19 @@ def test_an_ignored_region_is_never_taught_as_background(data, monkeypatch):
     ]
     monkeypatch.setattr(data, "boxes", lambda _: boxes)
     data.augment, model, gradients = "none", Detector(SETTINGS, load=False).train(), []
-    model.network.head.obj_preds[0].register_full_backward_hook(lambda _, __, output: gradients.append(output[0]))
+    model.network.head.obj_preds[0].register_full_backward_hook(
+        lambda _, __, output: gradients.append(output[0])
+    )
     model(next(iter(data))).backward()
     assert not gradients[0][:, 0, :8, :8].any()
     assert gradients[0][:, 0, 8:, :8].all()
 
 
 def test_calibration_keeps_the_function_and_makes_training_mode_agree(data):
-    network, images = Detector(SETTINGS, load=False).network.backbone.backbone.stem.eval(), data.plain(np.arange(8))
+    network, images = (
+        Detector(SETTINGS, load=False).network.backbone.backbone.stem.eval(),
+        data.plain(np.arange(8)),
+    )
     with torch.no_grad():
         before = network(images)
         calibrate(network, images)
@@ -90,4 +103,6 @@ def test_the_detector_learns_exports_and_runs_in_the_pipeline(shards, here):
         for person in Pipeline(done.run, min_score=0.2)(pixels)
         if person.head_xyxy and person.body_xyxy
     ]
-    assert any(np.abs(np.subtract(found[:2], head[:2])).max() < 12 for found in heads for _, head in truth)
+    assert any(
+        np.abs(np.subtract(found[:2], head[:2])).max() < 12 for found in heads for _, head in truth
+    )

@@ -2,22 +2,41 @@
 
 import pytest
 
-from curation.core.shards import Shards
+from curation.core.formats.shards import Shards
 from curation.training import evaluate, fit, train
 
 MODELS = {
     "compact": ("face", {"model": "compact", "epochs": 8}),
     "paper": ("face", {"paper": True, "epochs": 14, "crops": "five"}),
-    "timm": ("face", {"model": "resnet10t", "input_size": "32", "epochs": 5, "learning_rate": 2e-3}),
-    "mobilenetv2": ("face", {"model": "mobilenetv2", "width": 0.25, "epochs": 12, "learning_rate": 5e-3}),
-    "body-cnn": ("body", {"model": "body-cnn", "input_size": "48x24", "epochs": 5, "learning_rate": 1e-3}),
+    "timm": (
+        "face",
+        {"model": "resnet10t", "input_size": "32", "epochs": 5, "learning_rate": 2e-3},
+    ),
+    "mobilenetv2": (
+        "face",
+        {"model": "mobilenetv2", "width": 0.25, "epochs": 12, "learning_rate": 5e-3},
+    ),
+    "body-cnn": (
+        "body",
+        {"model": "body-cnn", "input_size": "48x24", "epochs": 5, "learning_rate": 1e-3},
+    ),
     "yolox-face-gender": ("face", {"model": "yolox-face-gender", "epochs": 4}),
     "yolox-face-age": ("face", {"model": "yolox-face-age", "epochs": 7}),
-    "yolox-body-gender": ("body", {"model": "yolox-body-gender", "input_size": "96x96", "epochs": 7}),
+    "yolox-body-gender": (
+        "body",
+        {"model": "yolox-body-gender", "input_size": "96x96", "epochs": 7},
+    ),
     **{
         loss: (
             "face",
-            {"model": "compact", "kernels": "3,3", "input_size": "24", "task": "age", "age_loss": loss, "epochs": 10},
+            {
+                "model": "compact",
+                "kernels": "3,3",
+                "input_size": "24",
+                "task": "age",
+                "age_loss": loss,
+                "epochs": 10,
+            },
         )
         for loss in ("l1", "mse", "cross-entropy", "index", "range")
     },
@@ -29,7 +48,13 @@ def test_it_learns(shards, tmp_path, monkeypatch, name):
     monkeypatch.setattr(train, "export", lambda *_: None)
     kind, options = MODELS[name]
     source = Shards.open(shards / kind)
-    run = train.plan(source, tmp_path, name, 1, {"pretrained": False, "batch_size": 16, "augment": "none", **options})
+    run = train.plan(
+        source,
+        tmp_path,
+        name,
+        1,
+        {"pretrained": False, "batch_size": 16, "augment": "none", **options},
+    )
     with fit.machine("cpu") as machine:
         train.train(run, source, machine)
     scores = evaluate.evaluate(run, source)

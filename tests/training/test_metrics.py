@@ -9,7 +9,9 @@ NAN = np.nan
 
 def report(rows, groups=None):
     columns = [np.array(column, np.float32) for column in zip(*rows, strict=True)]
-    estimates = metrics.Estimates(*columns, np.arange(len(rows)) if groups is None else np.array(groups))
+    estimates = metrics.Estimates(
+        *columns, np.arange(len(rows)) if groups is None else np.array(groups)
+    )
     labels = {
         "source": ["a"] * 2 + ["b"] * (len(rows) - 2),
         "gender": [None] * len(rows),
@@ -21,7 +23,13 @@ def report(rows, groups=None):
 def test_the_scores_are_those_worked_out_by_hand():
     # Lowest and highest age, female, and the two estimates.
     scores = report(
-        [(9, 9, 1, 9.4, 0.9), (30, 30, 0, 36, 0.2), (30, 30, 0, 50, 0.6), (8, 12, NAN, 15, 0.5), (NAN, NAN, 0, 20, 0.1)]
+        [
+            (9, 9, 1, 9.4, 0.9),
+            (30, 30, 0, 36, 0.2),
+            (30, 30, 0, 50, 0.6),
+            (8, 12, NAN, 15, 0.5),
+            (NAN, NAN, 0, 20, 0.1),
+        ]
     )
     expected = {
         "age_mae": (0.4 + 6 + 20) / 3,
@@ -34,7 +42,10 @@ def test_the_scores_are_those_worked_out_by_hand():
         "gender_balanced_accuracy": (1 + 2 / 3) / 2,
     }
     assert {key: scores[key] for key in expected} == pytest.approx(expected, abs=1e-4)
-    assert (scores["constant_guess"]["age_mae"], scores["constant_guess"]["gender_balanced_accuracy"]) == (7, 0.5)
+    assert (
+        scores["constant_guess"]["age_mae"],
+        scores["constant_guess"]["gender_balanced_accuracy"],
+    ) == (7, 0.5)
     assert scores["confusion"][3] == [0, 0, 0, 0, 1, 1, 0, 0]
     assert scores["per_age"]["30"] == {"samples": 2, "mae": 13}
     assert scores["by_source"]["a"]["age_mae"] == pytest.approx(3.2)

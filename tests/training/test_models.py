@@ -6,7 +6,7 @@ from torch import nn
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import UsageError
-from curation.core.framing import Preprocessing
+from curation.core.vision.framing import Preprocessing
 from curation.training import models
 from curation.training.ages import age_head
 from curation.training.estimator import Estimator
@@ -16,7 +16,9 @@ SIZE = Preprocessing(75, 75)
 
 
 def estimator(**options):
-    return Estimator(resolve("face", SIZE, {"age", "gender"}, options), SIZE, AgeRanges.parse(), load=False).eval()
+    return Estimator(
+        resolve("face", SIZE, {"age", "gender"}, options), SIZE, AgeRanges.parse(), load=False
+    ).eval()
 
 
 def traced(model):
@@ -24,16 +26,24 @@ def traced(model):
     shapes = []
     for layer in model.features.children():
         if isinstance(layer, nn.Conv2d | nn.MaxPool2d):
-            layer.register_forward_hook(lambda _, __, output: shapes.append(tuple(output.shape[1:])))
+            layer.register_forward_hook(
+                lambda _, __, output: shapes.append(tuple(output.shape[1:]))
+            )
     model(torch.zeros(1, 75, 75, 3, dtype=torch.uint8))
     layers = (x for x in (*model.hidden, model.output) if not isinstance(x, nn.ReLU))
-    return shapes, [layer.p if isinstance(layer, nn.Dropout) else layer.out_features for layer in layers]
+    return shapes, [
+        layer.p if isinstance(layer, nn.Dropout) else layer.out_features for layer in layers
+    ]
 
 
 @pytest.mark.parametrize(
     ("options", "shapes", "head"),
     [
-        ({"model": "yolox-face-gender"}, [(256, 9, 6), (256, 4, 3), (512, 3, 2), (512, 1, 1)], [512, 512, 256, 256, 1]),
+        (
+            {"model": "yolox-face-gender"},
+            [(256, 9, 6), (256, 4, 3), (512, 3, 2), (512, 1, 1)],
+            [512, 512, 256, 256, 1],
+        ),
         (
             {"model": "yolox-face-age"},
             [(512, 9, 6), (512, 4, 3), (1024, 3, 2), (1024, 1, 1), (2048, 1, 1)],
@@ -46,10 +56,21 @@ def traced(model):
         ),
         (
             {"model": "body-cnn", "task": "gender"},
-            [(64, 248, 98), (64, 124, 49), (128, 122, 47), (128, 61, 23), (256, 59, 21), (256, 29, 10)],
+            [
+                (64, 248, 98),
+                (64, 124, 49),
+                (128, 122, 47),
+                (128, 61, 23),
+                (256, 59, 21),
+                (256, 29, 10),
+            ],
             [256, 0.3, 64, 1],
         ),
-        ({"paper": True, "task": "age"}, [(64, 28, 28), (64, 14, 14), (64, 10, 10), (64, 5, 5)], [256, 0.5, 10]),
+        (
+            {"paper": True, "task": "age"},
+            [(64, 28, 28), (64, 14, 14), (64, 10, 10), (64, 5, 5)],
+            [256, 0.5, 10],
+        ),
         (
             {"paper": True, "task": "age", "kernels": "7,3"},
             [(64, 26, 26), (64, 13, 13), (64, 11, 11), (64, 5, 5)],
@@ -71,7 +92,10 @@ def test_a_papers_model_has_the_printed_shapes(options, shapes, head):
     ids=["Tables 5, 15", "Table 6"],
 )
 def test_a_backbone_takes_the_thesiss_dense_heads(model, head, dropout, layers):
-    assert traced(estimator(model=model, head=head, dropout=dropout, task="age", age_loss="l1"))[1] == layers
+    assert (
+        traced(estimator(model=model, head=head, dropout=dropout, task="age", age_loss="l1"))[1]
+        == layers
+    )
 
 
 @pytest.mark.parametrize(
@@ -91,21 +115,30 @@ def test_a_backbone_takes_the_thesiss_dense_heads(model, head, dropout, layers):
 )
 def test_a_backbone_has_table_14s_parameters(name, printed):
     with torch.device("meta"):
-        features = models.build(TrainSettings(model=name, task="age", epochs=1, pretrained=False)).features
-    with_statistics = sum(value.numel() for value in features.state_dict().values() if value.ndim)  # as Keras counts
+        features = models.build(
+            TrainSettings(model=name, task="age", epochs=1, pretrained=False)
+        ).features
+    with_statistics = sum(
+        value.numel() for value in features.state_dict().values() if value.ndim
+    )  # as Keras counts
     assert with_statistics == pytest.approx(printed, rel=1e-3)
 
 
 @pytest.mark.parametrize(("width", "features"), [(1.3, 1664), (1.4, 1792), (1.5, 1920)])
 def test_mobilenet_comes_in_the_thesiss_widths(width, features):
-    assert estimator(model="mobilenetv2", width=width, pretrained=False).output.in_features == features
+    assert (
+        estimator(model="mobilenetv2", width=width, pretrained=False).output.in_features == features
+    )
 
 
 def test_the_default_model_is_small_and_its_first_stages_do_not_change():
     model = estimator().train()
     assert sum(parameter.numel() for parameter in model.parameters()) < 5e6
     blocks = model.features.blocks
-    assert [(x[0].bn1.training, x[0].bn1.weight.requires_grad) for x in blocks[2:4]] == [(False, False), (True, True)]
+    assert [(x[0].bn1.training, x[0].bn1.weight.requires_grad) for x in blocks[2:4]] == [
+        (False, False),
+        (True, True),
+    ]
 
 
 def test_the_compact_network_standardises_yuv_by_train():
@@ -115,7 +148,9 @@ def test_the_compact_network_standardises_yuv_by_train():
     assert model._views(images)[0].std(dim=(0, 2, 3)).tolist() == pytest.approx([1, 1, 1], abs=0.01)
 
 
-@pytest.mark.parametrize(("crops", "views"), [("whole", 1), ("flip", 2), ("centre", 1), ("five", 5)])
+@pytest.mark.parametrize(
+    ("crops", "views"), [("whole", 1), ("flip", 2), ("centre", 1), ("five", 5)]
+)
 def test_test_time_crops(crops, views):
     seen = estimator(paper=True, crops=crops)._views(torch.zeros(1, 75, 75, 3, dtype=torch.uint8))
     assert [view.shape for view in seen] == [(1, 3, 32, 32)] * views
@@ -128,12 +163,17 @@ def test_a_band_is_learnt_as_an_interval(loss):
     def cost(age):
         """Of an output that has been fitted to this age, when the label is 20 to 50."""
         output = torch.zeros(1, head.size, requires_grad=True)
-        optimizer, exact = torch.optim.Rprop([output], step_sizes=(1e-6, 1)), torch.tensor([float(age)])
+        optimizer, exact = (
+            torch.optim.Rprop([output], step_sizes=(1e-6, 1)),
+            torch.tensor([float(age)]),
+        )
         for _ in range(100):
             optimizer.zero_grad()
             head.loss(output, exact, exact).backward()
             optimizer.step()
-        assert head(output).item() == pytest.approx(age, abs=5 if loss in ("range", "decade") else 1)
+        assert head(output).item() == pytest.approx(
+            age, abs=5 if loss in ("range", "decade") else 1
+        )
         return head.loss(output, torch.tensor([20.0]), torch.tensor([50.0])).item()
 
     assert max(cost(30), cost(40)) < 0.1 < 1 < cost(75)
@@ -141,7 +181,11 @@ def test_a_band_is_learnt_as_an_interval(loss):
 
 def test_a_missing_label_is_masked_not_filled():
     model, nan = estimator(model="compact", crops="whole"), torch.tensor([torch.nan] * 2)
-    batch = {"image": torch.randint(256, (2, 75, 75, 3), dtype=torch.uint8), "age_min": nan, "age_max": nan}
+    batch = {
+        "image": torch.randint(256, (2, 75, 75, 3), dtype=torch.uint8),
+        "age_min": nan,
+        "age_max": nan,
+    }
     model({**batch, "female": torch.tensor([1, torch.nan])}).backward()
     assert not model.output.weight.grad[:-1].any()
     assert model.output.weight.grad[-1].abs().sum() > 0

@@ -17,7 +17,9 @@ def epoch(data, **options):
     """Each sample's pixels, in the order served."""
     batches = DataLoader(data, batch_size=None, **options)
     return [
-        (name, image.numpy().tobytes()) for x in batches for name, image in zip(x["sample_id"], x["image"], strict=True)
+        (name, image.numpy().tobytes())
+        for x in batches
+        for name, image in zip(x["sample_id"], x["image"], strict=True)
     ]
 
 
@@ -26,11 +28,16 @@ def stored(shards, split):
 
 
 @pytest.mark.parametrize(
-    ("world_size", "workers", "batch_size"), [(1, 0, 64), (1, 2, 50), (2, 1, 7), (3, 0, 1), (5, 0, 69)]
+    ("world_size", "workers", "batch_size"),
+    [(1, 0, 64), (1, 2, 50), (2, 1, 7), (3, 0, 1), (5, 0, 69)],
 )
-def test_each_row_comes_once_with_the_same_pixels_under_any_ranks_and_workers(shards, world_size, workers, batch_size):
+def test_each_row_comes_once_with_the_same_pixels_under_any_ranks_and_workers(
+    shards, world_size, workers, batch_size
+):
     ranks = [
-        ShardDataset(shards / "face", "train", batch_size, augment="mild", rank=rank, world_size=world_size)
+        ShardDataset(
+            shards / "face", "train", batch_size, augment="mild", rank=rank, world_size=world_size
+        )
         for rank in range(world_size)
     ]
     served = [sample for rank in ranks for sample in epoch(rank, num_workers=workers)]
@@ -41,18 +48,27 @@ def test_each_row_comes_once_with_the_same_pixels_under_any_ranks_and_workers(sh
 
 def test_evaluation_neither_pads_nor_drops_and_gives_the_stored_rows(shards):
     rows = stored(shards, "val")
-    served = [x for rank in range(4) for x in epoch(ShardDataset(shards / "face", "val", 30, rank=rank, world_size=4))]
+    served = [
+        x
+        for rank in range(4)
+        for x in epoch(ShardDataset(shards / "face", "val", 30, rank=rank, world_size=4))
+    ]
     assert served == [
-        (name, decode(image["bytes"]).tobytes()) for name, image in rows.select("sample_id", "image").rows()
+        (name, decode(image["bytes"]).tobytes())
+        for name, image in rows.select("sample_id", "image").rows()
     ]
     batch = next(iter(ShardDataset(shards / "face", "val", 1000)))
     assert np.array_equal(batch["age"], rows["age"].to_numpy(), equal_nan=True)
-    assert np.array_equal(batch["female"], (rows["gender"] == "female").cast(float).to_numpy(), equal_nan=True)
+    assert np.array_equal(
+        batch["female"], (rows["gender"] == "female").cast(float).to_numpy(), equal_nan=True
+    )
 
 
 def test_streaming_and_a_spawned_workers_copy_give_what_the_memory_map_does(shards):
     mapped = ShardDataset(shards / "face", augment="surveillance")
-    assert epoch(ShardDataset(shards / "face", augment="surveillance", decode_up_to=0)) == epoch(mapped)
+    assert epoch(ShardDataset(shards / "face", augment="surveillance", decode_up_to=0)) == epoch(
+        mapped
+    )
     assert epoch(pickle.loads(pickle.dumps(mapped))) == epoch(mapped)
 
 
@@ -62,7 +78,9 @@ def test_the_epoch_and_the_seed_change_the_order_even_in_persistent_workers(shar
     first = torch.cat([batch["row"] for batch in loader])
     data.set_epoch(1)
     assert not torch.equal(first, torch.cat([batch["row"] for batch in loader]))
-    assert not torch.equal(first, torch.cat([batch["row"] for batch in ShardDataset(shards / "face", seed=1)]))
+    assert not torch.equal(
+        first, torch.cat([batch["row"] for batch in ShardDataset(shards / "face", seed=1)])
+    )
 
 
 def test_a_damaged_shard_is_an_error_that_names_it(shards, tmp_path):
@@ -77,12 +95,17 @@ def test_a_damaged_shard_is_an_error_that_names_it(shards, tmp_path):
 
 def test_the_surveillance_preset_spans_the_thesiss_ranges():
     keys = np.arange(3000, dtype=np.uint64)
-    greys = PRESETS["surveillance"](np.full((30_000, 2, 2, 3), 20, np.uint8), np.arange(30_000, dtype=np.uint64))
+    greys = PRESETS["surveillance"](
+        np.full((30_000, 2, 2, 3), 20, np.uint8), np.arange(30_000, dtype=np.uint64)
+    )
     assert (greys.min(), greys.max()) == pytest.approx((0, (20 + 128) * 1.5), abs=8)
     dotted = np.zeros((3000, 65, 65, 3), np.uint8)
     dotted[:, 31:34, 51:54] = 255  # 20 pixels to the right of the middle
     moved = PRESETS["surveillance"](dotted, keys)[..., 0].astype(float)
     moved -= moved[:, :1, :1]
-    y, x = (np.einsum("nij,ij->n", moved, axis - 32) / moved.sum(axis=(1, 2)) for axis in np.mgrid[:65, :65])
+    y, x = (
+        np.einsum("nij,ij->n", moved, axis - 32) / moved.sum(axis=(1, 2))
+        for axis in np.mgrid[:65, :65]
+    )
     assert np.percentile(np.degrees(np.arctan2(y, x)), [0, 100]) == pytest.approx([-30, 30], abs=1)
     assert np.percentile(20 / np.hypot(x, y), [0, 100]) == pytest.approx([0.75, 1], abs=0.02)

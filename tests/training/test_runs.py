@@ -24,14 +24,18 @@ OPTIONS = {"model": "compact", "epochs": 3, "batch_size": 32}
 
 @pytest.fixture(scope="module")
 def run(shards, tmp_path_factory):
-    return workflow.train(shards / "face", workspace=tmp_path_factory.mktemp("trained"), name="first", **OPTIONS).run
+    return workflow.train(
+        shards / "face", workspace=tmp_path_factory.mktemp("trained"), name="first", **OPTIONS
+    ).run
 
 
 @pytest.fixture
 def quickly(shards, here, monkeypatch):
     """Train without the export, which takes longer than the training."""
     monkeypatch.setattr(train, "export", lambda *_: None)
-    return lambda **options: workflow.train(shards / "face", **{"name": "run", **OPTIONS, **options})
+    return lambda **options: workflow.train(
+        shards / "face", **{"name": "run", **OPTIONS, **options}
+    )
 
 
 def test_a_run_holds_what_it_should_and_evaluate_scores_test(run, curate):
@@ -47,18 +51,26 @@ def test_a_run_holds_what_it_should_and_evaluate_scores_test(run, curate):
 def test_the_onnx_file_alone_gives_the_evaluated_score(run, shards, tmp_path):
     model = Estimator(shutil.copy(run / "model.onnx", tmp_path), "face")
     rows = pl.read_parquet(shards / "face/test-*.parquet")
-    ages = [estimate["age"] for estimate in model([decode(image["bytes"]) for image in rows["image"]])]
-    assert (pl.Series(ages) - rows["age"]).abs().mean() == pytest.approx(workflow.evaluate(run)["age_mae"], abs=0.01)
+    ages = [
+        estimate["age"] for estimate in model([decode(image["bytes"]) for image in rows["image"]])
+    ]
+    assert (pl.Series(ages) - rows["age"]).abs().mean() == pytest.approx(
+        workflow.evaluate(run)["age_mae"], abs=0.01
+    )
     assert str(Path(torch.__file__).parent).encode() not in model.path.read_bytes()
 
 
 def test_the_model_card_makes_the_very_pictures_that_the_shards_hold(run, shards):
     card, space = Estimator(run, "face").card, workflow.open_workspace(shards.parent)
-    stored = dict(pl.read_parquet(shards / "face/test-*.parquet").select("sample_id", "image").iter_rows())
+    stored = dict(
+        pl.read_parquet(shards / "face/test-*.parquet").select("sample_id", "image").iter_rows()
+    )
     rows = space.manifest("face").read().filter(pl.col("sample_id").is_in(list(stored))).head(10)
     assert (card.jpeg_quality, len(rows)) == (95, 10)
     for file in source_files(rows, space.roots("face")):
-        assert np.array_equal(card.picture(decode(file.read()), file.crop), decode(stored[file.sample_id]["bytes"]))
+        assert np.array_equal(
+            card.picture(decode(file.read()), file.crop), decode(stored[file.sample_id]["bytes"])
+        )
 
 
 def test_other_ranges_and_a_worse_camera_are_scored_beside_the_plain_result(run):
@@ -73,7 +85,8 @@ def test_other_ranges_and_a_worse_camera_are_scored_beside_the_plain_result(run)
 def test_what_the_run_trained_on_is_left_out_of_other_shards(run, shards, here):
     trained = pl.read_parquet(shards / "face/train-*.parquet").head(3)
     photos = [
-        decode(next(shards.parent.rglob(f"{name.partition('/')[2]}.*")).read_bytes()) for name in trained["sample_id"]
+        decode(next(shards.parent.rglob(f"{name.partition('/')[2]}.*")).read_bytes())
+        for name in trained["sample_id"]
     ]
     for number, pixels in enumerate(
         [photos[0], photos[1][:, ::-1], photos[2] // 2, *(face(seed) for seed in range(9))]
@@ -104,7 +117,9 @@ def test_an_interrupted_run_ends_with_the_same_weights(run, quickly, monkeypatch
         quickly()
     with pytest.raises(UsageError, match="has not finished"):
         workflow.evaluate("run")
-    assert (quickly().run / "model.safetensors").read_bytes() == (run / "model.safetensors").read_bytes()
+    assert (quickly().run / "model.safetensors").read_bytes() == (
+        run / "model.safetensors"
+    ).read_bytes()
     assert len(taken) == 3 * 11 + 1, "no step was taken twice"
 
 
@@ -126,7 +141,9 @@ def test_it_stops_early_and_keeps_the_best_epoch(quickly, monkeypatch):
     monkeypatch.setattr(train, "validation_scores", scripted)
     done = quickly(epochs=9, patience=2, limit=64)
     assert (done.epochs, done.best_epoch) == (4, 2)
-    assert torch.equal(fit.load_tensors(done.run / "model.safetensors")[0]["output.bias"], weights[1])
+    assert torch.equal(
+        fit.load_tensors(done.run / "model.safetensors")[0]["output.bias"], weights[1]
+    )
 
 
 def test_a_diverged_loss_stops_with_an_error(quickly):
@@ -164,7 +181,9 @@ def test_two_ranks_train_one_model(shards, here):
         "cpu",
         "--json",
     ]
-    result = subprocess.run(list(map(str, torchrun + command)), capture_output=True, text=True, timeout=300)
+    result = subprocess.run(
+        list(map(str, torchrun + command)), capture_output=True, text=True, timeout=300
+    )
     assert result.returncode == 0, result.stderr[-3000:]
     done = json.loads(result.stdout)
     assert done["validation"]["gender_accuracy"] > 0.9

@@ -28,7 +28,15 @@ def stale(recipe, **options):
 
 
 def test_a_build_runs_only_what_is_stale_and_a_dry_run_only_says_so(recipe):
-    everything = ["ingest utkface", "ingest fgnet", "dedupe", "split", "balance", "validate", "shard"]
+    everything = [
+        "ingest utkface",
+        "ingest fgnet",
+        "dedupe",
+        "split",
+        "balance",
+        "validate",
+        "shard",
+    ]
     assert stale(recipe, dry_run=True) == everything
     assert {path.name for path in Path().iterdir()} == {"data", "recipe.toml"}
     assert (stale(recipe), stale(recipe)) == (everything, [])
@@ -47,10 +55,16 @@ def test_a_lock_proves_the_same_dataset_and_names_a_difference(recipe, curate):
     lock = workflow.build(recipe).lock
     shutil.copytree("data/fgnet", "../colleague/data/FG-NET/nested")
     shutil.make_archive("../colleague/data/utkface", "gztar", "data/utkface")
-    assert "This is the dataset" in curate("build", recipe, "-w", "../colleague", "--check", lock).stdout
+    assert (
+        "This is the dataset"
+        in curate("build", recipe, "-w", "../colleague", "--check", lock).stdout
+    )
     photo = next(Path("../colleague/data").rglob("*.JPG"))
     photo.write_bytes(photo.read_bytes() + b"\0")
-    assert "fgnet differs in files" in curate("build", recipe, "-w", "../colleague", "--check", lock, status=1).stdout
+    assert (
+        "fgnet differs in files"
+        in curate("build", recipe, "-w", "../colleague", "--check", lock, status=1).stdout
+    )
 
 
 def test_a_source_that_is_not_downloaded_is_an_error_unless_it_may_be_skipped(recipe):
@@ -63,7 +77,10 @@ def test_a_source_that_is_not_downloaded_is_an_error_unless_it_may_be_skipped(re
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (RECIPE.replace("per_range", "per-range"), '"per-range" is not a setting. Did you mean "per_range"'),
+        (
+            RECIPE.replace("per_range", "per-range"),
+            '"per-range" is not a setting. Did you mean "per_range"',
+        ),
         (RECIPE.replace("[balance]", "[balanse]"), 'Did you mean "balance"'),
         ('[sources.utkface]\npath = "x"', 'Did you mean "paths"'),
         (RECIPE.replace("FG-NET", "fgnte"), 'Did you mean "fgnet"'),
@@ -83,7 +100,10 @@ def test_a_faulty_recipe_names_its_fault(here, text, cause):
 def test_the_shipped_recipes_are_the_thesiss_sets():
     recipes = [Recipe.read(path) for path in SHIPPED]
     assert {recipe.target: len(recipe.sources) for recipe in recipes} == {
-        **{f"thesis-{name}": 7 for name in ("per-range-5000", "per-age-1000", "per-age-1500", "per-age-2000")},
+        **{
+            f"thesis-{name}": 7
+            for name in ("per-range-5000", "per-age-1000", "per-age-1500", "per-age-2000")
+        },
         "face-gender": 3,
         "body-gender": 2,
         "scene": 1,
@@ -91,5 +111,8 @@ def test_the_shipped_recipes_are_the_thesiss_sets():
 
 
 def test_the_schemas_are_current():
-    saved = {path.relative_to(FOLDER).as_posix(): json.loads(path.read_text()) for path in FOLDER.rglob("*.json")}
+    saved = {
+        path.relative_to(FOLDER).as_posix(): json.loads(path.read_text())
+        for path in FOLDER.rglob("*.json")
+    }
     assert saved == json.loads(json.dumps(schemas())), "run scripts/schemas.py"

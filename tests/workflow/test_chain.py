@@ -91,7 +91,10 @@ def test_corrections_change_labels_and_exclusions_but_move_no_sample(utkface):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("sample_id,exclude\nutkface/nobody,yes", 'line 2: "utkface/nobody" matches no ingested sample'),
+        (
+            "sample_id,exclude\nutkface/nobody,yes",
+            'line 2: "utkface/nobody" matches no ingested sample',
+        ),
         ("sample_id,agee\n{0},5", 'a column "agee"'),
         ("sample_id,age,note\n{0},,hm", "changes nothing"),
         ("sample_id,age\n{0},-", "write unknown to remove it"),
@@ -108,7 +111,12 @@ def test_explain_tells_a_duplicates_story(utkface, curate):
     workflow.balance(per_range=3)
     row = read("face").filter(excluded="duplicate").row(0, named=True)
     story = curate("explain", row["sample_id"]).stdout
-    assert all(fact in story for fact in (row["path"], f"age {row['age']}", row["group_id"], row["split"]))
-    assert story.count(f"duplicate: another copy of the same photo is used ({row['duplicate_of']})") == 2
+    assert all(
+        fact in story for fact in (row["path"], f"age {row['age']}", row["group_id"], row["split"])
+    )
+    assert (
+        story.count(f"duplicate: another copy of the same photo is used ({row['duplicate_of']})")
+        == 2
+    )
     assert curate("explain", utkface.parent / row["path"]).stdout == story
     assert "No sample" in curate("explain", "utkface/nobody", status=2).stderr

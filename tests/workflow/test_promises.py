@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from curation import workflow
-from curation.core import executor
+from curation.core import workers as executor
 from curation.demo import generate
-from curation.workflow import findings, open_workspace
+from curation.steps.ingest import findings
+from curation.workflow import open_workspace
 from curation.workflow.workspace import locked
 from tests.helpers import contents
 
@@ -53,7 +54,11 @@ def test_workers_ingest_order_and_workspace_change_no_byte(expected, monkeypatch
 def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(expected):
     from distributed import Client, LocalCluster
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
@@ -64,7 +69,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(expected):
         def kill_a_busy_worker():
             deadline = time.monotonic() + 60
             while not killed and time.monotonic() < deadline:
-                for address in [address for address, tasks in client.processing().items() if tasks][:1]:
+                for address in [address for address, tasks in client.processing().items() if tasks][
+                    :1
+                ]:
                     os.kill(pids[address], 9)
                     killed.append(address)
 
@@ -82,7 +89,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(expected):
 KILLED = """
 import itertools, os, sys
 import great_expectations, albumentations
-from curation.cli import main
+from curation.cli import (main)
 
 def kill_at(moment, count=itertools.count(1)):
     def hook(event, arguments):
@@ -100,7 +107,12 @@ for moment in iter(input, "stop"):
 
 
 def test_a_kill_at_any_of_ten_moments_leaves_whole_outputs_and_the_rerun_finishes(expected):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    pipes = {
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.DEVNULL,
+        "text": True,
+    }
     with subprocess.Popen([sys.executable, "-c", KILLED], **pipes) as builds:
         for moment in (1, 2, 5, 7, 9, 10, 11, 12, 14, 19, 23):
             for folder in (*OUTPUTS, ".curate"):
@@ -132,7 +144,9 @@ def test_an_interrupted_ingest_goes_on_from_its_checkpoints(expected, monkeypatc
 
 
 @pytest.mark.parametrize("command", [("split", "--seed", 1), ("shard", "--size", 32)])
-def test_a_full_disk_is_a_clear_error_and_the_last_outputs_stay(utkface, curate, monkeypatch, command):
+def test_a_full_disk_is_a_clear_error_and_the_last_outputs_stay(
+    utkface, curate, monkeypatch, command
+):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -148,7 +162,9 @@ def test_a_second_command_waits_for_the_first(utkface):
     with contextlib.ExitStack() as stack:
         with locked(None):
             command = [sys.executable, "-m", "curation", "balance", "--per-range", "3"]
-            second = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL))
+            second = stack.enter_context(
+                subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL)
+            )
             assert b"Waiting for another curate command" in second.stderr.readline()
             assert not Path("manifests/per-range-3.parquet").exists()
         assert second.wait() == 0

@@ -7,7 +7,7 @@ import torch
 from faster_coco_eval import COCO, COCOeval_faster
 from torch import nn
 
-from curation.core.boxes import clip
+from curation.core.vision.boxes import clip
 from curation.pipeline import yolox
 
 MAX_DETECTIONS = 1000  # of a class in a picture; COCO's 100 would cap the recall in a crowd
@@ -26,16 +26,29 @@ def average_precision(model: nn.Module, data: Any) -> dict[str, Any]:
             height, width = data.rows.picture(row).shape[:2]
             for label, name in enumerate(yolox.CLASSES):
                 boxes = (box for box in data.boxes(row) if box["label"] in (name, "ignore"))
-                truths += [_annotation(row, label, box["xyxy"], iscrowd=int(box["ignore"])) for box in boxes]
-                xyxy, scores = (x[:MAX_DETECTIONS] for x in yolox.decode(output, data.size, label, MIN_SCORE))
-                pairs = zip(clip(xyxy / scale, width, height).tolist(), scores.tolist(), strict=True)
-                found += [_annotation(row, label, box, score=score, iscrowd=0) for box, score in pairs]
+                truths += [
+                    _annotation(row, label, box["xyxy"], iscrowd=int(box["ignore"]))
+                    for box in boxes
+                ]
+                xyxy, scores = (
+                    x[:MAX_DETECTIONS] for x in yolox.decode(output, data.size, label, MIN_SCORE)
+                )
+                pairs = zip(
+                    clip(xyxy / scale, width, height).tolist(), scores.tolist(), strict=True
+                )
+                found += [
+                    _annotation(row, label, box, score=score, iscrowd=0) for box, score in pairs
+                ]
 
-    evaluation = COCOeval_faster(_coco(images, truths), _coco(images, found), "bbox", print_function=lambda *_: None)
+    evaluation = COCOeval_faster(
+        _coco(images, truths), _coco(images, found), "bbox", print_function=lambda *_: None
+    )
     evaluation.params.maxDets = [MAX_DETECTIONS]
     evaluation.evaluate()
     evaluation.accumulate()
-    precision = evaluation.eval["precision"][:, :, :, 0, -1]  # IoU x recall x class, for boxes of all sizes
+    precision = evaluation.eval["precision"][
+        :, :, :, 0, -1
+    ]  # IoU x recall x class, for boxes of all sizes
     classes = {name: _scores(precision[:, :, label]) for label, name in enumerate(yolox.CLASSES)}
     return {**_scores(precision[:, :, (precision >= 0).all(axis=(0, 1))]), "classes": classes}
 
@@ -67,5 +80,6 @@ def _coco(images: list[dict[str, int]], annotations: list[dict[str, Any]]) -> An
     for number, annotation in enumerate(annotations, 1):
         annotation["id"] = number
     return COCO(
-        {"images": images, "annotations": annotations, "categories": categories}, print_function=lambda *_: None
+        {"images": images, "annotations": annotations, "categories": categories},
+        print_function=lambda *_: None,
     )

@@ -28,7 +28,9 @@ def load_onnx(network: nn.Module, path: Path) -> None:
         )
     with torch.no_grad():
         for (weight, bias), (conv, norm) in zip(theirs, ours, strict=True):
-            if len(weight) != conv.out_channels:  # COCO's classes: both of ours start as its first, person
+            if (
+                len(weight) != conv.out_channels
+            ):  # COCO's classes: both of ours start as its first, person
                 weight, bias = weight[[0, 0]], bias[[0, 0]] - torch.tensor([0, 2])
             if norm is None:
                 conv.weight.copy_(weight)
@@ -60,8 +62,15 @@ def calibrate(network: nn.Module, images: Tensor) -> None:
 def _convolutions(path: Path) -> list[tuple[Tensor, Tensor]]:
     try:
         graph = onnx.load(path, format="protobuf", load_external_data=False).graph
-        values = {value.name: torch.tensor(onnx.numpy_helper.to_array(value)) for value in graph.initializer}
-        return [(values[node.input[1]], values[node.input[2]]) for node in graph.node if node.op_type == "Conv"]
+        values = {
+            value.name: torch.tensor(onnx.numpy_helper.to_array(value))
+            for value in graph.initializer
+        }
+        return [
+            (values[node.input[1]], values[node.input[2]])
+            for node in graph.node
+            if node.op_type == "Conv"
+        ]
     except (DecodeError, KeyError, IndexError) as error:
         raise DataError(f"{path} is not an ONNX export of YOLOX-nano ({error!r}).") from error
 
@@ -78,7 +87,11 @@ def _in_running_order(network: nn.Module) -> list[tuple[Any, Any]]:
 
 
 def _run_with_hook(network: nn.Module, images: Tensor, types: Any, hook: Any) -> None:
-    handles = [module.register_forward_pre_hook(hook) for module in network.modules() if isinstance(module, types)]
+    handles = [
+        module.register_forward_pre_hook(hook)
+        for module in network.modules()
+        if isinstance(module, types)
+    ]
     with torch.no_grad():
         network.eval()(images)
     for handle in handles:

@@ -15,12 +15,16 @@ from curation.training.detection.weights import calibrate, load_onnx
 from curation.training.reader import Batch
 from curation.training.settings import TrainSettings
 
-warnings.filterwarnings("ignore", category=FutureWarning, module="yolox")  # its use of torch.cuda.amp
+warnings.filterwarnings(
+    "ignore", category=FutureWarning, module="yolox"
+)  # its use of torch.cuda.amp
 
 
 def nano(settings: TrainSettings, load: bool) -> Any:
     depth, width = 0.33, 0.25
-    network = YoloxModule(YoloPafpn(depth, width, depthwise=True), YoloxHead(len(CLASSES), width, depthwise=True))
+    network = YoloxModule(
+        YoloPafpn(depth, width, depthwise=True), YoloxHead(len(CLASSES), width, depthwise=True)
+    )
     network.head.decode_in_inference = False  # as the makers export it
     network.head.initialize_biases(0.01)
     for module in network.modules():
@@ -54,8 +58,12 @@ class Detector(nn.Module):
         images = batch["image"].contiguous(memory_format=torch.channels_last)
         features = self.network.backbone(images)
         self.network.head.bcewithlog_loss.ignored = batch["ignored"]
-        with torch.autocast(images.device.type, enabled=False):  # half precision is too coarse for pixel coordinates
-            loss: Tensor = self.network.head([level.float() for level in features], batch["targets"], images)[0]
+        with torch.autocast(
+            images.device.type, enabled=False
+        ):  # half precision is too coarse for pixel coordinates
+            loss: Tensor = self.network.head(
+                [level.float() for level in features], batch["targets"], images
+            )[0]
         return loss
 
 
@@ -67,7 +75,11 @@ class _IgnoringLoss(nn.Module):
     def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
         loss = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
         is_objectness = logits.shape[1] == 1
-        return loss.masked_fill(self.ignored.reshape(-1, 1) & (targets == 0), 0) if is_objectness else loss
+        return (
+            loss.masked_fill(self.ignored.reshape(-1, 1) & (targets == 0), 0)
+            if is_objectness
+            else loss
+        )
 
 
 class FrozenBackbone(nn.Module):
@@ -76,7 +88,9 @@ class FrozenBackbone(nn.Module):
     def __init__(self, settings: TrainSettings, load: bool) -> None:
         super().__init__()
         darknet = nano(settings, load).backbone.backbone
-        self.stages = nn.Sequential(darknet.stem, darknet.dark2, darknet.dark3).requires_grad_(not settings.pretrained)
+        self.stages = nn.Sequential(darknet.stem, darknet.dark2, darknet.dark3).requires_grad_(
+            not settings.pretrained
+        )
 
     def forward(self, images: Tensor) -> Tensor:
         features: Tensor = self.stages(images)

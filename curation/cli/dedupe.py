@@ -1,0 +1,34 @@
+"""The command `dedupe`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from curation.cli import options
+from curation.cli.command import Summary, command
+
+if TYPE_CHECKING:
+    pass
+from curation.cli.text import listed
+
+
+@command("dedupe")
+@options.kind
+@click.option(
+    "--max-age-gap",
+    type=int,
+    help="Copies further apart in years than this lose their age. [default: 5]",
+)
+@options.engine
+def dedupe(folder: Path, **given: Any) -> Summary:
+    """Find copies of one photo, within and across sources."""
+    from curation import workflow
+
+    done = workflow.dedupe(workspace=options.workspace(folder, given), **given)
+    lines = [
+        f"{each.kind}: {each.samples_with_a_copy:,} samples have a copy\n"
+        f"  pairs: {listed(each.pairs) or 'none'}; {each.across_sources:,} across sources\nWrote {each.manifest}"
+        for each in done
+    ]
+    return Summary({each.kind: each for each in done}, "\n".join(lines), "curate split")

@@ -1,0 +1,33 @@
+"""The command `export`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from curation.cli import options
+from curation.cli.command import Summary, command
+from curation.cli.text import listed
+
+
+@command("export")
+@click.argument("format", type=click.Choice(["coco", "yolo", "csv"], case_sensitive=False))
+@options.name
+@click.option(
+    "--output",
+    "-o",
+    metavar="PATH",
+    required=True,
+    help="A folder for coco and yolo, a file for csv.",
+)
+@options.body_box
+@click.option("--all", "all_rows", is_flag=True, help="Put the excluded rows in the csv too.")
+def export(folder: Path, **given: Any) -> Summary:
+    """Write scenes as COCO or YOLO, or any manifest as a table."""
+    from curation import workflow
+
+    done = workflow.export(workspace=folder, **given)
+    lost = "\nYOLO's format cannot ignore a region, so the ignored boxes are not in it." * (
+        done.format == "yolo"
+    )
+    return Summary(done, f"Wrote {done.output}: {listed(done.counts)}{lost}")

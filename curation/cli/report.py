@@ -1,0 +1,47 @@
+"""The commands `plot-distribution` and `report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from curation.cli import options
+from curation.cli.command import Summary, command
+
+
+@command("plot-distribution")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option(
+    "--output",
+    "-o",
+    metavar="FILE",
+    help="A .png, .svg or .pdf. [default: reports/distribution.png]",
+)
+@options.ranges
+def plot_distribution(folder: Path, names: tuple[str, ...] = (), **given: Any) -> Summary:
+    """Plot ages and genders, for each source and before against after balancing.
+
+    NAME is a source, a pool or a balanced manifest. With none, everything is shown.
+    """
+    from curation import workflow
+
+    done = workflow.plot_distribution(*names, workspace=folder, **given)
+    return Summary(
+        {"path": done.path, "histograms": done.histograms},
+        f"{done.text}\nWrote {done.path}",
+        "curate validate",
+    )
+
+
+@command("report")
+@options.name
+@click.option(
+    "--images/--no-images", default=True, help="Without pictures of people, the page may be shared."
+)
+@options.engine
+def report(folder: Path, **given: Any) -> Summary:
+    """Write one HTML page that shows every decision behind a manifest."""
+    from curation import workflow
+
+    path = workflow.report(workspace=options.workspace(folder, given), **given)
+    return Summary({"path": path}, f"Wrote {path}")

@@ -1,0 +1,78 @@
+"""The command `split`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from curation.cli import options
+from curation.cli.command import Summary, command, table
+
+if TYPE_CHECKING:
+    pass
+from curation.cli.text import accounted
+
+METHODS = {
+    "drawn": "split anew",
+    "official": "official split kept",
+    "folds": "new folds",
+    "official folds": "official folds",
+    "imported": "imported",
+}
+
+
+@command("split")
+@options.kind
+@click.option("--ratios", metavar="TRAIN/VAL/TEST", help="[default: 80/10/10]")
+@options.seed
+@options.ranges
+@click.option(
+    "--folds", type=int, metavar="K", help="Make K folds that share no group, in place of ratios."
+)
+@click.option(
+    "--fold", type=int, metavar="I", help="The fold that is test; the next is val. [default: 0]"
+)
+@click.option(
+    "--official",
+    metavar="A,B",
+    help="Keep these sources' own splits too. Rows that leak are excluded.",
+)
+@click.option(
+    "--resplit",
+    metavar="A,B",
+    help="Split these anew, although they keep their own split by default.",
+)
+@click.option(
+    "--exclude-flags",
+    metavar="A,B",
+    help="Exclude rows flagged blurred, dark, tiny, grey or no_face.",
+)
+@click.option(
+    "--import",
+    "import_from",
+    type=click.Path(exists=True, dir_okay=False),
+    help="Follow this split list.",
+)
+@click.option(
+    "--export", "export_to", type=click.Path(dir_okay=False), help="Write the split list here."
+)
+@options.engine
+def split(folder: Path, **given: Any) -> Summary:
+    """Pool the sources, and split them so that no person or photo is in two splits."""
+    from curation import workflow
+
+    done = workflow.split(workspace=options.workspace(folder, given), **given)
+    lines = []
+    for pool in done:
+        rows = [
+            [name, *each.splits.values(), METHODS[each.method]]
+            for name, each in pool.sources.items()
+        ]
+        lines += [
+            f"{pool.kind}: {accounted(pool)}",
+            table(["source", *pool.splits, ""], rows),
+            f"Wrote {pool.manifest}",
+        ]
+    lines += [f"Wrote {given['export_to']}"] if "export_to" in given else []
+    following = "balance --per-range 5000" if done[0].kind == "face" else f"validate {done[0].kind}"
+    return Summary({pool.kind: pool for pool in done}, "\n".join(lines), f"curate {following}")

@@ -1,0 +1,1 @@
+"""Working on pixels: framing, faces, embeddings, boxes, matching and search."""

@@ -1,0 +1,1 @@
+"""Finding the samples that are one photo."""

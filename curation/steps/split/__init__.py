@@ -1,0 +1,1 @@
+"""From the sources of one kind to its pool: groups, splits and exclusions."""

@@ -1,0 +1,15 @@
+from .commands.balance import balance as balance
+from .commands.build import build as build
+from .commands.dedupe import dedupe as dedupe
+from .commands.evaluate import evaluate as evaluate
+from .commands.explain import explain as explain
+from .commands.export import export as export
+from .commands.ingest import ingest as ingest
+from .commands.report import plot_distribution as plot_distribution
+from .commands.report import report as report
+from .commands.shard import shard as shard
+from .commands.sources import sources as sources
+from .commands.split import split as split
+from .commands.train import train as train
+from .commands.validate import validate as validate
+from .workspace import open_workspace as open_workspace
