@@ -1,0 +1,53 @@
+"""The version of each stored format, and the one way from an older version to the current one."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from curation.core.errors import DataError
+
+Header = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Format:
+    """A stored format, whose JSON header has a `format_version`.
+
+    A migration runs in memory when a file is read. No stored file is rewritten for it.
+    """
+
+    migrations: tuple[Callable[[Header], Header], ...] = ()
+    """The first takes a header from version 1 to 2, the second from 2 to 3, and so on."""
+
+    @property
+    def version(self) -> int:
+        return len(self.migrations) + 1
+
+    def stamp(self, header: Mapping[str, Any]) -> Header:
+        """The header as it is stored."""
+        return {"format_version": self.version, **header}
+
+    def migrate(self, stored: Mapping[str, Any], path: Path | str) -> Header:
+        """A stored header as the current version has it, without its `format_version`."""
+        header = dict(stored)
+        version = header.pop("format_version", None)
+        if not isinstance(version, int) or version < 1:
+            raise DataError(f"{path} is damaged: it does not say which format it is in.")
+        if version > self.version:
+            raise DataError(f"{path} was written by a newer curate (format {version}). Upgrade.")
+        for migration in self.migrations[version - 1 :]:
+            header = migration(header)
+        return header
+
+
+def _unchanged(header: Header) -> Header:
+    return header
+
+
+# Version 2 of each format carries a checksum.
+MANIFEST_FORMAT = Format((_unchanged,))
+LOCK_FORMAT = Format((_unchanged,))
+SHARDS_FORMAT = Format((_unchanged,))
+RUN_FORMAT = Format((_unchanged,))
+MODEL_FORMAT = Format((_unchanged,))
