@@ -1,23 +1,35 @@
 """One file a dataset: its layout, its terms, and a function from a download to labelled rows.
 
-Any module here that defines `SOURCE` is a dataset that `curate ingest` knows.
+Any module here that defines `SOURCE` is a dataset that `curate ingest` knows. One that
+defines `LAYOUT` reads the user's own data.
 """
 
 import pkgutil
 import re
 from functools import cache
 from importlib import import_module
+from types import ModuleType
 
 from curation.core.errors import UsageError, suggestion
-from curation.sources.base import Source
+from curation.sources.base import Layout, Source
 
 
 @cache
 def registry() -> dict[str, Source]:
-    modules = (
-        import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)
-    )
-    return {module.SOURCE.name: module.SOURCE for module in modules if hasattr(module, "SOURCE")}
+    """The known datasets, by name."""
+    return {module.SOURCE.name: module.SOURCE for module in _modules_with("SOURCE")}
+
+
+@cache
+def layouts() -> dict[str, Layout]:
+    """The readers of the user's own data, by name."""
+    return {module.LAYOUT.name: module.LAYOUT for module in _modules_with("LAYOUT")}
+
+
+def _modules_with(attribute: str) -> list[ModuleType]:
+    found = pkgutil.walk_packages(__path__, prefix=f"{__name__}.")
+    modules = [import_module(module.name) for module in found]
+    return [module for module in modules if hasattr(module, attribute)]
 
 
 def lookup(typed: str) -> Source | None:
@@ -29,7 +41,9 @@ def lookup(typed: str) -> Source | None:
 
 
 def find(typed: str) -> Source:
-    if source := lookup(typed):
+    """As `lookup`, with an error for an unknown name."""
+    source = lookup(typed)
+    if source:
         return source
     raise UsageError(
         f'"{typed}" is not a known dataset.{suggestion(typed.lower(), registry())} '

@@ -1,6 +1,7 @@
 """What a loader is given and what it gives back."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -27,7 +28,7 @@ class File(NamedTuple):
 
     @property
     def folders(self) -> list[str]:
-        """From the innermost outwards, so that `folders[0]` means the same however the download is nested."""
+        """From the innermost outwards, so `folders[0]` is the same however it is nested."""
         return [*self.path.split("/")[-2::-1], "", ""]
 
 
@@ -50,6 +51,14 @@ class Download:
     table: TableOptions = field(default_factory=TableOptions)
     skipped: dict[str, str] = field(default_factory=dict)
     """Why a picture that is no sample was passed over, by its path."""
+    classes: Mapping[str, str] = field(default_factory=dict)
+    """From `--classes`: person, head or ignore for a class name, which is in lower case."""
+    counts: Counter[str] = field(default_factory=Counter)
+    """What the loader counted for the summary, such as `counts["boxes without area"] += 1`."""
+    remarks: list[str] = field(default_factory=list)
+    """Lines for the summary on how the labels were read. They are not stored."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What later steps must know of the source. It goes into the notes of the manifest's record."""
 
     @cached_property
     def images(self) -> list[File]:
@@ -76,7 +85,7 @@ TIGHT = Margin(0)
 
 @dataclass(slots=True)
 class Sample:
-    """A loader's row. Where several have one key, ingest takes one and counts the others as repeats."""
+    """A loader's row. Of several with one key, ingest takes one and counts the rest as repeats."""
 
     key: str
     file: File | None  # None for a label whose picture is missing
@@ -89,6 +98,7 @@ class Sample:
     framing: Crop | Margin | None = None  # of a face; None leaves it to the detector
     boxes: list[dict[str, Any]] | None = None
     bad_name: bool = False
+    excluded: str | None = None  # one of `REASONS`, where the source itself rules the sample out
 
     def at(self, file: File, framing: Crop | Margin | None = None) -> "Sample":
         """These labels, with their picture."""
@@ -119,10 +129,22 @@ class Source:
     caveat: str = ""
 
 
+@dataclass(frozen=True)
+class Layout:
+    """A way in which users keep their own data: `curate ingest LAYOUT PATH --name NAME`."""
+
+    name: str
+    load: Callable[[Download], Iterable[Sample]]
+    expected: str
+    """The layout in a phrase, for the error about a wrong folder."""
+    kinds: tuple[Kind, ...] = ("face", "body")
+    """What its pictures may show. The first is the default."""
+
+
 def person_key(name: str) -> str:
-    """A name's plain letters and digits, which are the same whatever an unzip tool made of the others."""
+    """A name's ASCII letters and digits, which no unzip tool garbles."""
     return re.sub(r"#u[0-9a-f]{4}|[^a-z0-9]", "", name.lower()) or name
 
 
 class LayoutError(Exception):
-    """Raised by a loader with what the download lacks, such as "no Label.txt". Ingest adds what it found instead."""
+    """What a download lacks, such as "no Label.txt". Ingest adds what it found instead."""

@@ -141,9 +141,11 @@ def manifest(
             kind=pl.lit(loaded.source.kind),
             stamp=pl.Series([request and request.stamp for request in asked], dtype=pl.Int64),
             bad_name=pl.Series([s.bad_name for s in samples]),
+            ruled_out=pl.Series([s.excluded for s in samples], dtype=pl.String),
         )
         .join(findings, on="stamp", how="left")
         .with_columns(exclude(pl.col("path").is_null(), "missing"))
+        .with_columns(excluded=pl.coalesce("excluded", "ruled_out"))
         .with_columns(exclude(pl.col("bad_name"), "bad_name"))
         .with_columns(
             exclude(pl.all_horizontal(pl.col("age_min", "gender", "boxes").is_null()), "no_label")
