@@ -1,0 +1,119 @@
+import json
+
+import pytest
+
+from curation.core.pseudonyms import origin_in_format_1, sample_pseudonym, subject_pseudonym
+from curation.steps.sharing import origins, shareable
+from tests.helpers import frame
+
+
+def shared_id(source, key, subject=None):
+    rows = frame(source, {"key": key, "subject_id": subject and f"{source}/{subject}"})
+    return shareable(rows).rows["sample_id"][0]
+
+
+@pytest.mark.parametrize(
+    ("source", "key", "subject"),
+    [
+        ("own", "Ada_Example/0001", "ada example"),
+        ("own", "ada-example-3", None),
+        ("own", "李/1", None),
+        ("own", "04711/2", "4711"),
+        ("kanface", "Ada Example_35(2)", "adaexample"),
+    ],
+)
+def test_an_id_that_may_name_somebody_is_replaced(source, key, subject):
+    assert shared_id(source, key, subject) == sample_pseudonym(f"{source}/{key}")
+    assert key not in shared_id(source, key, subject)
+
+
+@pytest.mark.parametrize(
+    ("source", "key", "subject"),
+    [
+        ("own", "cam2/IMG_0001", "ada example"),
+        ("own", "25_0_0_20170116.jpg.chip", None),
+        ("own", "3f2b8c1e-aaaa-4bbb-8ccc-0123456789ab", None),
+        ("agedb", "1042", "adaexample"),
+        ("fgnet", "001A02", "001"),
+        ("peta", "CUHK/0001", None),
+    ],
+)
+def test_any_other_id_still_joins_with_the_manifest(source, key, subject):
+    assert shared_id(source, key, subject) == f"{source}/{key}"
+
+
+def test_groups_and_parents_follow_their_samples_and_a_pseudonym_stays_as_it_is():
+    person = {"subject_id": "own/ada", "group_id": "own/Ada/1"}
+    rows = frame(
+        "own", {"key": "Ada/1", **person}, {"key": "Ada/1#1", "parent_id": "own/Ada/1", **person}
+    )
+    parent, child = shareable(rows).rows.drop("sha256").to_dicts()
+    assert "ada/" not in str([parent, child]).lower()
+    assert child["parent_id"] == child["group_id"] == parent["sample_id"]
+    assert child["sample_id"] == parent["sample_id"] + "#1"
+    assert sample_pseudonym(child["sample_id"]) == child["sample_id"]
+    assert subject_pseudonym(child["subject_id"]) == child["subject_id"] != "own/ada"
+
+
+def table_with(source, name, values):
+    rows = [
+        {
+            "subject_id": f"{source}/secret {number % 10}",
+            "attributes": json.dumps({name: values[number % len(values)]}),
+        }
+        for number in range(60)
+    ]
+    return frame(source, *rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("camera", ["door", "till", "lift"]),
+        ("CameraName", ["Front Door", "Back Door", "Lift"]),
+        ("race", ["East Asian", "Black", "White"]),
+        ("smiling", ["Yes", "No"]),
+        ("customer type", ["new", "returning", "trade"]),
+        ("rating", ["1", "2", "3"]),
+    ],
+)
+def test_a_category_travels(name, values):
+    rows = table_with("own", name, values)
+    assert shareable(rows).rows["attributes"].equals(rows["attributes"])
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("x", ["a@example.com", "b@example.com", "c@example.com"]),
+        ("x", ["Ada Example", "Bo Sample", "Cy Instance"]),
+        ("x", ["Ada", "Bo", "Cy"]),
+        ("x", ["ada.example", "bo.sample", "cy.instance"]),
+        ("first name", ["ada", "bo", "cy"]),
+        ("camera operator", ["ada", "bo", "cy"]),
+        ("room", ["secret's", "hall", "lift"]),
+        ("badge", [f"b{number}" for number in range(10)]),
+        ("x", ["555 010 0100", "555 010 0101", "555 010 0102"]),
+        ("x", ["came in with her two sons", "ok", "ok"]),
+        ("x", [f"v{number}" for number in range(60)]),
+    ],
+)
+def test_any_other_column_is_withheld_unless_it_is_named(name, values):
+    rows = table_with("own", name, values)
+    shared = shareable(rows)
+    assert shared.withheld == {"own": [name]}
+    assert shared.rows["attributes"].null_count() == len(rows)
+    assert shareable(rows, [name.upper()]).rows["attributes"].equals(rows["attributes"])
+
+
+def test_a_public_datasets_attributes_stay_unless_they_name_its_people():
+    scores = [number / 7 for number in range(60)]
+    assert not shareable(table_with("utkface", "score", scores)).withheld
+    assert not shareable(table_with("agedb", "score", scores)).withheld
+    assert shareable(table_with("kanface", "x", ["Secret 1"])).withheld == {"kanface": ["x"]}
+
+
+def test_format_1_has_the_origins_that_its_datasets_have_today():
+    names = "aafd adience afad agedb appa-real crowdhuman feret fgnet kanface pa100k peta utkface"
+    sources = [*names.split(), "office"]
+    assert {name: origin_in_format_1(name) for name in sources} == origins(sources)
