@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from curation import workflow
 from curation.cli import main
 from curation.demo import generate
+from tests import stand_ins
 
 settings.register_profile(
     "quick",
@@ -26,7 +27,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
 
 
 @pytest.fixture(scope="session", autouse=True)
-def no_models_and_no_network(tmp_path_factory):
+def stand_in_models_and_no_network(tmp_path_factory):
+    models = tmp_path_factory.mktemp("models")
+    stand_ins.write_embedder(models)
+    stand_ins.write_blind_detector(models)
     lookup = socket.getaddrinfo
 
     def only_loopback(host, *arguments, **options):
@@ -35,9 +39,15 @@ def no_models_and_no_network(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(socket, "getaddrinfo", only_loopback)
-        patch.setenv("CURATE_MODELS", str(tmp_path_factory.mktemp("models")))
+        patch.setenv("CURATE_MODELS", str(models))
         patch.delenv("CURATE_WORKSPACE", raising=False)
         yield
+
+
+@pytest.fixture
+def no_models(tmp_path, monkeypatch):
+    """Not even the stand-ins are there, so whatever needs a pretrained model fails."""
+    monkeypatch.setenv("CURATE_MODELS", str(tmp_path / "no-models"))
 
 
 @pytest.fixture
@@ -71,14 +81,14 @@ def _ingested(tmp_path_factory):
 
 @pytest.fixture
 def utkface(_ingested, here):
-    """The current folder, with a miniature UTKFace ingested and split: 120 photos, 4 copies and 2 odd files."""
+    """The current folder, with 120 UTKFace photos, 4 copies and 2 odd files ingested and split."""
     shutil.copytree(_ingested, here, dirs_exist_ok=True)
     return here / "data/utkface/UTKFace"
 
 
 @pytest.fixture(scope="session")
 def shards(tmp_path_factory):
-    """A workspace's folder of shards, with `face`, `body` and `scene` in it. Tests only read them."""
+    """A workspace's folder of shards, with `face`, `body` and `scene`. Tests only read them."""
     folder = tmp_path_factory.mktemp("sharded")
     for source, count in (("utkface", 500), ("peta", 300), ("crowdhuman", 48)):
         workflow.ingest(source, generate(source, folder / "data" / source, count), workspace=folder)
