@@ -1,10 +1,11 @@
 """The one decoder: a file's bytes to upright 8-bit RGB."""
 
 import bz2
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import Literal, cast
@@ -22,28 +23,23 @@ ImageFormat = Literal["jpeg", "png"]
 
 MAX_PIXELS = 80_000_000  # CrowdHuman's largest picture has 77.8 million
 MAX_FILE_BYTES = 512 * 2**20
+PHONE_SUFFIXES = (".heic", ".heif", ".hif", ".avif", ".mpo")
 SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".ppm",
-    ".pgm",
-    ".webp",
-    ".tif",
-    ".tiff",
-    ".gif",
-    ".ppm.bz2",
+    *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".tif", ".tiff"),
+    *(".bmp", ".ppm", ".pgm", ".ppm.bz2"),
+    *PHONE_SUFFIXES,
 )
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "TIFF", "GIF")
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "TIFF", "GIF")  # JPEG includes MPO
+_JPEG_START = b"\xff\xd8"
+_JPEG_END = b"\xff\xd9"
+_QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 
 # Pillow warns of broken EXIF, which it then skips, and of sizes that `Picture` refuses anyway.
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
 
 
 class UnreadableImageError(DataError):
-    """A picture that cannot be used. `reason` is the word for the manifest's `excluded` column."""
+    """A picture that cannot be used. `reason` is the word for a manifest's `excluded` column."""
 
     def __init__(self, message: str, reason: str = "unreadable") -> None:
         super().__init__(message)
@@ -56,7 +52,8 @@ def is_image_name(name: str) -> bool:
 
 def read_bytes(path: Path | str) -> bytes:
     """A picture file's content, unless it is too large to be one."""
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as reading a small file)
+    # Making a Path costs as much as reading a small file.
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
         if file.seek(0, 2) > MAX_FILE_BYTES:
             raise UnreadableImageError(
                 f"the file is larger than {MAX_FILE_BYTES >> 20} MiB", "oversized"
@@ -75,15 +72,24 @@ class Picture:
             raise _oversized()
 
     def pixels(self, min_scale: float = 1) -> Pixels:
-        """Decode. A JPEG may come out at a half, a quarter or an eighth, but no smaller than `min_scale`."""
+        """Decode. A JPEG may come out at a half, a quarter or an eighth, but above `min_scale`."""
         factor = reduction(min_scale)
         if self._plain_jpeg_size:
+            height, width = (math.ceil(side / factor) for side in self._plain_jpeg_size)
             with suppress(ValueError):  # Pillow then decides whether the flaw is harmless
-                height, width = (-(-side // factor) for side in self._plain_jpeg_size)
-                return cast(
-                    Pixels, simplejpeg.decode_jpeg(self._data, min_height=height, min_width=width)
-                )
+                pixels = simplejpeg.decode_jpeg(self._data, min_height=height, min_width=width)
+                return cast(Pixels, pixels)
+        try:
+            return self._pixels_by_pillow(factor)
+        except UnreadableImageError:
+            if not _lacks_only_its_end_marker(self._data):
+                raise
+            return Picture(self._data + _JPEG_END).pixels(min_scale)
+
+    def _pixels_by_pillow(self, factor: int) -> Pixels:
         image = self._image
+        if factor > 1 and self._data.startswith(_JPEG_START):
+            image = self._opened()  # a draft cannot be undone, and the next call may want more
         with _as_damage():
             if factor > 1:
                 image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))
@@ -92,8 +98,8 @@ class Picture:
 
     @cached_property
     def _plain_jpeg_size(self) -> tuple[int, int] | None:
-        """Nearly every sample is a small JPEG with no EXIF, for which Pillow's own work doubles that of libjpeg."""
-        if self._data.startswith(b"\xff\xd8") and b"Exif\0\0" not in self._data:
+        """Most samples are small JPEGs with no EXIF, where Pillow would double libjpeg's time."""
+        if self._data.startswith(_JPEG_START) and b"Exif\0\0" not in self._data:
             with suppress(ValueError, KeyError):
                 height, width, colours, _ = simplejpeg.decode_jpeg_header(self._data)
                 return (height, width) if colours in ("YCbCr", "Gray") else None
@@ -101,14 +107,20 @@ class Picture:
 
     @cached_property
     def _image(self) -> Image.Image:
+        return self._opened()
+
+    def _opened(self) -> Image.Image:
         data = self._data
+        formats = _phone_formats() if data[4:8] == b"ftyp" else _FORMATS
         try:
             if data.startswith(b"BZh"):  # FERET's .ppm.bz2
                 data = bz2.BZ2Decompressor().decompress(data, MAX_FILE_BYTES)
-            return Image.open(BytesIO(data), formats=_FORMATS)
+            return Image.open(BytesIO(data), formats=formats)
         except Image.DecompressionBombError:
             raise _oversized() from None
-        except Exception as error:  # Pillow's plugins raise many unrelated types for a damaged file
+        except MemoryError:
+            raise
+        except Exception as error:  # Pillow's plugins raise many unrelated types for damage
             raise UnreadableImageError("not a picture" if data else "the file is empty") from error
 
     @cached_property
@@ -123,12 +135,10 @@ class Picture:
 
     def _upright_size(self) -> tuple[int, int]:
         width, height = self._image.size
+        if width * height > MAX_PIXELS:
+            raise _oversized()
         # Pillow turns a TIFF itself, and reports the turned size.
-        if (
-            width * height <= MAX_PIXELS
-            and self._image.format != "TIFF"
-            and self._orientation in (5, 6, 7, 8)
-        ):
+        if self._image.format != "TIFF" and self._orientation in _QUARTER_TURNS:
             return width, height
         return height, width
 
@@ -139,18 +149,46 @@ def reduction(min_scale: float) -> int:
 
 
 def decode(data: bytes) -> Pixels:
+    """A picture file's pixels, upright, as height x width x RGB.
+
+    Args:
+        data: The file's bytes.
+    """
     return Picture(data).pixels()
 
 
 def encode(pixels: Pixels, format: ImageFormat = "jpeg", quality: int = 95) -> bytes:
     options = (cv2.IMWRITE_JPEG_QUALITY, quality) if format == "jpeg" else ()
-    return cv2.imencode(f".{format}", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(f".{format}", bgr, options)[1].tobytes()
+
+
+@cache
+def _phone_formats() -> tuple[str, ...]:
+    """Pillow's names for AVIF and HEIC. The HEIC decoder is loaded only once it may be needed."""
+    import pi_heif
+
+    pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    return "AVIF", "HEIF"
+
+
+def _lacks_only_its_end_marker(data: bytes) -> bool:
+    if not data.startswith(_JPEG_START) or data.endswith(_JPEG_END):
+        return False
+    try:
+        # Pillow would fill in what a truncated file lacks. This decoder refuses to.
+        simplejpeg.decode_jpeg(data + _JPEG_END, min_height=1, min_width=1, strict=True)
+    except ValueError:
+        return False
+    return True
 
 
 @contextmanager
 def _as_damage() -> Iterator[None]:
     try:
         yield
+    except MemoryError:  # no fault of the picture
+        raise
     except Exception as error:
         raise UnreadableImageError(f"the picture is damaged ({error})") from error
 

@@ -127,6 +127,10 @@ class Source:
     one_gender_per_subject: bool = False
     """A subject whose rows disagree on gender loses that label in the pool."""
     caveat: str = ""
+    checked: str = ""
+    """Which of the real files the loader has met."""
+    mirror: str = ""
+    """Where else to get it."""
 
 
 @dataclass(frozen=True)

@@ -1,39 +1,64 @@
-"""Reading label files as people really save them. Every text file that curate reads comes through here."""
+"""Reading label files as people really save them. Every table comes through `table`, as text."""
 
 import csv
+import logging
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from curation.core.ages import MAX_AGE
-from curation.core.errors import DataError
+from curation.core.errors import DataError, first_few
 from curation.core.formats.schema import Gender, Split
+from curation.sources.tables import typed
+from curation.sources.tables.cells import (
+    Band,
+    date_as_bands,
+    gender_word,
+    is_unknown,
+    parse_age,
+    split_word,
+)
+from curation.sources.tables.typed import Record
+
+__all__ = [
+    "MAX_LINE",
+    "NoHeaderError",
+    "Row",
+    "column_key",
+    "date_as_bands",
+    "find_header",
+    "gender_word",
+    "is_table_name",
+    "lines",
+    "parse_age",
+    "table",
+    "words",
+]
 
 MAX_LINE = 2**20  # characters; CrowdHuman's longest line has about a tenth of this
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
-_BLANKS = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", "u"}
-_GENDERS: dict[str, Gender] = {
-    **dict.fromkeys(("f", "female", "woman", "girl"), "female"),
-    **dict.fromkeys(("m", "male", "man", "boy"), "male"),
-}
-_SPLITS: dict[str, Split] = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", *typed.WORKBOOKS, *typed.COLUMNAR)
+
+log = logging.getLogger(__name__)
+
+
+def is_table_name(name: str) -> bool:
+    return name.lower().endswith(_TABLE_SUFFIXES)
 
 
 def lines(path: Path) -> Iterator[str]:
     """The lines of a UTF-8 file, each with its newline."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+            bounded_lines = iter(lambda: file.readline(MAX_LINE + 1), "")
+            for number, line in enumerate(bounded_lines, 1):
                 if len(line) > MAX_LINE:
                     raise DataError(
-                        f"{path}, line {number}: it is longer than the limit of {MAX_LINE:,} characters."
+                        f"{path}, line {number}: "
+                        f"it is longer than the limit of {MAX_LINE:,} characters."
                     )
                 if "\0" in line:
                     raise UnicodeError
@@ -49,146 +74,229 @@ def words(path: Path) -> Iterator[tuple[int, list[str]]]:
     return ((number, line.split()) for number, line in enumerate(lines(path), 1) if line.strip())
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """`File Name`, `file_name` and `FILENAME` are one column."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Row:
-    """A table's row. A cell that is empty or says "unknown" reads as None; one that makes no sense is an error."""
+    """A table's row. An empty or "unknown" cell reads as None, and a senseless one is an error."""
 
     path: Path
     line: int
     cells: dict[str, str]  # by the header's own spelling
     names: dict[str, str]  # that spelling, by `column_key`
+    counted_as: str = "line"  # or "row", or 'sheet "Monday", row'
 
     def __getitem__(self, column: str | None) -> str:
-        return self.cells.get(self.names.get(column_key(column), ""), "") if column else ""
+        if not column:
+            return ""
+        return self.cells.get(self.names.get(column_key(column), ""), "")
 
     def has(self, column: str) -> bool:
         return column_key(column) in self.names
 
     def error(self, problem: str) -> DataError:
-        return DataError(f"{self.path}, line {self.line}: {problem}")
+        return DataError(f"{self.path}, {self.counted_as} {self.line}: {problem}")
 
     def text(self, column: str | None) -> str | None:
-        return None if self[column].casefold() in _BLANKS else self[column]
+        cell = self[column]
+        return None if is_unknown(cell) else cell
 
     def number(self, column: str) -> float | None:
-        if (text := self.text(column)) is None:
+        text = self.text(column)
+        if text is None:
             return None
-        if not re.fullmatch(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d{1,2})?", text):
+        text = text.replace("\N{MINUS SIGN}", "-")
+        if not re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?", text):
             raise self.error(f'{column} is "{text}", which is not a number.')
         return float(text.replace(",", "."))
 
-    def age(self, column: str | None) -> tuple[int, int] | None:
-        """Inclusive bounds in completed years, from `31`, `31.5`, `25-32`, `(25, 32)` or `65+`."""
-        if (text := self.text(column)) is None:
-            return None
-        if exact := re.fullmatch(
-            r"\+?(\d{1,3})(?:[.,]\d*)?(?:\s*(?:y|yrs?|years?))?", text, re.IGNORECASE
-        ):
-            low = high = int(exact[1])
-        elif band := re.fullmatch(
-            r"\(?(\d{1,3})\s*(?:\+|(?:[-,\N{EN DASH}]|to)\s*(\d{1,3}))\)?", text
-        ):
-            low, high = int(band[1]), int(band[2] or MAX_AGE)
-        else:
-            raise self.error(
-                f'the age "{text}" is neither years, such as 31, nor a band, such as 25-32 or 65+.'
-            )
-        if not low <= high <= MAX_AGE:
-            raise self.error(
-                f'the age "{text}" is not within 0 to {MAX_AGE}. Mend it, or leave the cell empty.'
-            )
-        return low, high
+    def age(self, column: str | None) -> Band | None:
+        """Inclusive bounds in completed years."""
+        try:
+            return parse_age(self[column])
+        except ValueError as error:
+            raise self.error(str(error)) from None
 
     def gender(
-        self, column: str | None, codes: dict[str, Gender | None] | None = None
+        self, column: str | None, codes: Mapping[str, Gender | None] | None = None
     ) -> Gender | None:
-        code = re.sub(r"(?<=\d)[.,]0+$", "", self[column].casefold())
+        """The gender. `codes` are the user's own, in lower case."""
+        code = self[column].casefold()
+        if code.endswith("0"):
+            code = re.sub(r"(?<=\d)[.,]0+$", "", code)
         if codes and code in codes:
             return codes[code]
-        if code in _BLANKS or code in _GENDERS:
-            return _GENDERS.get(code)
-        why = (
-            "datasets disagree on what a number means"
-            if code.lstrip("-").isdigit()
-            else "it is not female or male"
-        )
-        advice = (
-            "Write female or male"
-            if codes is None
-            else "Say what it means, as in --genders 0=male,1=female"
-        )
+        gender = gender_word(code)
+        if gender or is_unknown(code) or code == "-1":
+            return gender
+        why = "it is not female or male"
+        advice = f"Say what it means, as in --genders {code}=unknown"
+        if code.lstrip("-").isdigit():
+            why = "datasets disagree on what a number means"
+            advice = "Say what it means, as in --genders 0=male,1=female"
+        if codes is None:
+            advice = "Write female or male"
         raise self.error(f'the gender "{self[column]}" cannot be read: {why}. {advice}.')
 
     def split(self, column: str | None) -> Split | None:
-        if (text := self.text(column)) is not None and text.casefold() not in _SPLITS:
+        text = self.text(column)
+        if text is None:
+            return None
+        split = split_word(text)
+        if split is None:
             raise self.error(f'the split "{text}" is not train, val or test.')
-        return _SPLITS[text.casefold()] if text else None
+        return split
 
 
-def gender_word(text: str) -> Gender | None:
-    return _GENDERS.get(text.strip().casefold())
+class NoHeaderError(DataError):
+    """A table lacks a column that is required."""
+
+
+@dataclass(frozen=True)
+class _Required:
+    """The columns that make a line the header."""
+
+    columns: Sequence[str | Collection[str]]
+    advice: str = ""
+
+    @property
+    def choices(self) -> list[list[str]]:
+        return [[names] if isinstance(names, str) else list(names) for names in self.columns]
+
+    def are_in(self, header: Iterable[str]) -> bool:
+        keys = set(map(column_key, header))
+        return all(keys & set(map(column_key, names)) for names in self.choices)
+
+    def best_header(self, candidates: Sequence[list[str]]) -> int | None:
+        """A title such as "Images" looks like a header of one column, so a wider one wins."""
+        fitting = [index for index, cells in enumerate(candidates) if self.are_in(cells)]
+        wide = [index for index in fitting if sum(map(bool, candidates[index])) > 1]
+        return next(iter(wide or fitting), None)
+
+    def error(self, path: Path, start: Iterable[str]) -> NoHeaderError:
+        first = next((line.strip() for line in start if line.strip()), None)
+        found = f'It starts with "{first[:120]}".' if first else "It is empty."
+        wanted = " and ".join(f'"{names[0]}"' for names in self.choices)
+        message = f"{path} has no header line with {wanted}. {found} {self.advice}"
+        return NoHeaderError(message.strip())
 
 
 def table(path: Path, *required: str | Collection[str], advice: str = "") -> Iterator[Row]:
-    """The rows under the first line that names the required columns. Each is a name, or a choice of names."""
-    choices = [[names] if isinstance(names, str) else list(names) for names in required]
-    header_line, delimiter, header = _find_header(path, choices, advice)
+    """The rows of a table in any format, which its extension tells. Any other is taken for CSV.
+
+    Args:
+        path: The table.
+        required: The columns that it must have. Each is a name, or a choice of names.
+        advice: A sentence for the error about a column that is not there.
+    """
+    wanted = _Required(required, advice)
+    suffix = path.suffix.lower()
+    if suffix in typed.WORKBOOKS:
+        return _workbook_rows(path, wanted)
+    if suffix in typed.COLUMNAR:
+        return _columnar_rows(path, wanted)
+    if suffix in typed.JSON_LINES:
+        return _json_rows(path, wanted)
+    return _csv_rows(path, wanted)
+
+
+def _rows(
+    path: Path, header: list[str], records: Iterable[Record], counted_as: str
+) -> Iterator[Row]:
     names = {column_key(name): name for name in header if name}
     if len(names) < sum(map(bool, header)):
-        raise DataError(
-            f"{path}, line {header_line}: two columns have the same name. Rename or remove one."
-        )
-    reader = csv.reader(
-        islice(lines(path), header_line, None),
-        delimiter=delimiter,
-        skipinitialspace=True,
-        strict=True,
-    )
-    try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            if not any(cells) or cells == header:
-                continue
-            named = {name: cell for name, cell in zip(header, cells, strict=False) if name}
-            row = Row(path, header_line + reader.line_num, named, names)
-            if any(cells[len(header) :]):
-                raise row.error(
-                    f'it has {len(cells)} cells under {len(header)} columns. Quote cells with "{delimiter}".'
-                )
-            yield row
-    except csv.Error as error:
-        raise DataError(
-            f"{path}, line {header_line + reader.line_num}: a quote is out of place ({error})."
-        ) from None
-
-
-def _find_header(
-    path: Path, choices: Sequence[Sequence[str]], advice: str
-) -> tuple[int, str, list[str]]:
-    start = list(islice(lines(path), _HEADER_WITHIN))
-    lone = None  # a title such as "Images" looks like a header of one column, so a wider one wins
-    for number, line in enumerate(start, 1):
-        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
-            cells = next(
-                csv.reader(
-                    [line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True
-                ),
-                [],
+        keys = [column_key(name) for name in header if name]
+        twice = next(names[key] for key in keys if keys.count(key) > 1)
+        raise DataError(f'{path}: two columns have the same name, "{twice}". Rename or remove one.')
+    for number, cells in records:
+        if not any(cells) or cells == header:
+            continue
+        named = dict(zip(header, cells, strict=False))
+        named.pop("", None)
+        row = Row(path, number, named, names, counted_as)
+        if any(cells[len(header) :]):
+            raise row.error(
+                f"it has {len(cells)} cells under {len(header)} columns. "
+                "Put quotes around a cell that holds the separator."
             )
-            header = [cell.strip() for cell in cells]
-            if all(set(map(column_key, header)) & set(map(column_key, names)) for names in choices):
-                if sum(map(bool, header)) > 1:
-                    return number, delimiter, header
-                lone = lone or (number, delimiter, header)
-    if lone:
-        return lone
-    first = next(
-        (f'It starts with "{line.strip()[:80]}".' for line in start if line.strip()), "It is empty."
+        yield row
+
+
+def find_header(path: Path, *required: str | Collection[str]) -> tuple[int, str, list[str]]:
+    """The line number, the delimiter and the cells of a CSV file's header."""
+    return _csv_header(path, _Required(required))
+
+
+def _csv_header(path: Path, required: _Required) -> tuple[int, str, list[str]]:
+    start = list(islice(lines(path), _HEADER_WITHIN))
+    places = [
+        (number, delimiter)
+        for number, line in enumerate(start, 1)
+        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True)
+    ]
+    candidates = [_cells_of(start[number - 1], delimiter) for number, delimiter in places]
+    best = required.best_header(candidates)
+    if best is None:
+        raise required.error(path, start)
+    return *places[best], candidates[best]
+
+
+def _csv_rows(path: Path, required: _Required) -> Iterator[Row]:
+    header_line, delimiter, header = _csv_header(path, required)
+    body = islice(lines(path), header_line, None)
+    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
+    records = ((header_line + reader.line_num, list(map(str.strip, cells))) for cells in reader)
+    try:
+        yield from _rows(path, header, records, "line")
+    except csv.Error as error:
+        number = header_line + reader.line_num
+        raise DataError(f"{path}, line {number}: a quote is out of place ({error}).") from None
+
+
+def _cells_of(line: str, delimiter: str) -> list[str]:
+    line = line[: csv.field_size_limit()]
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _workbook_rows(path: Path, required: _Required) -> Iterator[Row]:
+    """The rows of every sheet that has the required columns."""
+    unread: dict[str, list[list[str]]] = {}
+    any_read = False
+    for name, records in typed.sheets(path):
+        start = [cells for _, cells in records[:_HEADER_WITHIN]]
+        best = required.best_header(start)
+        if best is None:
+            unread[name] = start
+            continue
+        any_read = True
+        yield from _rows(path, start[best], records[best + 1 :], f'sheet "{name}", row')
+    if not any_read:
+        starts = (",".join(filter(None, cells)) for start in unread.values() for cells in start)
+        raise required.error(path, starts)
+    if unread:
+        log.warning("%s: sheets not read, for lack of the header: %s.", path, first_few(unread))
+
+
+def _columnar_rows(path: Path, required: _Required) -> Iterator[Row]:
+    file = typed.ColumnarTable(path)
+    if not required.are_in(file.header):
+        raise required.error(path, [",".join(file.header)])
+    return _rows(path, file.header, file.records(), "row")
+
+
+def _json_rows(path: Path, required: _Required) -> Iterator[Row]:
+    # A line may leave a key out, so the columns are known only once all lines have been seen.
+    objects = typed.json_objects(path, lines(path))
+    header = list(dict.fromkeys(key for _, content in objects for key in content))
+    if not required.are_in(header):
+        raise required.error(path, [",".join(header)])
+    records = (
+        (number, [typed.as_text(content.get(key)) for key in header])
+        for number, content in typed.json_objects(path, lines(path))
     )
-    wanted = " and ".join(f'"{names[0]}"' for names in choices)
-    raise DataError(f"{path} has no header line with {wanted}. {first} {advice}".strip())
+    return _rows(path, header, records, "line")
