@@ -1,5 +1,6 @@
-"""The one preprocessing: which region of a picture is the sample, and how it is fitted to a model's input."""
+"""The one preprocessing: which region of a picture is the sample, and how it fits a model."""
 
+import cmath
 import math
 import re
 from dataclasses import dataclass
@@ -13,17 +14,22 @@ from curation.core.errors import UsageError
 from curation.core.images import Picture, Pixels, reduction
 
 Fit = Literal["pad", "crop", "stretch", "thesis"]
+MIN_SIDE = 8
 MAX_SIDE = 4096
 
-# Where the eyes, the tip of the nose and the corners of the mouth lie in a UTKFace picture, as fractions of its side:
-# the median of YuNet's landmarks over every 16th picture. Left and right are the picture's.
+# Where the eyes, the tip of the nose and the corners of the mouth lie in a UTKFace picture, as
+# fractions of its side. It is the median of YuNet's landmarks over every 16th picture, made
+# symmetric so that a mirrored photo gets the mirrored crop. Left and right are the picture's.
 UTKFACE_LANDMARKS = np.array(
-    [(0.295, 0.287), (0.685, 0.287), (0.485, 0.509), (0.312, 0.671), (0.651, 0.671)]
+    [(0.305, 0.287), (0.695, 0.287), (0.5, 0.509), (0.33, 0.671), (0.67, 0.671)]
 )
+# With points as complex numbers, a face's landmarks are `corner + factor * UTKFACE_LANDMARKS`,
+# where the factor both scales and turns. This matrix finds the two by least squares.
+_FIT_TO_LANDMARKS = np.linalg.pinv(np.column_stack([np.ones(5), UTKFACE_LANDMARKS @ (1, 1j)]))
 
 
 class Crop(NamedTuple):
-    """A rectangle in the displayed picture: its centre and size in pixels, and its clockwise turn in degrees."""
+    """A rectangle in the upright picture: centre and size in pixels, clockwise turn in degrees."""
 
     x: float
     y: float
@@ -37,15 +43,17 @@ class Crop(NamedTuple):
 
     @classmethod
     def from_landmarks(cls, landmarks_xy: ArrayLike) -> Self:
-        """The square that frames a face as UTKFace does, from five points in the order of `UTKFACE_LANDMARKS`."""
-        found, wanted = np.asarray(landmarks_xy, dtype=float) @ (1, 1j), UTKFACE_LANDMARKS @ (1, 1j)
-        spread = wanted - wanted.mean()
-        similarity = np.vdot(spread, found - found.mean()) / np.vdot(spread, spread)
-        centre = found.mean() + similarity * (0.5 + 0.5j - wanted.mean())
-        side, angle = abs(similarity), np.angle(similarity, deg=True)
-        return cls(
-            *(round(float(value), 2) for value in (centre.real, centre.imag, side, side, angle))
-        )
+        """The square that frames a face as UTKFace does.
+
+        Args:
+            landmarks_xy: Five points, in the order of `UTKFACE_LANDMARKS`.
+        """
+        points = np.asarray(landmarks_xy, dtype=float) @ (1, 1j)
+        corner, factor = (_FIT_TO_LANDMARKS @ points).tolist()
+        centre = corner + factor * (0.5 + 0.5j)
+        side = abs(factor)
+        angle = math.degrees(cmath.phase(factor))
+        return cls(*(round(value, 2) for value in (centre.real, centre.imag, side, side, angle)))
 
     def scaled(self, factor: float) -> "Crop":
         """The same region in the picture resized by `factor`."""
@@ -55,34 +63,41 @@ class Crop(NamedTuple):
 
 
 def cut(pixels: Pixels, crop: Crop | None) -> Pixels:
-    """The crop, upright and at the picture's own resolution. What lies outside the picture repeats its edge."""
-    height, width = pixels.shape[:2]
+    """The crop, upright and at the picture's resolution. Outside the picture, its edge repeats."""
     if crop is None:
         return pixels
-    size = max(round(crop.width), 1), max(round(crop.height), 1)
-    left, top = round(crop.x - crop.width / 2), round(crop.y - crop.height / 2)
-    if not crop.angle and 0 <= left <= width - size[0] and 0 <= top <= height - size[1]:
-        return pixels[top : top + size[1], left : left + size[0]]
-    cos, sin = math.cos(math.radians(crop.angle)), math.sin(math.radians(crop.angle))
+    width = max(round(crop.width), 1)
+    height = max(round(crop.height), 1)
+    left = round(crop.x - crop.width / 2)
+    top = round(crop.y - crop.height / 2)
+    is_inside = 0 <= left <= pixels.shape[1] - width and 0 <= top <= pixels.shape[0] - height
+    if is_inside and not crop.angle:
+        return pixels[top : top + height, left : left + width]
+    cos = math.cos(math.radians(crop.angle))
+    sin = math.sin(math.radians(crop.angle))
     turn = np.array([[cos, -sin], [sin, cos]])
-    # OpenCV counts from the centre of the first pixel, crops from its corner.
-    shift = (crop.x - 0.5, crop.y - 0.5) - turn @ ((size[0] - 1) / 2, (size[1] - 1) / 2)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    matrix = np.column_stack([turn, shift])
-    return cast(
-        Pixels, cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    # OpenCV counts from the centre of the first pixel, and a crop from its corner.
+    shift = (crop.x - 0.5, crop.y - 0.5) - turn @ ((width - 1) / 2, (height - 1) / 2)
+    region = cv2.warpAffine(
+        pixels,
+        np.column_stack([turn, shift]),
+        (width, height),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
     )
+    return cast(Pixels, region)
 
 
 def resize(pixels: Pixels, height: int, width: int) -> Pixels:
     """Resize without aliasing."""
     if pixels.shape[:2] == (height, width):
         return pixels
-    shrink = max(pixels.shape[0] / height, pixels.shape[1] / width)
-    # Averaging over a fractional area is slow. Up to these factors, bilinear steps still see every pixel.
-    if shrink <= 1.5:
+    shrinks = (pixels.shape[0] / height, pixels.shape[1] / width)
+    # Averaging over fractions of pixels is slow. Up to these factors, one or two bilinear steps
+    # still see every pixel.
+    if max(shrinks) <= 1.5:
         return cast(Pixels, cv2.resize(pixels, (width, height)))
-    if shrink <= 4 or min(pixels.shape[0] / height, pixels.shape[1] / width) < 1:
+    if max(shrinks) <= 4 or min(shrinks) < 1:
         pixels = cast(Pixels, cv2.resize(pixels, (2 * width, 2 * height)))
     return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
 
@@ -90,19 +105,27 @@ def resize(pixels: Pixels, height: int, width: int) -> Pixels:
 def parse_size(text: str) -> tuple[int, int]:
     """Height and width from `128x64`, or from `75` for a square."""
     match = re.fullmatch(r"\s*(\d+)\s*(?:[xX\N{MULTIPLICATION SIGN}]\s*(\d+)\s*)?", text)
-    if not match or not all(8 <= int(side) <= MAX_SIDE for side in match.groups(match[1])):
-        raise UsageError(
-            f'"{text}" is not a size. Write HEIGHTxWIDTH, such as 75x75, each from 8 to {MAX_SIDE}.'
-        )
-    return int(match[1]), int(match[2] or match[1])
+    if match:
+        height = int(match[1])
+        width = int(match[2] or match[1])
+        if MIN_SIDE <= height <= MAX_SIDE and MIN_SIDE <= width <= MAX_SIDE:
+            return height, width
+    raise UsageError(
+        f'"{text}" is not a size. Write HEIGHTxWIDTH, such as 75x75, '
+        f"each from {MIN_SIDE} to {MAX_SIDE}."
+    )
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """How a crop becomes a picture of one size. Shards record it, and models trained on them carry it on.
+    """How a crop becomes a picture of one size. Shards record it, and their models carry it on.
 
-    `pad` scales to fit and centres on black; `thesis` does the same but never enlarges (the PAGE thesis's
-    Algorithm 2); `crop` scales to fill and trims the rest; `stretch` distorts.
+    Args:
+        height: Of the result, in pixels.
+        width: Of the result, in pixels.
+        fit: `pad` scales to fit and centres on black. `thesis` does the same but never enlarges
+            (the PAGE thesis's Algorithm 2). `crop` scales to fill and trims the rest. `stretch`
+            distorts.
     """
 
     height: int
@@ -122,49 +145,50 @@ class Preprocessing:
         if (height, width) == (self.height, self.width):
             return resize(region, height, width)
         canvas = np.zeros((self.height, self.width, 3), np.uint8)
-        top, left = (self.height - height) // 2, (self.width - width) // 2
+        top = (self.height - height) // 2
+        left = (self.width - width) // 2
         canvas[top : top + height, left : left + width] = resize(region, height, width)
         return canvas
 
     def region(self, picture: Picture, crop: Crop | None) -> Pixels:
         """The crop, decoded no larger than this preprocessing needs."""
-        height, width = (crop.height, crop.width) if crop else (picture.height, picture.width)
-        pixels = picture.pixels(min_scale=self._scale(height, width))
-        return cut(
-            pixels, crop and crop.scaled(2.0 ** round(math.log2(pixels.shape[1] / picture.width)))
-        )
-
-    def _reduced_cut(self, pixels: Pixels, crop: Crop | None) -> Pixels:
-        """What `region` gets from a JPEG, from decoded pixels. A cut at full size is sharper, and models notice."""
-        crop = crop or Crop.from_xyxy(0, 0, pixels.shape[1], pixels.shape[0])
-        factor = reduction(self._scale(max(crop.height, 1), max(crop.width, 1)))
-        if factor == 1:
-            return cut(pixels, crop)
-        turn, half = (
-            abs(math.sin(math.radians(crop.angle))),
-            np.array([crop.width, crop.height]) / 2,
-        )
-        reach = half + turn * half[::-1] + 2 * factor
-        corners = (
-            np.array([crop[:2] - reach, crop[:2] + reach]).clip(0).astype(int) // factor * factor
-        )
-        left, top, right, bottom = corners.ravel().tolist()
-        near = pixels[top:bottom, left:right]
-        if min(near.shape[:2]) < factor:
-            return cut(pixels, crop)
-        near = cast(
-            Pixels,
-            cv2.resize(near, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA),
-        )
-        return cut(near, crop._replace(x=crop.x - left, y=crop.y - top).scaled(1 / factor))
+        if crop is None:
+            return picture.pixels(min_scale=self._scale(picture.height, picture.width))
+        pixels = picture.pixels(min_scale=self._scale(crop.height, crop.width))
+        decoded_at = 2.0 ** round(math.log2(pixels.shape[1] / picture.width))
+        return cut(pixels, crop.scaled(decoded_at))
 
     def scaled_size(self, height: int, width: int) -> tuple[int, int]:
         """The size of a picture once it is scaled, before any padding."""
         scale = self._scale(height, width)
         return max(round(height * scale), 1), max(round(width * scale), 1)
 
+    def _reduced_cut(self, pixels: Pixels, crop: Crop | None) -> Pixels:
+        """Cut from decoded pixels what `region` would get from a JPEG file.
+
+        A cut at full size would be sharper than the shards' pictures, and that shifts ages.
+        """
+        crop = crop or Crop.from_xyxy(0, 0, pixels.shape[1], pixels.shape[0])
+        factor = reduction(self._scale(max(crop.height, 1), max(crop.width, 1)))
+        if factor == 1:
+            return cut(pixels, crop)
+        # Only the crop's surroundings are shrunk, in the same blocks as a JPEG decoder's.
+        half_size = np.array([crop.width, crop.height]) / 2
+        tilt = abs(math.sin(math.radians(crop.angle)))
+        reach = half_size + tilt * half_size[::-1] + 2 * factor
+        corners = np.array([crop[:2] - reach, crop[:2] + reach]).clip(0).astype(int)
+        left, top, right, bottom = (corners // factor * factor).ravel().tolist()
+        near = pixels[top:bottom, left:right]
+        if min(near.shape[:2]) < factor:
+            return cut(pixels, crop)
+        shrunk = cv2.resize(near, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+        in_near = crop._replace(x=crop.x - left, y=crop.y - top)
+        return cut(cast(Pixels, shrunk), in_near.scaled(1 / factor))
+
     def _scale(self, height: float, width: float) -> float:
-        ratios = self.height / height, self.width / width
+        ratios = (self.height / height, self.width / width)
         if self.fit in ("crop", "stretch"):
             return max(ratios)
-        return min(*ratios, 1) if self.fit == "thesis" else min(ratios)
+        if self.fit == "thesis":
+            return min(*ratios, 1)
+        return min(ratios)
