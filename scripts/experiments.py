@@ -18,8 +18,7 @@ from curation.core.files import json_sha256, write_text
 from curation.core.formats.shards import Shards
 from curation.steps.shard import ShardSettings
 from curation.training.ages import DECADES
-from curation.workflow import chain
-from curation.workflow.commands import shard as sharding
+from curation.workflow.walker import Walker
 
 BACKBONES = (
     *(
@@ -164,7 +163,9 @@ def run(trial: Trial, plan: Plan) -> tuple[int, dict[str, Any]]:
         f"experiment-{json_sha256([trial.balance, trial.size])[:8]}",
     )
     workflow.balance(name=name, kind="face", **trial.balance)
-    if sharding.why_stale(space, chain.current(space, name), ShardSettings(size=trial.size)):
+    walker = Walker.of(space, name)
+    walker.chosen["shard"] = ShardSettings(size=trial.size)
+    if walker.plan("shard")["shard"]:
         workflow.shard(name, size=trial.size)
     shards, options = (
         Shards.open(space.shards(name)),

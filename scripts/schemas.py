@@ -1,36 +1,49 @@
-"""Write schemas/ from the code. Run it after changing the manifest, a setting or an expectation."""
+"""Write schemas/ from the code. Run it after changing a column, a setting or an expectation."""
 
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+from pydantic import ConfigDict, Field, create_model
+
 from curation.core.files import write_json
-from curation.core.formats.schema import FORMAT_VERSION, KINDS, MANIFEST, PAIRS, REASONS
+from curation.core.formats.schema import KINDS, MANIFEST, PAIRS, REASONS
+from curation.core.formats.versions import MANIFEST_FORMAT
 from curation.steps.expectations import as_suite, suites
-from curation.workflow.recipe import Recipe
+from curation.workflow.recipe import stages_in_a_recipe
+from curation.workflow.stages.ingest import IngestSettings
 
 FOLDER = Path(__file__).resolve().parent.parent / "schemas"
 
 
-def schemas() -> dict[str, Any]:
-    def columns(schema: Any) -> list[dict[str, str]]:
-        return [
-            {"name": x.name, "type": str(x.type), "meaning": x.metadata[b"meaning"].decode()}
-            for x in schema
-        ]
+def columns(schema: pa.Schema) -> list[dict[str, str]]:
+    return [
+        {"name": each.name, "type": str(each.type), "meaning": each.metadata[b"meaning"].decode()}
+        for each in schema
+    ]
 
-    recipe = Recipe.model_json_schema()
-    names = {"type": "array", "items": {"type": "string"}, "minItems": 1}
-    recipe["properties"]["sources"] = {"anyOf": [recipe["properties"]["sources"], names]}
-    manifest = {"format_version": FORMAT_VERSION, "columns": columns(MANIFEST), "excluded": REASONS}
-    return {
-        "manifest.json": {**manifest, "duplicates_columns": columns(PAIRS)},
-        "recipe.json": recipe,
-        **{
-            f"expectations/{kind}.{name}.json": as_suite(name, expectations)
-            for kind in KINDS
-            for name, expectations in suites(kind).items()
-        },
+
+def recipe() -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "name": (str, Field(None, description="Of the balanced manifest and its shards.")),
+        "sources": (dict[str, IngestSettings] | list[str], Field(description="By name.")),
     }
+    fields |= {stage.name: (stage.settings, None) for stage in stages_in_a_recipe()}
+    model = create_model("Recipe", __config__=ConfigDict(extra="forbid"), **fields)
+    return model.model_json_schema()
+
+
+def schemas() -> dict[str, Any]:
+    manifest = {
+        "columns": columns(MANIFEST),
+        "excluded": REASONS,
+        "duplicates_columns": columns(PAIRS),
+    }
+    found = {"manifest.json": MANIFEST_FORMAT.stamp(manifest), "recipe.json": recipe()}
+    for kind in KINDS:
+        for name, expectations in suites(kind).items():
+            found[f"expectations/{kind}.{name}.json"] = as_suite(name, expectations)
+    return found
 
 
 if __name__ == "__main__":

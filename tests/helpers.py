@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import pyarrow.parquet as pq
 from hypothesis import strategies as st
 
 from curation.demo.drawing import Person, portrait
@@ -13,6 +12,7 @@ from curation.steps.frames import MANIFEST_TYPES, PAIR_TYPES
 from curation.steps.split import corrections
 from curation.steps.split import lists as split_lists
 from curation.steps.split import pool as split
+from curation.workflow.store import Manifest
 
 
 def face(seed, side=96, age=30, gender="female"):
@@ -44,10 +44,9 @@ def contents(*folders, base=Path()):
 
 
 def tamper(name, change):
-    """Edit a manifest behind curate's back, keeping its record."""
-    path = f"manifests/{name}.parquet"
-    schema = pq.read_schema(path)
-    pq.write_table(change(pl.read_parquet(path)).to_arrow().cast(schema), path)
+    """Change a manifest's rows and keep its record, as a fault in its stage would."""
+    manifest = Manifest(Path(f"manifests/{name}.parquet"))
+    manifest.write(change(manifest.read()), manifest.record)
 
 
 def frame(source, *rows):

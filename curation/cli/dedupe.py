@@ -20,6 +20,7 @@ from curation.cli.text import listed
     type=int,
     help="Copies further apart in years than this lose their age. [default: 5]",
 )
+@options.defaults
 @options.engine
 def dedupe(folder: Path, **given: Any) -> Summary:
     """Find copies of one photo, within and across sources."""

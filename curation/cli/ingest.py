@@ -42,6 +42,7 @@ def _column_options(function: options.Function) -> options.Function:
 )
 @_column_options
 @click.option("--table", type=click.Path(path_type=Path), help="A table of labels for KANFace.")
+@options.defaults
 @options.engine
 def ingest(folder: Path, source: str, paths: tuple[Path, ...] = (), **given: Any) -> Summary:
     """Read a dataset, as downloaded, into a manifest.

@@ -20,6 +20,9 @@ body_box = click.option(
     type=click.Choice(["full", "visible"]),
     help="Which box of a scene's person. [default: full]",
 )
+defaults = click.option(
+    "--defaults", is_flag=True, help="Forget the options of the last run, which are otherwise kept."
+)
 
 
 def engine(function: Function) -> Function:

@@ -32,6 +32,7 @@ from curation.cli.text import listed
 @click.option("--max-mb", type=float, help="The bound on a file's size. [default: 256]")
 @options.body_box
 @options.seed
+@options.defaults
 @options.engine
 def shard(folder: Path, **given: Any) -> Summary:
     """Write a valid manifest's pictures and labels as Parquet shards."""

@@ -56,6 +56,7 @@ METHODS = {
 @click.option(
     "--export", "export_to", type=click.Path(dir_okay=False), help="Write the split list here."
 )
+@options.defaults
 @options.engine
 def split(folder: Path, **given: Any) -> Summary:
     """Pool the sources, and split them so that no person or photo is in two splits."""

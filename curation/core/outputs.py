@@ -60,6 +60,10 @@ class OutputFolder:
             return False
         return name.endswith(_NEVER_EDITED) or file_sha256(path) in self._listed[name]
 
+    def lists(self, name: str) -> bool:
+        """Whether curate once wrote a file of this name here, whatever it holds now."""
+        return name in self._listed
+
     def ours(self) -> list[str]:
         """The files here that curate wrote."""
         return sorted(filter(self.is_ours, self._listed.keys() | self._proven))

@@ -1,9 +1,12 @@
 """The base of every step's settings: frozen, checked, and with errors in plain words."""
 
 import re
-from typing import Annotated, Any
+import shlex
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic_core import to_jsonable_python
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import UsageError, suggestion
@@ -13,12 +16,11 @@ RangesText = Annotated[str, AfterValidator(lambda text: str(AgeRanges.parse(text
 
 def as_set(names: Any) -> Any:
     """A list, or names typed as `a,b`, in one order whatever order they came in."""
-    names = names.split(",") if isinstance(names, str) else names
-    return (
-        sorted({str(name).strip() for name in names} - {""})
-        if isinstance(names, list | tuple | set)
-        else names
-    )
+    if isinstance(names, str):
+        names = names.split(",")
+    if not isinstance(names, list | tuple | set):
+        return names  # pydantic says what is wrong with it
+    return sorted({str(name).strip() for name in names} - {""})
 
 
 AS_SET = BeforeValidator(as_set)
@@ -47,11 +49,53 @@ class Settings(BaseModel):
                 raise UsageError(f'The setting "{name}" is missing.') from None
             raise UsageError(f"{name} cannot be {fault['input']!r}: {fault['msg']}.") from None
 
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """The default of each setting that has one, as a record holds it."""
+        fields = cls.model_fields.items()
+        values = {name: field.default for name, field in fields if not field.is_required()}
+        return dict(to_jsonable_python(values))
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """The settings in a record. Those that curate no longer has are passed over."""
+        return cls(**_known(cls, stored))
+
+    @classmethod
+    def merged(cls, remembered: Mapping[str, Any], given: Mapping[str, Any]) -> Self:
+        """The options that were given, and the rest as they were last time."""
+        return cls(**{**_known(cls, remembered), **given})
+
+    def as_options(self, but: Mapping[str, Any]) -> list[str]:
+        """The settings that are not at their default and not among `but`, as they are typed."""
+        fields = type(self).model_fields
+        return [
+            _as_option(name, value)
+            for name, value in self
+            if name not in but and value != fields[name].default
+        ]
+
+
+def _known(settings: type[Settings], values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name in settings.model_fields}
+
+
+def _as_option(name: str, value: Any) -> str:
+    name = name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    if isinstance(value, dict):
+        value = [f"{key}={'unknown' if each is None else each}" for key, each in value.items()]
+    if isinstance(value, list | tuple):
+        value = ",".join(map(str, value))
+    return f"--{name} {shlex.quote(str(value))}"
+
 
 def checked_name(name: str) -> str:
-    """A name that the user chose for a source, a manifest or a run, which becomes a file's name."""
+    """A name that the user chose for a source, manifest or run. It becomes a file's name."""
     if not re.fullmatch(r"[^\W_][\w.+-]{0,119}", name):
         raise UsageError(
-            f'"{name}" cannot be a name. Use letters, digits and . + - _ and start with a letter or digit.'
+            f'"{name}" cannot be a name. '
+            "Use letters, digits and . + - _ and start with a letter or digit."
         )
     return name

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from curation.core.ages import AgeRanges
 from curation.core.formats.schema import Kind
-from curation.report.figures import BLUE, GREY, INK, ORANGE, figure, save
+from curation.report.figures import BLUE, GREY, INK, ORANGE, as_bytes, figure
 from curation.steps.frames import age_range, counts
 
 COLUMNS = (
@@ -82,15 +80,14 @@ def as_text(panel: Panel, width: int = 40) -> str:
     )
 
 
-def save_plot(panels: Sequence[Panel], path: Path) -> None:
+def plot(panels: Sequence[Panel], format: str) -> bytes:
+    """A file's content, in the format `png`, `svg` or `pdf`."""
     with figure(*_inches(panels)) as drawn:
-        save(_draw(drawn, panels), path)
+        return as_bytes(_draw(drawn, panels), format)
 
 
 def as_svg(panels: Sequence[Panel]) -> bytes:
-    with figure(*_inches(panels)) as drawn:
-        _draw(drawn, panels).savefig(svg := BytesIO(), format="svg", metadata={"Date": None})
-    return svg.getvalue()
+    return plot(panels, "svg")
 
 
 def _grid(panels: Sequence[Panel]) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 
 import matplotlib
@@ -48,12 +49,13 @@ def format_of(path: Path) -> str:
     return format
 
 
+def as_bytes(drawn: Figure, format: str) -> bytes:
+    dots_per_inch = min(200, 30_000 / drawn.get_figheight())
+    content = BytesIO()
+    drawn.savefig(content, format=format, dpi=dots_per_inch, metadata=_UNDATED[format])
+    return content.getvalue()
+
+
 def save(drawn: Figure, path: Path) -> None:
-    format = format_of(path)
     with replacing(path) as partial:
-        drawn.savefig(
-            partial,
-            format=format,
-            dpi=min(200, 30_000 / drawn.get_figheight()),
-            metadata=_UNDATED[format],
-        )
+        partial.write_bytes(as_bytes(drawn, format_of(path)))

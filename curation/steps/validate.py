@@ -93,8 +93,9 @@ def balance_checks(
     rows: pl.DataFrame, pool: pl.DataFrame, settings: BalanceSettings
 ) -> Iterator[Check]:
     train = rows.filter(USED, TRAIN).select("sample_id", "parent_id", settings.bin)
-    crowded = train.filter(pl.col("bin").is_null() | (pl.len().over("bin") > settings.cap))
-    yield Check.of("every train row is in a bin within its cap", crowded["sample_id"])
+    if settings.cap:
+        crowded = train.filter(pl.col("bin").is_null() | (pl.len().over("bin") > settings.cap))
+        yield Check.of("every train row is in a bin within its cap", crowded["sample_id"])
     allowed = settings.max_copies if settings.oversample else 0
     surplus = train.filter(IS_COPY, pl.len().over("parent_id") > allowed)
     yield Check.of("no row has too many oversampled copies", surplus["sample_id"])

@@ -5,7 +5,7 @@ from .commands.evaluate import evaluate as evaluate
 from .commands.explain import explain as explain
 from .commands.export import export as export
 from .commands.ingest import ingest as ingest
-from .commands.report import plot_distribution as plot_distribution
+from .commands.plot_distribution import plot_distribution as plot_distribution
 from .commands.report import report as report
 from .commands.shard import shard as shard
 from .commands.sources import sources as sources

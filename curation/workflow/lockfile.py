@@ -1,6 +1,7 @@
 """A build's lock: digests by which two people can prove that they have the same dataset.
 
-It leaves out the shards' pixels, and the crops found by a detector, whose last digits vary between libraries.
+It leaves out the shards' pixels and the crops that a detector found, whose last digits vary between
+libraries.
 """
 
 import hashlib
@@ -9,15 +10,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from curation.core.errors import DataError
+import polars as pl
+
+from curation.core.errors import CurateError, DataError
 from curation.core.files import json_sha256
-from curation.steps.shard import ShardSettings
-from curation.workflow.commands.shard import steps_behind
-from curation.workflow.store import Manifest
-from curation.workflow.workspace import Workspace
+from curation.core.formats.checksums import checked_json_text, read_checked_json
+from curation.core.formats.versions import LOCK_FORMAT
+from curation.core.outputs import claim_file, output_file
+from curation.workflow.stages import STAGES
+from curation.workflow.walker import Walker
 
-FORMAT_VERSION = 1
+Lock = dict[str, Any]
 
+# The columns in each digest. A change to one makes earlier locks fail: add a digest instead.
 _DIGESTS = {
     "ids": (),
     "files": ("sha256",),
@@ -26,45 +31,72 @@ _DIGESTS = {
 }
 
 
-def lock_of(space: Workspace, manifest: Manifest, shard: ShardSettings) -> dict[str, Any]:
-    rows = manifest.read(
-        "sample_id", "source", *(column for columns in _DIGESTS.values() for column in columns)
-    )
-    sources = {}
-    for (source,), part in rows.partition_by("source", as_dict=True).items():
-        digests = {name: hashlib.sha256() for name in _DIGESTS}
-        for chunk in part.iter_slices():
-            for name, digest in digests.items():
-                lines = (
-                    json.dumps(row) + "\n"
-                    for row in chunk.select("sample_id", *_DIGESTS[name]).iter_rows()
-                )
-                digest.update("".join(lines).encode())
-        counts = {"rows": len(part), "used": part["excluded"].null_count()}
-        sources[source] = counts | {name: digest.hexdigest() for name, digest in digests.items()}
+def lock_of(walker: Walker) -> Lock:
+    """The lock of a dataset whose stages are all up to date."""
+    columns = [column for columns in _DIGESTS.values() for column in columns]
+    rows = walker.manifest.read("sample_id", "source", *columns)
+    by_source = rows.partition_by("source", as_dict=True)
     content = {
-        "settings": {**steps_behind(space, manifest), "shard": shard.model_dump(mode="json")},
-        "sources": sources,
+        "settings": walker.history(),
+        "sources": {source: _digests(part) for (source,), part in by_source.items()},
     }
-    return {"format_version": FORMAT_VERSION, "digest": json_sha256(content), **content}
+    return {"digest": json_sha256(content), **content}
 
 
-def read(path: Path) -> dict[str, Any]:
+def _digests(rows: pl.DataFrame) -> dict[str, int | str]:
+    digests: dict[str, int | str] = {"rows": len(rows), "used": rows["excluded"].null_count()}
+    for name, columns in _DIGESTS.items():
+        digest = hashlib.sha256()
+        for chunk in rows.select("sample_id", *columns).iter_slices():
+            digest.update("".join(json.dumps(row) + "\n" for row in chunk.iter_rows()).encode())
+        digests[name] = digest.hexdigest()
+    return digests
+
+
+def read(path: Path) -> Lock:
+    stored = read_checked_json(path, 'Expected a lock as "curate build" wrote it.')
+    parts = [stored.get("settings"), stored.get("sources")]
+    if not all(isinstance(part, dict) for part in parts):
+        raise DataError(f'{path} is not a lock that "curate build" wrote.')
+    lock = LOCK_FORMAT.migrate(stored, path)
+    if lock.get("digest") != json_sha256({part: lock[part] for part in ("settings", "sources")}):
+        raise DataError(f"{path} is damaged or was edited: its digest fails.")
+    return lock
+
+
+def claim(path: Path) -> None:
+    claim_file(path, proven=_is_a_lock(path))
+
+
+def write(path: Path, lock: Lock) -> None:
+    with output_file(path, proven=_is_a_lock(path)) as partial:
+        text = checked_json_text(LOCK_FORMAT.stamp(lock))
+        partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def _is_a_lock(path: Path) -> bool:
     try:
-        lock = json.loads(path.read_bytes())
-        return {
-            part: {name: dict(values) for name, values in lock[part].items()}
-            for part in ("settings", "sources")
-        }
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise DataError(f'{path} is not a lock that "curate build" wrote ({error!r}).') from error
+        read(path)
+    except (CurateError, OSError):
+        return False
+    return True
 
 
-def differences(ours: dict[str, Any], theirs: dict[str, Any]) -> Iterator[str]:
+def differences(ours: Lock, theirs: Lock) -> Iterator[str]:
+    """What differs, in words.
+
+    A stage, setting or digest that only one of them knows is no difference: it was added since.
+    If it changes any row, the sources' digests show that.
+    """
+    for name in sorted(ours["sources"].keys() ^ theirs["sources"].keys()):
+        yield f"{name} is only in {'this build' if name in ours['sources'] else 'the lock'}"
+    stages = {stage.name for stage in STAGES}
     for part in ("sources", "settings"):
-        for name in sorted(ours[part].keys() | theirs[part].keys()):
-            here, there = ours[part].get(name), theirs[part].get(name)
-            if here is None or there is None:
-                yield f"{name} is only in {'the lock' if here is None else 'this build'}"
-            elif changed := [key for key in here | there if here.get(key) != there.get(key)]:
+        for name in sorted(ours[part].keys() & theirs[part].keys()):
+            if part == "settings" and name.partition(" ")[0] not in stages:
+                continue
+            here = ours[part][name]
+            there = theirs[part][name]
+            changed = [key for key in here if key in there and here[key] != there[key]]
+            if changed:
                 yield f"{name} differs in {', '.join(changed)}"

@@ -1,46 +1,38 @@
 """A recipe: the sources and the settings of one dataset, in a TOML file."""
 
 import tomllib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field
-
 from curation import sources as catalogue
-from curation.core.errors import UsageError
+from curation.core.errors import UsageError, suggestion
 from curation.core.formats.schema import Kind
-from curation.core.settings import Settings, checked_name
+from curation.core.settings import Settings, as_set, checked_name
 from curation.sources.tables.text import lines
 from curation.steps.balance import BalanceSettings
-from curation.steps.dedupe.pairs import DedupeSettings
-from curation.steps.shard import ShardSettings
-from curation.steps.split.pool import SplitSettings
-from curation.workflow.commands.balance import balanced_name
-from curation.workflow.commands.ingest import IngestSettings
-from curation.workflow.commands.split import with_source_names
+from curation.workflow.stage import Stage
+from curation.workflow.stages import STAGES
+from curation.workflow.stages.ingest import IngestSettings
+
+_NAMING_SOURCES = ("sources", "official", "resplit", "holdout")
 
 
-class SourceRecipe(IngestSettings):
-    paths: tuple[str, ...] = ()
-    """Folders or archives, from the workspace. By default data/SOURCE, or where it was last ingested from."""
-
-
-class Recipe(Settings):
-    name: str | None = None
-    """Of the balanced manifest and its shards; by default made from the balance settings."""
-    sources: dict[str, SourceRecipe] = Field(min_length=1)
-    """By name. A source with a `table` and a name of your own is your own data."""
-    dedupe: DedupeSettings = DedupeSettings()
-    split: SplitSettings = SplitSettings()
-    balance: BalanceSettings | None = None
-    """Without it, the pool itself is sharded."""
-    shard: ShardSettings = ShardSettings()
+@dataclass(frozen=True)
+class Recipe:
+    dataset: str
+    """The name of the manifest that is sharded, and of its shards."""
+    kind: Kind
+    sources: dict[str, IngestSettings]
+    """By name. Their paths count from the workspace."""
+    settings: dict[str, Settings]
+    """Of each later stage. What the recipe leaves out has its default."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
         if not path.is_file():
             raise UsageError(
-                f"{path} is not a file. The thesis's recipes are in manifests/ of curate's repository."
+                f"{path} is not a file. There are recipes in manifests/ of curate's repository."
             )
         try:
             return cls._from_tables(tomllib.loads("".join(lines(path))))
@@ -49,53 +41,77 @@ class Recipe(Settings):
 
     @classmethod
     def _from_tables(cls, tables: dict[str, Any]) -> Self:
-        if isinstance(listed := tables.get("sources"), list):
-            tables["sources"] = {str(name): {} for name in listed}
-        sourced = cls(
-            **{key: value for key, value in tables.items() if key not in ("split", "balance")}
-        )
-        named = {
-            checked_name(name)
-            if source.table and not catalogue.lookup(name)
-            else catalogue.find(name).name: source
-            for name, source in sourced.sources.items()
+        known = ["name", "sources", *(stage.name for stage in stages_in_a_recipe())]
+        unknown = [key for key in tables if key not in known]
+        if unknown:
+            hint = suggestion(unknown[0], known) or f" The settings are: {', '.join(known)}."
+            raise UsageError(f'"{unknown[0]}" is not a setting.{hint}')
+        sources = _sources(tables.get("sources"))
+        kind = _kind(sources)
+        settings = {
+            stage.name: stage.settings(**_table(tables, stage.name))
+            for stage in stages_in_a_recipe()
+            if stage.name != "balance"
         }
-        steps: dict[str, Any] = {
-            step: tables[step] for step in ("split", "balance") if step in tables
-        }
-        steps = {
-            step: with_source_names(x) if isinstance(x, dict) else x for step, x in steps.items()
-        }
-        if isinstance(steps.get("balance"), dict):
-            steps["balance"].setdefault("kind", _kind(named))
-        recipe = cls(**(tables | steps | {"sources": named}))
-        if recipe.name and not recipe.balance:
+        if "balance" not in tables and "name" not in tables:
+            return cls(kind, kind, sources, settings)
+
+        options = {"kind": kind, **_table(tables, "balance")}
+        if "balance" not in tables:  # a name alone stands for the recipe's sources, uncapped
+            options["sources"] = list(sources)
+        balance = BalanceSettings(**options)
+        if balance.kind != kind:
             raise UsageError(
-                f'"name" names a balancing, and there is no [balance]. The pool is called {recipe.kind}.'
+                f"[balance] is of kind {balance.kind}, and the sources are of kind {kind}."
             )
-        if recipe.balance and recipe.balance.kind != recipe.kind:
-            raise UsageError(
-                f"[balance] is of kind {recipe.balance.kind}, and the sources are of kind {recipe.kind}."
-            )
-        return recipe
-
-    @property
-    def kind(self) -> Kind:
-        return _kind(self.sources)
-
-    @property
-    def target(self) -> str:
-        """The manifest that is sharded."""
-        return balanced_name(self.name, self.balance) if self.balance else self.kind
+        name = balance.name(tables.get("name") and str(tables["name"]))
+        return cls(name, kind, sources, {**settings, "balance": balance})
 
 
-def _kind(sources: dict[str, SourceRecipe]) -> Kind:
-    kinds = {
-        name: known.kind if (known := catalogue.lookup(name)) else each.kind or "face"
-        for name, each in sources.items()
-    }
+def stages_in_a_recipe() -> list[Stage[Any]]:
+    """The stages that a recipe can have a table for, such as `[split]`."""
+    later = [stage for stage in STAGES if stage.per != "source" and not stage.on_request]
+    return [stage for stage in later if stage.settings.model_fields]
+
+
+def _table(tables: dict[str, Any], name: str) -> dict[str, Any]:
+    table = tables.get(name, {})
+    if not isinstance(table, dict):
+        raise UsageError(f"{name} must be a table of settings, under the line [{name}].")
+    return with_source_names(table)
+
+
+def _sources(given: Any) -> dict[str, IngestSettings]:
+    if not given:
+        raise UsageError('The setting "sources" is missing.')
+    if isinstance(given, list):
+        given = {str(name): {} for name in given}
+    if not isinstance(given, dict):
+        raise UsageError('sources must be a list of names, such as ["utkface"], or tables.')
+    sources = {}
+    for name in given:
+        settings = IngestSettings(**_table(given, name))
+        is_own = settings.table and not catalogue.lookup(name)
+        sources[checked_name(name) if is_own else catalogue.find(name).name] = settings
+    return sources
+
+
+def _kind(sources: dict[str, IngestSettings]) -> Kind:
+    kinds: dict[str, Kind] = {}
+    for name, settings in sources.items():
+        known = catalogue.lookup(name)
+        kinds[name] = known.kind if known else settings.kind or "face"
     if len(set(kinds.values())) > 1:
-        raise UsageError(
-            f"A recipe's sources must be of one kind: {', '.join(map(' is '.join, kinds.items()))}."
-        )
+        listed = ", ".join(f"{name} is {kind}" for name, kind in kinds.items())
+        raise UsageError(f"A recipe's sources must be of one kind: {listed}.")
     return next(iter(kinds.values()))
+
+
+def with_source_names(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with each dataset under its one name however it was typed."""
+    named = dict(options)
+    for key in _NAMING_SOURCES:
+        names = as_set(options.get(key))
+        if isinstance(names, list):
+            named[key] = [getattr(catalogue.lookup(name), "name", name) for name in names]
+    return named

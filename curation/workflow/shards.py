@@ -4,35 +4,33 @@ import logging
 from pathlib import Path
 
 from curation.core.errors import CurateError
-from curation.core.files import find, restore_folder
+from curation.core.files import find
 from curation.core.formats.shards import Shards
-from curation.steps.shard import ShardSettings
-from curation.workflow import chain
-from curation.workflow.commands import shard as sharding
+from curation.core.outputs import OutputFolder
+from curation.workflow.walker import Walker
 from curation.workflow.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 
 def open_shards(space: Workspace, typed: Path | str) -> Shards:
-    restore_folder(space.shards(Path(typed).name))
-    shards = Shards.open(find(typed, space.folder, "shards"))
+    """The shards at a path or of a name. It says so if they are the workspace's, and stale."""
+    folder = find(typed, space.folder, "shards")
+    OutputFolder(folder).finish_replacing()
+    shards = Shards.open(folder)
     name = shards.folder.name
-    if (
-        shards.folder.resolve() == space.shards(name).resolve()
-        and space.manifest(name).path.exists()
-    ):
-        try:
-            settings = ShardSettings(**shards.provenance["settings"])
-            stale = chain.is_stale(space, name) or sharding.is_of_another(
-                shards, space.manifest(name), settings
-            )
-        except CurateError:
-            stale = True
-        if stale:
-            log.warning(
-                '%s is older than its manifest. "curate shard %s" brings it up to date.',
-                shards.folder,
-                name,
-            )
+    is_the_workspaces = shards.folder.resolve() == space.shards(name).resolve()
+    if is_the_workspaces and space.manifest(name).exists() and _are_stale(space, name):
+        log.warning(
+            '%s is older than its manifest. "curate shard %s" brings it up to date.',
+            shards.folder,
+            name,
+        )
     return shards
+
+
+def _are_stale(space: Workspace, name: str) -> bool:
+    try:
+        return bool(Walker.of(space, name).plan("shard")["shard"])
+    except CurateError:
+        return True

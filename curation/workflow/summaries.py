@@ -7,6 +7,7 @@ from typing import Self
 import polars as pl
 
 from curation.core.formats.schema import SPLITS
+from curation.core.formats.shards import Shards
 from curation.steps.frames import USED, counts
 from curation.steps.validate import Check
 
@@ -78,7 +79,7 @@ class Bin:
 @dataclass(frozen=True)
 class Balanced(Tally):
     name: str
-    cap: int
+    cap: int | None
     splits: dict[str, int]
     bins: list[Bin]
     short: list[str]
@@ -115,3 +116,16 @@ class Sharded:
     files: int
     bytes: int
     digest: str
+
+    @classmethod
+    def of(cls, shards: Shards) -> Self:
+        return cls(
+            name=shards.folder.name,
+            kind=shards.kind,
+            folder=shards.folder,
+            size=f"{shards.preprocessing.height}x{shards.preprocessing.width}",
+            splits={split: shards.rows(split) for split in SPLITS},
+            files=len(shards.files),
+            bytes=sum((shards.folder / file.path).stat().st_size for file in shards.files),
+            digest=shards.digest,
+        )

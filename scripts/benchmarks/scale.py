@@ -26,8 +26,9 @@ from curation.core.vision.search import nearest_pairs
 from curation.demo.drawing import Person, portrait
 from curation.steps.dedupe import pairs as dedupe
 from curation.steps.frames import MANIFEST_TYPES, connected
-from curation.workflow import chain, open_workspace
-from curation.workflow.store import Location, Record
+from curation.workflow import open_workspace
+from curation.workflow.store import Location
+from curation.workflow.walker import Walker
 
 EVERY = 50
 
@@ -145,11 +146,9 @@ def make_tables(workspace: Path, count: int) -> None:
         MANIFEST_TYPES
     )
     space = open_workspace(workspace)
-    space.source("utkface").write(
-        rows.sort("sample_id"), Record("ingest", 1, "face", {}, {}), Location(".", ["."])
-    )
-    target = chain.duplicates(space, "face", dedupe.DedupeSettings())
-    target.manifest.write(pairs, target.record)
+    ingest = Walker(space, "face", "face").task("ingest", "utkface")
+    ingest.write(rows.sort("sample_id"), location=Location(".", ["."]))
+    Walker.of(space, "face").task("dedupe").write(pairs)
 
 
 def search(workspace: Path) -> None:

@@ -117,7 +117,7 @@ def test_a_row_that_fits_no_bin_says_so():
     ],
 )
 def test_the_default_name_tells_every_option(settings, name):
-    assert BalanceSettings(**settings).default_name == name
+    assert BalanceSettings(**settings).name() == name
 
 
 @pytest.mark.parametrize(

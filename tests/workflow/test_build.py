@@ -99,7 +99,7 @@ def test_a_faulty_recipe_names_its_fault(here, text, cause):
 
 def test_the_shipped_recipes_are_the_thesiss_sets():
     recipes = [Recipe.read(path) for path in SHIPPED]
-    assert {recipe.target: len(recipe.sources) for recipe in recipes} == {
+    assert {recipe.dataset: len(recipe.sources) for recipe in recipes} == {
         **{
             f"thesis-{name}": 7
             for name in ("per-range-5000", "per-age-1000", "per-age-1500", "per-age-2000")

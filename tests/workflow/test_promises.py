@@ -18,7 +18,7 @@ from curation.core import workers as executor
 from curation.demo import generate
 from curation.steps.ingest import findings
 from curation.workflow import open_workspace
-from curation.workflow.workspace import locked
+from curation.workflow.workspace import exclusive
 from tests.helpers import contents
 
 RECIPE = 'sources = ["utkface", "fgnet"]\n[balance]\nper_range = 30\noversample = true\n[shard]\nmax_mb = 1\n'
@@ -160,7 +160,7 @@ def test_a_full_disk_is_a_clear_error_and_the_last_outputs_stay(
 
 def test_a_second_command_waits_for_the_first(utkface):
     with contextlib.ExitStack() as stack:
-        with locked(None):
+        with exclusive(None):
             command = [sys.executable, "-m", "curation", "balance", "--per-range", "3"]
             second = stack.enter_context(
                 subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL)

@@ -4,8 +4,6 @@ from typing import Literal, get_args
 
 import pyarrow as pa
 
-FORMAT_VERSION = 1
-
 Kind = Literal["face", "body", "scene"]
 Split = Literal["train", "val", "test"]
 Gender = Literal["female", "male"]

@@ -18,7 +18,7 @@ from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.steps.frames import MANIFEST_TYPES, USED, counts, exclude
 from curation.steps.ingest.inspect import Request
 
-VERSION = 1
+VERSION = 2
 Framing = Literal["auto", "detect", "none"]
 SKIPPED = {
     "litter": "hidden files, and what file managers leave",

@@ -59,6 +59,13 @@ class SplitSettings(Settings):
     imported: bool = False
     """Take the splits of the sources that manifests/splits/KIND.csv names from there."""
 
+    @classmethod
+    def merged(cls, remembered: Mapping[str, Any], given: Mapping[str, Any]) -> Self:
+        """Ratios take the place of remembered folds, and folds that of remembered ratios."""
+        replaced = {"ratios": ("folds", "fold"), "folds": ("ratios", "fold")}
+        dropped = [name for option in given for name in replaced.get(option, ())]
+        return super().merged({k: v for k, v in remembered.items() if k not in dropped}, given)
+
     @model_validator(mode="after")
     def _fold_exists(self) -> Self:
         if self.fold >= (self.folds or 1):

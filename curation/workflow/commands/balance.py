@@ -1,62 +1,101 @@
 """The command `balance`."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, Literal
+
+import polars as pl
 
 from curation.core.errors import UsageError
-from curation.core.formats.schema import KINDS
-from curation.core.settings import checked_name
 from curation.steps.balance import BalanceSettings
 from curation.steps.frames import TRAIN, USED, counts
-from curation.workflow import chain
-from curation.workflow.commands.split import with_source_names
-from curation.workflow.summaries import (
-    Balanced,
-    Bin,
-    Tally,
-    split_counts,
-)
-from curation.workflow.workspace import Where, locked
+from curation.workflow.recipe import with_source_names
+from curation.workflow.summaries import Balanced, Bin, Tally, split_counts
+from curation.workflow.walker import Walker
+from curation.workflow.workspace import Where, Workspace, exclusive
+
+_LABELS = ("split", "excluded", "age", "age_min", "age_max", "gender")
 
 
-def balance(*, workspace: Where = None, name: str | None = None, **options: Any) -> Balanced:
-    """Cap and top up a pool's train split into `manifests/NAME.parquet`. Options: `BalanceSettings`."""
-    settings = BalanceSettings(**with_source_names(options))
-    with locked(workspace) as space:
-        kinds = [kind for kind in space.kinds() if kind != "scene"]
-        if (
-            "kind" not in options
-            and settings.per_gender
-            and len(kinds) > 1
-            and not settings.sources
-        ):
-            raise UsageError(
-                "Both faces and bodies are ingested. Choose with --kind face or --kind body."
-            )
-        if "kind" not in options and (
-            kinds == ["body"] or set(settings.sources) & set(space.sources("body"))
-        ):
-            settings = BalanceSettings(**{**settings.model_dump(), "kind": "body"})
-        name = balanced_name(name, settings)
-        chain.check_ingested(space, space.kinds(settings.kind)[0], settings.sources)
-        labels = ("split", "excluded", "age", "age_min", "age_max", "gender")
-        before = chain.current(space, settings.kind).read(*labels).filter(USED, TRAIN)
-        target = chain.balanced(space, name, settings)
-        rows = target.write().select(*labels, "parent_id")
-    after = rows.filter(USED, TRAIN)
-    tallies = [
-        counts(x.select(settings.bin)["bin"])
-        for x in (before, after, after.drop_nulls("parent_id"))
-    ]
-    bins = [
-        Bin(label, *(tally.get(label, 0) for tally in tallies)) for label in settings.bins(before)
-    ]
-    short = [each.name for each in bins if each.after < settings.cap]
+def balance(
+    *,
+    workspace: Where = None,
+    name: str | None = None,
+    per_range: int | None = None,
+    per_age: int | None = None,
+    per_gender: int | None = None,
+    kind: Literal["face", "body"] | None = None,
+    max_age: int | None = None,
+    ranges: str | None = None,
+    sources: str | Collection[str] | None = None,
+    oversample: bool | None = None,
+    max_copies: int | None = None,
+    preset: Literal["default", "thesis"] | None = None,
+    seed: int | None = None,
+) -> Balanced:
+    """Cap and top up a pool's train split, into `manifests/NAME.parquet`.
+
+    Args:
+        name: By default it is made from the options, as `per-range-5000`.
+        per_range: At most this many train rows in each age range.
+        per_age: At most this many train rows of each year of age.
+        per_gender: At most this many train rows of each gender.
+        kind: The pool to balance, where both are ingested.
+        max_age: Older train rows are excluded.
+        ranges: The age ranges, as `0-17,18-64,65+`.
+        sources: Train on these sources alone. It needs no cap.
+        oversample: Top short bins up toward the cap with augmented children of their rows.
+        max_copies: The most children of one row.
+        preset: The children's brightness: 70 to 130%, or 50 to 100% with `thesis`.
+        seed: Of the choice of rows.
+    """
+    options = {
+        "per_range": per_range,
+        "per_age": per_age,
+        "per_gender": per_gender,
+        "kind": kind,
+        "max_age": max_age,
+        "ranges": ranges,
+        "sources": sources,
+        "oversample": oversample,
+        "max_copies": max_copies,
+        "preset": preset,
+        "seed": seed,
+    }
+    given = with_source_names({key: value for key, value in options.items() if value is not None})
+    with exclusive(workspace) as space:
+        settings = BalanceSettings(**{"kind": kind or _kind_meant(space, given), **given})
+        space.require_sources(settings.kind)
+        space.require_ingested(settings.sources, settings.kind)
+        walker = Walker(space, settings.kind, settings.name(name), {"balance": settings})
+        rows = walker.run("balance").select(*_LABELS, "parent_id")
+        before = space.manifest(settings.kind).read(*_LABELS).filter(USED, TRAIN)
+    bins = _bins(before, rows.filter(USED, TRAIN), settings)
     return Balanced(
-        target.manifest.path, *Tally.of(rows), name, settings.cap, split_counts(rows), bins, short
+        walker.manifest.path,
+        *Tally.of(rows),
+        name=walker.dataset,
+        cap=settings.cap,
+        splits=split_counts(rows),
+        bins=bins,
+        short=[each.name for each in bins if settings.cap and each.after < settings.cap],
     )
 
 
-def balanced_name(name: str | None, settings: BalanceSettings) -> str:
-    if name and name.lower() in KINDS:
-        raise UsageError(f'"{name}" is the name of a pool. Choose another.')
-    return checked_name(name or settings.default_name)
+def _kind_meant(space: Workspace, given: dict[str, Any]) -> str:
+    faces = space.sources("face")
+    bodies = space.sources("body")
+    if "sources" in given:
+        return "body" if set(given["sources"]) & set(bodies) else "face"
+    if faces and bodies and "per_gender" in given:
+        raise UsageError(
+            "Both faces and bodies are ingested. Choose with --kind face or --kind body."
+        )
+    return "body" if bodies and not faces else "face"
+
+
+def _bins(before: pl.DataFrame, after: pl.DataFrame, settings: BalanceSettings) -> list[Bin]:
+    def tally(rows: pl.DataFrame) -> dict[str, int]:
+        return counts(rows.select(settings.bin)["bin"])
+
+    tallies = [tally(before), tally(after), tally(after.drop_nulls("parent_id"))]
+    return [Bin(name, *(each.get(name, 0) for each in tallies)) for name in settings.bins(before)]

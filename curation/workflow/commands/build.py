@@ -1,23 +1,20 @@
-"""`build`: running what a recipe needs, and only that."""
+"""The command `build`: running what a recipe needs, and only that."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from curation.core.errors import DataError, first_few
-from curation.core.files import restore_folder, write_json
+from curation.core.errors import CurateError, DataError, UsageError, first_few
 from curation.core.formats.shards import Shards
-from curation.workflow import chain
-from curation.workflow import lockfile as locks
-from curation.workflow.commands import shard as sharding
-from curation.workflow.commands import validate as validating
-from curation.workflow.commands.ingest import Ingestion, IngestSettings, NotDownloadedError
+from curation.core.outputs import output_file
+from curation.steps.balance import BalanceSettings
+from curation.workflow import lockfile
 from curation.workflow.recipe import Recipe
+from curation.workflow.stages.ingest import NotDownloadedError, download_paths
 from curation.workflow.summaries import Sharded
-from curation.workflow.workspace import Where, Workspace, locked, open_workspace
+from curation.workflow.walker import Reasons, Walker
+from curation.workflow.workspace import Where, Workspace, absolute, exclusive, open_workspace
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +22,9 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Built:
     name: str
-    steps: dict[str, str | None]
-    """Why each step ran, or would; None for one that was up to date."""
+    steps: Reasons
     missing: list[str]
+    """The recipe's sources that have not been downloaded."""
     shards: Sharded | None = None
     lock: Path | None = None
     digest: str | None = None
@@ -45,94 +42,119 @@ def build(
 ) -> Built:
     """Bring a recipe's shards up to date, and write `manifests/NAME.lock.json`.
 
-    `skip_missing` does without the sources that have not been downloaded. `check` is a lock to compare with.
+    Args:
+        recipe: A TOML file.
+        dry_run: Only say what would run, and why.
+        skip_missing: Do without the sources that have not been downloaded.
+        check: A lock to compare the result with.
     """
-    plan = Recipe.read(Path(recipe))
-    name, expected = plan.target, locks.read(Path(check)) if check else None
-    with (
-        nullcontext(open_workspace(workspace))
-        if dry_run
-        else locked(workspace, create=True) as space
-    ):
-        ingestions, missing = _ingestions(space, plan, skip_missing)
-        steps = {f"ingest {each.source.name}": each.why_stale() for each in ingestions}
-        for each in ingestions:
-            if not dry_run and steps[f"ingest {each.source.name}"]:
-                each.run()
-        for step, why_stale, run in _later_steps(
-            space, plan, [each.source.name for each in ingestions]
-        ):
-            steps[step] = (
-                "an earlier step would run" if dry_run and any(steps.values()) else why_stale()
-            )
-            if steps[step] and not dry_run:
-                log.info("Running %s, because %s", step, steps[step])
-                run()
-        if dry_run:
-            return Built(name, steps, missing)
-        if others := sorted(space.sources(plan.kind).keys() - plan.sources.keys()):
-            held_out = "val and test hold" if plan.balance else "the pool holds"
-            log.warning("This workspace also has %s, so %s them too", first_few(others), held_out)
-        lock = locks.lock_of(space, space.manifest(name), plan.shard)
-        path = space.manifest(name).path.with_suffix(".lock.json")
-        differences = list(locks.differences(lock, expected)) if expected else None
-        if not (
-            differences and path.resolve() == Path(check or "").resolve()
-        ):  # the evidence stays
-            write_json(path, lock)
-        shards = sharding.summary(Shards.open(space.shards(name)))
-    return Built(name, steps, missing, shards, path, lock["digest"], differences)
+    recipe_path = Path(recipe)
+    plan = Recipe.read(recipe_path)
+    expected = lockfile.read(Path(check)) if check else None
+    if dry_run:
+        walker, missing = _walker(open_workspace(workspace), plan, skip_missing)
+        _refuse_anothers_dataset(walker, recipe_path, plan)
+        return Built(plan.dataset, walker.plan(), missing)
+
+    with exclusive(workspace, create=True) as space:
+        walker, missing = _walker(space, plan, skip_missing)
+        _refuse_anothers_dataset(walker, recipe_path, plan)
+        lock_path = _lock_path(walker)
+        lockfile.claim(lock_path)
+        steps = walker.update()
+        _mark_as_built_by(walker, recipe_path)
+        _say_if_other_sources(space, plan)
+
+        lock = lockfile.lock_of(walker)
+        differences = list(lockfile.differences(lock, expected)) if expected else None
+        is_the_checked_lock = check and lock_path.resolve() == Path(check).resolve()
+        if not (differences and is_the_checked_lock):  # a lock that failed is kept to compare with
+            lockfile.write(lock_path, lock)
+        shards = Sharded.of(Shards.open(space.shards(plan.dataset)))
+    return Built(plan.dataset, steps, missing, shards, lock_path, lock["digest"], differences)
 
 
-def _ingestions(
-    space: Workspace, plan: Recipe, skip_missing: bool
-) -> tuple[list[Ingestion], list[str]]:
-    found, missing = [], []
-    for name, source in plan.sources.items():
-        options = source.model_dump(exclude={"paths"}) | {
-            "table": source.table and str(space.folder / source.table)
+def _walker(space: Workspace, plan: Recipe, skip_missing: bool) -> tuple[Walker, list[str]]:
+    """A walker with the recipe's settings, and the sources that have not been downloaded."""
+
+    def from_workspace(path: str) -> str:
+        return str(absolute(space.folder / Path(path).expanduser()))
+
+    walker = Walker(space, plan.kind, plan.dataset, dict(plan.settings))
+    missing = []
+    for name, settings in plan.sources.items():
+        places = {
+            "paths": tuple(map(from_workspace, settings.paths)),
+            "table": settings.table and from_workspace(settings.table),
         }
-        paths = [space.folder / Path(path).expanduser() for path in source.paths]
+        task = walker.task("ingest", name)
+        walker.chosen[task.label] = settings.model_copy(update=places)
         try:
-            found.append(Ingestion.plan(space, name, paths, IngestSettings(**options)))
+            download_paths(task)
         except NotDownloadedError:
+            del walker.chosen[task.label]
             missing.append(name)
+
+    found = tuple(sorted(plan.sources.keys() - missing))
     if missing and not (skip_missing and found):
         without = ", or build without them with --skip-missing" if found else ""
         raise DataError(
-            f"There is no download of {first_few(missing, 12)}. Put each in data/SOURCE, or at its paths{without}. "
-            '"curate sources" says where to get them.'
+            f"There is no download of {first_few(missing, 12)}. Put each in data/SOURCE, or at "
+            f'its paths{without}. "curate sources" says where to get them.'
         )
-    return found, missing
-
-
-def _later_steps(
-    space: Workspace, plan: Recipe, sources: list[str]
-) -> Iterator[tuple[str, Callable[[], str | None], Callable[[], object]]]:
-    """Each step's name, why it is stale, and how to run it. Neither may be called before the earlier steps are done."""
-
-    def pool() -> chain.Target:
-        chain.check_ingested(space, plan.kind, plan.split.official + plan.split.resplit)
-        return chain.pool(space, plan.kind, plan.split)
-
-    targets: dict[str, Callable[[], chain.Target]]
-    targets = {"dedupe": partial(chain.duplicates, space, plan.kind, plan.dedupe), "split": pool}
-    if plan.balance:
+    balance = plan.settings.get("balance")
+    if isinstance(balance, BalanceSettings):
         # Train is of the recipe's sources, whatever else the workspace holds.
-        settings = plan.balance.model_copy(
-            update={"sources": plan.balance.sources or tuple(sorted(sources))}
+        sources = tuple(name for name in balance.sources or found if name not in missing)
+        walker.chosen["balance"] = balance.model_copy(update={"sources": sources or found})
+    return walker, missing
+
+
+def _lock_path(walker: Walker) -> Path:
+    return walker.manifest.path.with_suffix(".lock.json")
+
+
+def _built_by_path(walker: Walker) -> Path:
+    """It names the recipe that built the dataset. The lock cannot, since it is passed on."""
+    return walker.manifest.path.with_name(f".{walker.dataset}.built-by")
+
+
+def _mark_as_built_by(walker: Walker, recipe: Path) -> None:
+    with output_file(_built_by_path(walker), proven=True) as partial:
+        partial.write_text(walker.space.relative(recipe), encoding="utf-8")
+
+
+def _refuse_anothers_dataset(walker: Walker, recipe: Path, plan: Recipe) -> None:
+    other = _other_owner(walker, recipe, plan)
+    if other:
+        raise UsageError(
+            f"{walker.space.shards(plan.dataset)} was built from {other}, and {recipe} would "
+            'replace it. Give this recipe a name of its own, as in name = "mine".'
         )
-        targets["balance"] = partial(chain.balanced, space, plan.target, settings)
-    for step, target in targets.items():
-        yield step, lambda: target().why_stale(), lambda: target().write()  # noqa: B023 (each is called at once)
-    manifest = space.manifest(plan.target)
-    yield (
-        "validate",
-        lambda: (
-            None if validating.still_holding(space, manifest) else "this manifest has not passed it"
-        ),
-        partial(sharding.require_valid, space, manifest),
-    )
-    restore_folder(space.shards(plan.target))
-    arguments = space, manifest, plan.shard
-    yield "shard", partial(sharding.why_stale, *arguments), partial(sharding.write, *arguments)
+
+
+def _other_owner(walker: Walker, recipe: Path, plan: Recipe) -> str | None:
+    """The other recipe whose shards have this name, if there is one."""
+    if not walker.task("shard").output.exists():
+        return None
+    if _built_by_path(walker).is_file():
+        owner = walker.space.folder / _built_by_path(walker).read_text(encoding="utf-8")
+        if owner.is_file():
+            with suppress(UsageError):
+                if owner.samefile(recipe) or Recipe.read(owner).dataset != plan.dataset:
+                    return None
+            return None if owner.samefile(recipe) else str(owner)
+    # Its recipe is not known, or has been renamed. One with none of these sources was another.
+    with suppress(CurateError, OSError):
+        lock = lockfile.read(_lock_path(walker))
+        trained_on = lock["settings"].get("balance", {}).get("sources") or lock["sources"]
+        if not plan.sources.keys() & set(trained_on):
+            return f"a recipe of {first_few(trained_on)}"
+    return None
+
+
+def _say_if_other_sources(space: Workspace, plan: Recipe) -> None:
+    others = sorted(space.sources(plan.kind).keys() - plan.sources.keys())
+    if others:
+        holders = "val and test hold" if "balance" in plan.settings else "the pool holds"
+        log.warning("This workspace also has %s, so %s them too", first_few(others), holders)

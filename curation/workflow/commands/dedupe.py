@@ -1,36 +1,42 @@
 """The command `dedupe`."""
 
-from typing import Any
-
 import polars as pl
 
-from curation.steps.dedupe.pairs import SAME_PHOTO, DedupeSettings
+from curation.steps.dedupe.pairs import SAME_PHOTO
 from curation.steps.frames import counts, source_of
-from curation.workflow import chain
-from curation.workflow.summaries import (
-    Deduped,
-)
-from curation.workflow.workspace import Where, locked
+from curation.workflow.summaries import Deduped
+from curation.workflow.walker import Walker
+from curation.workflow.workspace import Where, exclusive
 
 
-def dedupe(kind: str | None = None, *, workspace: Where = None, **options: Any) -> list[Deduped]:
-    """Find the copies within and across the sources of a kind, or of every kind. Options: `DedupeSettings`."""
-    settings, summaries = DedupeSettings(**options), []
-    with locked(workspace) as space:
+def dedupe(
+    kind: str | None = None,
+    *,
+    workspace: Where = None,
+    max_age_gap: int | None = None,
+    defaults: bool = False,
+) -> list[Deduped]:
+    """Find the copies of one photo, within and across sources.
+
+    Args:
+        kind: `face`, `body` or `scene`; by default every kind that is ingested.
+        max_age_gap: Copies whose ages differ by more years than this lose their age.
+        defaults: Forget the options of the last run.
+    """
+    summaries = []
+    with exclusive(workspace) as space:
         for each in space.kinds(kind):
-            target = chain.duplicates(space, each, settings)
-            pairs = target.write()
-            across = pairs.filter(source_of("sample_a") != source_of("sample_b"))
-            copied = pairs.filter(SAME_PHOTO).select(
-                pl.concat_list("sample_a", "sample_b").explode().drop_nulls()
+            walker = Walker.of(space, each)
+            task = walker.task("dedupe")
+            walker.choose(task, {"max_age_gap": max_age_gap}, defaults)
+            pairs = walker.run("dedupe")
+            copies = pairs.filter(SAME_PHOTO)
+            summary = Deduped(
+                kind=each,
+                manifest=task.output.path,
+                pairs=counts(pairs["match"]),
+                across_sources=len(pairs.filter(source_of("sample_a") != source_of("sample_b"))),
+                samples_with_a_copy=pl.concat([copies["sample_a"], copies["sample_b"]]).n_unique(),
             )
-            summaries.append(
-                Deduped(
-                    each,
-                    target.manifest.path,
-                    counts(pairs["match"]),
-                    len(across),
-                    copied.n_unique(),
-                )
-            )
+            summaries.append(summary)
     return summaries

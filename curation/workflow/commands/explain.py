@@ -10,8 +10,8 @@ from curation.core.errors import UsageError, first_few
 from curation.core.files import locate
 from curation.core.formats.schema import REASONS, Kind
 from curation.steps.frames import connected
-from curation.workflow import chain
-from curation.workflow.workspace import Where, Workspace, locked
+from curation.workflow.walker import current
+from curation.workflow.workspace import Where, Workspace, exclusive
 
 _LABELS = ("age", "age_min", "age_max", "gender")
 _LISTED = 20
@@ -48,10 +48,10 @@ class Story:
 
 def explain(sample_id: str, *, workspace: Where = None) -> Story:
     """Tell what became of a sample, and why. It may also be named by its file, or by one of its oversampled rows."""
-    with locked(workspace) as space:
+    with exclusive(workspace) as space:
         given = _find(space, sample_id)
         sample_id, source, kind = given["sample_id"], given["source"], given["kind"]
-        pool = chain.current(space, kind)
+        pool = current(space, kind)
         rows = pool.read("sample_id", "group_id", "split", "excluded")
         row = rows.row(by_predicate=pl.col("sample_id") == sample_id, named=True)
         matches = _matches(space, kind, sample_id, rows)
@@ -130,9 +130,7 @@ def _matches(space: Workspace, kind: Kind, sample_id: str, pool: pl.DataFrame) -
 
 
 def _fate(space: Workspace, name: str, sample_id: str) -> Fate:
-    rows = chain.current(space, name).read(
-        "sample_id", "parent_id", "excluded", "duplicate_of", *_LABELS
-    )
+    rows = current(space, name).read("sample_id", "parent_id", "excluded", "duplicate_of", *_LABELS)
     row = rows.row(by_predicate=pl.col("sample_id") == sample_id, named=True)
     copies = rows.filter(parent_id=sample_id)["sample_id"].to_list()
     labels = {label: row[label] for label in _LABELS}

@@ -1,22 +1,19 @@
-"""`export`."""
+"""The command `export`."""
 
 from dataclasses import dataclass
 from pathlib import Path
-
-import polars as pl
+from typing import Literal
 
 from curation.core.errors import UsageError, first_few
-from curation.core.files import replacing, replacing_folder, restore_folder
+from curation.core.outputs import OutputFolder, claim_file, local_path, output_file
 from curation.steps import export as step
 from curation.steps.frames import USED
 from curation.steps.scenes import BodyBox
-from curation.workflow import chain
-from curation.workflow.commands.shard import require_valid
-from curation.workflow.workspace import Where, locked
+from curation.workflow.stages.validate import require_passed
+from curation.workflow.walker import Walker, current
+from curation.workflow.workspace import Where, Workspace, exclusive
 
-_CONTENTS = (
-    ".curate-export"  # lists what an export wrote, so that a later one replaces nothing else
-)
+_FORMAT_1_LIST = ".curate-export"  # what an export wrote, from before there were receipts
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class Exported:
 
 
 def export(
-    format: str,
+    format: Literal["coco", "yolo", "csv"],
     name: str | None = None,
     *,
     output: Path | str,
@@ -35,60 +32,62 @@ def export(
     body_box: BodyBox = "full",
     all_rows: bool = False,
 ) -> Exported:
-    """Write scenes as a `coco` or `yolo` folder, or any manifest as `csv`. `all_rows` adds a table's excluded rows."""
-    writers = {"coco": step.coco, "yolo": step.yolo}
-    if format not in (*writers, "csv") or body_box not in ("full", "visible"):
+    """Write scenes as a COCO or YOLO folder, or any manifest as a table.
+
+    Args:
+        format: `coco`, `yolo` or `csv`.
+        name: A pool or a balanced manifest. It may be left out where there is only one.
+        output: A folder for `coco` and `yolo`, a file for `csv`.
+        body_box: Which box of a scene's person to write.
+        all_rows: Put the excluded rows in the table too.
+    """
+    if format not in ("coco", "yolo", "csv") or body_box not in ("full", "visible"):
         raise UsageError("Expected the format coco, yolo or csv, and the body box full or visible.")
-    output = Path(output)
-    with locked(workspace) as space:
-        manifest = chain.current(space, space.resolve(name))
-        kind = manifest.record.kind
+    path = local_path(output)
+    with exclusive(workspace) as space:
+        name = space.resolve(name)
         if format == "csv":
-            rows = step.table(manifest.read().filter(True if all_rows else USED), space.roots(kind))
-            write_csv(rows, output)
-            return Exported(format, output, {"rows": len(rows)})
-        if kind != "scene":
-            raise UsageError(
-                f"{format} is a format of boxes, and {manifest.name} holds {kind} pictures. Export csv."
-            )
-        _refuse_to_overwrite(output)
-        require_valid(space, manifest)
-        with replacing_folder(output.resolve()) as partial:
-            counts = writers[format](manifest.read(), space.roots(kind), partial, body_box)
-            (partial / _CONTENTS).write_text("\n".join(_files(partial)), encoding="utf-8")
-    return Exported(format, output, counts)
+            counts = _table(space, name, path, all_rows)
+        else:
+            counts = _scenes(Walker.of(space, name), format, path, body_box)
+    return Exported(format, path, counts)
 
 
-def write_csv(rows: pl.DataFrame, path: Path) -> None:
-    """Write a table where there is nothing, or only an earlier export of its kind."""
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder. Give a file, such as {path / 'rows.csv'}.")
-    if path.exists():
-        with path.open("rb") as file:
-            if file.readline(4096).strip() not in (b"", ",".join(rows.columns).encode()):
-                raise UsageError(
-                    f"{path} exists, and is no earlier export. Remove it, or give another name."
-                )
-    with replacing(path) as partial, partial.open("wb") as file:
-        rows.write_csv(file)
+def _table(space: Workspace, name: str, path: Path, all_rows: bool) -> dict[str, int]:
+    claim_file(path)
+    manifest = current(space, name)
+    rows = manifest.read()
+    if not all_rows:
+        rows = rows.filter(USED)
+    with output_file(path) as partial, partial.open("wb") as file:
+        step.table(rows, space.roots(manifest.record.kind)).write_csv(file)
+    return {"rows": len(rows)}
 
 
-def _files(folder: Path) -> list[str]:
-    return sorted(
-        path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()
-    )
-
-
-def _refuse_to_overwrite(folder: Path) -> None:
-    restore_folder(folder.resolve())
-    if folder.is_file():
-        raise UsageError(f"{folder} is a file. Give a folder.")
-    ours = (
-        (folder / _CONTENTS).read_text(encoding="utf-8").split("\n")
-        if (folder / _CONTENTS).exists()
-        else []
-    )
-    if others := sorted(set(_files(folder)) - {*ours, _CONTENTS}):
+def _scenes(walker: Walker, format: str, path: Path, body_box: BodyBox) -> dict[str, int]:
+    if walker.kind != "scene":
         raise UsageError(
-            f"{folder} holds files that no export wrote ({first_few(others, 3)}). Give a new folder."
+            f"{format} is a format of boxes, and {walker.dataset} holds {walker.kind} pictures. "
+            "Export csv."
         )
+    folder = _export_folder(path)
+    walker.update("validate")
+    require_passed(walker.space, walker.dataset)
+    write = step.coco if format == "coco" else step.yolo
+    with folder.replacing_all() as staging:
+        return write(walker.manifest.read(), walker.space.roots(walker.kind), staging, body_box)
+
+
+def _export_folder(path: Path) -> OutputFolder:
+    """It may hold nothing else, since a trainer takes every picture in it for a sample."""
+    listed = []
+    if (path / _FORMAT_1_LIST).is_file():
+        listed = [_FORMAT_1_LIST, *(path / _FORMAT_1_LIST).read_text(encoding="utf-8").split("\n")]
+    folder = OutputFolder(path, listed)
+    folder.claim([])
+    others = folder.others()
+    if others:
+        raise UsageError(
+            f"{path} holds files that no export wrote ({first_few(others, 3)}). Give a new folder."
+        )
+    return folder

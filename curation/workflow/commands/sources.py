@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from curation.core.formats.schema import KINDS, Kind
 from curation.sources import registry
-from curation.workflow.commands.ingest import describe_source
+from curation.workflow.stages.ingest import describe_source
 from curation.workflow.workspace import Where, open_workspace
 
 

@@ -1,99 +1,96 @@
 """The command `split`."""
 
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from curation import sources as catalogue
 from curation.core.errors import DataError, first_few
-from curation.core.settings import as_set
-from curation.steps.split import lists as split_lists
-from curation.steps.split.pool import SplitSettings
-from curation.workflow import chain
-from curation.workflow.commands.export import write_csv
-from curation.workflow.summaries import (
-    Pooled,
-    SourceSplit,
-    Tally,
-    split_counts,
-)
-from curation.workflow.workspace import Where, Workspace, locked
+from curation.core.outputs import claim_file, output_file
+from curation.steps.split import lists
+from curation.workflow.recipe import with_source_names
+from curation.workflow.summaries import Pooled, SourceSplit, Tally, split_counts
+from curation.workflow.walker import Walker, current
+from curation.workflow.workspace import Where, Workspace, exclusive
 
 
 def split(
     kind: str | None = None,
     *,
     workspace: Where = None,
+    ratios: str | Sequence[float] | None = None,
+    seed: int | None = None,
+    ranges: str | None = None,
+    folds: int | None = None,
+    fold: int | None = None,
+    official: str | Collection[str] | None = None,
+    resplit: str | Collection[str] | None = None,
+    exclude_flags: str | Collection[str] | None = None,
     import_from: Path | str | None = None,
     export_to: Path | str | None = None,
-    **options: Any,
+    defaults: bool = False,
 ) -> list[Pooled]:
-    """Make the pool of a kind, or of every kind. Options: `SplitSettings`.
+    """Pool the sources of a kind, and split them into train, val and test.
 
-    `import_from` is a table of `sample_id` and `split` to follow. `export_to` gets such a table; given alone, it gets
-    the split as it stands.
+    Args:
+        kind: `face`, `body` or `scene`; by default every kind that is ingested.
+        ratios: Percentages for train, val and test, as `80/10/10`.
+        seed: Of the assignment.
+        ranges: The age ranges to stratify by.
+        folds: Make this many folds in place of ratios.
+        fold: The fold that is test. The next is val.
+        official: Sources that keep their owners' split, besides those that do by default.
+        resplit: Sources that are split anew, although they keep their owners' split by default.
+        exclude_flags: Rows with any of these flags are excluded.
+        import_from: A table of `sample_id` and `split` to follow.
+        export_to: Where to write such a table.
+        defaults: Forget the options of the last run.
     """
-    settings, summaries, exported = SplitSettings(**with_source_names(options)), [], []
-    with locked(workspace) as space:
-        kinds = space.kinds(kind)
-        chain.check_ingested(
-            space, kinds[0] if kind else None, settings.official + settings.resplit
-        )
-        listed = _read_split_list(space, Path(import_from)) if import_from else split_lists.NONE
-        for each in kinds:
-            own = (
-                listed.join(chain.ingested_samples(space, each), on="sample_id", how="semi")
-                if import_from
-                else listed
-            )
-            if not options and (export_to or import_from) and own.is_empty():
-                rows = chain.current(space, each).read()
-            else:
-                chain.current_duplicates(space, each)
-                rows = chain.pool(
-                    space, each, settings.model_copy(update={"imported": len(own) > 0}), own
-                ).write()
-                if len(own):
-                    write_csv(own, space.split_list(each))
-            methods = space.manifest(each).record.notes["methods"]
-            exported.append(rows := rows.select("sample_id", "source", "split", "excluded"))
-            sources = {
-                name: SourceSplit(methods[name], split_counts(rows.filter(source=name)))
-                for name in methods
-            }
-            summaries.append(
-                Pooled(
-                    space.manifest(each).path, *Tally.of(rows), each, split_counts(rows), sources
-                )
-            )
+    options: dict[str, Any] = with_source_names(
+        {
+            "ratios": ratios,
+            "seed": seed,
+            "ranges": ranges,
+            "folds": folds,
+            "fold": fold,
+            "official": official,
+            "resplit": resplit,
+            "exclude_flags": exclude_flags,
+        }
+    )
     if export_to:
-        listed = pl.concat(exported).filter(pl.col("excluded").ne_missing("unlisted"))
-        write_csv(listed.select("sample_id", "split"), Path(export_to))
+        claim_file(export_to)
+    summaries = []
+    exported = []
+    with exclusive(workspace) as space:
+        listed = _read_split_list(space, Path(import_from)) if import_from else lists.NONE
+        for each in space.kinds(kind):
+            walker = Walker.of(space, each)
+            own = listed.join(space.samples(each), on="sample_id", how="semi")
+            if len(own):
+                with output_file(space.split_list(each), proven=True) as partial:
+                    own.write_csv(partial)
+            imported = {"imported": True} if len(own) else {}
+            walker.choose(walker.task("split"), options | imported, defaults)
+            walker.run("split")
+            pool = current(space, each)
+            rows = pool.read("sample_id", "source", "split", "excluded")
+            sources = {
+                name: SourceSplit(method, split_counts(rows.filter(source=name)))
+                for name, method in pool.record.notes["methods"].items()
+            }
+            summaries.append(Pooled(pool.path, *Tally.of(rows), each, split_counts(rows), sources))
+            exported.append(rows.filter(pl.col("excluded").ne_missing("unlisted")))
+    if export_to:
+        with output_file(export_to) as partial:
+            pl.concat(exported).select("sample_id", "split").write_csv(partial)
     return summaries
 
 
 def _read_split_list(space: Workspace, path: Path) -> pl.DataFrame:
-    listed = split_lists.read(path)
-    if len(unknown := listed.join(chain.ingested_samples(space), on="sample_id", how="anti")):
-        raise DataError(
-            f"{path} names samples that have not been ingested: {first_few(unknown['sample_id'])}."
-        )
+    listed = lists.read(path)
+    unknown = listed.join(space.samples(), on="sample_id", how="anti")["sample_id"]
+    if len(unknown):
+        raise DataError(f"{path} names samples that have not been ingested: {first_few(unknown)}.")
     return listed
-
-
-def with_source_names(options: dict[str, Any]) -> dict[str, Any]:
-    """The options, with each dataset under its one name however it was typed."""
-
-    def named(typed: Any) -> Any:
-        names = as_set(typed)
-        return (
-            [getattr(catalogue.lookup(name), "name", name) for name in names]
-            if isinstance(names, list)
-            else names
-        )
-
-    return {
-        key: named(value) if key in ("sources", "official", "resplit") else value
-        for key, value in options.items()
-    }

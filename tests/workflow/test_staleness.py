@@ -17,7 +17,7 @@ def test_stale_manifests_are_remade_with_their_last_settings_and_it_says_so(utkf
     curate("ingest", "fgnet")
     said = curate("validate").stderr
     assert all(f"Running {step}" in said for step in ("dedupe", "split", "balance"))
-    assert "its input fgnet changed" in said
+    assert "its input manifests/sources/fgnet.parquet changed" in said
     assert len(used(read("small")).filter(source="fgnet", split="test")) in (8, 12)
     assert "Running" not in curate("validate").stderr
 
@@ -54,7 +54,7 @@ def test_a_damaged_manifest_is_named_and_its_command_mends_it(utkface):
 
 def test_a_manifest_of_a_later_format_is_refused(utkface):
     table = pq.read_table("manifests/face.parquet")
-    about = table.schema.metadata[b"curate"].replace(b'"format_version": 1', b'"format_version": 2')
+    about = table.schema.metadata[b"curate"].replace(b'_version": 2', b'_version": 99')
     pq.write_table(table.replace_schema_metadata({"curate": about}), "manifests/face.parquet")
     with pytest.raises(DataError, match="newer curate"):
         workflow.validate()

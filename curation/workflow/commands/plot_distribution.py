@@ -1,0 +1,104 @@
+"""The command `plot-distribution`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from PIL import Image
+
+from curation.core.ages import DEFAULT_RANGES, AgeRanges
+from curation.core.formats.schema import KINDS, Kind
+from curation.core.outputs import OutputFolder, claim_file, local_path, output_file
+from curation.report import distribution, figures
+from curation.report.distribution import COLUMNS, Panel
+from curation.steps.frames import TRAIN, USED
+from curation.workflow.stages.ingest import describe_source
+from curation.workflow.walker import current
+from curation.workflow.workspace import Where, Workspace, exclusive
+
+
+@dataclass(frozen=True)
+class Plotted:
+    path: Path
+    histograms: dict[str, dict[str, int]]
+    text: str
+
+
+def plot_distribution(
+    *names: str,
+    workspace: Where = None,
+    output: Path | str | None = None,
+    ranges: str | None = None,
+) -> Plotted:
+    """Plot the ages and genders of sources, pools and balanced manifests.
+
+    Args:
+        names: What to plot; by default every source and every balanced manifest.
+        output: A .png, .svg or .pdf file; by default `reports/distribution.png`.
+        ranges: The age ranges, as `0-17,18-64,65+`.
+    """
+    with exclusive(workspace) as space:
+        path = local_path(output) if output else space.reports() / "distribution.png"
+        format = figures.format_of(path)
+        proven = not output and _is_plot_without_receipt(path)
+        claim_file(path, proven)
+        panels = [panel for name in names for panel in _named_panels(space, name, ranges)]
+        if not names:
+            for kind in space.kinds():
+                panels += ingested_panels(space, kind, ranges)
+            panels += [balanced_panel(space, name, ranges) for name in space.balanced()]
+        with output_file(path, proven) as partial:
+            partial.write_bytes(distribution.plot(panels, format))
+    text = "\n".join(map(distribution.as_text, panels))
+    return Plotted(path, {panel.title: panel.histogram() for panel in panels}, text)
+
+
+def _is_plot_without_receipt(path: Path) -> bool:
+    """Whether this is the default plot of a workspace in format 1, which kept no receipts."""
+    if OutputFolder(path.parent).lists(path.name):
+        return False
+    try:
+        with Image.open(path) as picture:
+            is_matplotlibs = picture.info.get("Software", "").startswith("Matplotlib")
+            return bool(is_matplotlibs) and picture.width in (1800, 3600)
+    except OSError:
+        return False
+
+
+def ingested_panels(space: Workspace, kind: Kind, ranges: str | None) -> list[Panel]:
+    rows = pl.concat(source.read(*COLUMNS) for source in space.sources(kind).values())
+    return _source_panels(rows, kind, ranges)
+
+
+def balanced_panel(space: Workspace, name: str, ranges: str | None) -> Panel:
+    manifest = current(space, name)
+    record = manifest.record
+    after = manifest.read(*COLUMNS).filter(USED, TRAIN)
+    before = space.manifest(record.kind).read(*COLUMNS).filter(USED, TRAIN)
+    bins = AgeRanges.parse(ranges or record.settings["ranges"])
+    return Panel(f"{name}, train", record.kind, after, bins, before)
+
+
+def _named_panels(space: Workspace, name: str, ranges: str | None) -> list[Panel]:
+    source = describe_source(name, "face").name
+    if source in space.sources() and name not in (*KINDS, *space.balanced()):
+        manifest = space.source(source)
+        return _source_panels(manifest.read(*COLUMNS), manifest.record.kind, ranges)
+    name = space.resolve(name)
+    if name not in KINDS:
+        return [balanced_panel(space, name, ranges)]
+    pool = current(space, name)
+    ranges = ranges or pool.record.settings["ranges"]
+    return _source_panels(pool.read(*COLUMNS), pool.record.kind, ranges, ", as pooled")
+
+
+def _source_panels(
+    rows: pl.DataFrame, kind: Kind, ranges: str | None, state: str = ""
+) -> list[Panel]:
+    rows = rows.filter(USED)
+    bins = AgeRanges.parse(ranges or DEFAULT_RANGES)
+    names = rows["source"].unique().sort()
+    parts = {describe_source(name, kind).title: rows.filter(source=name) for name in names}
+    if len(parts) != 1:
+        parts[f"All {kind} sources"] = rows
+    return [Panel(title + state, kind, part, bins) for title, part in parts.items()]

@@ -1,0 +1,19 @@
+"""The table of stages, in the order in which they run.
+
+Each file here declares one stage. Staleness, `build`, `--dry-run`, locks, the card and the report
+all walk this table, so a stage that is added to it needs no other change.
+"""
+
+from typing import Any
+
+from curation.workflow.stage import Stage
+from curation.workflow.stages import balance, dedupe, ingest, shard, split, validate
+
+STAGES: list[Stage[Any]] = [
+    ingest.STAGE,
+    dedupe.STAGE,
+    split.STAGE,
+    balance.STAGE,
+    validate.STAGE,
+    shard.STAGE,
+]

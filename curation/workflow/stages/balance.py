@@ -1,0 +1,26 @@
+"""The stage `balance`: the pool, with train capped and topped up."""
+
+import polars as pl
+
+from curation.steps.balance import VERSION, BalanceSettings, balance
+from curation.workflow.stage import Stage, Task
+from curation.workflow.workspace import Workspace
+
+
+def _make(task: Task[BalanceSettings]) -> pl.DataFrame:
+    task.space.require_ingested(task.settings.sources, task.kind)
+    rows = balance(task.space.manifest(task.kind).read(), task.settings)
+    task.write(rows)
+    return rows
+
+
+STAGE = Stage(
+    name="balance",
+    version=VERSION,
+    settings=BalanceSettings,
+    per="dataset",
+    inputs=("split",),
+    output=Workspace.manifest,
+    make=_make,
+    applies=lambda walker: walker.dataset != walker.kind,
+)

@@ -1,0 +1,115 @@
+"""The stage `validate`: the checks of a manifest, and their results."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from curation.core.errors import DamagedError, DataError
+from curation.core.files import json_sha256
+from curation.core.formats.checksums import checked_json_text, read_checked_json
+from curation.core.outputs import claim_file, output_file
+from curation.steps import validate
+from curation.workflow.stage import NoSettings, Stage, Task
+from curation.workflow.store import Record
+from curation.workflow.summaries import Validation
+from curation.workflow.workspace import Workspace
+
+_ADVICE = 'Run "curate validate" again.'
+
+
+@dataclass(frozen=True)
+class ValidationFile:
+    """`reports/NAME/validation.json`."""
+
+    path: Path
+
+    @classmethod
+    def of(cls, space: Workspace, name: str) -> "ValidationFile":
+        return cls(space.reports(name) / "validation.json")
+
+    @property
+    def record(self) -> Record:
+        content = read_checked_json(self.path, _ADVICE)
+        if "record" not in content:
+            raise DamagedError(f"{self.path} has no record of what was checked. {_ADVICE}")
+        return Record(**content["record"])
+
+    def exists(self) -> bool:
+        return self.path.is_file()
+
+    def claim(self) -> None:
+        claim_file(self.path, proven=self._holds_checks())
+
+    def verify(self) -> None:
+        read_checked_json(self.path, _ADVICE)
+
+    def digest(self) -> str:
+        return json_sha256(asdict(self.record))
+
+    def read(self) -> Validation:
+        content = read_checked_json(self.path, _ADVICE)
+        checks = [validate.Check(**check) for check in content["checks"]]
+        return Validation.of(self.path.parent.name, checks, self.path)
+
+    def write(self, checks: list[validate.Check], record: Record) -> None:
+        content = {
+            "passed": not any(check.failures for check in checks),
+            "checks": [asdict(check) for check in checks],
+            "record": asdict(record),
+        }
+        with output_file(self.path, proven=self._holds_checks()) as partial:
+            partial.write_text(checked_json_text(content), encoding="utf-8", newline="\n")
+
+    def _holds_checks(self) -> bool:
+        try:
+            content: Any = json.loads(self.path.read_bytes())
+            return bool({"passed", "checks"} < content.keys())
+        except (OSError, ValueError, AttributeError):
+            return False
+
+
+def _make(task: Task[NoSettings]) -> Validation:
+    space = task.space
+    rows = task.walker.manifest.read().drop("descriptor", "attributes")
+    checks = [
+        *validate.column_checks(rows, task.kind),
+        validate.label_check(rows),
+        validate.accounting_check(rows, space.samples(task.kind)),
+        *validate.leak_checks(rows, space.duplicates(task.kind).read()),
+    ]
+    for balancing in task.walker.tasks_of("balance"):
+        pool = space.manifest(task.kind).read(*validate.HELD_OUT_COLUMNS)
+        checks += validate.balance_checks(rows, pool, balancing.settings)
+    checks.append(validate.file_check(rows, space.roots(task.kind), space.engine))
+    file = ValidationFile.of(space, task.name)
+    file.write(checks, task.record())
+    return file.read()
+
+
+def _why_again(task: Task[NoSettings]) -> str | None:
+    passed = ValidationFile.of(task.space, task.name).read().passed
+    return None if passed else "it failed last time"
+
+
+def require_passed(space: Workspace, name: str) -> None:
+    """Stop unless the manifest has passed its validation, which must be up to date."""
+    validation = ValidationFile.of(space, name).read()
+    if not validation.passed:
+        raise DataError(
+            f"{name} fails validation, so nothing was written.\n{validation.failures_in_words()}\n"
+            f"The rows are listed in {validation.report}. "
+            'After a change to the files, run "curate ingest" again.'
+        )
+
+
+STAGE = Stage(
+    name="validate",
+    version=validate.VERSION,
+    settings=NoSettings,
+    per="dataset",
+    inputs=("ingest", "dedupe", "split", "balance"),
+    output=ValidationFile.of,
+    make=_make,
+    check=_why_again,
+)
