@@ -31,7 +31,7 @@ def test_augmented_boxes_stay_on_what_they_mark(data, monkeypatch):
     monkeypatch.setattr(data, "_scene", lambda _: scene)
     counts = set()
     for seed in range(60):
-        canvas, xyxy, _ = data._augmented(scene, np.random.default_rng(seed))
+        canvas, xyxy, _ = data._augmented(scene, 0, np.random.default_rng(seed))
         marked = np.zeros(canvas.shape[:2], bool)
         for left, top, right, bottom in xyxy.round().astype(int):
             marked[top:bottom, left:right] = True

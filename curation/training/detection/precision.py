@@ -9,14 +9,23 @@ from torch import nn
 
 from curation.core.vision.boxes import clip
 from curation.pipeline import yolox
+from curation.training.detection.scenes import SceneDataset
+
+Annotation = dict[str, Any]
 
 MAX_DETECTIONS = 1000  # of a class in a picture; COCO's 100 would cap the recall in a crowd
 MIN_SCORE = 0.01
 
 
-def average_precision(model: nn.Module, data: Any) -> dict[str, Any]:
-    """`ap` over IoU 0.5 to 0.95 and `ap50`, for each class and on average, on a `SceneDataset`."""
-    images, truths, found = [], list[dict[str, Any]](), list[dict[str, Any]]()
+def average_precision(model: nn.Module, data: SceneDataset) -> dict[str, Any]:
+    """`ap` over IoU 0.5 to 0.95 and `ap50`, for each class and on average.
+
+    A class is scored only in the pictures that label it, and `scored` says how many those are.
+    """
+    images = []
+    truths: list[Annotation] = []
+    found: list[Annotation] = []
+    scored = dict.fromkeys(yolox.CLASSES, 0)
     device = next(model.parameters()).device
     for batch in data:
         with torch.no_grad():
@@ -24,33 +33,40 @@ def average_precision(model: nn.Module, data: Any) -> dict[str, Any]:
         for row, output, scale in zip(batch["row"].tolist(), outputs, batch["scale"], strict=True):
             images.append({"id": row})
             height, width = data.rows.picture(row).shape[:2]
-            for label, name in enumerate(yolox.CLASSES):
-                boxes = (box for box in data.boxes(row) if box["label"] in (name, "ignore"))
-                truths += [
-                    _annotation(row, label, box["xyxy"], iscrowd=int(box["ignore"]))
-                    for box in boxes
-                ]
-                xyxy, scores = (
-                    x[:MAX_DETECTIONS] for x in yolox.decode(output, data.size, label, MIN_SCORE)
-                )
-                pairs = zip(
-                    clip(xyxy / scale, width, height).tolist(), scores.tolist(), strict=True
-                )
-                found += [
-                    _annotation(row, label, box, score=score, iscrowd=0) for box, score in pairs
-                ]
+            for label in np.flatnonzero(data.labelled[row]).tolist():
+                scored[yolox.CLASSES[label]] += 1
+                truths += _truths(data, row, label)
+                detections = yolox.decode(output, data.size, label, MIN_SCORE)
+                boxes = clip(detections.xyxy[:MAX_DETECTIONS] / scale, width, height).tolist()
+                scores = detections.scores[:MAX_DETECTIONS].tolist()
+                for xyxy, score in zip(boxes, scores, strict=True):
+                    found.append(_annotation(row, label, xyxy, score=score, iscrowd=0))
 
+    precision = _precision(images, truths, found)
+    classes = {name: _scores(precision[:, :, label]) for label, name in enumerate(yolox.CLASSES)}
+    has_boxes = (precision >= 0).all(axis=(0, 1))
+    return {**_scores(precision[:, :, has_boxes]), "classes": classes, "scored": scored}
+
+
+def _truths(data: SceneDataset, row: int, label: int) -> list[Annotation]:
+    return [
+        _annotation(row, label, box["xyxy"], iscrowd=int(box["ignore"]))
+        for box in data.boxes(row)
+        if box["label"] in (yolox.CLASSES[label], "ignore")
+    ]
+
+
+def _precision(
+    images: list[dict[str, int]], truths: list[Annotation], found: list[Annotation]
+) -> Any:
+    """IoU x recall x class, for boxes of all sizes; -1 for a class that has no box."""
     evaluation = COCOeval_faster(
         _coco(images, truths), _coco(images, found), "bbox", print_function=lambda *_: None
     )
     evaluation.params.maxDets = [MAX_DETECTIONS]
     evaluation.evaluate()
     evaluation.accumulate()
-    precision = evaluation.eval["precision"][
-        :, :, :, 0, -1
-    ]  # IoU x recall x class, for boxes of all sizes
-    classes = {name: _scores(precision[:, :, label]) for label, name in enumerate(yolox.CLASSES)}
-    return {**_scores(precision[:, :, (precision >= 0).all(axis=(0, 1))]), "classes": classes}
+    return evaluation.eval["precision"][:, :, :, 0, -1]
 
 
 def _scores(precision: Any) -> dict[str, Any]:
@@ -64,18 +80,20 @@ def _scores(precision: Any) -> dict[str, Any]:
     }
 
 
-def _annotation(image: int, label: int, xyxy: list[float], **more: float) -> dict[str, Any]:
-    width, height = xyxy[2] - xyxy[0], xyxy[3] - xyxy[1]
+def _annotation(image: int, label: int, xyxy: list[float], **more: float) -> Annotation:
+    left, top, right, bottom = xyxy
+    width = right - left
+    height = bottom - top
     return {
         "image_id": image,
         "category_id": label + 1,
-        "bbox": [*xyxy[:2], width, height],
+        "bbox": [left, top, width, height],
         "area": width * height,
         **more,
     }
 
 
-def _coco(images: list[dict[str, int]], annotations: list[dict[str, Any]]) -> Any:
+def _coco(images: list[dict[str, int]], annotations: list[Annotation]) -> Any:
     categories = [{"id": number, "name": name} for number, name in enumerate(yolox.CLASSES, 1)]
     for number, annotation in enumerate(annotations, 1):
         annotation["id"] = number

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from curation.core.errors import UsageError
+from curation.core.formats.scenes import labelled_classes
 from curation.core.formats.schema import Split
 from curation.core.formats.shards import Shards
 from curation.core.images import Pixels
@@ -25,6 +26,9 @@ _MIN_VISIBLE = 0.4  # of a box's area, after a cut
 _MIN_SIDE = 2  # pixels
 
 
+Window = tuple[int, int, int, int]  # left, top, right, bottom
+
+
 class Scene(NamedTuple):
     pixels: Pixels
     xyxy: Boxes
@@ -32,8 +36,14 @@ class Scene(NamedTuple):
 
 
 class SceneDataset(ShardDataset):
-    """A batch has `image` as YOLOX takes it, `scale`, `targets` (class, centre and size; padded with zeros to the most
-    crowded scene, so no box is ever cut) and `ignored`, which marks the output's cells that lie in an ignored box."""
+    """One split's batches of scenes. Besides `row` and `sample_id`, a batch has:
+
+    - `image`, as YOLOX takes it, and `scale`, by which each picture was resized;
+    - `targets`: class, centre and size, padded with zeros so that no box is ever cut;
+    - `ignored`, which marks the output's cells that an ignored box touches;
+    - `labelled`, which marks the classes that each picture labels;
+    - `never_labelled`, the classes that no picture of the split labels.
+    """
 
     def __init__(
         self, shards: Shards, split: Split, settings: TrainSettings, **options: Any
@@ -47,6 +57,9 @@ class SceneDataset(ShardDataset):
             raise UsageError(
                 f"YOLOX needs an --input-size whose sides are multiples of {yolox.STRIDES[-1]}."
             )
+        named = map(labelled_classes, self.rows.labels["attributes"].to_pylist())
+        flags = [[name in names for name in yolox.CLASSES] for names in named]
+        self.labelled = np.array(flags, bool).reshape(-1, len(yolox.CLASSES))  # rows x classes
 
     def boxes(self, row: int) -> list[dict[str, Any]]:
         boxes: list[dict[str, Any]] = self.rows.labels["boxes"][int(row)].as_py()
@@ -57,31 +70,22 @@ class SceneDataset(ShardDataset):
         return torch.from_numpy(yolox.as_input(np.stack(canvases)))
 
     def load(self, rows: NDArray[np.intp], keys: Keys) -> Batch:
-        scenes, scales = [], []
+        scenes = []
+        scales = []
         for row, key in zip(rows, keys, strict=True):
             scene = self._scene(row)
             canvas, scale = yolox.letterbox(scene.pixels, *self.size)
-            plain = Scene(canvas, scene.xyxy * scale, scene.classes)
-            scenes.append(
-                plain
-                if self.augment == "none"
-                else self._augmented(scene, np.random.default_rng(key))
-            )
+            if self.augment == "none":
+                scenes.append(Scene(canvas, scene.xyxy * scale, scene.classes))
+            else:
+                scenes.append(self._augmented(scene, row, np.random.default_rng(key)))
             scales.append(scale)
-        targets = np.zeros(
-            (len(rows), max(len(scene.classes) for scene in scenes) + 1, 5), np.float32
-        )
-        for target, (_, xyxy, classes) in zip(targets, scenes, strict=True):
-            corners, far, classes = (
-                xyxy[classes != IGNORED, :2],
-                xyxy[classes != IGNORED, 2:],
-                classes[classes != IGNORED],
-            )
-            target[: len(classes)] = np.column_stack([classes, (corners + far) / 2, far - corners])
         return {
             "image": torch.from_numpy(yolox.as_input(np.stack([scene.pixels for scene in scenes]))),
-            "targets": torch.from_numpy(targets),
+            "targets": torch.from_numpy(_targets(scenes)),
             "ignored": torch.from_numpy(np.stack([self._ignored_cells(scene) for scene in scenes])),
+            "labelled": torch.from_numpy(self.labelled[rows]),
+            "never_labelled": np.flatnonzero(~self.labelled.any(axis=0)).tolist(),
             "scale": scales,
         }
 
@@ -94,62 +98,80 @@ class SceneDataset(ShardDataset):
             np.array(classes, np.int64),
         )
 
-    def _augmented(self, scene: Scene, random: np.random.Generator) -> Scene:
-        """The scene alone, or in a mosaic with three others; each is scaled, shifted, flipped and lit on its own."""
+    def _augmented(self, scene: Scene, row: int, random: np.random.Generator) -> Scene:
+        """The scene alone, or in a mosaic with three others that label the same classes."""
         height, width = self.size
-        scenes, windows = [scene], [(0, 0, width, height)]
+        scenes = [scene]
+        windows = [(0, 0, width, height)]
         if random.random() < MOSAIC_CHANCE:
             x, y = (random.uniform(0.3, 0.7, 2) * (width, height)).astype(int).tolist()
             windows = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
-            scenes += [self._scene(row) for row in random.choice(self._chosen, 3)]
+            is_alike = (self.labelled[self._chosen] == self.labelled[row]).all(axis=1)
+            scenes += [self._scene(other) for other in random.choice(self._chosen[is_alike], 3)]
         canvas = np.full((height, width, 3), yolox.PADDING, np.uint8)
         placed = [
             _place(each, canvas, window, random)
             for each, window in zip(scenes, windows, strict=True)
         ]
-        return Scene(
-            canvas,
-            np.vstack([xyxy for xyxy, _ in placed]),
-            np.hstack([classes for _, classes in placed]),
-        )
+        xyxy, classes = zip(*placed, strict=True)
+        return Scene(canvas, np.vstack(xyxy), np.hstack(classes))
 
     def _ignored_cells(self, scene: Scene) -> NDArray[np.bool_]:
         """The cells that an ignored box touches."""
-        grid, regions = yolox.cells(*self.size), scene.xyxy[scene.classes == IGNORED, None]
-        near, far = grid[:, :2] * grid[:, 2:], (grid[:, :2] + 1) * grid[:, 2:]
-        return np.asarray(
-            ((regions[..., :2] < far) & (near < regions[..., 2:])).all(axis=2).any(axis=0)
-        )
+        grid = yolox.cells(*self.size)
+        strides = grid[:, 2:]
+        top_left = grid[:, :2] * strides
+        bottom_right = top_left + strides
+        regions = scene.xyxy[scene.classes == IGNORED, None]
+        overlaps = (regions[..., :2] < bottom_right) & (top_left < regions[..., 2:])
+        return np.asarray(overlaps.all(axis=2).any(axis=0))
+
+
+def _targets(scenes: list[Scene]) -> NDArray[np.float32]:
+    """Scenes x boxes x (class, centre, size), for the boxes that are taught."""
+    most = max(len(scene.classes) for scene in scenes)
+    targets = np.zeros((len(scenes), most + 1, 5), np.float32)
+    for target, scene in zip(targets, scenes, strict=True):
+        taught = scene.classes != IGNORED
+        top_left = scene.xyxy[taught, :2]
+        bottom_right = scene.xyxy[taught, 2:]
+        columns = [scene.classes[taught], (top_left + bottom_right) / 2, bottom_right - top_left]
+        target[: taught.sum()] = np.column_stack(columns)
+    return targets
 
 
 def _place(
-    scene: Scene, canvas: Pixels, window: tuple[int, int, int, int], random: np.random.Generator
+    scene: Scene, canvas: Pixels, window: Window, random: np.random.Generator
 ) -> tuple[Boxes, NDArray[np.int64]]:
-    """Draw the scene into a window of the canvas. A box of which too little shows is ignored there."""
-    old = np.array(scene.pixels.shape[1::-1])
-    new = (
-        np.maximum(old * (canvas.shape[1::-1] / old).min() * random.uniform(*SCALES), 1)
-        .round()
-        .astype(int)
-    )
-    pixels, xyxy = resize(scene.pixels, new[1], new[0]), scene.xyxy * np.tile(new / old, 2)
+    """Draw the scene into a window of the canvas: scaled, flipped, shifted and lit by chance.
+
+    Gives its boxes there and their classes. A box of which too little shows is ignored.
+    """
+    old_size = np.array(scene.pixels.shape[1::-1])
+    fitted_size = old_size * (canvas.shape[1::-1] / old_size).min()
+    size = np.maximum(fitted_size * random.uniform(*SCALES), 1).round().astype(int)
+    width, height = size
+    pixels = resize(scene.pixels, height, width)
+    xyxy = scene.xyxy * np.tile(size / old_size, 2)
     if random.random() < 0.5:
-        pixels, xyxy = (
-            pixels[:, ::-1],
-            xyxy[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (new[0], 0, new[0], 0),
-        )
-    start, end = np.array(window[:2]), np.array(window[2:])
-    origin = start + ((end - start - new) * random.random(2)).astype(int)
-    (left, top), (right, bottom) = near, far = (
-        np.maximum(origin, start),
-        np.minimum(origin + new, end),
-    )
+        pixels = pixels[:, ::-1]
+        xyxy[:, [0, 2]] = width - xyxy[:, [2, 0]]
+
+    window_start = np.array(window[:2])
+    window_end = np.array(window[2:])
+    origin = window_start + ((window_end - window_start - size) * random.random(2)).astype(int)
+    start = np.maximum(origin, window_start)
+    end = np.minimum(origin + size, window_end)
+    left, top = start
+    right, bottom = end
     shown = pixels[top - origin[1] : bottom - origin[1], left - origin[0] : right - origin[0]]
     gains = np.diag(random.uniform(0.7, 1.3) * random.uniform(0.9, 1.1, 3))
     canvas[top:bottom, left:right] = cv2.transform(np.ascontiguousarray(shown), gains)
+
     moved = as_boxes(xyxy + np.tile(origin, 2))
-    cut = as_boxes(moved.clip(np.tile(near, 2), np.tile(far, 2)))
-    enough = (areas(cut) >= _MIN_VISIBLE * areas(moved)) & (
-        (cut[:, 2:] - cut[:, :2]).min(axis=1) >= _MIN_SIDE
-    )
-    return cut[areas(cut) > 0], np.where(enough, scene.classes, IGNORED)[areas(cut) > 0]
+    cut = as_boxes(moved.clip(np.tile(start, 2), np.tile(end, 2)))
+    shorter_sides = (cut[:, 2:] - cut[:, :2]).min(axis=1)
+    shows_enough = (areas(cut) >= _MIN_VISIBLE * areas(moved)) & (shorter_sides >= _MIN_SIDE)
+    classes = np.where(shows_enough, scene.classes, IGNORED)
+    shows = areas(cut) > 0
+    return cut[shows], classes[shows]

@@ -14,24 +14,27 @@ from curation.core.errors import DataError
 def load_onnx(network: nn.Module, path: Path) -> None:
     """Copy the file's convolutions, in the order in which they run.
 
-    The export has folded each batch norm into its convolution. The batch norms here take the bias and each filter's
-    length, so that the filters are of one scale for the optimiser, and the function is the same.
+    The export has folded each batch norm into its convolution. The batch norms here take the bias
+    and each filter's length. The function stays the same, and the optimiser meets filters of one
+    scale.
     """
-    theirs, ours = _convolutions(path), _in_running_order(network)
+    theirs = _convolutions(path)
+    ours = _in_running_order(network)
     shapes_fit = len(theirs) == len(ours) and all(
         weight.shape[1:] == conv.weight.shape[1:] and (not norm or len(weight) == conv.out_channels)
         for (weight, _), (conv, norm) in zip(theirs, ours, strict=True)
     )
     if not shapes_fit:
         raise DataError(
-            f"{path} is not YOLOX-nano: expected its {len(ours)} convolutions, and found {len(theirs)} others."
+            f"{path} is not YOLOX-nano: expected its {len(ours)} convolutions, "
+            f"and found {len(theirs)} others."
         )
     with torch.no_grad():
         for (weight, bias), (conv, norm) in zip(theirs, ours, strict=True):
-            if (
-                len(weight) != conv.out_channels
-            ):  # COCO's classes: both of ours start as its first, person
-                weight, bias = weight[[0, 0]], bias[[0, 0]] - torch.tensor([0, 2])
+            if len(weight) != conv.out_channels:
+                # These are COCO's classes. Both of ours start as its first, person.
+                weight = weight[[0, 0]]
+                bias = bias[[0, 0]] - torch.tensor([0, 2])
             if norm is None:
                 conv.weight.copy_(weight)
                 conv.bias.copy_(bias)
@@ -45,7 +48,8 @@ def load_onnx(network: nn.Module, path: Path) -> None:
 def calibrate(network: nn.Module, images: Tensor) -> None:
     """Give each batch norm these pictures' statistics without changing what it computes.
 
-    Otherwise the first step in training mode would normalise every layer anew, and wreck the pretrained model.
+    Otherwise the first step in training mode would normalise every layer anew, and wreck the
+    pretrained model.
     """
 
     def adopt(norm: Any, inputs: tuple[Tensor]) -> None:
@@ -80,7 +84,11 @@ def _in_running_order(network: nn.Module) -> list[tuple[Any, Any]]:
     order: list[tuple[Any, Any]] = []
 
     def note(module: nn.Module, _: object) -> None:
-        order.append((module, None) if isinstance(module, nn.Conv2d) else (order.pop()[0], module))
+        if isinstance(module, nn.Conv2d):
+            order.append((module, None))
+        else:
+            conv, _ = order.pop()
+            order.append((conv, module))
 
     _run_with_hook(network, torch.zeros(1, 3, 64, 64), nn.Conv2d | nn.BatchNorm2d, note)
     return order
