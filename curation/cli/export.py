@@ -27,7 +27,5 @@ def export(folder: Path, **given: Any) -> Summary:
     from curation import workflow
 
     done = workflow.export(workspace=folder, **given)
-    lost = "\nYOLO's format cannot ignore a region, so the ignored boxes are not in it." * (
-        done.format == "yolo"
-    )
-    return Summary(done, f"Wrote {done.output}: {listed(done.counts)}{lost}")
+    lines = [f"Wrote {done.output}: {listed(done.counts)}", *done.limits]
+    return Summary(done, "\n".join(lines))

@@ -40,7 +40,7 @@ def scenes(here):
 
 def test_coco_boxes_are_clipped_never_shifted_and_ignored_ones_are_crowds(scenes):
     assert workflow.export("coco", "scene", output="out").counts["dropped_as_empty"] == 1
-    annotations = COCO("out/annotations/instances_val.json").dataset["annotations"]
+    annotations = COCO("out/annotations/instances_val2017.json").dataset["annotations"]
     assert [(x["category_id"], x["bbox"], x["iscrowd"]) for x in annotations] == [
         (1, [0, 10, 62, 90], 0),
         (2, [0, 10, 30, 20], 0),
@@ -57,7 +57,7 @@ def test_coco_boxes_are_clipped_never_shifted_and_ignored_ones_are_crowds(scenes
         annotations[3]["id"],
     )
     workflow.export("coco", output="out", body_box="visible")
-    assert COCO("out/annotations/instances_val.json").dataset["annotations"][0]["bbox"] == [
+    assert COCO("out/annotations/instances_val2017.json").dataset["annotations"][0]["bbox"] == [
         0,
         10,
         50,
@@ -67,7 +67,7 @@ def test_coco_boxes_are_clipped_never_shifted_and_ignored_ones_are_crowds(scenes
 
 def test_the_truth_scored_against_itself_has_ap_one(scenes):
     workflow.export("coco", output="out")
-    truth = COCO("out/annotations/instances_train.json")
+    truth = COCO("out/annotations/instances_train2017.json")
     assert [category["name"] for category in truth.cats.values()] == ["person", "head"]
     assert all(Path("out/train2017", image["file_name"]).is_file() for image in truth.imgs.values())
     scoring = COCOeval(
@@ -106,5 +106,5 @@ def test_csv_has_the_used_rows_and_no_cell_that_a_spreadsheet_would_run(utkface)
     assert (len(rows), {row["subject_id"] for row in rows}) == (121, {"'=1+1"})
     assert all(Path(row["path"]).is_file() for row in rows)
     Path("labels.csv").write_text("path,age\n")
-    with pytest.raises(UsageError, match="no earlier export"):
+    with pytest.raises(UsageError, match="did not write labels.csv"):
         workflow.export("csv", output="labels.csv")

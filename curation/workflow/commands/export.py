@@ -1,6 +1,6 @@
 """The command `export`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +21,8 @@ class Exported:
     format: str
     output: Path
     counts: dict[str, int]
+    limits: list[str] = field(default_factory=list)
+    """What the scenes hold and the format cannot express."""
 
 
 def export(
@@ -47,10 +49,8 @@ def export(
     with exclusive(workspace) as space:
         name = space.resolve(name)
         if format == "csv":
-            counts = _table(space, name, path, all_rows)
-        else:
-            counts = _scenes(Walker.of(space, name), format, path, body_box)
-    return Exported(format, path, counts)
+            return Exported(format, path, _table(space, name, path, all_rows))
+        return _scenes(Walker.of(space, name), format, path, body_box)
 
 
 def _table(space: Workspace, name: str, path: Path, all_rows: bool) -> dict[str, int]:
@@ -64,7 +64,7 @@ def _table(space: Workspace, name: str, path: Path, all_rows: bool) -> dict[str,
     return {"rows": len(rows)}
 
 
-def _scenes(walker: Walker, format: str, path: Path, body_box: BodyBox) -> dict[str, int]:
+def _scenes(walker: Walker, format: str, path: Path, body_box: BodyBox) -> Exported:
     if walker.kind != "scene":
         raise UsageError(
             f"{format} is a format of boxes, and {walker.dataset} holds {walker.kind} pictures. "
@@ -74,8 +74,10 @@ def _scenes(walker: Walker, format: str, path: Path, body_box: BodyBox) -> dict[
     walker.update("validate")
     require_passed(walker.space, walker.dataset)
     write = step.coco if format == "coco" else step.yolo
+    rows = walker.manifest.read()
     with folder.replacing_all() as staging:
-        return write(walker.manifest.read(), walker.space.roots(walker.kind), staging, body_box)
+        counts = write(rows, walker.space.roots(walker.kind), staging, body_box)
+    return Exported(format, path, counts, step.limits(format, rows, body_box))
 
 
 def _export_folder(path: Path) -> OutputFolder:
