@@ -18,11 +18,13 @@ def demo(folder: Path, directory: Path | None = None) -> Summary:
     from curation import demo
 
     done = demo.demo(directory or folder / "curate-demo")
+    train = f"curate train {quoted(done.shards[0].folder)} --model compact"
     lines = [
-        f"Drew {len(done.ingested)} miniature datasets in {done.folder / 'data'}. They are synthetic: no real person.",
+        f"Drew {len(done.ingested)} miniature datasets in {done.folder / 'data'}. "
+        "They are synthetic: no real person.",
         balanced_text(done.balanced),
         *map(sharded_text, done.shards),
         f"Look at {done.plot} and {done.report}",
-        f"Next: curate train {quoted(done.shards[0].folder)} --model compact --workspace {quoted(done.folder)}",
+        f"Next: {train} --workspace {quoted(done.folder)}",
     ]
     return Summary(done, "\n".join(lines))

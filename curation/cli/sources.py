@@ -1,8 +1,14 @@
 """The command `sources`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from curation.cli.command import Summary, command
+
+if TYPE_CHECKING:
+    from curation.workflow.commands.sources import SourceStatus
+
+_INDENT = 12  # columns, for the name
 
 
 @command("sources")
@@ -10,20 +16,25 @@ def sources(folder: Path) -> Summary:
     """List the datasets: their terms, where to get them, and how much is ingested."""
     from curation import workflow
 
-    statuses, lines = workflow.sources(workspace=folder), []
-    for each in statuses:
-        of = f" of {each.published:,}" if each.published else ""
-        state = (
-            f"not ingested; {each.published:,} published"
-            if each.ingested is None
-            else f"{each.ingested:,}{of} ingested"
-        )
-        lines.append(f"{each.name:<11} {each.title}, {each.kind}: {state}")
-        lines += [
-            f"{'':<11} {fact}"
-            for fact in (f"terms: {each.terms}", each.homepage, each.caveat)
-            if fact
-        ]
-    return Summary(
-        {each.name: each for each in statuses}, "\n".join(lines), "curate ingest SOURCE PATH"
-    )
+    statuses = workflow.sources(workspace=folder)
+    text = "\n".join(map(_described, statuses))
+    by_name = {status.name: status for status in statuses}
+    return Summary(by_name, text, "curate ingest SOURCE PATH")
+
+
+def _described(status: "SourceStatus") -> str:
+    if status.ingested is None:
+        state = f"not ingested; {status.published:,} published"
+    elif status.published:
+        state = f"{status.ingested:,} of {status.published:,} ingested"
+    else:
+        state = f"{status.ingested:,} ingested"
+    facts = [
+        f"terms: {status.terms}",
+        status.homepage,
+        status.mirror,
+        status.caveat,
+        status.checked and f"The loader has met {status.checked}.",
+    ]
+    heading = f"{status.name:<{_INDENT - 1}} {status.title}, {status.kind}: {state}"
+    return "\n".join([heading, *(" " * _INDENT + fact for fact in facts if fact)])

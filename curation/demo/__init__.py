@@ -3,27 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
 
 import numpy as np
 
 from curation import workflow
-from curation.core.errors import UsageError
+from curation.core.outputs import local_path
 from curation.core.seeds import draw
 from curation.demo import faces, pedestrians
 from curation.demo.drawing import Random
-from curation.demo.writing import write
+from curation.demo.folder import install, require_empty_or_demo
 from curation.workflow.summaries import Balanced, Ingested, Sharded
-
-NOTICE = "SYNTHETIC.txt"
 
 
 @dataclass(frozen=True)
 class Miniature:
     write: Callable[[Path, int, Random], None]
     count: int
-    framing: str = (
-        "auto"  # none where the real dataset needs the face detector; those faces are drawn tight
-    )
+    framing: Literal["auto", "none"] = "auto"
+    """`none` where the real dataset needs the face detector. Those faces are drawn tight."""
 
 
 MINIATURES = {
@@ -36,8 +35,13 @@ MINIATURES = {
     "afad": Miniature(faces.afad, 80, "none"),
     "adience": Miniature(faces.adience, 40),
     "feret": Miniature(faces.feret, 30, "none"),
+    "fairface": Miniature(faces.fairface, 16),
+    "imdb-wiki": Miniature(faces.imdb_wiki, 12, "none"),
+    "cacd": Miniature(faces.cacd, 12, "none"),
+    "morph": Miniature(faces.morph, 12, "none"),
     "pa100k": Miniature(pedestrians.pa100k, 120),
     "peta": Miniature(pedestrians.peta, 160),
+    "market1501": Miniature(pedestrians.market1501, 24),
     "crowdhuman": Miniature(pedestrians.crowdhuman, 48),
 }
 
@@ -54,41 +58,43 @@ class Demo:
 
 
 def generate(source: str, folder: Path, count: int | None = None, seed: int = 0) -> Path:
-    """Draw a miniature of a dataset into `folder`, in its owners' layout."""
+    """Draw a miniature of a dataset in its owners' layout, and return its folder.
+
+    Args:
+        source: The dataset's name, as `curate sources` gives it.
+        folder: Where to draw. Files of the same names are replaced.
+        count: How many samples; by default as many as in the demo.
+        seed: Another seed draws other people.
+    """
     miniature = MINIATURES[source]
     miniature.write(folder, count or miniature.count, np.random.default_rng(draw(seed, source)))
     return folder
 
 
 def demo(folder: Path | str = "curate-demo") -> Demo:
-    """Make `folder` a workspace with every dataset in miniature, and run the main job in it."""
-    folder = Path(folder)
-    if folder.exists() and any(folder.iterdir()) and not (folder / NOTICE).exists():
-        raise UsageError(
-            f"{folder} is not empty, and the demo would write over what is in it. Name a new folder."
-        )
-    write(
-        folder / NOTICE,
-        "Every picture under data/ was drawn by curate's demo. None shows a real person.",
-    )
+    """Make a workspace with every dataset in miniature, and run the main job in it.
+
+    Args:
+        folder: A new or empty folder, or an earlier demo that holds no data of the user's.
+    """
+    folder = local_path(folder)
+    require_empty_or_demo(folder, MINIATURES)
+    with TemporaryDirectory() as drawn:
+        for name in MINIATURES:
+            generate(name, Path(drawn, name))
+        install(Path(drawn), folder)
     ingested = [
-        workflow.ingest(
-            name,
-            generate(name, folder / "data" / name),
-            workspace=folder,
-            framing=miniature.framing,
-        )
+        workflow.ingest(name, folder / "data" / name, workspace=folder, framing=miniature.framing)
         for name, miniature in MINIATURES.items()
     ]
     balanced = workflow.balance(workspace=folder, per_range=100, oversample=True)
     shards = [workflow.shard(name, workspace=folder) for name in (balanced.name, "body", "scene")]
-    plot = workflow.plot_distribution(workspace=folder).path
     return Demo(
         folder,
-        True,
-        ingested,
-        balanced,
-        shards,
-        plot,
-        workflow.report(balanced.name, workspace=folder),
+        synthetic=True,
+        ingested=ingested,
+        balanced=balanced,
+        shards=shards,
+        plot=workflow.plot_distribution(workspace=folder).path,
+        report=workflow.report(balanced.name, workspace=folder),
     )

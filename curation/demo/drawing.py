@@ -1,4 +1,4 @@
-"""Cartoon faces, pedestrians and street scenes, whose looks follow their labels. None shows a real person."""
+"""Cartoon faces, pedestrians and streets, whose looks follow their labels. Nobody is real."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +10,16 @@ from numpy.typing import NDArray
 
 from curation.core.formats.schema import Gender
 from curation.core.images import Pixels
-from curation.core.vision.framing import UTKFACE_LANDMARKS
 
 Random = np.random.Generator
 Box = tuple[int, int, int, int]  # left, top, width, height
+
+# Eyes, nose and corners of the mouth, as shares of a face's side. A second run of the demo knows
+# the files of release 0.1.0 by drawing them again, so the drawings must not change.
+_LANDMARKS = np.array(
+    [(0.295, 0.287), (0.685, 0.287), (0.485, 0.509), (0.312, 0.671), (0.651, 0.671)]
+)
+_SUBPIXEL_BITS = 4  # OpenCV takes coordinates as fixed-point numbers
 
 
 @dataclass(frozen=True)
@@ -32,39 +38,46 @@ class _Pen:
     """Draws in units of a box on the canvas."""
 
     def __init__(self, canvas: Pixels, box: Sequence[float]) -> None:
-        self.canvas, self.origin, self.size = canvas, np.array(box[:2]), np.array(box[2:])
+        self.canvas = canvas
+        self.origin = np.array(box[:2])
+        self.size = np.array(box[2:])
 
     def oval(self, centre: Any, radii: Any, colour: Any, start: int = 0, end: int = 360) -> None:
-        middle, axes = (
-            (16 * value).astype(int).tolist()
-            for value in (self.origin + self.size * centre, self.size * radii)
-        )
         cv2.ellipse(
             self.canvas,
-            middle,
-            axes,
-            0,
-            start,
-            end,
-            np.asarray(colour, float).tolist(),
-            -1,
-            cv2.LINE_AA,
-            4,
+            center=_fixed_point(self.origin + self.size * centre).tolist(),
+            axes=_fixed_point(self.size * radii).tolist(),
+            angle=0,
+            startAngle=start,
+            endAngle=end,
+            color=np.asarray(colour, float).tolist(),
+            thickness=cv2.FILLED,
+            lineType=cv2.LINE_AA,
+            shift=_SUBPIXEL_BITS,
         )
 
     def polygon(self, corners: Any, colour: Any) -> None:
-        points = (16 * (self.origin + self.size * corners)).astype(np.int32)
-        cv2.fillPoly(self.canvas, [points], np.asarray(colour, float).tolist(), cv2.LINE_AA, 4)
+        points = _fixed_point(self.origin + self.size * corners)
+        rgb = np.asarray(colour, float).tolist()
+        cv2.fillPoly(self.canvas, [points], rgb, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def _fixed_point(pixels: NDArray[np.float64]) -> NDArray[np.int32]:
+    return (pixels * 2**_SUBPIXEL_BITS).astype(np.int32)
 
 
 def portrait(
     person: Person, random: Random, side: int = 96, margin: float = 0
 ) -> tuple[Pixels, NDArray[np.float64]]:
-    """A face framed as UTKFace frames it, with this share of the face's side around it; and its five landmarks."""
+    """A face framed as UTKFace frames it, and its five landmarks.
+
+    `margin` is the share of the face's side that is added on every side.
+    """
     size = round(side * (1 + 2 * margin))
-    canvas, corner = _backdrop(size, size, random), (size - side) / 2
+    canvas = _backdrop(size, size, random)
+    corner = (size - side) / 2
     _face(_Pen(canvas, (corner, corner, side, side)), person, random)
-    return _mottled(canvas, random), corner + side * UTKFACE_LANDMARKS
+    return _mottled(canvas, random), corner + side * _LANDMARKS
 
 
 def pedestrian(person: Person, random: Random, height: int = 128) -> Pixels:
@@ -77,7 +90,8 @@ def street(
     random: Random, people: int, height: int = 240, width: int = 320
 ) -> tuple[Pixels, list[tuple[Box, Box]]]:
     """A scene, and each person's body and head. A body may run over the picture's edge."""
-    canvas, boxes = _backdrop(height, width, random), []
+    canvas = _backdrop(height, width, random)
+    boxes = []
     for place in random.permutation(people):
         tall = int(height * random.uniform(0.4, 0.8))
         wide = int(tall * 0.38)
@@ -88,34 +102,38 @@ def street(
 
 
 def _face(pen: _Pen, person: Person, random: Random) -> None:
-    years, female = person.age / 85, person.gender == "female"
+    years = person.age / 85
+    female = person.gender == "female"
     skin = np.array([235, 190, 160]) * random.uniform(0.62, 1.05)
     hair = np.array([60, 38, 20]) * (1 - years) + np.array([245, 245, 245]) * years
-    pen.oval((0.49, 0.55 if female else 0.1), (0.56, 0.85) if female else (0.45, 0.36), hair)
+    if female:
+        pen.oval((0.49, 0.55), (0.56, 0.85), hair)
+    else:
+        pen.oval((0.49, 0.1), (0.45, 0.36), hair)
     pen.oval((0.49, 0.44), (0.39 + random.uniform(-0.02, 0.03), 0.5), skin)
     pen.oval((0.49, 0.08), (0.4, 0.2), hair, 180, 360)
-    if not female and person.age > 15:
+    if not female and person.age > 15:  # a beard
         pen.oval((0.49, 0.76), (0.27, 0.2), (hair + skin * 0.6) / 2, 0, 180)
-    for line in range(person.age // 14):
+    for wrinkle in range(person.age // 14):
         for cheek in (0.24, 0.74):
-            pen.oval((cheek, 0.4 + 0.04 * line), (0.08, 0.006), skin * 0.6)
+            pen.oval((cheek, 0.4 + 0.04 * wrinkle), (0.08, 0.006), skin * 0.6)
     eye = 0.075 - 0.04 * years
-    for centre in UTKFACE_LANDMARKS[:2]:
+    for centre in _LANDMARKS[:2]:
         pen.oval(centre, (0.085, eye), (250, 250, 250))
         pen.oval(centre + random.uniform(-0.015, 0.015, 2), (eye * 0.75, eye * 0.75), (40, 45, 60))
         pen.oval(centre - (0, 0.11), (0.09, 0.01 if female else 0.025), hair * 0.7)
-    pen.oval(UTKFACE_LANDMARKS[2], (0.05, 0.035), skin * 0.75)
-    lips = (205, 30, 65) if female else skin * 0.5
-    pen.oval(
-        UTKFACE_LANDMARKS[3:].mean(axis=0),
-        (0.17, random.uniform(0.04, 0.08) if female else 0.025),
-        lips,
-    )
+    pen.oval(_LANDMARKS[2], (0.05, 0.035), skin * 0.75)
+    mouth = _LANDMARKS[3:].mean(axis=0)
+    if female:
+        pen.oval(mouth, (0.17, random.uniform(0.04, 0.08)), (205, 30, 65))
+    else:
+        pen.oval(mouth, (0.17, 0.025), skin * 0.5)
 
 
 def _figure(canvas: Pixels, box: Box, person: Person, random: Random) -> Box:
     """Draw someone standing, and give their head's box."""
-    pen, (shirt, trousers) = _Pen(canvas, box), random.uniform(20, 235, (2, 3))
+    pen = _Pen(canvas, box)
+    shirt, trousers = random.uniform(20, 235, (2, 3))
     for leg in (0.2, 0.55):
         pen.polygon(
             [(leg, 0.5), (leg + 0.25, 0.5), (leg + 0.22, 1), (leg + 0.03, 1)], trousers * 0.5

@@ -1,9 +1,11 @@
 """All-Age-Faces: the age is in the file name, and the gender follows from the serial number.
 
-All-Age-Faces Dataset/original images/00000A02.jpg     serial, A, age
-All-Age-Faces Dataset/aglined faces/00000A02.jpg       the same photo, warped (the misspelling is the owners')
-All-Age-Faces Dataset/key points/00000A02.txt          49 lines of x y, for the original
-All-Age-Faces Dataset/image sets/train.txt, val.txt    00000A02.jpg 0
+    original images/00000A02.jpg     serial, A, age
+    aglined faces/00000A02.jpg       the same photo, warped (the misspelling is the owners')
+    key points/00000A02.txt          49 lines of x y, for the original
+    image sets/train.txt, val.txt    00000A02.jpg 0
+
+All four lie in the folder "All-Age-Faces Dataset".
 """
 
 import re
@@ -31,10 +33,10 @@ def load(download: Download) -> Iterator[Sample]:
         if _is_aligned(file) and key in originals:
             download.skip(file, "other_form")
         elif _NAME.fullmatch(key):
-            sample = _sample(key, file, *listed.get(key, (None, None)))
-            sample.framing = (
-                None if _is_aligned(file) else crop_from_points(points.get(key), 49, FIVE_POINTS)
-            )
+            gender, split = listed.get(key, (None, None))
+            sample = _sample(key, file, gender, split)
+            if not _is_aligned(file):
+                sample.framing = crop_from_points(points.get(key), 49, FIVE_POINTS)
             yield sample
         elif file.folders[0].lower() != "example":
             yield Sample(file.stem, file, bad_name=True)
@@ -57,7 +59,8 @@ def _lists(download: Download) -> Iterator[tuple[str, tuple[Gender, Split]]]:
                 key = name.partition(".")[0].upper()
                 if not _NAME.fullmatch(key) or len(code) != 1 or code[0] not in GENDERS:
                     raise DataError(
-                        f'{path}, line {number}: expected a name and 0 or 1, such as "00000A02.jpg 0".'
+                        f"{path}, line {number}: expected a name and 0 or 1, "
+                        'such as "00000A02.jpg 0".'
                     )
                 yield key, (GENDERS[code[0]], split)
 
@@ -71,10 +74,11 @@ SOURCE = Source(
     title="All-Age-Faces",
     kind="face",
     load=load,
-    expected='pictures named SERIAL A AGE, such as "All-Age-Faces Dataset/original images/00000A02.jpg"',
+    expected='pictures named SERIAL A AGE, such as "original images/00000A02.jpg"',
     published=13_322,
     homepage="https://github.com/JingchunCheng/All-Age-Faces-Dataset",
     terms="citation asked",
     credit="Cheng et al., 2019",
     aliases=("aaf", "All-Age-Faces Dataset"),
+    checked="all pictures, landmarks and lists",
 )

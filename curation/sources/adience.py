@@ -1,10 +1,10 @@
 """Adience: Flickr albums, with age bands, in five folds that share no album.
 
-    fold_0_data.txt                                               user_id, original_image, face_id, age, gender, ...
-    faces/USER/coarse_tilt_aligned_face.FACE_ID.ORIGINAL.jpg      with landmarks.FACE_ID.ORIGINAL.txt beside it
-    aligned/USER/landmark_aligned_face.FACE_ID.ORIGINAL.jpg       the same face, warped
+    fold_0_data.txt                                       user_id, original_image, face_id, age, ...
+    faces/USER/coarse_tilt_aligned_face.FACE.PHOTO.jpg    with landmarks.FACE.PHOTO.txt beside it
+    aligned/USER/landmark_aligned_face.FACE.PHOTO.jpg     the same face, warped
 
-The subject is the album, since its photos show the same people, and one photo can hold several of them.
+The subject is the album: its photos show the same people, and one photo can hold several of them.
 """
 
 import re
@@ -22,8 +22,10 @@ def load(download: Download) -> Iterator[Sample]:
     samples: dict[str, Sample] = {}
     for path in download.named(r"fold_\d_data\.txt"):
         for row in table(path, "user_id", "original_image", "face_id", "age", "gender"):
-            key = f"{row['user_id']}/{row['face_id']}.{row['original_image'].rpartition('.')[0]}"
-            attributes = {"fold": int(path.name[5]), "face_id": row["face_id"]}
+            photo = row["original_image"].rpartition(".")[0]
+            key = f"{row['user_id']}/{row['face_id']}.{photo}"
+            fold = int(path.name.split("_")[1])
+            attributes = {"fold": fold, "face_id": row["face_id"]}
             gender = row.gender("gender")
             samples[key] = Sample(
                 key,
@@ -54,9 +56,9 @@ def load(download: Download) -> Iterator[Sample]:
 
 def _age(row: Row) -> tuple[int, int] | None:
     bounds = [int(bound) for bound in re.findall(r"\d+", row["age"])]
-    return (
-        row.age("age") if bounds == sorted(bounds) else None
-    )  # one version in circulation has "(25, 23)"
+    if bounds != sorted(bounds):  # one version in circulation has "(25, 23)"
+        return None
+    return row.age("age")
 
 
 def _key(file: File) -> str:
@@ -79,4 +81,5 @@ SOURCE = Source(
     credit="Eidinger, Enbar and Hassner, 2014",
     folds=5,
     subjects_are_people=False,
+    checked="all labels, and 1,586 pictures",
 )

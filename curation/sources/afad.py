@@ -1,9 +1,9 @@
 """AFAD and AFAD-Lite: the labels are the folders.
 
-    AFAD-Full/22/111/475-0.jpg     age, gender, then the number of a photo or account and of a face in it
+    AFAD-Full/22/111/475-0.jpg     age, gender, the number of a photo or account, a face in it
     AFAD-Full/AFAD-Full.txt        one such path a line
 
-A base name is not unique, and its number is no person, but it is the best key there is for keeping rows together.
+A base name is not unique. Its number is no person, but is the best key for keeping rows together.
 """
 
 import re
@@ -17,27 +17,34 @@ from curation.sources.tables.text import lines
 
 GENDERS: dict[str, Gender] = {"111": "male", "112": "female"}
 
-_PATH = re.compile(r"(?:^|.*/)(([0-9]{1,3})/(11[12])/(([^/-]+)[^/]*))\.\w+")
+_PATH = re.compile(
+    r"(?:^|.*/)(?P<key>(?P<age>[0-9]{1,3})/(?P<gender>11[12])/(?P<number>[^/-]+)[^/]*)\.\w+"
+)
 
 
 def load(download: Download) -> Iterator[Sample]:
     for file in download.images:
-        yield _sample(file.path, file) or Sample(
-            f"{file.folders[0]}/{file.stem}", file, bad_name=True
-        )
+        sample = _sample(file.path, file)
+        yield sample or Sample(f"{file.folders[0]}/{file.stem}", file, bad_name=True)
     for listing in download.named(r"AFAD-(Full|Lite)\.txt"):
         for line in lines(listing):
-            if is_image_name(path := line.strip().replace("\\", "/")) and (
-                sample := _sample(path, None)
-            ):
+            path = line.strip().replace("\\", "/")
+            sample = _sample(path, None)
+            if sample and is_image_name(path):
                 yield sample
 
 
 def _sample(path: str, file: File | None) -> Sample | None:
     parts = _PATH.fullmatch(path)
-    if not parts or int(parts[2]) > MAX_AGE:
+    if not parts or int(parts["age"]) > MAX_AGE:
         return None
-    return Sample(parts[1], file, age=int(parts[2]), gender=GENDERS[parts[3]], subject=parts[5])
+    return Sample(
+        parts["key"],
+        file,
+        age=int(parts["age"]),
+        gender=GENDERS[parts["gender"]],
+        subject=parts["number"],
+    )
 
 
 SOURCE = Source(
@@ -45,11 +52,15 @@ SOURCE = Source(
     title="AFAD",
     kind="face",
     load=load,
-    expected='folders of AGE/GENDER, such as "AFAD-Full/22/111/475-0.jpg", or the parts "AFAD-Full.tar.xzaa" and on',
+    expected=(
+        'folders of AGE/GENDER, such as "AFAD-Full/22/111/475-0.jpg", '
+        'or the parts "AFAD-Full.tar.xzaa" and on'
+    ),
     published=165_501,
     homepage="https://afad-dataset.github.io/",
     terms="academic research",
     credit="Niu et al., 2016",
     aliases=("AFAD-Full", "AFAD-Lite"),
     subjects_are_people=False,
+    checked="all labels, and 2 pictures",
 )

@@ -14,21 +14,23 @@ from curation.sources.tables.text import gender_word
 
 MISSPELT = {"cambell": "campbell"}
 
-_NAME = re.compile(r"([0-9]+)_(.+)_([0-9]{1,3})_([mf])\s*", re.IGNORECASE)
+_NAME = re.compile(
+    r"(?P<number>[0-9]+)_(?P<person>.+)_(?P<age>[0-9]{1,3})_(?P<gender>[mf])\s*", re.IGNORECASE
+)
 
 
 def load(download: Download) -> Iterator[Sample]:
     for file in download.images:
         name = _NAME.fullmatch(file.stem)
-        if not name or int(name[3]) > MAX_AGE:
+        if not name or int(name["age"]) > MAX_AGE:
             yield Sample(file.stem, file, bad_name=True)
             continue
-        person = person_key(name[2])
+        person = person_key(name["person"])
         yield Sample(
-            name[1],
+            name["number"],
             file,
-            age=int(name[3]),
-            gender=gender_word(name[4]),
+            age=int(name["age"]),
+            gender=gender_word(name["gender"]),
             subject=MISSPELT.get(person, person),
         )
 
@@ -45,4 +47,5 @@ SOURCE = Source(
     credit="Moschoglou et al., 2017",
     names_people=True,
     one_gender_per_subject=True,  # five people are in it twice, once under each gender
+    checked="only labels (all file names)",
 )

@@ -1,9 +1,9 @@
 """APPA-REAL: real and apparent ages in one download, genders in another.
 
-    appa-real-release/valid/004113.jpg              the photo
-    appa-real-release/valid/004113.jpg_face.jpg     its face, upright, with a margin of 40%
-    appa-real-release/gt_avg_valid.csv              file_name, num_ratings, apparent_age_avg, apparent_age_std, real_age
-    allcategories_valid.csv                         file, gender, race, makeup, time, happiness
+    appa-real-release/valid/004113.jpg            the photo
+    appa-real-release/valid/004113.jpg_face.jpg   its face, upright, with a margin of 40%
+    appa-real-release/gt_avg_valid.csv            file_name, apparent_age_avg, real_age, ...
+    allcategories_valid.csv                       file, gender, race, makeup, time, happiness
 
 `gt_valid.csv` has one row a vote, and the gender in it is the voter's. It is not read.
 """
@@ -23,7 +23,8 @@ def load(download: Download) -> Iterator[Sample]:
     for name, split in SPLITS.items():
         for path in download.named(rf"gt_avg_{name}\.csv"):
             for row in table(path, "file_name", "apparent_age_avg", "real_age"):
-                key, age = _key(row["file_name"]), row.age("real_age")
+                key = _key(row["file_name"])
+                age = row.age("real_age")
                 apparent = {
                     "apparent_age": row.number("apparent_age_avg"),
                     "apparent_age_std": row.number("apparent_age_std"),
@@ -35,16 +36,17 @@ def load(download: Download) -> Iterator[Sample]:
         raise LayoutError("no gt_avg_train.csv, gt_avg_valid.csv or gt_avg_test.csv with rows")
     for path in download.named(r"allcategories_(train|valid|test)\.csv"):
         for row in table(path, "file", "gender"):
-            if sample := samples.get(_key(row["file"])):
+            sample = samples.get(_key(row["file"]))
+            if sample:
+                categories = {name: row[name] for name in CATEGORIES if row[name]}
                 sample.gender = row.gender("gender")
-                sample.attributes = (sample.attributes or {}) | {
-                    name: row[name] for name in CATEGORIES if row[name]
-                }
+                sample.attributes = (sample.attributes or {}) | categories
     yield from samples.values()
 
     faces = {_key(file.name) for file in download.images if "_face" in file.name.lower()}
     for file in download.images:
-        key, is_face = _key(file.name), "_face" in file.name.lower()
+        key = _key(file.name)
+        is_face = "_face" in file.name.lower()
         if key in faces and not is_face:
             download.skip(file, "other_form")
         else:
@@ -67,5 +69,6 @@ SOURCE = Source(
     credit="Agustsson et al., 2017",
     aliases=("appa", "appa-real-release"),
     keeps_official_split=True,
-    caveat="Genders are a second download, allcategories_trainvalidtest_split.zip.",
+    caveat=("Genders are a second download, allcategories_trainvalidtest_split.zip."),
+    checked="only labels (all of them)",
 )

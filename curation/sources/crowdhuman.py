@@ -3,8 +3,8 @@
     annotation_train.odgt, annotation_val.odgt     one JSON object a line: ID and gtboxes
     Images/ID.jpg                                  train and val together, or in any other folders
 
-A box tagged `mask` is a region to ignore, and repeats its rectangle as a head. An ignored head is often a placeholder
-the size of the body. The test pictures have no labels.
+A box tagged `mask` is a region to ignore, and repeats its rectangle as a head. An ignored head is
+often a placeholder the size of the body. The test pictures have no labels.
 """
 
 import json
@@ -23,21 +23,15 @@ def load(download: Download) -> Iterator[Sample]:
     for path in download.named(r".*(train|val).*\.odgt"):
         split: Split = "train" if "train" in path.name.lower() else "val"
         for number, line in enumerate(lines(path), 1):
+            if not line.strip():
+                continue
             try:
-                if line.strip():
-                    scene = json.loads(line)
-                    boxes = [
-                        box
-                        for person, entry in enumerate(scene["gtboxes"])
-                        for box in _boxes(person, entry)
-                    ]
-                    samples[scene["ID"]] = Sample(
-                        str(scene["ID"]), None, official_split=split, boxes=boxes
-                    )
+                sample = _sample(json.loads(line), split)
             except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
                 raise DataError(
                     f"{path}, line {number}: expected JSON with ID and gtboxes ({error!r})."
                 ) from error
+            samples[sample.key] = sample
     if not samples:
         raise LayoutError("no annotation_train.odgt or annotation_val.odgt with lines")
     yield from samples.values()
@@ -45,16 +39,20 @@ def load(download: Download) -> Iterator[Sample]:
         yield samples.get(file.stem, Sample(file.stem, None)).at(file)
 
 
+def _sample(scene: dict[str, Any], split: Split) -> Sample:
+    boxes = [box for person, entry in enumerate(scene["gtboxes"]) for box in _boxes(person, entry)]
+    return Sample(str(scene["ID"]), None, official_split=split, boxes=boxes)
+
+
 def _boxes(person: int, entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    if entry["tag"] != "person":
+    if entry["tag"].strip().casefold() != "person":
         yield {"label": "ignore", "xyxy": _xyxy(entry["fbox"]), "ignore": True}
         return
     ignored = bool(int(entry.get("extra", {}).get("ignore", 0)))
-    full, visible = _xyxy(entry["fbox"]), _xyxy(entry.get("vbox", entry["fbox"]))
     yield {
         "label": "person",
-        "xyxy": full,
-        "visible_xyxy": visible,
+        "xyxy": _xyxy(entry["fbox"]),
+        "visible_xyxy": _xyxy(entry.get("vbox", entry["fbox"])),
         "ignore": ignored,
         "person": person,
     }
@@ -81,4 +79,5 @@ SOURCE = Source(
     terms="non-commercial research; no redistribution of the pictures",
     credit="Shao et al., 2018",
     keeps_official_split=True,
+    checked="5 lines of labels, and 3 pictures",
 )

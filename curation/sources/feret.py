@@ -1,9 +1,10 @@
 """Color FERET: each picture in three sizes, and each person's gender and year of birth.
 
-    colorferet/dvd1/data/images/00001/00001_930831_fa_a.ppm.bz2     subject, date, pose; also smaller/ and thumbnails/
-    colorferet/dvd1/data/ground_truths/xml/subjects.xml             or name_value/00001/00001.txt
+    images/00001/00001_930831_fa_a.ppm.bz2   subject, date, pose; also smaller/ and thumbnails/
+    ground_truths/xml/subjects.xml           or name_value/00001/00001.txt
 
-The age is the year of the photo less the year of birth. The owners guessed the latter, so it is good to a decade.
+Both lie in colorferet/dvd1/data. The age is the year of the photo less the year of birth.
+The owners guessed the latter, so it is good to a decade.
 """
 
 import re
@@ -26,30 +27,32 @@ _NAME = re.compile(
 def load(download: Download) -> Iterator[Sample]:
     people = _people(download)
     named = [(name, file) for file in download.images if (name := _NAME.fullmatch(file.name))]
-    largest = {
-        name["key"]: _size(file) for name, file in sorted(named, key=lambda pair: _size(pair[1]))
-    }
+    largest: dict[str, int] = {}
+    for name, file in named:
+        largest[name["key"]] = max(_size(file), largest.get(name["key"], 0))
     for name, file in named:
         if _size(file) < largest[name["key"]]:
             download.skip(file, "other_form")
             continue
         person = people.get(name["subject"], {})
-        age = (
-            1900 + int(name["year"]) - int(person["yob"])
-            if person.get("yob", "").isdecimal()
-            else -1
-        )
+        attributes = {"pose": name["pose"].lower()}
+        if "race" in person:
+            attributes["race"] = person["race"]
         yield Sample(
             name["key"],
             file,
-            age=age if 0 <= age <= MAX_AGE else None,
+            age=_age(1900 + int(name["year"]), person.get("yob", "")),
             gender=gender_word(person.get("gender", "")),
             subject=name["subject"],
-            attributes={
-                "pose": name["pose"].lower(),
-                **({"race": person["race"]} if "race" in person else {}),
-            },
+            attributes=attributes,
         )
+
+
+def _age(year_taken: int, year_born: str) -> int | None:
+    if not year_born.isdecimal():
+        return None
+    age = year_taken - int(year_born)
+    return age if 0 <= age <= MAX_AGE else None
 
 
 def _people(download: Download) -> dict[str, dict[str, str]]:
@@ -59,15 +62,12 @@ def _people(download: Download) -> dict[str, dict[str, str]]:
         people[path.stem] = {name.strip().lower(): value.strip() for name, _, value in fields}
     for path in download.named(r"subjects\.xml"):
         try:
-            subjects = ElementTree.parse(path).iter(
-                "Subject"
-            )  # ElementTree never fetches the DTD that it names
+            tree = ElementTree.parse(path)  # which never fetches the DTD that the file names
         except (ElementTree.ParseError, ValueError) as error:
             raise DataError(f"{path} is not well-formed XML: {error}.") from error
-        people |= {
-            each.get("id", "")[-5:]: {fact.tag.lower(): fact.get("value", "") for fact in each}
-            for each in subjects
-        }
+        for subject in tree.iter("Subject"):
+            number = subject.get("id", "")[-5:]
+            people[number] = {fact.tag.lower(): fact.get("value", "") for fact in subject}
     if not people:
         raise LayoutError("no subjects.xml")
     return people
@@ -82,10 +82,14 @@ SOURCE = Source(
     title="Color FERET",
     kind="face",
     load=load,
-    expected='"colorferet/dvd1/data/images/00001/00001_930831_fa.ppm.bz2" with "ground_truths/xml/subjects.xml"',
+    expected=(
+        '"colorferet/dvd1/data/images/00001/00001_930831_fa.ppm.bz2" '
+        'with "ground_truths/xml/subjects.xml"'
+    ),
     published=11_338,
     homepage="https://www.nist.gov/itl/products-and-services/color-feret-database",
     terms="research, on signed request; no redistribution",
     credit="NIST; Phillips et al., 1998",
     caveat="Ages are good to a decade.",
+    checked="only labels (subjects.xml and all file names)",
 )

@@ -1,7 +1,9 @@
 """FG-NET: 82 people, each at many ages. No file gives a gender.
 
-FGNET/images/001A43a.JPG     subject, A, age, and a letter for a second photo at that age
-FGNET/points/001a43a.pts     68 landmarks
+    FGNET/images/001A43a.JPG     subject, A, age, and a letter for a second photo at that age
+    FGNET/points/001a43a.pts     68 landmarks
+
+Landmark files are optional.
 """
 
 import re
@@ -18,7 +20,8 @@ _NAME = re.compile(r"(\d{3})A(\d\d)([a-z]?)", re.IGNORECASE)
 def load(download: Download) -> Iterator[Sample]:
     points = {path.stem.lower(): path for path in download.named(r".*\.pts")}
     for file in download.images:
-        if name := _NAME.fullmatch(file.stem):
+        name = _NAME.fullmatch(file.stem)
+        if name:
             subject, age, letter = name.groups()
             crop = crop_from_points(points.get(file.stem.lower()), 68, FIVE_POINTS)
             yield Sample(
@@ -42,4 +45,5 @@ SOURCE = Source(
     homepage="https://yanweifu.github.io/FG_NET_data/",
     terms="research",
     credit="the FG-NET consortium; mirrored by Yanwei Fu",
+    checked="all pictures and landmarks",
 )

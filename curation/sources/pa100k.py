@@ -3,7 +3,8 @@
     release_data/release_data/000001.jpg
     annotation.mat     attributes; train_images_name, train_label, and the same for val and test
 
-It names no identities, and one person recurs under unrelated numbers, so only the owners' split is free of leaks.
+It names no identities, and one person recurs under unrelated numbers, so only the owners' split
+is free of leaks.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from curation.core.ages import MAX_AGE
-from curation.core.formats.schema import SPLITS
+from curation.core.formats.schema import SPLITS, Split
 from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.sources.tables.matlab import variables
 
@@ -21,7 +22,8 @@ VIEWS = ("Front", "Side", "Back")
 
 
 def load(download: Download) -> Iterator[Sample]:
-    if not (annotations := download.named(r"annotation\.mat")):
+    annotations = download.named(r"annotation\.mat")
+    if not annotations:
         raise LayoutError("no annotation.mat")
     samples = {sample.key: sample for path in annotations for sample in _labels(path)}
     yield from samples.values()
@@ -31,30 +33,35 @@ def load(download: Download) -> Iterator[Sample]:
 
 def _labels(path: Path) -> Iterator[Sample]:
     with variables(path) as content:
-        columns = list(
-            content["attributes"]
-        )  # repackagers reorder them, so they are looked up by name
-        columns.index("Female")
+        columns = list(content["attributes"])  # repackagers reorder them
+        if "Female" not in columns:
+            raise KeyError("Female")
         for split in SPLITS:
             names = np.atleast_1d(content.get(f"{split}_images_name", ()))
             labels = np.reshape(content.get(f"{split}_label", ()), (-1, len(columns))).tolist()
             for name, row in zip(names, labels, strict=False):
                 held = [column for column, value in zip(columns, row, strict=True) if value]
-                bands = [BANDS[column] for column in held if column in BANDS]
-                attributes = dict(
-                    ("view", x) if x in VIEWS else (x, True)
-                    for x in held
-                    if x not in ("Female", *BANDS)
-                )
                 if isinstance(name, str) and name:
-                    yield Sample(
-                        name.rpartition(".")[0],
-                        None,
-                        band=bands[0] if len(bands) == 1 else None,
-                        gender="female" if "Female" in held else "male",  # here there is no unknown
-                        official_split=split,
-                        attributes=attributes,
-                    )
+                    yield _sample(name, held, split)
+
+
+def _sample(name: str, held: list[str], split: Split) -> Sample:
+    """`held` names the attributes that are true of the picture."""
+    bands = [BANDS[column] for column in held if column in BANDS]
+    attributes: dict[str, str | bool] = {}
+    for column in held:
+        if column in VIEWS:
+            attributes["view"] = column
+        elif column != "Female" and column not in BANDS:
+            attributes[column] = True
+    return Sample(
+        name.rpartition(".")[0],
+        None,
+        band=bands[0] if len(bands) == 1 else None,
+        gender="female" if "Female" in held else "male",  # here there is no unknown
+        official_split=split,
+        attributes=attributes,
+    )
 
 
 SOURCE = Source(
@@ -68,4 +75,5 @@ SOURCE = Source(
     terms="CC BY 4.0",
     credit="Liu et al., 2017",
     keeps_official_split=True,
+    checked="all labels, and 2,000 pictures",
 )

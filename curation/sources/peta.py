@@ -1,10 +1,11 @@
 """PETA: ten re-identification sets, with one line of attributes to a person.
 
-    PETA dataset/MIT/archive/00001_male_back.jpg     the person's key is the text before the first underscore
-    PETA dataset/MIT/archive/Label.txt               00001 personalMale personalLess30 hairShort ...
+    PETA dataset/MIT/archive/00001_male_back.jpg   the person's key, then anything
+    PETA dataset/MIT/archive/Label.txt             00001 personalMale personalLess30 hairShort ...
 
-or, repackaged, `images/00001.png` with `PETA.mat`. Keys repeat across subsets, so a person is a subset and a key.
-The gender in MIT's file names contradicts Label.txt for 49 pictures; Label.txt is the dataset's label.
+or, repackaged, `images/00001.png` with `PETA.mat`. Keys repeat across subsets, so a person is a
+subset and a key. The gender in MIT's file names contradicts Label.txt for 49 pictures; Label.txt
+is the dataset's label.
 """
 
 import re
@@ -42,9 +43,11 @@ BANDS = {  # exclusive, although they read as cumulative
 
 
 def load(download: Download) -> Iterator[Sample]:
-    if lists := download.named(r"Label\.txt"):
+    lists = download.named(r"Label\.txt")
+    if lists:
         return _from_lists(download, lists)
-    if repackaged := download.named(r"PETA\.mat"):
+    repackaged = download.named(r"PETA\.mat")
+    if repackaged:
         return _from_mat(download, repackaged[0])
     raise LayoutError("no Label.txt")
 
@@ -56,19 +59,18 @@ def _from_lists(download: Download, lists: list[Path]) -> Iterator[Sample]:
         for number, (key, *tokens) in words(path):
             if not re.fullmatch(r"\d+(\.\w+)?", key):
                 raise DataError(
-                    f'{path}, line {number}: expected a number and attributes, and found "{key[:40]}".'
+                    f"{path}, line {number}: expected a number and attributes, "
+                    f'and found "{key[:40]}".'
                 )
             person = f"{subset}/{key.partition('.')[0]}"  # CUHK's key is a whole file name
             people[person] = _sample(person, person, tokens)
     pictured = set()
     for file in download.images:
         subset = _subset(*file.folders[:2])
-        pictured.add(person := f"{subset}/{file.stem.partition('_')[0]}")
-        yield replace(
-            people.get(person, Sample("", None, subject=person)),
-            key=f"{subset}/{file.stem}",
-            file=file,
-        )
+        person = f"{subset}/{file.stem.partition('_')[0]}"
+        pictured.add(person)
+        labels = people.get(person, Sample("", None, subject=person))
+        yield replace(labels, key=f"{subset}/{file.stem}", file=file)
     yield from (sample for person, sample in people.items() if person not in pictured)
 
 
@@ -114,10 +116,14 @@ SOURCE = Source(
     title="PETA",
     kind="body",
     load=load,
-    expected='"PETA dataset/<subset>/archive/Label.txt" beside the pictures, or "PETA.mat" with "images/00001.png"',
+    expected=(
+        '"PETA dataset/<subset>/archive/Label.txt" beside the pictures, '
+        'or "PETA.mat" with "images/00001.png"'
+    ),
     published=19_000,
     homepage="https://mmlab.ie.cuhk.edu.hk/projects/PETA.html",
     terms="research",
     credit="Deng et al., 2014",
     aliases=("PETA dataset",),
+    checked="all pictures and labels",
 )

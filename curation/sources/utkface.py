@@ -1,7 +1,7 @@
 """UTKFace: the labels are in the file name.
 
-    UTKFace/26_1_0_20170116234741431.jpg.chip.jpg     age, gender, race, time of collection; aligned and cropped
-    part1/26_1_0_20170116234741431.jpg                the same photo in the wild
+    UTKFace/26_1_0_20170116234741431.jpg.chip.jpg   age, gender, race, time; aligned and cropped
+    part1/26_1_0_20170116234741431.jpg              the same photo in the wild
 
 Kaggle's copy holds everything twice, and `crop_part1/`, whose pictures are all in `UTKFace/` too.
 """
@@ -40,7 +40,7 @@ def load(download: Download) -> Iterator[Sample]:
         elif not labels or int(labels["age"]) > MAX_AGE:
             yield Sample(key, file, framing=TIGHT, bad_name=True)
         else:
-            # With three fields nobody knows whether the middle one is gender or race, so neither is read.
+            # Of three fields, the middle one could be gender or race, so neither is read.
             race = RACES.get(labels["race"])
             yield Sample(
                 key,
@@ -48,11 +48,7 @@ def load(download: Download) -> Iterator[Sample]:
                 age=int(labels["age"]),
                 gender=GENDERS.get(labels["gender"]),
                 attributes={"race": race} if race else None,
-                framing=TIGHT
-                if is_chip
-                else None
-                if _in_the_wild(file)
-                else Margin(0, if_square=True),
+                framing=TIGHT if is_chip else _framing_of_photo(file),
             )
 
 
@@ -64,8 +60,11 @@ def _in_part1(file: File) -> bool:
     return _folder(file).lower().endswith("/crop_part1")
 
 
-def _in_the_wild(file: File) -> bool:
-    return file.folders[0].lower() in ("part1", "part2", "part3")
+def _framing_of_photo(file: File) -> Margin | None:
+    """A picture with no `.chip` in its name is in the wild, or a chip that was renamed."""
+    if file.folders[0].lower() in ("part1", "part2", "part3"):
+        return None
+    return Margin(0, if_square=True)
 
 
 def _age_and_stamp(key: str) -> tuple[str, str]:
@@ -77,10 +76,16 @@ SOURCE = Source(
     title="UTKFace",
     kind="face",
     load=load,
-    expected='pictures named AGE_GENDER_RACE_TIME, such as "UTKFace/26_1_0_20170116234741431.jpg.chip.jpg"',
+    expected=(
+        "pictures named AGE_GENDER_RACE_TIME, "
+        'such as "UTKFace/26_1_0_20170116234741431.jpg.chip.jpg"'
+    ),
     published=23_708,
     homepage="https://susanqq.github.io/UTKFace/",
     terms="non-commercial research",
     credit="Zhang, Song and Qi, 2017",
     aliases=("utk",),
+    caveat="The owners' download is reported dead. Kaggle's copy works as it comes.",
+    mirror="https://www.kaggle.com/datasets/jangedoo/utkface-new",
+    checked="all pictures; the in-the-wild set by its names only",
 )

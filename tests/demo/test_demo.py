@@ -37,7 +37,8 @@ def test_the_demo_runs_the_main_job_with_no_network_no_model_and_no_torch(here):
     assert done["synthetic"]
     assert all(Path(path).stat().st_size for path in (done["plot"], done["report"]))
     assert [shards["kind"] for shards in done["shards"]] == ["face", "body", "scene"]
-    assert sorted(read("face")["excluded"].drop_nulls()) == ["duplicate"] * 4 + ["unreadable"]
+    excluded = sorted(read("face")["excluded"].drop_nulls())
+    assert excluded == ["duplicate"] * 4 + ["no_face", "unreadable"]
 
 
 def test_the_demo_keeps_out_of_a_folder_that_is_in_use(here, curate):

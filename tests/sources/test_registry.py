@@ -1,4 +1,4 @@
-"""What every dataset must do. A new loader is tested here as soon as it has a miniature in the demo."""
+"""What every dataset must do. A loader is tested here once it has a miniature in the demo."""
 
 import shutil
 
@@ -18,7 +18,7 @@ def ingest(name, *paths):
 
 def test_the_demo_covers_every_source():
     assert MINIATURES.keys() == registry().keys()
-    assert len(registry()) == 12
+    assert len(registry()) == 17
 
 
 @pytest.mark.parametrize("name", registry())
@@ -35,7 +35,7 @@ def test_a_source_keeps_the_contract(name, here):
     assert not rows["sample_id"].str.contains(r"(?i)\.(jpg|png|ppm)").any()
     assert all((folder / path).is_file() for path in rows["path"])
     assert set(rows["gender"].drop_nulls()) == (
-        set() if name in ("fgnet", "crowdhuman") else {"female", "male"}
+        set() if name in ("fgnet", "cacd", "crowdhuman") else {"female", "male"}
     )
     assert set(rows["kind"]) == {registry()[name].kind}
     assert contents(folder) == before, "sources are only read"
@@ -74,6 +74,16 @@ def test_a_partial_download_works_and_shows_against_the_published_count(name, he
     )
     status = next(source for source in workflow.sources() if source.name == name)
     assert (status.ingested, status.published > 7000) == (11, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "side"), [("fgnet", 96), ("aafd", 96), ("adience", 96), ("fairface", 209)]
+)
+def test_the_owners_landmarks_or_padding_frame_the_drawn_face(name, side, here):
+    ingest(name, generate(name, here / "download", 4))
+    for row in read(f"sources/{name}").to_dicts():
+        drawn = {"x": row["width"] / 2, "y": row["height"] / 2, "width": side, "height": side}
+        assert row["crop"] == pytest.approx({**drawn, "angle": 0}, abs=2.5)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,10 @@ from curation.core.errors import DataError
 
 @contextmanager
 def variables(path: Path) -> Iterator[dict[str, Any]]:
-    """The file's variables, as dicts, lists and arrays. One that the block cannot find is an error about the file."""
+    """The file's variables, as dicts, lists and arrays.
+
+    A variable that the block cannot find or use becomes an error about the file.
+    """
     from scipy.io import loadmat
 
     try:

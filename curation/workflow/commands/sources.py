@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from curation.core.formats.schema import KINDS, Kind
 from curation.sources import registry
+from curation.sources.base import Source
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.workspace import Where, open_workspace
 
@@ -21,34 +22,33 @@ class SourceStatus:
     homepage: str
     expected: str
     caveat: str
+    mirror: str
+    """Where else to get it."""
+    checked: str
+    """Which of the real files its loader has met."""
 
 
 def sources(*, workspace: Where = None) -> list[SourceStatus]:
     """Every known dataset, and any of the user's own, with how much of it is ingested."""
-    ingested = open_workspace(workspace).sources()
-    described = {
-        **registry(),
-        **{name: describe_source(name, each.record.kind) for name, each in ingested.items()},
-    }
-    facts = (
-        "name",
-        "title",
-        "kind",
-        "published",
-        "terms",
-        "credit",
-        "homepage",
-        "expected",
-        "caveat",
+    statuses = {name: _status(source, None) for name, source in registry().items()}
+    for name, manifest in open_workspace(workspace).sources().items():
+        pictured = manifest.read("path")["path"].count()
+        statuses[name] = _status(describe_source(name, manifest.record.kind), pictured)
+    return sorted(statuses.values(), key=lambda status: (KINDS.index(status.kind), status.name))
+
+
+def _status(source: Source, ingested: int | None) -> SourceStatus:
+    return SourceStatus(
+        name=source.name,
+        title=source.title,
+        kind=source.kind,
+        published=source.published,
+        ingested=ingested,
+        terms=source.terms,
+        credit=source.credit,
+        homepage=source.homepage,
+        expected=source.expected,
+        caveat=source.caveat,
+        mirror=source.mirror,
+        checked=source.checked,
     )
-    return [
-        SourceStatus(
-            **{fact: getattr(source, fact) for fact in facts},
-            ingested=ingested[source.name].read("path")["path"].count()
-            if source.name in ingested
-            else None,
-        )
-        for source in sorted(
-            described.values(), key=lambda source: (KINDS.index(source.kind), source.name)
-        )
-    ]

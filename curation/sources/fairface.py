@@ -1,0 +1,118 @@
+"""FairFace: aligned Flickr faces with an age band, a gender and a race. It names no people.
+
+    fairface_label_train.csv, fairface_label_val.csv     file, age, gender, race, service_test
+    train/1.jpg, val/1.jpg                               224 pixels square, with a padding of 0.25
+
+A second download has a padding of 1.25, at 448 pixels and under the same names.
+Many copies of the labels went through Excel, which made dates of the bands 3-9 and 10-19.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+
+from curation.core.ages import MAX_AGE
+from curation.core.errors import DataError
+from curation.core.images import Picture, read_bytes
+from curation.sources.base import Download, File, LayoutError, Margin, Sample, Source
+from curation.sources.tables.cells import date_as_bands
+from curation.sources.tables.text import Row, table
+
+BANDS = {(0, 2), (3, 9), *((low, low + 9) for low in range(10, 70, 10)), (70, MAX_AGE)}
+TIGHT_SIDE = 224  # pixels, of a picture with the padding of 0.25
+# The median of the face detector's crops in such pictures is a centred square of 209 pixels.
+TIGHT_FRAMING = Margin(0.035, if_square=True)
+
+_PATH = re.compile(r"(?:.*/)?(train|val)/([0-9]+)\.\w+", re.IGNORECASE)
+
+
+def load(download: Download) -> Iterator[Sample]:
+    samples = _labels(download)
+    yield from samples.values()
+
+    keyed = [(key, file) for file in download.images if (key := _key(file.path))]
+    by_folder = defaultdict(list)
+    for _, file in keyed:
+        by_folder[posixpath.dirname(file.path)].append(file)
+    tight_folders = {folder for folder, files in by_folder.items() if _are_tight(files)}
+    tight_keys = {key for key, file in keyed if posixpath.dirname(file.path) in tight_folders}
+    for key, file in keyed:
+        sample = samples.get(key, Sample(key, None))
+        if posixpath.dirname(file.path) in tight_folders:
+            yield sample.at(file, TIGHT_FRAMING)
+        elif key in tight_keys:
+            download.skip(file, "other_form")
+        else:
+            yield sample.at(file)
+
+
+def _labels(download: Download) -> dict[str, Sample]:
+    samples: dict[str, Sample] = {}
+    for path in download.named(r".*(label|train|val).*\.csv"):
+        for row in table(path, "file", "age", "gender"):
+            sample = _sample(row)
+            if samples.setdefault(sample.key, sample) != sample:
+                raise row.error(f"{row['file']} was listed before, with other labels.")
+    if not samples:
+        raise LayoutError("no fairface_label_train.csv or fairface_label_val.csv with rows")
+    return samples
+
+
+def _sample(row: Row) -> Sample:
+    key = _key(row["file"].replace("\\", "/"))
+    if not key:
+        raise row.error(f'expected a file such as "train/1.jpg", and found "{row["file"]}".')
+    attributes: dict[str, str | bool] = {}
+    if row["race"]:
+        attributes["race"] = row["race"]
+    if row["service_test"].lower() in ("true", "false"):
+        attributes["service_test"] = row["service_test"].lower() == "true"
+    return Sample(
+        key,
+        None,
+        band=_band_from_date(row["age"]) or row.age("age"),
+        gender=row.gender("gender"),
+        official_split="train" if key.startswith("train") else "val",
+        attributes=attributes,
+    )
+
+
+@cache
+def _band_from_date(text: str) -> tuple[int, int] | None:
+    """The band that a spreadsheet made this date of. Only one reading is a band of FairFace."""
+    readings = BANDS.intersection(date_as_bands(text))
+    return readings.pop() if len(readings) == 1 else None
+
+
+def _key(path: str) -> str | None:
+    parts = _PATH.fullmatch(path)
+    return f"{parts[1].lower()}/{parts[2]}" if parts else None
+
+
+def _are_tight(files: list[File]) -> bool:
+    """Whether a folder's pictures have the padding of 0.25, by the first one that can be read."""
+    if "margin125" in files[0].folders[1].lower():
+        return False
+    for file in files:
+        with suppress(OSError, DataError):
+            picture = Picture(read_bytes(file.path))
+            return picture.width == picture.height == TIGHT_SIDE
+    return False
+
+
+SOURCE = Source(
+    name="fairface",
+    title="FairFace",
+    kind="face",
+    load=load,
+    expected='"fairface_label_train.csv" and "fairface_label_val.csv" with folders train and val',
+    published=97_698,
+    homepage="https://github.com/joojs/fairface",
+    terms="CC BY 4.0",
+    credit="Kärkkäinen and Joo, 2021",
+    caveat="The two label files are a separate download. The padding of 0.25 ingests fastest.",
+    checked="all labels, and 45,000 pictures with the padding of 0.25",
+)

@@ -1,0 +1,112 @@
+"""Market-1501: 1,501 pedestrians seen by six cameras, with attributes for each person.
+
+    bounding_box_train/0002_c1s1_000451_03.jpg     person, camera, sequence, frame, box
+    bounding_box_test/, query/, gt_bbox/           more of the same; gt_bbox has train and test
+    market_attribute.mat                           a second download: train and test, by person
+
+The persons -1 and 0000 are false detections. Ages are words with no years, so they are attributes.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from curation.core.formats.schema import Gender, Split
+from curation.sources.base import Download, LayoutError, Sample, Source
+from curation.sources.tables.matlab import variables
+
+FOLDERS = ("bounding_box_train", "bounding_box_test", "query", "gt_bbox")
+SPLITS: tuple[Split, ...] = ("train", "test")
+JUNK = ("-1", "0000")
+GENDERS: dict[int, Gender] = {1: "male", 2: "female"}
+# The fields that are not no (1) or yes (2): each one's attribute, and what its codes stand for.
+WORDS = {
+    "age": ("age_group", {1: "young", 2: "teenager", 3: "adult", 4: "old"}),
+    "hair": ("hair", {1: "short", 2: "long"}),
+    "up": ("sleeves", {1: "long", 2: "short"}),
+    "down": ("lower_length", {1: "long", 2: "short"}),
+    "clothes": ("lower_type", {1: "dress", 2: "pants"}),
+}
+
+_YES = 2
+_NAME = re.compile(r"(?P<person>-1|\d{4})_c(?P<camera>\d)s\d+_\d+_\d+", re.IGNORECASE)
+
+
+def load(download: Download) -> Iterator[Sample]:
+    label_files = download.named(r"market_attribute\.mat")
+    if not label_files:
+        raise LayoutError("no market_attribute.mat")
+    people = {sample.key: sample for path in label_files for sample in _people(path)}
+    pictured = set()
+    for file in download.images:
+        stem = file.name.partition(".")[0]  # a few names end in .jpg.jpg
+        # Names repeat between query and gt_bbox. Repackagers add a folder for each person.
+        folders = [folder.lower() for folder in file.folders[:2] if folder.lower() in FOLDERS]
+        key = "/".join([*folders[:1], stem])
+        name = _NAME.fullmatch(stem)
+        if not name:
+            yield Sample(key, file, bad_name=True)
+        elif name["person"] in JUNK:
+            yield Sample(key, file, excluded="junk")
+        else:
+            person = name["person"]
+            pictured.add(person)
+            labels = people.get(person, Sample(person, None, subject=person))
+            attributes = {"camera": name["camera"], **(labels.attributes or {})}
+            yield replace(labels, key=key, file=file, attributes=attributes)
+    yield from (sample for person, sample in people.items() if person not in pictured)
+
+
+def _people(path: Path) -> Iterator[Sample]:
+    with variables(path) as content:
+        for split in SPLITS:
+            # The two splits have their fields in different orders.
+            fields = content["market_attribute"][split]
+            columns = [np.atleast_1d(values).tolist() for values in fields.values()]
+            for values in zip(*columns, strict=True):
+                codes = dict(zip(fields, values, strict=True))
+                person = codes.pop("image_index")
+                gender = GENDERS.get(codes.pop("gender"))
+                yield Sample(
+                    person,
+                    None,
+                    gender=gender,
+                    subject=person,
+                    official_split=split,
+                    attributes=_attributes(codes),
+                )
+
+
+def _attributes(codes: dict[str, int]) -> dict[str, str | bool]:
+    attributes: dict[str, str | bool] = {}
+    for field, code in codes.items():
+        if field in WORDS:
+            name, words = WORDS[field]
+            attributes[name] = words[code]
+        elif code == _YES:
+            attributes[field] = True
+    return attributes
+
+
+SOURCE = Source(
+    name="market1501",
+    title="Market-1501",
+    kind="body",
+    load=load,
+    expected=(
+        '"market_attribute.mat" with pictures such as "bounding_box_train/0002_c1s1_000451_03.jpg"'
+    ),
+    published=61_295,
+    homepage="https://zheng-lab.cecs.anu.edu.au/Project/project_reid.html",
+    terms="research; no redistribution",
+    credit="Zheng et al., 2015; attributes by Lin et al., 2019",
+    aliases=("market", "Market-1501-v15", "market_attribute", "Market-1501_Attribute"),
+    caveat=(
+        "Genders are a second download, market_attribute.mat, "
+        "from https://github.com/vana77/Market-1501_Attribute"
+    ),
+    checked="all pictures and labels",
+)
