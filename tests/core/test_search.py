@@ -12,12 +12,30 @@ def planted(count, copies):
     return np.rint(127 * rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.int8)
 
 
-@pytest.mark.parametrize("all_pairs_up_to", [10**6, 0], ids=["all pairs", "forest"])
-def test_planted_copies_are_found_and_nothing_else(monkeypatch, all_pairs_up_to):
-    monkeypatch.setattr(search, "ALL_PAIRS_UP_TO", all_pairs_up_to)
-    monkeypatch.setattr(search, "LEAF", 128)
+@pytest.mark.parametrize("scan", [10**6, 1024], ids=["all pairs", "cells"])
+def test_planted_copies_are_found_and_nothing_else(monkeypatch, scan):
+    monkeypatch.setattr(search, "COPY_SCAN", scan)
+    monkeypatch.setattr(search, "CELL", 64)
     found = search.nearest_pairs(planted(3000, 200), np.arange(3000), 0.87, 3).tolist()
     assert found == [[row, row + 1] for row in range(0, 400, 2)]
+
+
+def test_a_small_search_is_exact_and_gives_the_nearest_first():
+    vectors = planted(2500, 0)
+    found = search.nearest(vectors[:50], vectors, 10, scan=2500)
+    products = vectors[:50].astype(int) @ vectors.T.astype(int)
+    assert (found.products == -np.sort(-products)[:, :10]).all()
+    assert (np.take_along_axis(products, found.rows, axis=1) == found.products).all()
+
+
+def test_the_number_of_threads_changes_nothing(monkeypatch):
+    monkeypatch.setattr(search, "CELL", 64)
+    vectors = planted(500, 50).repeat(4, axis=0)  # many ties
+    found = []
+    for threads in (1, 3):
+        monkeypatch.setattr(search, "cores", lambda threads=threads: threads)
+        found.append(search.nearest(vectors, vectors, 6, scan=256).rows)
+    assert (found[0] == found[1]).all()
 
 
 def test_rows_of_one_label_are_never_paired():
@@ -26,7 +44,7 @@ def test_rows_of_one_label_are_never_paired():
 
 
 def test_ten_thousand_copies_give_pairs_in_proportion():
-    assert (
-        len(search.nearest_pairs(planted(1, 0).repeat(10_000, axis=0), np.arange(10_000), 0.87, 3))
-        <= 30_000
-    )
+    copies = planted(1, 0).repeat(10_000, axis=0)
+    pairs = search.nearest_pairs(copies, np.arange(10_000), 0.87, 3)
+    assert len(pairs) <= 30_000
+    assert len(np.unique(pairs)) == 10_000

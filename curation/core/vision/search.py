@@ -1,137 +1,189 @@
-"""Finding each descriptor's nearest others, in time that grows with their number and not with its square.
+"""Finding each vector's nearest others, in time that grows with their number and not its square.
 
-A seeded forest of random-projection trees sorts the descriptors into small leaves, and within a leaf every cosine is
-computed exactly. A small set is one leaf. All sums are of small integers, so no result depends on a thread count.
+K-means sorts the vectors into cells, and a query is compared with the vectors of its nearest cells
+(an inverted file). Vectors are signed bytes, so all sums are exact and no result depends on the
+number of threads.
 """
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from curation.core.vision.matching import UNIT, Descriptors, products
-from curation.core.workers import Workers, cores
+from curation.core.vision.matching import ODD_FROM, UNIT, Descriptors
+from curation.core.workers import cores
 
 Rows = NDArray[np.intp]
-Block = tuple[Rows, Rows]
-Found = tuple[
-    Rows, Rows, NDArray[np.float32]
-]  # rows, one column for each, and their cosines times UNIT
+Vectors = NDArray[np.int8]  # one a row, all of about one length
+Labels = NDArray[np.integer]
+Floats = NDArray[np.float32]
 
-LEAF = 1024
-TREES = 24
-ALL_PAIRS_UP_TO = LEAF * TREES  # below this, all pairs cost less than the forest
+CELL = 256  # vectors in a cell, on average
+COPY_SCAN = 4096  # enough for descriptors as close as a copy's
+_BLOCK = 512  # queries in one matrix product
+_TRAINING_ROWS = 32  # for each cell
+_TRAINING_ROUNDS = 4
+
+
+class Neighbours(NamedTuple):
+    """A line for each query, nearest first. Places that stay empty have the row -1."""
+
+    rows: Rows
+    products: Floats
+
+
+def nearest(
+    queries: Vectors,
+    vectors: Vectors,
+    count: int,
+    *,
+    scan: int,
+    labels: tuple[Labels, Labels] | None = None,
+    floor: float = -np.inf,
+    odd_from: int | None = None,
+) -> Neighbours:
+    """The vectors that have the greatest products with each query.
+
+    Args:
+        queries: What to find neighbours for.
+        vectors: What to find them among.
+        count: How many neighbours a query gets at most.
+        scan: With about how many vectors a query is compared. Up to this many, the search is exact.
+        labels: Those of the queries and of the vectors. A neighbour must have another label.
+        floor: A neighbour's product must be above this.
+        odd_from: A mirror flips the sign of the terms from this one on. If given, each vector also
+            stands for its mirror image.
+    """
+    found = Neighbours(
+        np.full((len(queries), count), -1, np.intp),
+        np.full((len(queries), count), floor, np.float32),
+    )
+
+    def search(share: Rows) -> None:
+        for asking, cell in _blocks(queries, share, cells, scan // CELL, odd_from):
+            block = products(queries[asking], vectors[cell], odd_from)
+            improves = block.max(axis=1) > found.products[asking].min(axis=1)
+            asking = asking[improves]
+            block = block[improves]
+            if labels:
+                block[labels[0][asking, None] == labels[1][cell]] = -np.inf
+            _merge(found, asking, cell, block)
+
+    shares = np.array_split(np.arange(len(queries)), cores())
+    with threadpool_limits(1), ThreadPoolExecutor(len(shares)) as threads:
+        cells = _cells(vectors, scan, odd_from, threads)
+        list(threads.map(search, shares))
+    found.rows[found.products <= floor] = -1
+    order = np.lexsort((found.rows, -found.products))
+    return Neighbours(*(np.take_along_axis(part, order, axis=1) for part in found))
 
 
 def nearest_pairs(
-    descriptors: Descriptors,
-    labels: NDArray[np.integer],
-    min_cosine: float,
-    neighbours: int,
-    seed: int = 0,
+    descriptors: Descriptors, labels: Labels, min_cosine: float, neighbours: int
 ) -> Rows:
-    """Sorted pairs of row numbers: each row with its nearest among those of another label, mirrored or not."""
-    best = np.full((len(descriptors), neighbours), min_cosine * UNIT, np.float32)
-    others = np.full(best.shape, -1, np.intp)
-
-    def close_in(blocks: list[Block]) -> list[Found]:
-        found: list[Found] = []
-        for rows, columns in blocks:
-            cosines = products(descriptors[rows], descriptors[columns])
-            if rows is columns:
-                np.fill_diagonal(cosines, -1)
-            else:
-                found += _nearest(cosines.T, columns, rows, labels, min_cosine * UNIT, neighbours)
-            found += _nearest(cosines, rows, columns, labels, min_cosine * UNIT, neighbours)
-        return found
-
-    with ThreadPoolExecutor(cores()) as threads, threadpool_limits(1):
-        for found in Workers(threads, cores()).map(close_in, _blocks(descriptors, seed)):
-            for (
-                rows,
-                columns,
-                cosines,
-            ) in found:  # in a fixed order, so that ties fall the same way every time
-                worst = best[rows].argmin(axis=1)
-                new = (cosines > best[rows, worst]) & (others[rows] != columns[:, None]).all(axis=1)
-                best[rows[new], worst[new]], others[rows[new], worst[new]] = (
-                    cosines[new],
-                    columns[new],
-                )
-    rows, places = np.nonzero(others >= 0)
-    return np.unique(np.sort(np.column_stack([rows, others[rows, places]]), axis=1), axis=0)
-
-
-def _nearest(
-    cosines: NDArray[np.float32],
-    rows: Rows,
-    columns: Rows,
-    labels: NDArray[np.integer],
-    least: float,
-    count: int,
-) -> Iterator[Found]:
-    """Each row's nearest column above `least`, then its second nearest, and so on."""
-    close = cosines.max(axis=1) > least
-    rows, cosines = rows[close], cosines[close]
-    cosines[labels[rows, None] == labels[columns]] = -1
-    for _ in range(count):
-        nearest = np.arange(len(rows)), cosines.argmax(axis=1)
-        if not (close := cosines[nearest] > least).any():
-            return
-        yield rows[close], columns[nearest[1][close]], cosines[nearest][close]
-        cosines[nearest] = -1
-        rows, cosines = rows[close], cosines[close]
-
-
-def _blocks(descriptors: Descriptors, seed: int) -> Iterator[list[Block]]:
-    """The rows and columns to compare, in lists that are each worth a task."""
-    everything = np.arange(len(descriptors))
-    if len(descriptors) <= ALL_PAIRS_UP_TO:
-        tiles = [everything[start : start + LEAF // 2] for start in everything[:: LEAF // 2]]
-        yield from (
-            [(rows, columns) for columns in tiles[number:]] for number, rows in enumerate(tiles)
-        )
-        return
-    for tree in range(TREES):
-        leaves = [
-            (leaf, leaf) for leaf in _leaves(descriptors, np.random.default_rng([seed, tree]))
-        ]
-        yield from (leaves[start : start + 8] for start in range(0, len(leaves), 8))
-
-
-def _leaves(descriptors: Descriptors, random: np.random.Generator) -> list[Rows]:
-    """Halve the rows again and again, each level along its own direction, into equal leaves of at most `LEAF`."""
-    count = -(-len(descriptors) // LEAF)
-    places = _project(descriptors, (count - 1).bit_length(), random)
-
-    def divide(rows: Rows, leaves: int, level: int) -> list[Rows]:
-        if leaves == 1:
-            return [rows]
-        rows = rows[np.argsort(places[level, rows], kind="stable")]
-        cut = len(rows) * (leaves // 2) // leaves
-        return divide(rows[:cut], leaves // 2, level + 1) + divide(
-            rows[cut:], leaves - leaves // 2, level + 1
-        )
-
-    return divide(np.arange(len(descriptors)), count, 0)
-
-
-def _project(
-    descriptors: Descriptors, levels: int, random: np.random.Generator
-) -> NDArray[np.float32]:
-    """Each row's place along `levels` directions; a mirror image has the same place.
-
-    A direction is the difference of two rows, so it follows the ways in which these pictures differ.
-    """
-    ends = (
-        descriptors[random.integers(len(descriptors), size=(2, levels))] // 2
-    )  # so that a difference fits a byte
-    directions = ends[0] - ends[1]
-    return np.hstack(
-        [
-            products(directions, descriptors[at : at + 4096])
-            for at in range(0, len(descriptors), 4096)
-        ]
+    """Sorted pairs of row numbers: each row with its nearest of another label, mirrored or not."""
+    found = nearest(
+        descriptors,
+        descriptors,
+        neighbours,
+        scan=COPY_SCAN,
+        labels=(labels, labels),
+        floor=min_cosine * UNIT,
+        odd_from=ODD_FROM,
     )
+    rows, places = np.nonzero(found.rows >= 0)
+    pairs = np.column_stack([rows, found.rows[rows, places]])
+    return np.unique(np.sort(pairs, axis=1), axis=0)
+
+
+def products(a: Vectors, b: Vectors, odd_from: int | None = None) -> Floats:
+    """The product of each of `a` with each of `b`, or with its mirror image if that is greater."""
+    left = a.astype(np.float32)
+    right = b.astype(np.float32).T
+    if odd_from is None:
+        return left @ right
+    result = left[:, odd_from:] @ right[odd_from:]
+    np.abs(result, out=result)
+    result += left[:, :odd_from] @ right[:odd_from]
+    return result
+
+
+def _merge(found: Neighbours, asking: Rows, cell: Rows, block: Floats) -> None:
+    """Keep the best of each query's neighbours so far and of its line in the block."""
+    count = found.rows.shape[1]
+    candidates = np.hstack([found.products[asking], block])
+    best = np.argpartition(candidates, -count, axis=1)[:, -count:]
+    earlier = np.take_along_axis(found.rows[asking], best.clip(max=count - 1), axis=1)
+    found.rows[asking] = np.where(best < count, earlier, cell[(best - count).clip(min=0)])
+    found.products[asking] = np.take_along_axis(candidates, best, axis=1)
+
+
+class _Cells(NamedTuple):
+    members: list[Rows]
+    centres: Vectors | None
+    """None if every query is compared with every cell."""
+
+
+def _cells(
+    vectors: Vectors, scan: int, odd_from: int | None, threads: ThreadPoolExecutor
+) -> _Cells:
+    if len(vectors) <= scan:
+        return _Cells(_pieces(np.arange(len(vectors)), 8 * CELL), None)
+
+    def cell_of(rows: Vectors) -> Rows:
+        blocks = (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))
+        chosen = threads.map(lambda block: products(block, centres, odd_from).argmax(1), blocks)
+        return np.concatenate(list(chosen))
+
+    count = len(vectors) // CELL
+    sample = vectors[np.random.default_rng(0).permutation(len(vectors))[: count * _TRAINING_ROWS]]
+    centres = sample[:count]
+    for _ in range(_TRAINING_ROUNDS):
+        centres = _means(sample, cell_of(sample), centres, odd_from)
+    # A large cell is cut up, so that thousands of copies cost no more than other pictures.
+    cells = [_pieces(rows, 2 * CELL) for rows in _rows_by_value(cell_of(vectors), count)]
+    members = [piece for pieces in cells for piece in pieces]
+    return _Cells(members, centres.repeat([len(pieces) for pieces in cells], axis=0))
+
+
+def _means(sample: Vectors, cell: Rows, centres: Vectors, odd_from: int | None) -> Vectors:
+    """The mean direction of each cell's vectors, at the length that vectors have."""
+    members = sample.astype(np.int32)
+    if odd_from is not None:
+        mirrored = (members * centres[cell])[:, odd_from:].sum(axis=1) < 0
+        members[mirrored, odd_from:] *= -1
+    sums = centres.astype(np.int32)  # so that an empty cell keeps its centre
+    np.add.at(sums, cell, members)
+    length = np.linalg.norm(members, axis=1).mean()
+    scaled = sums * length / np.linalg.norm(sums, axis=1, keepdims=True).clip(min=1)
+    return np.asarray(np.rint(scaled).clip(-127, 127), np.int8)
+
+
+def _blocks(
+    queries: Vectors, share: Rows, cells: _Cells, probes: int, odd_from: int | None
+) -> Iterator[tuple[Rows, Rows]]:
+    """The queries and the vectors to compare. A query meets its cells in the order of the cells."""
+    askers = [share] * len(cells.members)
+    if cells.centres is not None and len(share):
+        chosen = np.empty((len(share), probes), np.int32)
+        for start in range(0, len(share), _BLOCK):
+            block = products(queries[share[start : start + _BLOCK]], cells.centres, odd_from)
+            chosen[start : start + _BLOCK] = np.argpartition(block, -probes, axis=1)[:, -probes:]
+        places = _rows_by_value(chosen.ravel(), len(cells.members))
+        askers = [share[each // probes] for each in places]
+    for asking, cell in zip(askers, cells.members, strict=True):
+        for block_of_queries in _pieces(asking, _BLOCK):
+            yield block_of_queries, cell
+
+
+def _rows_by_value(values: Labels, count: int) -> list[Rows]:
+    """For each number below `count`, the rows that have it."""
+    ends = np.bincount(values, minlength=count).cumsum()
+    return np.split(np.argsort(values, kind="stable"), ends[:-1])
+
+
+def _pieces(rows: Rows, size: int) -> list[Rows]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from curation.core.formats.schema import Kind
 from curation.core.images import decode
@@ -9,29 +10,45 @@ from curation.core.vision import matching
 from curation.core.vision.framing import cut
 from curation.steps.pictures import SourceFile
 
+# Least scores. Two people's aligned faces reach about 0.87, and their bodies about 0.8.
 SIMILAR = 0.89
+SIMILAR_BODY = 0.83
+SIMILAR_IN_MOST = 0.96
 COPY = 0.925
-# Two frames of a still camera share nearly all their detail, so a body or a scene must also agree in every patch.
+# Two frames of a still camera share nearly all their detail, so a body or a scene must also agree
+# in every patch.
 STILL_CAMERA_COPY = 0.98
 STILL_CAMERA_PATCH = 0.35
 
 Verdict = tuple[str | None, float]
 
 
-def verify(kind: Kind, pairs: Sequence[tuple[SourceFile, ...]]) -> list[Verdict]:
+class Pair(NamedTuple):
+    a: SourceFile
+    b: SourceFile
+    warp: matching.Warp | None
+    """How their descriptors lined up, if they had to be aligned."""
+
+
+def verify(kind: Kind, pairs: Sequence[Pair]) -> list[Verdict]:
     """`copy`, `similar` or None for each pair, with its score."""
 
     @cache
     def thumbnail(file: SourceFile) -> matching.Thumbnail:
-        return matching.thumbnail(cut(decode(file.read()), file.crop))
+        return matching.thumbnail(cut(decode(file.read()), file.crop), whole=file.crop is None)
 
-    return [_verdict(kind, *matching.compare(thumbnail(a), thumbnail(b))) for a, b in pairs]
+    likenesses = [matching.compare(thumbnail(a), thumbnail(b), warp) for a, b, warp in pairs]
+    return [(_match(kind, likeness), round(likeness.score, 4)) for likeness in likenesses]
 
 
-def _verdict(kind: Kind, score: float, worst_patch: float) -> Verdict:
-    is_copy = (
-        score >= COPY
-        if kind == "face"
-        else score >= STILL_CAMERA_COPY and worst_patch <= STILL_CAMERA_PATCH
-    )
-    return "copy" if is_copy else "similar" if score >= SIMILAR else None, round(score, 4)
+def _match(kind: Kind, likeness: matching.Likeness) -> str | None:
+    if kind == "face":
+        is_copy = likeness.score >= COPY
+    else:
+        is_copy = likeness.score >= STILL_CAMERA_COPY and likeness.worst_patch <= STILL_CAMERA_PATCH
+    if is_copy:
+        return "copy"
+    least = SIMILAR_BODY if kind == "body" else SIMILAR
+    if likeness.score >= least or likeness.most >= SIMILAR_IN_MOST:
+        return "similar"
+    return None

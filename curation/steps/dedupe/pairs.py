@@ -1,6 +1,6 @@
 """Finding the pairs of samples that are one photo, or nearly."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,19 +10,39 @@ from pydantic import Field
 from curation.core.formats.schema import SAME_PHOTO_MATCHES
 from curation.core.settings import Settings
 from curation.core.vision import matching
-from curation.core.vision.search import Rows, nearest_pairs
+from curation.core.vision.alignment import align
+from curation.core.vision.search import Floats, Labels, Rows, nearest_pairs
 from curation.core.workers import Engine, progress
-from curation.steps.dedupe.compare import Verdict, verify
+from curation.steps.dedupe.compare import Pair, Verdict, verify
+from curation.steps.dedupe.twins import exact_pairs, repeated_for_twins, with_first_twin
 from curation.steps.frames import PAIR_TYPES, components, source_of
 from curation.steps.pictures import Roots, chunk_size, source_files
 
-VERSION = 1
+VERSION = 2
+COLUMNS = (
+    "sample_id",
+    "source",
+    "kind",
+    "path",
+    "sha256",
+    "width",
+    "height",
+    "crop",
+    "descriptor",
+    "excluded",
+)
 
 NEIGHBOURS = 3
 MIN_COSINE = 0.88
-_ALL_PAIRS_UP_TO = 8  # files with the same bytes
+# Aligned faces resemble each other more than bodies do, so fewer of their pairs are worth a look.
+MIN_ALIGNED_COSINE = {"face": 0.87, "body": 0.8, "scene": 0.8}
 
 SAME_PHOTO = pl.col("match").is_in(SAME_PHOTO_MATCHES)
+# A chip is a face that its dataset has cut out and aligned, so that the whole picture is its crop.
+_IS_CHIP = (pl.col("kind") == "face") & (
+    (pl.col("crop").struct["width"] == pl.col("width"))
+    & (pl.col("crop").struct["height"] == pl.col("height"))
+).fill_null(False)
 
 
 class DedupeSettings(Settings):
@@ -31,109 +51,113 @@ class DedupeSettings(Settings):
 
 
 def pairs_within(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFrame:
-    """The matches in one source. Of files with the same bytes, only the first is searched and compared."""
-    rows = _readable(rows)
-    distinct = rows.filter(pl.col("sha256").is_first_distinct())
-    found = _search(
-        distinct, np.arange(len(distinct)), partial(_verify_all, distinct, roots, engine)
-    )
-    return _with_twins(pl.concat([_exact_pairs(rows), found]), rows)
+    """The matches in one source. Of twins, only the first is searched and compared."""
+    rows = _comparable(rows)
+    distinct = rows.filter(pl.col("twin").is_first_distinct())
+    files = distinct["sha256"].rank("dense").to_numpy()
+    found = _Search(distinct, files, roots, engine).matches()
+    return repeated_for_twins(pl.concat([exact_pairs(rows), found]), rows)
 
 
 def pairs_across(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFrame:
     """The matches between sources."""
-    rows = _readable(rows)
-    distinct = rows.filter(pl.struct("source", "sha256").is_first_distinct())
-    found = _search(
-        distinct,
-        distinct["source"].rank("dense").to_numpy(),
-        partial(_verify_all, distinct, roots, engine),
-    )
-    pairs = _with_twins(pl.concat([_exact_pairs(distinct), found]), rows)
+    rows = _comparable(rows)
+    distinct = rows.filter(pl.struct("source", "twin").is_first_distinct())
+    sources = distinct["source"].rank("dense").to_numpy()
+    found = _Search(distinct, sources, roots, engine).matches()
+    pairs = repeated_for_twins(pl.concat([exact_pairs(distinct), found]), rows)
     return pairs.filter(source_of("sample_a") != source_of("sample_b"))
 
 
-def _with_twins(pairs: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    """Repeat each pair for the files with the same bytes, unless they are so many that pairs would be their square."""
-    same = ["source", "sha256"]
-    twins = rows.select(*same, twin="sample_id").filter(
-        pl.len().over(same).is_between(2, _ALL_PAIRS_UP_TO)
-    )
-    twins = twins.join(twins.rename({"twin": "sample_id"}), on=same).select("sample_id", "twin")
-    for end in ("sample_a", "sample_b"):
-        pairs = pairs.join(
-            twins, left_on=end, right_on="sample_id", how="left", maintain_order="left"
-        )
-        pairs = pairs.with_columns(pl.coalesce("twin", end).alias(end)).drop("twin")
-    ends = "sample_a", "sample_b"
-    pairs = pairs.with_columns(sample_a=pl.min_horizontal(ends), sample_b=pl.max_horizontal(ends))
-    return (
-        pairs.filter(pl.col("sample_a") != pl.col("sample_b")).unique(ends, keep="first").sort(ends)
-    )
+def _comparable(rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.filter(pl.col("descriptor").is_not_null(), pl.col("excluded").ne_missing("blank"))
+    return with_first_twin(rows.sort("sample_id"))
 
 
-def _readable(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.filter(pl.col("descriptor").is_not_null()).sort("sample_id")
+@dataclass(frozen=True)
+class _Search:
+    """A search for matches between rows of different labels.
 
-
-def _exact_pairs(rows: pl.DataFrame) -> pl.DataFrame:
-    pairs = rows.select(
-        sample_a=pl.col("sample_id").first().over("sha256"),
-        sample_b="sample_id",
-        match=pl.lit("exact"),
-        score=1.0,
-    )
-    return pairs.filter(pl.col("sample_a") != pl.col("sample_b"))
-
-
-def _search(
-    rows: pl.DataFrame, labels: Rows, verify: Callable[[Rows], pl.DataFrame]
-) -> pl.DataFrame:
-    """Verify each row's nearest rows of another label.
-
-    A photo with many copies fills all its rows' places with each other, which could hide a second such cluster. So the
-    rows that matched are searched again, looking past the copies already joined, until nothing more joins.
+    Its tables of pairs have the row numbers `a` and `b`, a `match` that may be null, and a `score`.
     """
-    descriptors = matching.stack(rows["descriptor"])
-    found = verify(tried := nearest_pairs(descriptors, labels, MIN_COSINE, NEIGHBOURS))
-    fresh = found
-    while len(fresh):
-        a, b = found["a"].to_numpy(), found["b"].to_numpy()
-        matched, joined = np.union1d(a, b), components(len(rows), [(a, b)])
-        pairs = matched[
-            nearest_pairs(descriptors[matched], joined[matched], MIN_COSINE, NEIGHBOURS)
-        ]
-        pairs = pairs[
-            (labels[pairs[:, 0]] != labels[pairs[:, 1]])
-            & ~np.isin(pairs @ (len(rows), 1), tried @ (len(rows), 1))
-        ]
-        fresh, tried = verify(pairs), np.concatenate([tried, pairs])
-        found = pl.concat([found, fresh])
-    ids = rows["sample_id"]
-    named = found.with_columns(sample_a=ids.gather(found["a"]), sample_b=ids.gather(found["b"]))
-    return named.select(PAIR_TYPES.names())
 
+    rows: pl.DataFrame
+    labels: Labels
+    roots: Roots
+    engine: Engine
 
-def _verify_all(rows: pl.DataFrame, roots: Roots, engine: Engine, pairs: Rows) -> pl.DataFrame:
-    """The pairs that match, as row numbers `a` and `b` with `match` and `score`."""
-    verdicts: list[Verdict] = []
-    if len(pairs):
-        size = chunk_size(rows.select("width", "height")[pairs[:, 0]])
-        jobs = (
-            list(
-                zip(
-                    *(source_files(rows[ends], roots) for ends in pairs[start : start + size].T),
-                    strict=True,
-                )
-            )
-            for start in range(0, len(pairs), size)
-        )
-        with (
-            engine.start(2 * len(pairs)) as workers,
-            progress("Comparing", len(pairs), "pair") as bar,
-        ):
-            for chunk in workers.map(partial(verify, rows["kind"][0]), jobs):
-                verdicts += chunk
-                bar.update(len(chunk))
-    found = pl.DataFrame(verdicts, {"match": pl.String, "score": pl.Float64}, orient="row")
-    return found.with_columns(a=pairs[:, 0], b=pairs[:, 1]).drop_nulls("match")
+    def matches(self) -> pl.DataFrame:
+        if len(self.rows) < 2:
+            return pl.DataFrame(schema=PAIR_TYPES)
+        descriptors = matching.stack(self.rows["descriptor"])
+        tried = self._verified(nearest_pairs(descriptors, self.labels, MIN_COSINE, NEIGHBOURS))
+        tried = pl.concat([tried, self._framed_otherwise(descriptors, tried)])
+        found = self._with_hidden(descriptors, tried).drop_nulls("match")
+        ids = self.rows["sample_id"]
+        found = found.with_columns(sample_a=ids.gather(found["a"]), sample_b=ids.gather(found["b"]))
+        return found.select(PAIR_TYPES.names())
+
+    def _framed_otherwise(
+        self, descriptors: matching.Descriptors, tried: pl.DataFrame
+    ) -> pl.DataFrame:
+        """The pairs that line up only after a shift, a zoom or a tilt.
+
+        This costs several times as much as reading a chip, and two chips are framed alike anyway.
+        So a chip is looked for, but does not look.
+        """
+        kind = self.rows["kind"][0]
+        asking = np.flatnonzero(~self.rows.select(_IS_CHIP).to_series().to_numpy())
+        labels = (self.labels[asking], self.labels)
+        aligned = align(descriptors[asking], descriptors, kind, MIN_ALIGNED_COSINE[kind], labels)
+        best_first = np.argsort(-aligned.cosines, kind="stable")
+        pairs = np.column_stack([aligned.rows, asking[aligned.queries]])[best_first]
+        new = self._new(pairs, tried.drop_nulls("match"))
+        return self._verified(pairs[new], aligned.warps[best_first][new])
+
+    def _with_hidden(self, descriptors: matching.Descriptors, tried: pl.DataFrame) -> pl.DataFrame:
+        """Search the rows that matched again, past those already joined, until no more join.
+
+        The many copies of one photo are each other's nearest, and could hide more of its copies.
+        """
+        latest = tried
+        while latest["match"].count():
+            a, b = tried.drop_nulls("match").select("a", "b").to_numpy().T
+            matched = np.union1d(a, b)
+            joined = components(len(self.rows), [(a, b)])[matched]
+            pairs = matched[nearest_pairs(descriptors[matched], joined, MIN_COSINE, NEIGHBOURS)]
+            pairs = pairs[self.labels[pairs[:, 0]] != self.labels[pairs[:, 1]]]
+            latest = self._verified(pairs[self._new(pairs, tried)])
+            tried = pl.concat([tried, latest])
+        return tried
+
+    def _new(self, pairs: Rows, known: pl.DataFrame) -> Rows:
+        """The place of each pair's first mention, either way round, unless it is known."""
+
+        def numbers(ends: Rows) -> Rows:
+            return np.asarray(ends.min(axis=1) * len(self.rows) + ends.max(axis=1))
+
+        distinct, places = np.unique(numbers(pairs), return_index=True)
+        return places[~np.isin(distinct, numbers(known.select("a", "b").to_numpy()))]
+
+    def _verified(self, pairs: Rows, warps: Floats | None = None) -> pl.DataFrame:
+        def job(chunk: slice) -> list[Pair]:
+            a, b = (source_files(self.rows[ends], self.roots) for ends in pairs[chunk].T)
+            return list(map(Pair, a, b, [None] * len(a) if warps is None else warps[chunk]))
+
+        verdicts: list[Verdict] = []
+        if len(pairs):
+            size = chunk_size(self.rows.select("width", "height")[pairs[:, 0]])
+            jobs = (job(slice(start, start + size)) for start in range(0, len(pairs), size))
+            with (
+                self.engine.start(2 * len(pairs)) as workers,
+                progress("Comparing", len(pairs), "pair") as bar,
+            ):
+                for done in workers.map(partial(verify, self.rows["kind"][0]), jobs):
+                    verdicts += done
+                    bar.update(len(done))
+        found = pl.DataFrame(verdicts, {"match": pl.String, "score": pl.Float64}, orient="row")
+        found = found.with_columns(a=pairs[:, 0], b=pairs[:, 1])
+        # Samples in one file are twins, or else two people.
+        files = self.rows["sha256"]
+        one_file = files.gather(found["a"]) == files.gather(found["b"])
+        return found.with_columns(match=pl.when(~one_file).then("match"))

@@ -6,22 +6,10 @@ import polars as pl
 
 from curation.core.errors import DamagedError
 from curation.core.formats.schema import PAIRS
-from curation.steps.dedupe.pairs import VERSION, DedupeSettings, pairs_across, pairs_within
+from curation.steps.dedupe.pairs import COLUMNS, VERSION, DedupeSettings, pairs_across, pairs_within
 from curation.workflow.stage import Stage, Task
 from curation.workflow.store import Manifest, Record
 from curation.workflow.workspace import Workspace
-
-_COLUMNS = (
-    "sample_id",
-    "source",
-    "kind",
-    "path",
-    "sha256",
-    "width",
-    "height",
-    "crop",
-    "descriptor",
-)
 
 
 def _make(task: Task[DedupeSettings]) -> pl.DataFrame:
@@ -29,7 +17,7 @@ def _make(task: Task[DedupeSettings]) -> pl.DataFrame:
     sources = space.sources(task.kind).values()
     found = [_within(task, source) for source in sources]
     if len(sources) > 1:
-        rows = pl.concat(source.read(*_COLUMNS) for source in sources)
+        rows = pl.concat(source.read(*COLUMNS) for source in sources)
         found.append(pairs_across(rows, space.roots(task.kind), space.engine))
     pairs = pl.concat(found).sort("sample_a", "sample_b")
     task.write(pairs)
@@ -44,7 +32,7 @@ def _within(task: Task[DedupeSettings], source: Manifest) -> pl.DataFrame:
     with suppress(DamagedError):  # or missing
         if not cached.record.difference(record):
             return cached.read()
-    pairs = pairs_within(source.read(*_COLUMNS), space.roots(task.kind), space.engine)
+    pairs = pairs_within(source.read(*COLUMNS), space.roots(task.kind), space.engine)
     cached.path.unlink(missing_ok=True)
     cached.write(pairs, record)
     return pairs
