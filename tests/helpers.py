@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from curation.demo.drawing import Person, portrait
 from curation.steps.frames import MANIFEST_TYPES, PAIR_TYPES
-from curation.steps.split import corrections
-from curation.steps.split import lists as split_lists
-from curation.steps.split import pool as split
+from curation.steps.split.pool import make_pool
+from curation.steps.split.settings import SplitSettings
 from curation.workflow.store import Manifest
 
 
@@ -72,13 +71,20 @@ def pairs_of(*pairs):
     )
 
 
-def pooled(*sources, pairs=None, method="drawn", **settings):
-    named = {rows["source"][0]: rows for rows in sources}
-    pairs = pairs_of() if pairs is None else pairs
-    options = split.SplitSettings(**settings)
-    return split.pool(
-        named, dict.fromkeys(named, method), pairs, options, 5, split_lists.NONE, corrections.NONE
+def pool_of(*sources, pairs=None, method="drawn", inputs=None, **settings):
+    """The pool and its ledger. `inputs` has any further keywords of `make_pool`."""
+    return make_pool(
+        pl.concat(sources),
+        methods={rows["source"][0]: method for rows in sources},
+        pairs=pairs_of() if pairs is None else pairs,
+        settings=SplitSettings(**settings),
+        max_age_gap=5,
+        **(inputs or {}),
     )
+
+
+def pooled(*sources, **options):
+    return pool_of(*sources, **options).rows
 
 
 def sources(name):

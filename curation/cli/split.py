@@ -1,15 +1,12 @@
 """The command `split`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from curation.cli import options
 from curation.cli.command import Summary, command, table
-
-if TYPE_CHECKING:
-    pass
 from curation.cli.text import accounted
 
 METHODS = {
@@ -18,6 +15,7 @@ METHODS = {
     "folds": "new folds",
     "official folds": "official folds",
     "imported": "imported",
+    "holdout": "held out",
 }
 
 
@@ -42,26 +40,42 @@ METHODS = {
     metavar="A,B",
     help="Split these anew, although they keep their own split by default.",
 )
+@click.option("--holdout", metavar="A,B", multiple=True, help="Put these sources wholly in test.")
 @click.option(
     "--exclude-flags",
     metavar="A,B",
     help="Exclude rows flagged blurred, dark, tiny, grey or no_face.",
 )
 @click.option(
+    "--people/--no-people",
+    help="Keep the photos of one face in one split, with a face embedder. [default: people]",
+)
+@click.option(
     "--import",
     "import_from",
     type=click.Path(exists=True, dir_okay=False),
-    help="Follow this split list.",
+    help="Write this list of sample ids or file names, and their splits, into the ledger.",
+)
+@click.option(
+    "--unlisted",
+    type=click.Choice(["assign", "exclude"]),
+    help="What to do with the samples that an imported list leaves out. [default: assign]",
 )
 @click.option(
     "--export", "export_to", type=click.Path(dir_okay=False), help="Write the split list here."
 )
+@click.option("--redraw", is_flag=True, help="Forget every sample's split, and draw anew.")
 @options.defaults
 @options.engine
 def split(folder: Path, **given: Any) -> Summary:
-    """Pool the sources, and split them so that no person or photo is in two splits."""
+    """Pool the sources, and split them so that no person or photo is in two splits.
+
+    A sample keeps its split until you give --redraw, or another seed, ratios or folds.
+    """
     from curation import workflow
 
+    if "holdout" in given:
+        given["holdout"] = ",".join(given["holdout"])
     done = workflow.split(workspace=options.workspace(folder, given), **given)
     lines = []
     for pool in done:
@@ -74,6 +88,7 @@ def split(folder: Path, **given: Any) -> Summary:
             table(["source", *pool.splits, ""], rows),
             f"Wrote {pool.manifest}",
         ]
-    lines += [f"Wrote {given['export_to']}"] if "export_to" in given else []
+    if "export_to" in given:
+        lines.append(f"Wrote {given['export_to']}")
     following = "balance --per-range 5000" if done[0].kind == "face" else f"validate {done[0].kind}"
     return Summary({pool.kind: pool for pool in done}, "\n".join(lines), f"curate {following}")

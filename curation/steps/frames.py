@@ -16,17 +16,18 @@ PAIR_TYPES = pl.Schema(PAIRS)
 
 USED = pl.col("excluded").is_null()
 TRAIN = pl.col("split") == "train"
-SPLIT_RANK = pl.col("split").replace_strict(
-    {split: rank for rank, split in enumerate(SPLITS)}, default=-1
-)
+TEST = pl.col("split") == "test"
+# 0 for train, 1 for val and 2 for test. Of two linked rows, that of the lower rank is excluded.
+SPLIT_RANK = pl.col("split").replace_strict(SPLITS, range(len(SPLITS)), default=-1)
 
 
 def exclude(condition: pl.Expr, reason: str) -> pl.Expr:
-    """Mark the used rows that meet the condition. A row keeps the first reason that it was given."""
+    """Mark the used rows that meet the condition. A row keeps its first reason."""
     return pl.when(USED & condition).then(pl.lit(reason)).otherwise("excluded").alias("excluded")
 
 
 def lottery(names: pl.Series, seed: int, purpose: str) -> pl.Series:
+    """A seeded hash of each name, to sort by."""
     return pl.Series(draws(seed, purpose, names))
 
 
@@ -47,35 +48,36 @@ def counts(values: pl.Series) -> dict[str, int]:
 def components(
     size: int, links: Iterable[tuple[NDArray[np.integer], NDArray[np.integer]]]
 ) -> NDArray[np.intp]:
-    """For each of `size` rows, the first row that the links connect it to."""
+    """For each of `size` rows, the number of the first row that the links connect it to."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    a, b = (np.concatenate(ends) for ends in zip(*links, strict=True))
-    _, labels = connected_components(
-        coo_array((np.ones(len(a), bool), (a, b)), shape=(size, size)), directed=False
-    )
-    return np.asarray(np.unique(labels, return_index=True)[1][labels])
+    starts, ends = map(np.concatenate, zip(*links, strict=True))
+    graph = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(size, size))
+    _, labels = connected_components(graph, directed=False)
+    _, first_rows = np.unique(labels, return_index=True)
+    return np.asarray(first_rows[labels])
+
+
+def first_connected(rows: pl.DataFrame, pairs: pl.DataFrame, *shared: str) -> NDArray[np.intp]:
+    """For each row, the number of the first row that it is connected to.
+
+    Two rows are connected by a pair, or by the same value in one of the `shared` columns.
+    """
+    numbered = rows.select("sample_id", *shared).with_row_index()
+    paired = pairs.select("sample_a", "sample_b")
+    paired = paired.join(numbered.select(a="index", sample_a="sample_id"), on="sample_a")
+    paired = paired.join(numbered.select(b="index", sample_b="sample_id"), on="sample_b")
+    links = [paired]
+    for column in shared:
+        first = pl.col("index").min().over(column)
+        links.append(numbered.drop_nulls(column).select(a="index", b=first))
+    return components(len(rows), [(each["a"].to_numpy(), each["b"].to_numpy()) for each in links])
 
 
 def connected(rows: pl.DataFrame, pairs: pl.DataFrame, *shared: str) -> pl.Series:
-    """For each row, the id of the first row that it is connected to, by pairs or by a value in a shared column."""
-    numbered = rows.select("sample_id", *shared).with_row_index()
-    ends = pairs.select("sample_a", "sample_b")
-    for end in ("a", "b"):
-        ends = ends.join(
-            numbered.select(pl.col("index").alias(end), "sample_id"),
-            left_on=f"sample_{end}",
-            right_on="sample_id",
-        )
-    links = [ends.select("a", "b")]
-    links += [
-        numbered.drop_nulls(name).select(a="index", b=pl.col("index").min().over(name))
-        for name in shared
-    ]
-    return rows["sample_id"].gather(
-        components(len(rows), ((x["a"].to_numpy(), x["b"].to_numpy()) for x in links))
-    )
+    """As `first_connected`, but with that row's sample id."""
+    return rows["sample_id"].gather(first_connected(rows, pairs, *shared))
 
 
 def source_of(id_column: str) -> pl.Expr:
@@ -83,9 +85,19 @@ def source_of(id_column: str) -> pl.Expr:
 
 
 def person() -> pl.Expr:
-    """The subject; for the sources that name public figures, the name alone, which they share."""
-    naming = [name for name, source in registry().items() if source.names_people]
-    name = pl.col("subject_id").str.replace("^[^/]*", "")
+    """A key that is the same for one subject in every source that can name them.
+
+    The datasets of public figures share their names, and so do the user's own sources. The
+    subjects of any other dataset are its own.
+    """
+    datasets = registry()
+    naming = [name for name, source in datasets.items() if source.names_people]
+    name = pl.col("subject_id").str.replace("^[^/]*/", "/")
     return (
-        pl.when(pl.col("source").is_in(naming)).then(name).otherwise("subject_id").alias("person")
+        pl.when(pl.col("source").is_in(naming))
+        .then(name)
+        .when(~pl.col("source").is_in(list(datasets)))
+        .then("*" + name)  # no source can be called "*"
+        .otherwise("subject_id")
+        .alias("person")
     )

@@ -12,8 +12,9 @@ from curation.steps import expectations
 from curation.steps.balance import BalanceSettings
 from curation.steps.frames import TRAIN, USED, connected, person
 from curation.steps.pictures import Roots, SourceFile, chunks
+from curation.steps.split.groups import linking
 
-VERSION = 1
+VERSION = 2
 NAMED_ROWS = 100
 HELD_OUT_COLUMNS = (
     "sample_id",
@@ -50,13 +51,19 @@ def column_checks(rows: pl.DataFrame, kind: Kind) -> list[Check]:
 
 
 def leak_checks(rows: pl.DataFrame, pairs: pl.DataFrame) -> Iterator[Check]:
+    pairs = linking(rows, pairs)
+    of_faces = pl.col("match") == "person"
     used = rows.select("sample_id", "split", person(), "group_id", "sha256", "excluded")
-    used = used.with_columns(match=connected(rows, pairs)).filter(USED)
+    used = used.with_columns(
+        match=connected(rows, pairs.filter(~of_faces)),
+        face=connected(rows, pairs.filter(of_faces)),
+    ).filter(USED)
     for column, what in (
         ("person", "subject"),
         ("group_id", "group"),
         ("sha256", "file"),
         ("match", "near copy"),
+        ("face", "recognised face"),
     ):
         leaking = used.drop_nulls(column).filter(pl.col("split").n_unique().over(column) > 1)
         yield Check.of(f"no {what} is used in two splits", leaking["sample_id"])

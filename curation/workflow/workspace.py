@@ -37,9 +37,6 @@ class Workspace:
         """A pool, which is named after its kind, or a balanced manifest."""
         return Manifest(self.folder / "manifests" / f"{name}.parquet")
 
-    def split_list(self, kind: Kind) -> Path:
-        return self.folder / "manifests" / "splits" / f"{kind}.csv"
-
     def shards(self, name: str) -> Path:
         return self.folder / "shards" / name
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from curation import workflow
 from curation.core.errors import DataError, UsageError
 from curation.demo import generate
-from curation.steps.split.pool import SplitSettings
-from tests.helpers import by_id, frame, links, pairs_of, pooled, read, sources, used
+from curation.steps.split.settings import SplitSettings
+from tests.helpers import by_id, frame, links, pairs_of, pool_of, pooled, read, sources, used
 
 
 @given(sources("a"), sources("b"), st.data(), st.integers(0, 9))
@@ -30,10 +30,12 @@ def test_no_subject_or_match_is_used_in_two_splits_and_no_row_is_lost(a, b, data
 @given(sources("a"), sources("b"), st.data())
 def test_another_source_moves_no_sample_and_changes_no_test_row(a, b, data):
     pairs = pairs_of(*data.draw(links([*a["sample_id"], *b["sample_id"]])))
-    alone = pooled(a, pairs=pairs, ratios="40/20/40")
-    together = pooled(b, a, pairs=pairs, ratios="40/20/40").filter(source="a")
-    assert together["split"].equals(alone["split"])
-    assert together.filter(split="test").equals(alone.filter(split="test"))
+    alone = pool_of(a, pairs=pairs, ratios="40/20/40")
+    together = pooled(b, a, pairs=pairs, ratios="40/20/40", inputs={"earlier": alone.ledger})
+    before = alone.rows.drop("group_id")
+    after = together.filter(source="a").drop("group_id")
+    assert after["split"].equals(before["split"])
+    assert used(after).filter(split="test").equals(used(before).filter(split="test"))
 
 
 @given(sources("a"), st.data())
@@ -63,7 +65,7 @@ def test_every_stratum_keeps_the_ratios():
         ([(20, "male"), (22, "male"), (25, "male")], (22, "male", None)),
         ([(20, "male"), (26, "male")], (None, "male", None)),
         ([(20, "male"), (20, "female")], (20, None, None)),
-        ([(20, None), (None, "female")], (20, "female", None)),
+        ([(20, None), (22, "female")], (21, "female", None)),
         ([(5, "male"), (53, "female")], (None, None, "label_conflict")),
     ],
 )
@@ -142,7 +144,7 @@ def test_each_source_is_split_in_its_own_way_and_says_how(here):
     assert methods == {"aafd": "folds", "adience": "official folds", "appa-real": "official"}
     tested = read("face").filter(source="adience", split="test")
     assert set(tested["attributes"].str.json_path_match("$.fold")) == {"2"}
-    (done,) = workflow.split(official="AAF", resplit="appa-real")
+    (done,) = workflow.split(official="AAF", resplit="appa-real", defaults=True)
     assert [source.method for source in done.sources.values()] == ["official", "drawn", "drawn"]
 
 
@@ -150,7 +152,7 @@ def test_a_split_list_makes_the_round_trip_and_outlives_its_file(utkface):
     workflow.split(seed=5, ratios="60/20/20")
     wanted = read("face")
     workflow.split(export_to="list.csv")
-    workflow.split()
+    workflow.split(defaults=True)
     assert not read("face")["split"].equals(wanted["split"])
     workflow.split(import_from="list.csv")
     Path("list.csv").unlink()

@@ -1,73 +1,104 @@
-"""Keeping one copy of each photo, with the labels that its copies can agree on."""
+"""Keeping one copy of each photo, with the labels that its copies agree on."""
+
+from collections.abc import Sequence
 
 import polars as pl
 
-from curation.steps.frames import SPLIT_RANK, USED, exclude, lottery
+from curation.steps.frames import SPLIT_RANK, TEST, USED, exclude, lottery
 
 AGES = ("age", "age_min", "age_max")
+IS_SCENE = pl.col("kind") == "scene"
+LABELLED = pl.col("age_min").is_not_null() | pl.col("gender").is_not_null() | IS_SCENE
 
 
-def keep_one(
-    rows: pl.DataFrame, photos: pl.Series, seed: int, spare_test: bool = False
-) -> pl.DataFrame:
-    """Mark all used rows of each photo but one as `duplicate`. The one is in the latest split, and drawn by lot.
+def keep_one(rows: pl.DataFrame, per: Sequence[str], settled: pl.Expr, seed: int) -> pl.DataFrame:
+    """Of the used rows that agree in the columns `per`, exclude all but one as `duplicate`.
 
-    The first by name would nearly always be the one labelled youngest.
+    The choice goes, in this order, to a row that is not `flagged` for exclusion, that is in the
+    later split, that is `settled`, that has fewer flags, and then by a seeded hash: the first by
+    name would nearly always be the one labelled youngest. A settled test row always stays.
     """
-    copies = rows.select("sample_id", "split", used=USED, photo=photos).filter("used")
-    copies = copies.filter(pl.col("photo").is_duplicated())
-    copies = copies.with_columns(lot=lottery(copies["sample_id"], seed, "keep"), rank=SPLIT_RANK)
-    copies = copies.sort("rank", "lot").with_columns(
-        keeper=pl.col("sample_id").last().over("photo")
+    copies = rows.select(
+        *per,
+        "sample_id",
+        wanted=~pl.col("flagged"),
+        rank=SPLIT_RANK,
+        settled=settled,
+        clean=-pl.col("flags").list.len().fill_null(0).cast(pl.Int32),
+        stays=(settled & TEST & ~pl.col("flagged")).fill_null(False),
+        used=USED,
     )
-    losers = copies.filter(
-        pl.col("keeper") != pl.col("sample_id"), pl.col("split") != "test" if spare_test else True
+    copies = copies.filter("used").filter(pl.len().over(per) > 1)
+    copies = copies.with_columns(hash=lottery(copies["sample_id"], seed, "keep"))
+    copies = copies.sort("wanted", "rank", "settled", "clean", "hash")
+    copies = copies.with_columns(keeper=pl.col("sample_id").last().over(per))
+    surplus = copies.filter(pl.col("keeper") != pl.col("sample_id"), ~pl.col("stays"))
+    if surplus.is_empty():
+        return rows
+    keeper = pl.col("sample_id").replace_strict(
+        surplus["sample_id"], surplus["keeper"], default=None
     )
-    return (
-        rows.join(
-            losers.select("sample_id", "keeper"), on="sample_id", how="left", maintain_order="left"
-        )
-        .with_columns(
-            exclude(pl.col("keeper").is_not_null(), "duplicate"),
-            duplicate_of=pl.coalesce("duplicate_of", "keeper"),
-        )
-        .drop("keeper")
-    )
+    rows = rows.with_columns(duplicate_of=pl.coalesce("duplicate_of", keeper))
+    return rows.with_columns(exclude(pl.col("duplicate_of").is_not_null(), "duplicate"))
 
 
 def merge_labels(rows: pl.DataFrame, max_age_gap: int) -> pl.DataFrame:
-    """Give each kept copy the median age and the gender of all its copies, or null for one that they dispute."""
-    photo = pl.coalesce("duplicate_of", "sample_id").alias("photo")
-    exact = pl.col("age").median().round().cast(pl.Int32)
-    agreed = pl.when(pl.col("age_min").max() - pl.col("age_max").min() <= max_age_gap)
-    merged = (
-        rows.filter(
-            photo.is_in(rows["duplicate_of"].drop_nulls().implode()), pl.col("kind") != "scene"
-        )
-        .group_by(photo)
-        .agg(
-            age=agreed.then(exact),
-            age_min=agreed.then(pl.coalesce(exact, pl.col("age_min").min())),
-            age_max=agreed.then(pl.coalesce(exact, pl.col("age_max").max())),
-            gender=pl.when(pl.col("gender").drop_nulls().n_unique() == 1).then(
-                pl.col("gender").max()
-            ),
-        )
+    """Give each kept copy the labels of all its copies, or null for one that they dispute."""
+    copies = rows.select(
+        *AGES,
+        "gender",
+        "kind",
+        "split",
+        keeper=pl.coalesce("duplicate_of", "sample_id"),
+        is_kept=pl.col("duplicate_of").is_null(),
     )
-    rows = rows.update(
-        merged.rename({"photo": "sample_id"}),
-        on="sample_id",
-        include_nulls=True,
-        maintain_order="left",
-    )
-    unlabelled = (
-        pl.col("age_min").is_null() & pl.col("gender").is_null() & (pl.col("kind") != "scene")
-    )
-    return rows.with_columns(exclude(unlabelled, "label_conflict"))
+    keepers = rows["duplicate_of"].drop_nulls().implode()
+    copies = copies.filter(pl.col("keeper").is_in(keepers), ~IS_SCENE)
+    # A copy that turns up in another split must not change a test row.
+    is_test = TEST.fill_null(False)
+    copies = copies.filter(is_test | ~(is_test & pl.col("is_kept")).any().over("keeper"))
+    merged = copies.group_by(sample_id="keeper").agg(_merged_labels(max_age_gap))
+    rows = rows.update(merged, on="sample_id", include_nulls=True, maintain_order="left")
+    return rows.with_columns(exclude(~LABELLED, "label_conflict"))
 
 
-def without_disputed_genders(rows: pl.DataFrame) -> pl.DataFrame:
-    disputed = pl.col("subject_id").is_not_null() & (
-        pl.col("gender").min() != pl.col("gender").max()
-    ).over("subject_id")
-    return rows.with_columns(gender=pl.when(~disputed).then("gender"))
+def _merged_labels(max_age_gap: int) -> list[pl.Expr]:
+    """The aggregations over one photo's copies."""
+    low = pl.col("age_min")
+    high = pl.col("age_max")
+    gender = pl.col("gender")
+    is_kept = pl.col("is_kept")
+
+    # The age of one copy and the gender of another would be a pair that nobody gave.
+    some_copy_has_both = (low.is_not_null() & gender.is_not_null()).any()
+    takes_age = some_copy_has_both | (is_kept & low.is_not_null()).any()
+    takes_gender = some_copy_has_both | (is_kept & gender.is_not_null()).any()
+
+    # Exact ages give their median. Bands alone must overlap, and give the narrowest of them.
+    median = pl.col("age").median().round().cast(pl.Int32)
+    allowed_gap = pl.when(median.is_not_null()).then(max_age_gap).otherwise(0)
+    if_agreed = pl.when(takes_age, low.max() - high.min() <= allowed_gap)
+
+    def of_narrowest(bound: pl.Expr) -> pl.Expr:
+        return bound.sort_by(high - low, low, nulls_last=True).first()
+
+    one_gender = gender.drop_nulls().n_unique() == 1
+    return [
+        if_agreed.then(median).alias("age"),
+        if_agreed.then(pl.coalesce(median, of_narrowest(low))).alias("age_min"),
+        if_agreed.then(pl.coalesce(median, of_narrowest(high))).alias("age_max"),
+        pl.when(takes_gender, one_gender).then(gender.max()).alias("gender"),
+    ]
+
+
+def without_disputed_genders(rows: pl.DataFrame, sources: list[str]) -> pl.DataFrame:
+    """In these sources, a subject who is labelled both female and male loses that label."""
+    if not sources:
+        return rows
+    gender = pl.col("gender")
+    disputed = (
+        pl.col("source").is_in(sources)
+        & pl.col("subject_id").is_not_null()
+        & (gender.min() != gender.max()).over("subject_id")
+    )
+    return rows.with_columns(gender=pl.when(~disputed).then(gender))

@@ -1,5 +1,9 @@
-"""The user's corrections: samples to exclude, and labels to replace."""
+"""The user's corrections: samples to exclude or to keep, and labels to replace."""
 
+import logging
+import re
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -7,7 +11,9 @@ import polars as pl
 from curation.core.errors import DataError
 from curation.sources.tables.text import Row, column_key, table
 from curation.steps.frames import exclude
-from curation.steps.split.copies import AGES
+from curation.steps.split.copies import AGES, IS_SCENE, LABELLED
+
+log = logging.getLogger(__name__)
 
 TYPES = pl.Schema(
     {
@@ -23,71 +29,121 @@ TYPES = pl.Schema(
 )
 NONE = pl.DataFrame(schema=TYPES)
 
+# False of a line that only says that its sample was looked at and is right.
+CHANGES_SOMETHING = pl.col("exclude") | pl.col("sets_age") | pl.col("sets_gender")
+
 _ID_COLUMNS = ("sample_id", "sample")
-_COLUMNS = {
-    column_key(name) for name in (*_ID_COLUMNS, "exclude", "age", "gender", "note", "notes")
-}
-_YES, _NO = {"yes", "y", "true", "1", "x", "exclude"}, {"", "no", "n", "false", "0"}
+YES = {"yes", "y", "true", "1", "x", "exclude"}
+_NO = {"no", "n", "false", "0", "keep"}
+# The columns that decide something, and other words that a user might take for them.
+_DECISIONS = {"exclude": ("drop", "remove", "delete"), "age": (), "gender": ("sex",)}
+_LACKS_ONLY_A_LABEL = ("label_conflict", "no_label", "bad_name")
 
 
 def read(path: Path) -> pl.DataFrame:
-    """An empty cell changes nothing; `unknown` takes the label away."""
-    return pl.DataFrame([_correction(row) for row in table(path, _ID_COLUMNS)], TYPES, orient="row")
+    """The lines that decide something. An empty cell changes nothing; `unknown` removes a label.
+
+    Any other column is the user's own, and so is a line with nothing but remarks.
+    """
+    decisions = []
+    for row in table(path, _ID_COLUMNS):
+        decides = any(row[column] for column in _DECISIONS)
+        for name, meant in _look_alikes(tuple(row.names.values())).items():
+            if row[name] and not decides:
+                raise row.error(
+                    f'it changes nothing, since the column "{name}" is not read. '
+                    f'Call it "{meant}" if that is what it holds.'
+                )
+            if row[name]:
+                _say_not_read(path, name, meant)
+        if decides:
+            decisions.append(_decision(row))
+    return pl.DataFrame(decisions, TYPES)
 
 
-def _correction(row: Row) -> tuple[object, ...]:
-    if strange := [name for key, name in row.names.items() if key not in _COLUMNS]:
-        raise DataError(
-            f'{row.path} has a column "{strange[0]}". Its columns are sample_id, exclude, age, gender, note.'
-        )
-    if row["exclude"].casefold() not in _YES | _NO:
-        raise row.error(f'exclude is "{row["exclude"]}". Write yes, or leave it empty.')
+@cache
+def _look_alikes(header: tuple[str, ...]) -> dict[str, str]:
+    """The user's columns that seem meant as one of ours, which the file lacks."""
+    present = set(map(column_key, header))
+    found = {}
+    for ours, synonyms in _DECISIONS.items():
+        if ours in present:
+            continue
+        for name in header:
+            words = re.findall(r"[^\W_]+", name.casefold())
+            if set(words) & set(synonyms) or get_close_matches(ours, words, cutoff=0.8):
+                found[name] = ours
+    return found
+
+
+@cache
+def _say_not_read(path: Path, name: str, meant: str) -> None:
+    log.warning('%s: the column "%s" is not read. One called "%s" would be', path, name, meant)
+
+
+def _decision(row: Row) -> dict[str, object]:
+    verdict = row["exclude"].casefold()
+    if verdict and verdict not in YES | _NO:
+        raise row.error(f'exclude is "{row["exclude"]}". Write yes or no, or leave it empty.')
     for label in ("age", "gender"):
-        if row[label] and not row.text(label) and row[label].casefold() != "unknown":
+        reads_as_empty = row[label] and not row.text(label)
+        if reads_as_empty and row[label].casefold() != "unknown":
             raise row.error(
-                f'{label} is "{row[label]}". Leave it empty to keep the label, or write unknown to remove it.'
+                f'{label} is "{row[label]}". Leave it empty to keep the label, '
+                "or write unknown to remove it."
             )
-    excluded = row["exclude"].casefold() in _YES
-    if not (excluded or row["age"] or row["gender"] or row["exclude"]):
-        raise row.error("it changes nothing. Write yes under exclude, or give an age or a gender.")
     low, high = row.age("age") or (None, None)
-    ages = bool(row["age"]), low if low == high else None, low, high
-    sample_id, note = row["sample_id"] or row["sample"], row["note"] or row["notes"] or None
-    return sample_id, row.line, excluded, *ages, bool(row["gender"]), row.gender("gender"), note
+    return {
+        "sample_id": row["sample_id"] or row["sample"],
+        "line": row.line,
+        "exclude": verdict in YES,
+        "sets_age": bool(row["age"]),
+        "age": low if low == high else None,
+        "age_min": low,
+        "age_max": high,
+        "sets_gender": bool(row["gender"]),
+        "gender": row.gender("gender"),
+        "note": row["note"] or row["notes"] or None,
+    }
 
 
-def apply(rows: pl.DataFrame, photos: pl.Series, corrections: pl.DataFrame) -> pl.DataFrame:
-    """A correction is about the photo, so it is applied to all its copies. `photos` is the same for those."""
-    rows = rows.with_columns(photo=photos)
-    corrections = corrections.join(rows.select("sample_id", "photo"), on="sample_id").sort("line")
+def about_photos(corrections: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """The corrections of these rows, each with its row's `photo` and `source`."""
+    photos = rows.select("sample_id", "photo", "source")
+    return corrections.join(photos, on="sample_id").sort("line")
+
+
+def relabel(rows: pl.DataFrame, corrections: pl.DataFrame) -> pl.DataFrame:
+    """Give corrected labels to every copy of their photo, and use the rows that lacked only those.
+
+    `corrections` come from `about_photos`. Where two sources' copies are corrected differently,
+    each source has its own correction.
+    """
     for label, columns in (("age", AGES), ("gender", ("gender",))):
-        given = corrections.filter(f"sets_{label}").unique(
-            ["photo", *columns], keep="first", maintain_order=True
-        )
-        if len(disputed := given.filter(pl.col("photo").is_duplicated()).sort("photo", "line")):
-            a, b = disputed["line"].head(2)
-            raise DataError(
-                f"corrections.csv, lines {a} and {b}: they give one photo a different {label}. Keep one."
-            )
-        rows = rows.update(
-            given.select("photo", *columns), on="photo", include_nulls=True, maintain_order="left"
-        )
-    labelled = pl.any_horizontal(pl.col("age_min", "gender").is_not_null()) | (
-        pl.col("kind") == "scene"
-    )
+        given = corrections.filter(f"sets_{label}")
+        given = given.unique(["photo", "source", *columns], keep="first", maintain_order=True)
+        _require_agreement(given, label)
+        latest = given.unique("photo", keep="last")
+        for labels, keys in ((latest, ["photo"]), (given, ["photo", "source"])):
+            labels = labels.select(*keys, *columns)
+            rows = rows.update(labels, on=keys, include_nulls=True, maintain_order="left")
+    relabelled = corrections.filter(pl.col("sets_age") | pl.col("sets_gender"))["photo"]
     revived = (
-        labelled
-        & (pl.col("kind") != "scene")
-        & pl.col("excluded").is_in(["label_conflict", "no_label", "bad_name"])
+        pl.col("photo").is_in(relabelled.implode())
+        & pl.col("excluded").is_in(_LACKS_ONLY_A_LABEL)
+        & pl.col("sha256").is_not_null()
+        & LABELLED
+        & ~IS_SCENE
     )
-    return (
-        rows.with_columns(excluded=pl.when(~revived).then("excluded"))
-        .with_columns(
-            exclude(
-                pl.col("photo").is_in(corrections.filter("exclude")["photo"].implode()),
-                "correction",
-            )
+    rows = rows.with_columns(excluded=pl.when(~revived.fill_null(False)).then("excluded"))
+    return rows.with_columns(exclude(~LABELLED & ~pl.col("rejected"), "no_label"))
+
+
+def _require_agreement(given: pl.DataFrame, label: str) -> None:
+    disputed = given.filter(pl.len().over("photo", "source") > 1).sort("photo", "source", "line")
+    if len(disputed):
+        first, second = disputed["line"].head(2)
+        raise DataError(
+            f"corrections.csv, lines {first} and {second}: "
+            f"they give one photo a different {label}. Keep one."
         )
-        .with_columns(exclude(~labelled, "no_label"))
-        .drop("photo")
-    )

@@ -1,221 +1,187 @@
-"""From the sources of one kind to its pool: groups, splits and exclusions."""
+"""From the sources of one kind, and the ledger of their splits, to the pool."""
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 import polars as pl
-from pydantic import BeforeValidator, Field, model_validator
 
-from curation.core.ages import DEFAULT_RANGES, AgeRanges
-from curation.core.errors import DataError, UsageError
-from curation.core.formats.schema import SPLITS, Flag
-from curation.core.settings import AS_SET, Names, RangesText, Settings
+from curation.core.formats.schema import SPLITS
 from curation.sources import lookup
-from curation.sources.base import Source
-from curation.steps.dedupe.pairs import SAME_PHOTO
-from curation.steps.frames import SPLIT_RANK, USED, age_range, connected, exclude, lottery, person
-from curation.steps.split import corrections
+from curation.steps.frames import MANIFEST_TYPES, SPLIT_RANK, TEST, USED, exclude, person
+from curation.steps.split import corrections, groups, ledger
 from curation.steps.split.copies import keep_one, merge_labels, without_disputed_genders
+from curation.steps.split.draw import draw
+from curation.steps.split.settings import Method, SplitSettings
 
-VERSION = 1
+VERSION = 2
 
-Method = Literal["drawn", "official", "folds", "official folds", "imported"]
-
-
-def _as_percentages(ratios: Any) -> str:
-    parts = (
-        ratios
-        if isinstance(ratios, list | tuple)
-        else re.split(r"\s*[/,:]\s*", str(ratios).strip())
-    )
-    try:
-        shares = [float(str(part).removesuffix("%")) for part in parts]
-    except ValueError:
-        shares = []
-    scale = 100 if abs(sum(shares) - 1) < 1e-6 else 1
-    if len(shares) != 3 or min(shares) < 0 or not abs(sum(shares) * scale - 100) < 1e-4:
-        raise UsageError(
-            f'The ratios "{ratios}" must be train/val/test and add up to 100, such as 80/10/10.'
-        )
-    return "/".join(f"{share * scale:g}" for share in shares)
+# A place is a split and a fold in one number, so that the greatest place has the latest split.
+_PLACES_PER_SPLIT = 2**32
+_PLACE = pl.when(SPLIT_RANK >= 0).then(
+    SPLIT_RANK.cast(pl.Int64) * _PLACES_PER_SPLIT + pl.col("fold").fill_null(-1) + 1
+)
+_IS_GIVEN = pl.col("origin").is_in(["official", "holdout", "imported"])
+_UNWANTED = pl.col("rejected") | pl.col("not_a_face") | pl.col("flagged")
 
 
-class SplitSettings(Settings):
-    ratios: Annotated[str, BeforeValidator(_as_percentages)] = "80/10/10"
-    """Percentages for train, val and test."""
-    seed: int = 0
-    ranges: RangesText = DEFAULT_RANGES
-    """The age ranges to stratify by."""
-    folds: int | None = Field(None, ge=3)
-    """Make this many folds in place of ratios. `fold` is test, the one after it val, and the rest train."""
-    fold: int = Field(0, ge=0)
-    official: Names = ()
-    """Sources that keep their owners' split, besides those that do by default."""
-    resplit: Names = ()
-    """Sources that are split anew although they keep their owners' split by default."""
-    exclude_flags: Annotated[tuple[Flag, ...], AS_SET] = ()
-    """Rows with any of these flags are excluded."""
-    imported: bool = False
-    """Take the splits of the sources that manifests/splits/KIND.csv names from there."""
-
-    @classmethod
-    def merged(cls, remembered: Mapping[str, Any], given: Mapping[str, Any]) -> Self:
-        """Ratios take the place of remembered folds, and folds that of remembered ratios."""
-        replaced = {"ratios": ("folds", "fold"), "folds": ("ratios", "fold")}
-        dropped = [name for option in given for name in replaced.get(option, ())]
-        return super().merged({k: v for k, v in remembered.items() if k not in dropped}, given)
-
-    @model_validator(mode="after")
-    def _fold_exists(self) -> Self:
-        if self.fold >= (self.folds or 1):
-            raise UsageError(
-                f"There is no fold {self.fold}: with --folds K, --fold runs from 0 to K-1."
-            )
-        if self.folds and self.ratios != "80/10/10":
-            raise UsageError("Give --ratios or --folds, not both.")
-        return self
+@dataclass(frozen=True)
+class Pool:
+    rows: pl.DataFrame
+    ledger: pl.DataFrame
+    """With the newcomers in it. Made again from this ledger, the pool is the same."""
+    corrections: pl.DataFrame
+    """Those that were applied, under their samples' present ids, with `in_test`."""
 
 
-def method(
-    source: Source, rows: pl.DataFrame, settings: SplitSettings, listed: pl.DataFrame
-) -> Method:
-    """How this source is split."""
-    has_official = rows["official_split"].is_not_null().any()
-    if source.name in settings.official and not has_official:
-        raise UsageError(f"{source.name} has no official split to keep.")
-    if listed["sample_id"].str.starts_with(f"{source.name}/").any():
-        return "imported"
-    wanted = source.name in settings.official or (
-        source.keeps_official_split and source.name not in settings.resplit
-    )
-    if wanted and has_official:
-        return "official"
-    if settings.folds:
-        return "official folds" if settings.folds == source.folds else "folds"
-    return "drawn"
-
-
-def pool(
-    sources: Mapping[str, pl.DataFrame],
+def make_pool(
+    rows: pl.DataFrame,
+    *,
     methods: Mapping[str, Method],
     pairs: pl.DataFrame,
     settings: SplitSettings,
     max_age_gap: int,
-    listed: pl.DataFrame,
-    corrected: pl.DataFrame,
-) -> pl.DataFrame:
-    """Split each source as if it were alone; then let matches between them exclude rows, but move none."""
-    parts = []
-    for name in sorted(sources):
-        rows = sources[name].sort("sample_id")
-        photos = connected(rows, pairs.filter(SAME_PHOTO))
-        rows = _given_splits(
-            rows.with_columns(group_id=connected(rows, pairs, "subject_id")),
-            methods[name],
-            settings,
-            listed,
-        )
-        if (source := lookup(name)) and source.one_gender_per_subject:
-            rows = without_disputed_genders(rows)
-        rows = _draw_the_rest(
-            merge_labels(keep_one(rows, photos, settings.seed), max_age_gap), settings
-        )
-        # Corrections come after the draw, so that they move no sample. One may revive a copy that had no label.
-        if len(own := corrected.join(rows, on="sample_id", how="semi")):
-            rows = keep_one(corrections.apply(rows, photos, own), photos, settings.seed)
-        parts.append(rows)
-    rows = pl.concat(parts)
-    for flag in settings.exclude_flags:
-        rows = rows.with_columns(exclude(pl.col("flags").list.contains(flag), "flagged"))
-    if len(sources) > 1:
-        rows = keep_one(
-            rows, connected(rows, pairs.filter(SAME_PHOTO)), settings.seed, spare_test=True
-        )
-    latest = SPLIT_RANK.filter(USED).max().over("circle")
-    return (
-        rows.with_columns(
-            circle=connected(rows.with_columns(person()), pairs, "group_id", "person")
-        )
-        .with_columns(exclude(latest > SPLIT_RANK, "leak"))
-        .drop("circle")
-        .sort("sample_id")
-    )
+    earlier: pl.DataFrame = ledger.EMPTY,
+    corrected: pl.DataFrame = corrections.NONE,
+    not_faces: Collection[str] = (),
+) -> Pool:
+    """Group the rows, give newcomers their splits, and exclude duplicates and leaks.
 
-
-def _given_splits(
-    rows: pl.DataFrame, method: Method, settings: SplitSettings, listed: pl.DataFrame
-) -> pl.DataFrame:
-    if method == "official":
-        rows = rows.with_columns(split="official_split")
-    elif method == "official folds":
-        rows = rows.with_columns(
-            split=_split_of_fold(pl.col("attributes").str.json_path_match("$.fold"), settings)
-        )
-    elif method == "imported":
-        rows = rows.update(listed, on="sample_id", maintain_order="left")
-        rows = rows.with_columns(exclude(pl.col("split").is_null(), "unlisted"))
-    else:
-        return rows
-    # A row that was given no split joins its group.
-    latest = SPLIT_RANK.max().over("group_id").replace_strict(dict(enumerate(SPLITS)), default=None)
-    return rows.with_columns(pl.col("split").fill_null(latest))
-
-
-def _draw_the_rest(rows: pl.DataFrame, settings: SplitSettings) -> pl.DataFrame:
-    drawn = _draw(rows.filter(pl.col("split").is_null()), settings)
-    return rows.update(drawn, on="group_id", maintain_order="left")
-
-
-def _draw(rows: pl.DataFrame, settings: SplitSettings) -> pl.DataFrame:
-    """A split for each group, stratified by age range and gender."""
-    groups = (
-        rows.select("group_id", "gender", age_range(AgeRanges.parse(settings.ranges)), size=USED)
-        .group_by("group_id", "gender", "age_range")
-        .agg(pl.col("size").sum())
-        .sort("size", "gender", "age_range")
-        .group_by("group_id")
-        .agg(
-            pl.col("gender", "age_range").last(), pl.col("size").sum()
-        )  # a group is of its commonest stratum
-    )
-    groups = groups.with_columns(lot=lottery(groups["group_id"], settings.seed, "split"))
-    groups = groups.sort("gender", "age_range", "lot", "group_id")
-    if not settings.folds:
-        dealt = deal(
-            groups["size"].to_list(), [float(share) / 100 for share in settings.ratios.split("/")]
-        )
-        return groups.select(
-            "group_id", split=pl.Series(SPLITS).gather(pl.Series(dealt, dtype=pl.UInt32))
-        )
-    if 0 < (usable := (groups["size"] > 0).sum()) < settings.folds:
-        raise DataError(
-            f"{rows['source'][0]} has {usable} groups, too few for {settings.folds} folds."
-        )
-    dealt = deal(groups["size"].to_list(), [1 / settings.folds] * settings.folds)
-    return groups.select(
-        "group_id", split=_split_of_fold(pl.lit(pl.Series(dealt, dtype=pl.Int64)), settings)
-    )
-
-
-def deal(sizes: Sequence[int], shares: Sequence[float]) -> list[int]:
-    """Give each group in turn to the part that is furthest behind its share.
-
-    No part is ever more than one group off, at any point in the order, so every run of the order is shared fairly too.
+    Args:
+        rows: The rows of all the sources of one kind.
+        methods: How each source's newcomers are split.
+        pairs: The copies, the similar shots and the photos of one person.
+        settings: The settings of `split`.
+        max_age_gap: How many years the ages of a photo's copies may differ.
+        earlier: The ledger. No sample that has a split there gets another.
+        corrected: The user's corrections. They move no sample.
+        not_faces: The ids of samples that surely show no face.
     """
-    parts = [part for part, share in enumerate(shares) if share > 0]
-    held, total, dealt = [0] * len(shares), 0, []
-    for size in sizes:
-        total += size
-        behind = [shares[part] * total - held[part] for part in parts]
-        part = parts[behind.index(max(behind))]
-        held[part] += size
-        dealt.append(part)
-    return dealt
+    rows = groups.with_photos(rows.sort("sample_id"), pairs)
+    rows = rows.with_columns(groups.group_ids(rows, pairs))
+    rows = rows.with_columns(group=pl.col("group_id").rank("dense"))
+    entries, gone = ledger.look_up(earlier, rows)
+    known = ("split", "fold", "origin", "kept_in_source", "kept")
+    rows = rows.with_columns(entries.select(*known, provisional=ledger.PROVISIONAL))
 
+    corrected = corrected.with_columns(ledger.current_ids(corrected["sample_id"], entries))
+    corrected = corrections.about_photos(corrected, rows)
+    rows = _mark_unwanted(rows, corrected, not_faces, settings)
+    rows = _with_given_splits(rows, methods, settings)
+    if settings.unlisted == "exclude":
+        rows = _exclude_unlisted(rows, gone)
+    rows = _join_groups(rows, gone)
 
-def _split_of_fold(fold: pl.Expr, settings: SplitSettings) -> pl.Expr:
-    after_test = (fold.cast(pl.Int64) - settings.fold) % settings.folds
-    return pl.when(fold.is_not_null()).then(
-        after_test.replace_strict({0: "test", 1: "val"}, default="train")
+    strict = [name for name in methods if getattr(lookup(name), "one_gender_per_subject", False)]
+    rows = without_disputed_genders(rows, strict)
+    rows = _keep_one_per_source(rows, settings)
+    rows = merge_labels(rows, max_age_gap)
+    rows = draw(rows, settings)
+
+    # Everything from here on comes after the draw, so that it changes no sample's split.
+    if len(corrected):
+        rows = corrections.relabel(rows, corrected)
+        rows = _keep_one_per_source(rows, settings)  # a copy that had no label may have one now
+    rows = rows.with_columns(exclude(pl.col("rejected"), "correction"))
+    rows = rows.with_columns(exclude(pl.col("not_a_face"), "not_a_face"))
+    rows = rows.with_columns(exclude(pl.col("flagged"), "flagged"))
+    if len(methods) > 1:
+        rows = keep_one(rows, ["photo"], pl.col("kept") | _IS_GIVEN, settings.seed)
+    latest_in_group = SPLIT_RANK.filter(USED).max().over("group")
+    rows = rows.with_columns(exclude(latest_in_group > SPLIT_RANK, "leak"))
+
+    tested = rows.select("photo", "split").filter(TEST)["photo"]
+    corrected = corrected.with_columns(in_test=pl.col("photo").is_in(tested.implode()))
+    return Pool(
+        rows=rows.select(MANIFEST_TYPES.names()),
+        ledger=ledger.updated(entries, gone, rows),
+        corrections=corrected.drop("photo", "source", "line").sort(
+            "sample_id", maintain_order=True
+        ),
     )
+
+
+def _keep_one_per_source(rows: pl.DataFrame, settings: SplitSettings) -> pl.DataFrame:
+    return keep_one(rows, ["photo", "source"], pl.col("kept_in_source"), settings.seed)
+
+
+def _mark_unwanted(
+    rows: pl.DataFrame, corrected: pl.DataFrame, not_faces: Collection[str], settings: SplitSettings
+) -> pl.DataFrame:
+    """Add `rejected` and `not_a_face`, which hold for every copy of a photo, and `flagged`."""
+
+    def is_a_copy_of(others: pl.DataFrame) -> pl.Expr:
+        return pl.col("photo").is_in(others["photo"].implode())
+
+    suspects = rows.select("sample_id", "photo").filter(pl.col("sample_id").is_in(list(not_faces)))
+    flags = [pl.col("flags").list.contains(flag) for flag in settings.exclude_flags]
+    return rows.with_columns(
+        rejected=is_a_copy_of(corrected.filter("exclude")),
+        not_a_face=is_a_copy_of(suspects) & ~is_a_copy_of(corrected),
+        flagged=pl.any_horizontal(pl.lit(False), *flags).fill_null(False),
+    )
+
+
+def _with_given_splits(
+    rows: pl.DataFrame, methods: Mapping[str, Method], settings: SplitSettings
+) -> pl.DataFrame:
+    """Give newcomers the split that their source has for them."""
+
+    def split_by(method: Method) -> pl.Expr:
+        return pl.col("source").is_in([name for name in methods if methods[name] == method])
+
+    is_new = pl.col("split").is_null()
+    split = pl.when(split_by("official")).then("official_split")
+    if "official folds" in methods.values():
+        fold = pl.col("attributes").str.json_path_match("$.fold").cast(pl.Int32, strict=False)
+        fold = pl.when(is_new, split_by("official folds")).then(fold)
+        rows = rows.with_columns(pl.col("fold").fill_null(fold))
+        split = split.when(split_by("official folds")).then(settings.split_of_fold(pl.col("fold")))
+    origin = pl.when(split_by("holdout")).then(pl.lit("holdout")).otherwise(pl.lit("official"))
+    given = split.when(split_by("holdout")).then(pl.lit("test"))
+    return rows.with_columns(
+        pl.col("split").fill_null(given),
+        origin=pl.when(is_new, given.is_not_null()).then(origin).otherwise("origin"),
+    )
+
+
+def _exclude_unlisted(rows: pl.DataFrame, gone: pl.DataFrame) -> pl.DataFrame:
+    is_listed = pl.col("origin").eq_missing("imported")
+    named = pl.concat(each.select("source", "origin").filter(is_listed) for each in (rows, gone))
+    in_named_source = pl.col("source").is_in(named["source"].unique().implode())
+    return rows.with_columns(exclude(in_named_source & ~is_listed, "unlisted"))
+
+
+def _join_groups(rows: pl.DataFrame, gone: pl.DataFrame) -> pl.DataFrame:
+    """Give newcomers the split that their group already has.
+
+    Where a group has several, a newcomer follows its closest link: its photo, then its subject.
+    So neither a photo nor a subject that was trained on is brought into test by a weaker link.
+    """
+    is_new = pl.col("split").is_null()
+    past = gone.drop_nulls(["person", "split"]).filter(~ledger.PROVISIONAL)
+    past = past.group_by("person").agg(past=_PLACE.max())
+    if not rows["split"].has_nulls() or (rows["split"].is_null().all() and past.is_empty()):
+        return rows
+    binding = pl.when(~pl.col("provisional").fill_null(False)).then(_PLACE)
+    known = rows.select("photo", "group", person(), place=binding, counts=USED & ~_UNWANTED)
+    known = known.join(past, on="person", how="left", maintain_order="left")
+    place = pl.col("place")
+    used_place = pl.when("counts").then(place)
+    joined = known.select(
+        place=pl.coalesce(
+            place.max().over("photo"),
+            pl.when(pl.col("person").is_not_null()).then(used_place.max().over("person")),
+            used_place.max().over("group"),
+            place.max().over("group"),
+            pl.col("past").max().over("group"),
+        )
+    )
+    split = (place // _PLACES_PER_SPLIT).replace_strict(range(len(SPLITS)), SPLITS, default=None)
+    fold = (place % _PLACES_PER_SPLIT - 1).replace(-1, None).cast(pl.Int32)
+    joins = is_new & place.is_not_null()
+    rows = rows.with_columns(joined).with_columns(
+        split=pl.when(joins).then(split).otherwise("split"),
+        fold=pl.when(joins).then(fold).otherwise("fold"),
+        origin=pl.when(joins).then(pl.lit("joined")).otherwise("origin"),
+    )
+    return rows.drop("place")

@@ -9,9 +9,11 @@ from curation.core.errors import CurateError, DataError, UsageError, first_few
 from curation.core.formats.shards import Shards
 from curation.core.outputs import output_file
 from curation.steps.balance import BalanceSettings
+from curation.steps.split.settings import SplitSettings
 from curation.workflow import lockfile
 from curation.workflow.recipe import Recipe
 from curation.workflow.stages.ingest import NotDownloadedError, download_paths
+from curation.workflow.stages.split import refuse_another_split
 from curation.workflow.summaries import Sharded
 from curation.workflow.walker import Reasons, Walker
 from curation.workflow.workspace import Where, Workspace, absolute, exclusive, open_workspace
@@ -54,11 +56,13 @@ def build(
     if dry_run:
         walker, missing = _walker(open_workspace(workspace), plan, skip_missing)
         _refuse_anothers_dataset(walker, recipe_path, plan)
+        refuse_another_split(walker.task("split"), recipe_path)
         return Built(plan.dataset, walker.plan(), missing)
 
     with exclusive(workspace, create=True) as space:
         walker, missing = _walker(space, plan, skip_missing)
         _refuse_anothers_dataset(walker, recipe_path, plan)
+        refuse_another_split(walker.task("split"), recipe_path)
         lock_path = _lock_path(walker)
         lockfile.claim(lock_path)
         steps = walker.update()
@@ -102,6 +106,10 @@ def _walker(space: Workspace, plan: Recipe, skip_missing: bool) -> tuple[Walker,
             f"There is no download of {first_few(missing, 12)}. Put each in data/SOURCE, or at "
             f'its paths{without}. "curate sources" says where to get them.'
         )
+    split = plan.settings["split"]
+    if isinstance(split, SplitSettings) and split.import_from:
+        listed = {"import_from": from_workspace(split.import_from)}
+        walker.chosen["split"] = split.model_copy(update=listed)
     balance = plan.settings.get("balance")
     if isinstance(balance, BalanceSettings):
         # Train is of the recipe's sources, whatever else the workspace holds.

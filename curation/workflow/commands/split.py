@@ -6,13 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from curation.core.errors import DataError, first_few
+from curation.core.errors import UsageError
 from curation.core.outputs import claim_file, output_file
-from curation.steps.split import lists
+from curation.steps.split.settings import Unlisted
 from curation.workflow.recipe import with_source_names
 from curation.workflow.summaries import Pooled, SourceSplit, Tally, split_counts
-from curation.workflow.walker import Walker, current
-from curation.workflow.workspace import Where, Workspace, exclusive
+from curation.workflow.walker import Walker
+from curation.workflow.workspace import Where, exclusive
 
 
 def split(
@@ -26,12 +26,18 @@ def split(
     fold: int | None = None,
     official: str | Collection[str] | None = None,
     resplit: str | Collection[str] | None = None,
+    holdout: str | Collection[str] | None = None,
     exclude_flags: str | Collection[str] | None = None,
+    people: bool | None = None,
     import_from: Path | str | None = None,
+    unlisted: Unlisted | None = None,
     export_to: Path | str | None = None,
+    redraw: bool = False,
     defaults: bool = False,
 ) -> list[Pooled]:
-    """Pool the sources of a kind, and split them into train, val and test.
+    """Pool the sources of a kind, and give each new sample a split, which it keeps for good.
+
+    A change of `ratios`, `seed` or `folds` is a new draw. The earlier ledger is then kept.
 
     Args:
         kind: `face`, `body` or `scene`; by default every kind that is ingested.
@@ -42,42 +48,46 @@ def split(
         fold: The fold that is test. The next is val.
         official: Sources that keep their owners' split, besides those that do by default.
         resplit: Sources that are split anew, although they keep their owners' split by default.
+        holdout: Sources that are wholly in test.
         exclude_flags: Rows with any of these flags are excluded.
-        import_from: A table of `sample_id` and `split` to follow.
-        export_to: Where to write such a table.
+        people: Whether photos of one face are kept in one split. This takes a face embedder.
+        import_from: A table of sample ids or file names and their `split`, for the ledger.
+        unlisted: Whether to `assign` or to `exclude` the samples that such a list leaves out.
+        export_to: Where to write a table of `sample_id` and `split`.
+        redraw: Forget every sample's split, and draw anew.
         defaults: Forget the options of the last run.
     """
-    options: dict[str, Any] = with_source_names(
-        {
-            "ratios": ratios,
-            "seed": seed,
-            "ranges": ranges,
-            "folds": folds,
-            "fold": fold,
-            "official": official,
-            "resplit": resplit,
-            "exclude_flags": exclude_flags,
-        }
-    )
+    options: dict[str, Any] = {
+        "ratios": ratios,
+        "seed": seed,
+        "ranges": ranges,
+        "folds": folds,
+        "fold": fold,
+        "official": official,
+        "resplit": resplit,
+        "holdout": holdout,
+        "exclude_flags": exclude_flags,
+        "people": people,
+        "import_from": import_from and str(import_from),
+        "unlisted": unlisted,
+        "redraw": redraw,
+    }
+    if import_from and not Path(import_from).is_file():
+        raise UsageError(f"{import_from} is not a file. Expected a table of samples and splits.")
     if export_to:
         claim_file(export_to)
     summaries = []
     exported = []
     with exclusive(workspace) as space:
-        listed = _read_split_list(space, Path(import_from)) if import_from else lists.NONE
         for each in space.kinds(kind):
             walker = Walker.of(space, each)
-            own = listed.join(space.samples(each), on="sample_id", how="semi")
-            if len(own):
-                with output_file(space.split_list(each), proven=True) as partial:
-                    own.write_csv(partial)
-            imported = {"imported": True} if len(own) else {}
-            walker.choose(walker.task("split"), options | imported, defaults)
+            walker.choose(walker.task("split"), with_source_names(options), defaults)
             walker.run("split")
-            pool = current(space, each)
+            pool = walker.manifest
             rows = pool.read("sample_id", "source", "split", "excluded")
+            by_source = rows.partition_by("source", as_dict=True)
             sources = {
-                name: SourceSplit(method, split_counts(rows.filter(source=name)))
+                name: SourceSplit(method, split_counts(by_source[(name,)]))
                 for name, method in pool.record.notes["methods"].items()
             }
             summaries.append(Pooled(pool.path, *Tally.of(rows), each, split_counts(rows), sources))
@@ -86,11 +96,3 @@ def split(
         with output_file(export_to) as partial:
             pl.concat(exported).select("sample_id", "split").write_csv(partial)
     return summaries
-
-
-def _read_split_list(space: Workspace, path: Path) -> pl.DataFrame:
-    listed = lists.read(path)
-    unknown = listed.join(space.samples(), on="sample_id", how="anti")["sample_id"]
-    if len(unknown):
-        raise DataError(f"{path} names samples that have not been ingested: {first_few(unknown)}.")
-    return listed

@@ -11,6 +11,7 @@ from curation.core.formats.checksums import checked_json_text, read_checked_json
 from curation.core.outputs import claim_file, output_file
 from curation.steps import validate
 from curation.workflow.stage import NoSettings, Stage, Task
+from curation.workflow.stages.split import links_of
 from curation.workflow.store import Record
 from curation.workflow.summaries import Validation
 from curation.workflow.workspace import Workspace
@@ -76,7 +77,7 @@ def _make(task: Task[NoSettings]) -> Validation:
         *validate.column_checks(rows, task.kind),
         validate.label_check(rows),
         validate.accounting_check(rows, space.samples(task.kind)),
-        *validate.leak_checks(rows, space.duplicates(task.kind).read()),
+        *validate.leak_checks(rows, links_of(task.walker)),
     ]
     for balancing in task.walker.tasks_of("balance"):
         pool = space.manifest(task.kind).read(*validate.HELD_OUT_COLUMNS)

@@ -1,0 +1,146 @@
+"""Groups: the rows that subjects, files and pairs connect, and which must share a split."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from curation.core.formats.schema import SAME_PHOTO_MATCHES, SPLITS
+from curation.steps.frames import USED, connected, counts, first_connected, person
+from curation.steps.split.settings import SplitSettings
+
+PLACEHOLDER_SUBJECTS = 4  # a photo that one source gives to so many subjects shows none of them
+
+_HAS_PICTURE = ~pl.col("excluded").is_in(["blank", "unreadable"]).fill_null(False)
+# Empty and blank files have the same bytes without having anything to do with each other.
+FILE = pl.when(_HAS_PICTURE).then("sha256").alias("file")
+
+_LINK_NAMES = {
+    "exact": "identical files",
+    "copy": "copies",
+    "similar": "similar shots",
+    "same_file": "samples in one picture",
+    "file": "samples in one picture",
+    "person": "matching faces",
+}
+
+
+def with_photos(rows: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """Add `photo`, a number that the copies of a photo share, and exclude placeholders."""
+    copies = linking(rows, pairs).filter(pl.col("match").is_in(SAME_PHOTO_MATCHES))
+    rows = rows.with_columns(photo=first_connected(rows, copies))
+    shared = rows.select("photo", "source", "subject_id").filter(pl.col("photo").is_duplicated())
+    subjects = shared.drop_nulls().group_by("photo", "source").agg(pl.col("subject_id").n_unique())
+    placeholders = subjects.filter(pl.col("subject_id") >= PLACEHOLDER_SUBJECTS)["photo"]
+    is_placeholder = pl.col("photo").is_in(placeholders.implode())
+    own_number = pl.int_range(pl.len())
+    return rows.with_columns(
+        excluded=pl.when(is_placeholder).then(pl.lit("blank")).otherwise("excluded"),
+        photo=pl.when(is_placeholder).then(own_number).otherwise("photo"),
+    )
+
+
+def linking(rows: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """The pairs that link their samples: all but those with a blank or placeholder picture."""
+    blank = rows.select("sample_id", "excluded").filter(excluded="blank")["sample_id"].implode()
+    return pairs.filter(~pl.col("sample_a").is_in(blank), ~pl.col("sample_b").is_in(blank))
+
+
+def group_ids(rows: pl.DataFrame, pairs: pl.DataFrame) -> pl.Series:
+    """Each row's group, named after its first sample."""
+    keys = rows.select("sample_id", person(), FILE)
+    return connected(keys, linking(rows, pairs), "person", "file").alias("group_id")
+
+
+def links_in(group: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """What connects these rows: `sample_a`, `sample_b`, `match` and `score`.
+
+    Besides the matches of pairs there are `subject` and `file`, from the first row that has it.
+    """
+    members = group["sample_id"].implode()
+    inside = pairs.filter(pl.col("sample_a").is_in(members), pl.col("sample_b").is_in(members))
+    links = [linking(group, inside).select("sample_a", "sample_b", "match", "score")]
+    for match, key in (("subject", person()), ("file", FILE)):
+        shared = group.select("sample_id", key=key).drop_nulls()
+        shared = shared.select(
+            sample_a=pl.col("sample_id").first().over("key"),
+            sample_b="sample_id",
+            match=pl.lit(match),
+            score=pl.lit(None, pl.Float64),
+        )
+        links.append(shared.filter(pl.col("sample_a") != pl.col("sample_b")))
+    return pl.concat(links).unique(["sample_a", "sample_b"], keep="first", maintain_order=True)
+
+
+@dataclass(frozen=True)
+class Link:
+    sample_id: str
+    """The sample that it leads to."""
+    match: str
+    """`subject`, `file`, or the match of a pair."""
+    score: float | None
+
+
+def path_between(links: pl.DataFrame, start: str, end: str) -> list[Link]:
+    """The fewest links that lead from one sample to another; none if they are not connected."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import breadth_first_order
+
+    ids = pl.concat([links["sample_a"], links["sample_b"], pl.Series([start, end])]).unique().sort()
+    number = {sample_id: index for index, sample_id in enumerate(ids)}
+    firsts = ids.search_sorted(links["sample_a"]).to_numpy()
+    seconds = ids.search_sorted(links["sample_b"]).to_numpy()
+    graph = coo_array((np.ones(len(links)), (firsts, seconds)), shape=(len(ids), len(ids)))
+    _, toward_end = breadth_first_order(graph.tocsr(), number[end], directed=False)
+    stops = [number[start]]
+    while toward_end[stops[-1]] >= 0:
+        stops.append(int(toward_end[stops[-1]]))
+
+    how = {frozenset((a, b)): (match, score) for a, b, match, score in links.iter_rows()}
+    steps = pairwise(ids.gather(stops))
+    return [Link(there, *how[frozenset((here, there))]) for here, there in steps]
+
+
+def what_joins(group: pl.DataFrame, pairs: pl.DataFrame) -> str:
+    """A phrase such as `3 subjects, 2 pairs of copies`."""
+    people = group.select(person(), "subject_id").drop_nulls()
+    people = people.filter(pl.col("person").is_duplicated()).unique("person", maintain_order=True)
+    parts = []
+    if len(people) == 1:
+        parts.append(f'the subject "{people["subject_id"][0]}"')
+    elif len(people):
+        parts.append(f"{len(people):,} subjects")
+    for match, count in counts(links_in(group, pairs)["match"]).items():
+        if match != "subject":
+            plural = "s" * (count > 1)
+            parts.append(f"{count:,} pair{plural} of {_LINK_NAMES.get(match, match)}")
+    return ", ".join(parts)
+
+
+def lopsided_splits(
+    pool: pl.DataFrame, pairs: pl.DataFrame, settings: SplitSettings, sources: list[str]
+) -> Iterator[str]:
+    """A message for each source in which one group keeps val or test far from its share."""
+    pool = pool.select(
+        "sample_id", "source", "sha256", "subject_id", "group_id", "split", "excluded"
+    )
+    counted = pool.filter(pl.col("source").is_in(sources), pl.col("excluded").ne_missing("blank"))
+    counted = counted.filter(USED | (pl.col("excluded") == "leak"))
+    for (source,), rows in sorted(counted.partition_by("source", as_dict=True).items()):
+        used = counts(rows.filter(USED)["split"])
+        for split, share in list(zip(SPLITS, settings.split_shares, strict=True))[:0:-1]:
+            held = used.get(split, 0)
+            off_by = abs(held - share * len(rows))
+            if not share or off_by <= share * len(rows) / 2:
+                continue
+            group_id, size = next(iter(counts(rows["group_id"]).items()))
+            if size > 1 and size >= off_by:
+                joins = what_joins(pool.filter(group_id=group_id), pairs)
+                yield (
+                    f"{source} has {held:,} of its {len(rows):,} rows in {split}, where "
+                    f"{share:.0%} was asked for, because {size:,} of them are one group, joined "
+                    f'by {joins}. "curate explain {group_id}" shows its links.'
+                )
+                break

@@ -1,0 +1,123 @@
+"""The settings of `split`, and the method by which they split each source."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import polars as pl
+from pydantic import BeforeValidator, Field, model_validator
+
+from curation.core.ages import DEFAULT_RANGES
+from curation.core.errors import UsageError
+from curation.core.formats.schema import Flag
+from curation.core.settings import AS_SET, Names, RangesText, Settings, as_set
+from curation.sources.base import Source
+
+DEFAULT_RATIOS = "80/10/10"
+PER_SOURCE = ("official", "resplit", "holdout")  # the options that name sources
+
+Method = Literal["drawn", "official", "folds", "official folds", "imported", "holdout"]
+Unlisted = Literal["assign", "exclude"]
+
+
+def _as_percentages(ratios: Any) -> str:
+    parts = ratios
+    if not isinstance(ratios, list | tuple):
+        parts = re.split(r"\s*[/,:]\s*", str(ratios).strip())
+    try:
+        shares = [float(str(part).removesuffix("%")) for part in parts]
+    except ValueError:
+        shares = []
+    if abs(sum(shares) - 1) < 1e-6:
+        shares = [100 * share for share in shares]
+    adds_up = abs(sum(shares) - 100) < 1e-4
+    if len(shares) != 3 or min(shares) < 0 or not adds_up:
+        raise UsageError(
+            f'The ratios "{ratios}" must be train/val/test and add up to 100, such as 80/10/10.'
+        )
+    return "/".join(f"{share:g}" for share in shares)
+
+
+class SplitSettings(Settings):
+    ratios: Annotated[str, BeforeValidator(_as_percentages)] = DEFAULT_RATIOS
+    """Percentages for train, val and test."""
+    seed: int = 0
+    ranges: RangesText = DEFAULT_RANGES
+    """The age ranges to stratify by."""
+    folds: int | None = Field(None, ge=3)
+    """Make this many folds in place of ratios."""
+    fold: int = Field(0, ge=0)
+    """The fold that is test. The one after it is val, and the rest are train."""
+    official: Names = ()
+    """Sources that keep their owners' split, besides those that do by default."""
+    resplit: Names = ()
+    """Sources that are split anew although they keep their owners' split by default."""
+    holdout: Names = ()
+    """Sources that are wholly in test."""
+    exclude_flags: Annotated[tuple[Flag, ...], AS_SET] = ()
+    """Rows with any of these flags are excluded."""
+    unlisted: Unlisted = "assign"
+    """What becomes of the samples that an imported list leaves out, in the sources it names."""
+    people: bool = True
+    """Keep the photos of one face in one split. This takes a face embedder."""
+    import_from: str | None = Field(None, exclude=True)
+    """A split list, which is written into the ledger. It counts from the workspace."""
+    redraw: bool = Field(False, exclude=True)
+    """Forget the ledger's splits. Only the command can ask for this, and for one run."""
+
+    @classmethod
+    def merged(cls, remembered: Mapping[str, Any], given: Mapping[str, Any]) -> Self:
+        """A remembered option gives way to a new one that contradicts it."""
+        remembered = dict(remembered)
+        if "ratios" in given:
+            remembered |= {"folds": None, "fold": 0}
+        if given.get("folds", remembered.get("folds")) != remembered.get("folds"):
+            remembered |= {"ratios": DEFAULT_RATIOS, "fold": 0}
+        named = {name for option in PER_SOURCE for name in as_set(given.get(option, ()))}
+        for option in PER_SOURCE:
+            remembered[option] = set(remembered.get(option, ())) - named
+        return super().merged(remembered, given)
+
+    @model_validator(mode="after")
+    def _fold_exists(self) -> Self:
+        if self.fold >= (self.folds or 1):
+            raise UsageError(
+                f"There is no fold {self.fold}: with --folds K, --fold runs from 0 to K-1."
+            )
+        if self.folds and self.ratios != DEFAULT_RATIOS:
+            raise UsageError("Give --ratios or --folds, not both.")
+        return self
+
+    @property
+    def part_shares(self) -> list[float]:
+        """The share of each part of a draw: of each fold, or of train, val and test."""
+        if self.folds:
+            return [1 / self.folds] * self.folds
+        return self.split_shares
+
+    @property
+    def split_shares(self) -> list[float]:
+        """The shares of train, val and test."""
+        if self.folds:
+            return [1 - 2 / self.folds, 1 / self.folds, 1 / self.folds]
+        return [float(percentage) / 100 for percentage in self.ratios.split("/")]
+
+    def split_of_fold(self, fold: pl.Expr) -> pl.Expr:
+        after_test = (fold.cast(pl.Int64) - self.fold) % self.folds
+        split = after_test.replace_strict({0: "test", 1: "val"}, default="train")
+        return pl.when(fold.is_not_null()).then(split)
+
+
+def method_of(source: Source, rows: pl.DataFrame, settings: SplitSettings) -> Method:
+    """How those samples of a source are split that the ledger does not know yet."""
+    has_official = rows["official_split"].is_not_null().any()
+    if source.name in settings.official and not has_official:
+        raise UsageError(f"{source.name} has no official split to keep.")
+    if source.name in settings.holdout:
+        return "holdout"
+    by_default = source.keeps_official_split and source.name not in settings.resplit
+    if has_official and (by_default or source.name in settings.official):
+        return "official"
+    if not settings.folds:
+        return "drawn"
+    return "official folds" if settings.folds == source.folds else "folds"

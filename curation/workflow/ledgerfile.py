@@ -1,0 +1,90 @@
+"""`manifests/splits/KIND.parquet`: a kind's ledger, with the settings of its last split."""
+
+import logging
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from curation.core.errors import DamagedError
+from curation.core.formats.schema import Kind
+from curation.steps.split import ledger, lists
+from curation.steps.split.settings import SplitSettings
+from curation.workflow.store import Manifest, Record
+from curation.workflow.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+STEP = "ledger"
+VERSION = 1
+
+_POOL_COLUMNS = ("sample_id", "source", "sha256", "subject_id", "split", "duplicate_of", "excluded")
+
+
+@dataclass(frozen=True)
+class LedgerFile:
+    """Where there is no such file, as in a workspace of release 0.1.0, the pool stands for it."""
+
+    space: Workspace
+    kind: Kind
+
+    @property
+    def manifest(self) -> Manifest:
+        return Manifest(self._folder / f"{self.kind}.parquet", ledger.SCHEMA)
+
+    @property
+    def list_of_format_1(self) -> Path:
+        """Where release 0.1.0 kept an imported list."""
+        return self._folder / f"{self.kind}.csv"
+
+    @property
+    def _folder(self) -> Path:
+        return self.space.folder / "manifests" / "splits"
+
+    def stored_settings(self) -> dict[str, Any]:
+        if self.manifest.exists():
+            return self.manifest.record.settings
+        pool = self.space.manifest(self.kind)
+        settings = pool.record.settings if pool.exists() else {}
+        return {"unlisted": "exclude", **settings} if settings.get("imported") else settings
+
+    def digest(self) -> str:
+        try:
+            return self.manifest.digest() if self.manifest.exists() else "none"
+        except DamagedError as error:
+            raise DamagedError(
+                f"{self.manifest.path}, the ledger of splits, is damaged. Restore it from a "
+                "backup, or delete it: the samples in the pool then keep their splits."
+            ) from error
+
+    def read(self) -> tuple[pl.DataFrame, SplitSettings]:
+        """The entries, and the settings that they were made with."""
+        if self.manifest.exists():
+            self.digest()
+            return self.manifest.read(), SplitSettings.from_stored(self.stored_settings())
+        pool = self.space.manifest(self.kind)
+        if pool.exists():
+            try:
+                entries = ledger.of_pool(pool.read(*_POOL_COLUMNS), pool.record.notes["methods"])
+                return entries, SplitSettings.from_stored(self.stored_settings())
+            except DamagedError:
+                log.warning("%s is damaged and has no ledger, so its splits are lost", pool.path)
+        if self.list_of_format_1.is_file():
+            listed = lists.read(self.list_of_format_1).select("split", sample_id="name")
+            return ledger.with_list(ledger.EMPTY, listed), SplitSettings()
+        return ledger.EMPTY, SplitSettings()
+
+    def write(self, entries: pl.DataFrame, settings: SplitSettings) -> None:
+        self.manifest.write(entries, self._record(settings))
+
+    def keep(self, entries: pl.DataFrame, settings: SplitSettings) -> Path:
+        """Store a ledger that is about to be replaced, under the next free number."""
+        paths = (self._folder / "earlier" / f"{self.kind}-{number}.parquet" for number in count(1))
+        path = next(path for path in paths if not path.exists())
+        Manifest(path, ledger.SCHEMA).write(entries, self._record(settings))
+        return path
+
+    def _record(self, settings: SplitSettings) -> Record:
+        return Record(STEP, VERSION, self.kind, settings.model_dump(mode="json"), {})
