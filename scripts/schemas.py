@@ -10,8 +10,8 @@ from curation.core.files import write_json
 from curation.core.formats.schema import KINDS, MANIFEST, PAIRS, REASONS
 from curation.core.formats.versions import MANIFEST_FORMAT
 from curation.steps.expectations import as_suite, suites
+from curation.steps.ingest.settings import IngestSettings
 from curation.workflow.recipe import stages_in_a_recipe
-from curation.workflow.stages.ingest import IngestSettings
 
 FOLDER = Path(__file__).resolve().parent.parent / "schemas"
 

@@ -7,19 +7,29 @@ import click
 
 from curation.cli import options
 from curation.cli.command import Summary, command
-
-if TYPE_CHECKING:
-    pass
 from curation.cli.text import accounted, listed
 
-_ROLES = ("path", "age", "gender", "subject", "split")
+if TYPE_CHECKING:
+    from curation.workflow.summaries import Ingested
+
+_COLUMNS = {
+    "path": "The table's column for the picture.",
+    "age": "Its column for the age, or none.",
+    "gender": "Its column for the gender, or none.",
+    "subject": "Its column for the person, or none.",
+    "split": "Its column for the split, or none.",
+    "box": "Its columns for a box, as x1,y1,x2,y2, or one with four numbers, or none.",
+}
+_NEXT = {
+    "face": "curate balance --per-range 5000",
+    "body": "curate balance --kind body --per-gender 5000",
+    "scene": "curate shard scene",
+}
 
 
 def _column_options(function: options.Function) -> options.Function:
-    for role in reversed(_ROLES):
-        function = click.option(
-            f"--{role}-column", metavar="NAME", help=f"The table's column for the {role}."
-        )(function)
+    for role, meaning in reversed(_COLUMNS.items()):
+        function = click.option(f"--{role}-column", metavar="NAME", help=meaning)(function)
     return function
 
 
@@ -29,7 +39,8 @@ def _column_options(function: options.Function) -> options.Function:
 @click.option(
     "--framing",
     type=click.Choice(["auto", "detect", "none"]),
-    help="Frame faces from what the dataset gives, always by the detector, or not at all. [default: auto]",
+    help="Frame faces from what the dataset gives, always by the detector, or not at all. "
+    "[default: auto]",
 )
 @click.option("--name", help="What to call your own data.")
 @click.option(
@@ -37,47 +48,66 @@ def _column_options(function: options.Function) -> options.Function:
     type=click.Choice(["face", "body"]),
     help="What your own pictures show. [default: face]",
 )
+@click.option("--terms", metavar="TEXT", help="The terms of use of your own data, for the card.")
 @click.option(
-    "--genders", metavar="CODES", help="What a table's gender codes mean, as 0=male,1=female."
+    "--own-subjects/--no-own-subjects",
+    help="Its subjects are other people than those with the same values in your other sources.",
 )
+@click.option("--genders", metavar="CODES", help="What gender codes mean, as 0=male,1=female.")
 @_column_options
-@click.option("--table", type=click.Path(path_type=Path), help="A table of labels for KANFace.")
+@click.option(
+    "--box-format",
+    type=click.Choice(["xyxy", "xywh"]),
+    help="Whether a box ends with its right and bottom edges, or with its width and height.",
+)
+@click.option(
+    "--levels", metavar="NAMES", help="What each level of folders names, as split/gender/age."
+)
+@click.option(
+    "--classes", metavar="NAMES", help="What a scene's classes are, as walker=person,face=head."
+)
+@click.option(
+    "--table", multiple=True, type=click.Path(path_type=Path), help="A table of labels for KANFace."
+)
 @options.defaults
 @options.engine
 def ingest(folder: Path, source: str, paths: tuple[Path, ...] = (), **given: Any) -> Summary:
     """Read a dataset, as downloaded, into a manifest.
 
-    PATH is a folder or an archive, and defaults to data/SOURCE. "curate sources" lists the datasets. For your own:
+    PATH is a folder or an archive, and defaults to data/SOURCE. "curate sources" lists the
+    datasets. For your own data, where a TABLE is CSV, Excel, Parquet or JSON Lines:
 
     \b
-        curate ingest csv TABLE [FOLDER]... --name NAME
+        curate ingest csv TABLE... [FOLDER]... --name NAME
+        curate ingest folders FOLDER... --name NAME
+        curate ingest coco|voc|yolo FOLDER... --name NAME
     """
     from curation import workflow
 
-    given["columns"] = {
-        role: given.pop(f"{role}_column") for role in _ROLES if f"{role}_column" in given
-    }
-    done = workflow.ingest(source, *paths, workspace=options.workspace(folder, given), **given)
-    lines = [f"{done.source}: {accounted(done)}"]
+    roles = [role for role in _COLUMNS if f"{role}_column" in given]
+    columns = {role: given.pop(f"{role}_column") for role in roles}
+    space = options.workspace(folder, given)
+    done = workflow.ingest(source, *paths, workspace=space, columns=columns, **given)
+    details = [f"  {line}" for line in (*done.remarks, *_facts(done))]
+    lines = [f"{done.source}: {accounted(done)}", *details, f"Wrote {done.manifest}"]
+    following = _NEXT[done.kind] if done.used else "curate review"
+    return Summary(done, "\n".join(lines), following)
+
+
+def _facts(done: "Ingested") -> list[str]:
+    facts = {}
+    if done.kind == "face" and done.ages:
+        facts["ages"] = "{} to {}".format(*done.ages)
+    facts["genders"] = listed(done.genders)
+    if done.kind != "scene":
+        facts["subjects"] = f"{done.subjects:,}" if done.subjects else "none named"
+    facts["flagged"] = listed(done.flags)
+    facts["counted"] = listed(done.counts)
+    if done.unlisted:
+        facts["in no table"] = f"{done.unlisted:,} of the no_label pictures, which were not read"
+    facts["files skipped"] = listed(done.skipped)
     present = done.rows - done.excluded.get("missing", 0)
-    facts = {
-        "ages": done.kind == "face" and done.ages and "{} to {}".format(*done.ages),
-        "genders": listed(done.genders),
-        "subjects": done.kind != "scene"
-        and (f"{done.subjects:,}" if done.subjects else "none named"),
-        "flagged": listed(done.flags),
-        "files skipped": listed(done.skipped),
-        "partial": done.published
-        and present < done.published
-        and f"{present:,} of the {done.published:,} published",
-        "decoded": f"{done.read:,} new or changed pictures",
-    }
-    lines += [f"  {label}: {fact}" for label, fact in facts.items() if fact]
-    following = {
-        "face": "balance --per-range 5000",
-        "body": "balance --kind body --per-gender 5000",
-        "scene": "shard scene",
-    }
-    return Summary(
-        done, "\n".join([*lines, f"Wrote {done.manifest}"]), f"curate {following[done.kind]}"
-    )
+    if done.published and present < done.published:
+        facts["partial"] = f"{present:,} of the {done.published:,} published"
+    facts["decoded"] = f"{done.read:,} new or changed pictures"
+    return [f"{label}: {fact}" for label, fact in facts.items() if fact]

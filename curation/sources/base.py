@@ -1,5 +1,6 @@
 """What a loader is given and what it gives back."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -18,6 +19,14 @@ class File(NamedTuple):
     size: int
     changed: str  # differs after any write
 
+    @classmethod
+    def at(cls, path: str) -> "File":
+        try:
+            status = os.stat(path)  # noqa: PTH116 (a Path costs more than the call)
+        except OSError:  # such as a link to nothing: it is listed, and found unreadable later
+            return cls(path, 0, "")
+        return cls(path, status.st_size, f"{status.st_mtime_ns}:{status.st_ctime_ns}")
+
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
@@ -27,6 +36,10 @@ class File(NamedTuple):
         return self.name.rpartition(".")[0]
 
     @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+    @property
     def folders(self) -> list[str]:
         """From the innermost outwards, so `folders[0]` is the same however it is nested."""
         return [*self.path.split("/")[-2::-1], "", ""]
@@ -34,12 +47,16 @@ class File(NamedTuple):
 
 @dataclass(frozen=True)
 class TableOptions:
-    """What the user said about a table of labels."""
+    """What the user said about their own labels."""
 
-    path: Path | None = None
+    paths: tuple[Path, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The table's own name for any of path, age, gender, subject and split."""
-    genders: dict[str, Gender | None] = field(default_factory=dict)
+    """The tables' own name for any of path, age, gender, subject, split and box."""
+    genders: Mapping[str, Gender | None] = field(default_factory=dict)
+    box_format: str | None = None
+    kind: Kind = "face"
+    levels: tuple[str, ...] = ()
+    """What each level of folders names, from the outermost inwards."""
 
 
 @dataclass
@@ -51,6 +68,8 @@ class Download:
     table: TableOptions = field(default_factory=TableOptions)
     skipped: dict[str, str] = field(default_factory=dict)
     """Why a picture that is no sample was passed over, by its path."""
+    pictures_inside: Mapping[Path, list[File]] = field(default_factory=dict)
+    """The pictures that were unpacked from a table, by that table."""
     classes: Mapping[str, str] = field(default_factory=dict)
     """From `--classes`: person, head or ignore for a class name, which is in lower case."""
     counts: Counter[str] = field(default_factory=Counter)
@@ -83,6 +102,18 @@ class Margin(NamedTuple):
 TIGHT = Margin(0)
 
 
+class Box(NamedTuple):
+    """Where a face or body is in a larger photo: in pixels, or as shares of the photo's sides."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+Framing = Crop | Margin | Box
+
+
 @dataclass(slots=True)
 class Sample:
     """A loader's row. Of several with one key, ingest takes one and counts the rest as repeats."""
@@ -95,12 +126,13 @@ class Sample:
     subject: str | None = None
     official_split: Split | None = None
     attributes: dict[str, Any] | None = None
-    framing: Crop | Margin | None = None  # of a face; None leaves it to the detector
+    framing: Framing | None = None  # None leaves a face to the detector
     boxes: list[dict[str, Any]] | None = None
     bad_name: bool = False
     excluded: str | None = None  # one of `REASONS`, where the source itself rules the sample out
+    is_read: bool = True  # False spares decoding the picture of a sample that cannot be used
 
-    def at(self, file: File, framing: Crop | Margin | None = None) -> "Sample":
+    def at(self, file: File, framing: Framing | None = None) -> "Sample":
         """These labels, with their picture."""
         return replace(self, file=file, framing=framing)
 
@@ -127,6 +159,8 @@ class Source:
     one_gender_per_subject: bool = False
     """A subject whose rows disagree on gender loses that label in the pool."""
     caveat: str = ""
+    is_own: bool = False
+    """It is the user's own data."""
     checked: str = ""
     """Which of the real files the loader has met."""
     mirror: str = ""

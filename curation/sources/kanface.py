@@ -1,8 +1,9 @@
-"""KANFace, as far as third parties' code shows it. No file of it is public, so this loader has met none.
+"""KANFace, as far as third parties' code shows it. No file is public, so this loader has met none.
 
     KANFace/images/static_db/PERSON_AGE.png, PERSON_AGE(2).png
 
-How it stores gender is unknown. A table beside the pictures, read as the user's own would be, adds to the names.
+How it stores gender is unknown. A table beside the pictures, read as the user's own would be, adds
+to what the names say.
 """
 
 import posixpath
@@ -20,31 +21,17 @@ _NAME = re.compile(r"([^_]+)_([0-9]{1,3})\s*(\(\d+\))?")
 
 
 def load(download: Download) -> Iterator[Sample]:
-    tables = [download.table.path] if download.table.path else download.named(r".*\.[ct]sv")
-    if len(tables) > 1:
-        raise LayoutError(
-            f"several tables ({first_few(path.name for path in tables)}); choose one with --table"
-        )
+    tables = download.table.paths or tuple(download.named(r".*\.[ct]sv"))
+    if len(tables) > 1 and not download.table.paths:
+        names = first_few(path.name for path in tables)
+        raise LayoutError(f"several tables ({names}); choose one with --table")
     if tables:
-        samples = list(
-            own.load(
-                replace(download, table=replace(download.table, path=tables[0])), every_picture=True
-            )
-        )
+        with_table = replace(download, table=replace(download.table, paths=tables))
+        samples = list(own.load(with_table, every_picture=True))
     else:
-        samples = [
-            Sample(name.rpartition(".")[0], file)
-            for file, name in names_of(download.images, download.folders).items()
-        ]
-        if (odd := sum(not _NAME.fullmatch(file.stem) for file in download.images)) > len(
-            samples
-        ) / 2:
-            raise LayoutError(
-                f"{odd:,} pictures whose names are not PERSON_AGE, and no table of labels"
-            )
-    outer = posixpath.commonpath(
-        [posixpath.dirname(sample.key).lstrip("/") for sample in samples] or [""]
-    )
+        samples = _samples_from_names(download)
+    folders = [posixpath.dirname(sample.key).lstrip("/") for sample in samples]
+    outer = posixpath.commonpath(folders or [""])
     for sample in samples:
         sample.key = sample.key.removeprefix(f"{outer}/").rpartition("static_db/")[2]
         name = _NAME.fullmatch(sample.key.rpartition("/")[2])
@@ -56,12 +43,25 @@ def load(download: Download) -> Iterator[Sample]:
         yield sample
 
 
+def _samples_from_names(download: Download) -> list[Sample]:
+    odd = sum(not _NAME.fullmatch(file.stem) for file in download.images)
+    if odd > len(download.images) / 2:
+        raise LayoutError(
+            f"{odd:,} pictures whose names are not PERSON_AGE, and no table of labels"
+        )
+    names = names_of(download.images, download.folders)
+    return [Sample(name.rpartition(".")[0], file) for file, name in names.items()]
+
+
 SOURCE = Source(
     name="kanface",
     title="KANFace",
     kind="face",
     load=load,
-    expected='pictures named PERSON_AGE, such as "images/static_db/Name_35(2).png", or a table of path, age and gender',
+    expected=(
+        'pictures named PERSON_AGE, such as "images/static_db/Name_35(2).png", '
+        "or a table of path, age and gender"
+    ),
     published=41_036,
     homepage="https://ibug.doc.ic.ac.uk/resources/kanface/",
     terms="research, on request",

@@ -15,6 +15,8 @@ if TYPE_CHECKING:  # every worker process imports this module, and starts sooner
 
 Roots = Mapping[str, Path]
 
+_CHUNK_PIXELS = 20_000_000
+
 
 class SourceFile(NamedTuple):
     sample_id: str
@@ -36,23 +38,24 @@ class SourceFile(NamedTuple):
 
     def _error(self, fault: str) -> DataError:
         return DataError(
-            f'{self.sample_id}: {self.path} {fault}. Restore it, or repeat its "curate ingest" command.'
+            f"{self.sample_id}: {self.path} {fault}. "
+            'Restore it, or repeat its "curate ingest" command.'
         )
 
 
 def source_files(rows: "pl.DataFrame", roots: Roots) -> list[SourceFile]:
+    columns = rows.select("sample_id", "source", "path", "sha256", "crop")
     return [
         SourceFile(sample_id, locate(roots[source], path), sha256, crop and Crop(**crop))
-        for sample_id, source, path, sha256, crop in rows.select(
-            "sample_id", "source", "path", "sha256", "crop"
-        ).rows()
+        for sample_id, source, path, sha256, crop in columns.rows()
     ]
 
 
 def chunk_size(rows: "pl.DataFrame") -> int:
-    """Enough pictures to make a task worth sending, and few enough that the cores finish together."""
-    pixels = float((rows["width"].cast(float) * rows["height"]).sum()) / max(len(rows), 1) or 1
-    return max(4, min(256, int(2e7 / pixels), len(rows) // 8))
+    """Enough pictures to make a task worth sending, and few enough to keep all cores busy."""
+    total_pixels = float((rows["width"].cast(float) * rows["height"]).sum())
+    fitting = int(_CHUNK_PIXELS * len(rows) / max(total_pixels, 1))
+    return max(4, min(256, fitting, len(rows) // 8))
 
 
 def chunks(rows: "pl.DataFrame", roots: Roots) -> Iterator[list[SourceFile]]:

@@ -11,9 +11,9 @@ from curation.core.formats.schema import Kind
 from curation.core.settings import Settings, as_set, checked_name
 from curation.sources.tables.text import lines
 from curation.steps.balance import BalanceSettings
+from curation.steps.ingest.settings import IngestSettings
 from curation.workflow.stage import Stage
 from curation.workflow.stages import STAGES
-from curation.workflow.stages.ingest import IngestSettings
 
 _NAMING_SOURCES = ("sources", "official", "resplit", "holdout")
 
@@ -91,16 +91,13 @@ def _sources(given: Any) -> dict[str, IngestSettings]:
     sources = {}
     for name in given:
         settings = IngestSettings(**_table(given, name))
-        is_own = settings.table and not catalogue.lookup(name)
+        is_own = settings.is_own_data and not catalogue.lookup(name)
         sources[checked_name(name) if is_own else catalogue.find(name).name] = settings
     return sources
 
 
 def _kind(sources: dict[str, IngestSettings]) -> Kind:
-    kinds: dict[str, Kind] = {}
-    for name, settings in sources.items():
-        known = catalogue.lookup(name)
-        kinds[name] = known.kind if known else settings.kind or "face"
+    kinds = {name: settings.source(name).kind for name, settings in sources.items()}
     if len(set(kinds.values())) > 1:
         listed = ", ".join(f"{name} is {kind}" for name, kind in kinds.items())
         raise UsageError(f"A recipe's sources must be of one kind: {listed}.")

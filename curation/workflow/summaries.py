@@ -44,6 +44,12 @@ class Ingested(Tally):
     ages: tuple[int, int] | None
     genders: dict[str, int]
     subjects: int
+    unlisted: int
+    """How many pictures lie beside a table's with no row in it. They were not read."""
+    counts: dict[str, int]
+    """What the source's reader counted, such as faulty boxes."""
+    remarks: list[str]
+    """How the labels were read."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from curation.sources import find
 from curation.sources.base import Download, File
 from curation.steps.frames import age_range, connected
 from curation.steps.ingest import manifest as ingest
-from curation.steps.ingest.listing import walk
+from curation.steps.ingest.listing import Listing
 from tests.helpers import by_id, read, used
 
 
@@ -29,8 +29,8 @@ def with_every_listed_picture(source, folder, paths):
     """The samples of the real label files, as if each listed path had its picture."""
     files = [
         file
-        for file in walk(folder)
-        if file and not file.name.endswith(("jpg", "jpeg", "png", "bmp"))
+        for file in Listing.of([folder]).files
+        if not file.name.endswith(("jpg", "jpeg", "png", "bmp"))
     ]
     files += [File(f"{folder}/{path}", 1, "") for path in paths]
     return ingest.load(find(source), Download(files, [folder]), source).samples

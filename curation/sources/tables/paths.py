@@ -1,75 +1,324 @@
-"""Finding the pictures that a table's paths mean."""
+"""Finding the pictures that a table's paths mean.
 
+A folder that a table names is resolved as a whole, never one path at a time. So a file that is gone
+from it is missing, and does not take a namesake from another folder.
+"""
+
+import logging
+import os
 import posixpath
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from curation.core.errors import DataError, first_few
+from curation.core.images import is_image_name
 from curation.sources.base import File
+from curation.sources.tables.cells import split_in_name
+
+Parts = tuple[str, ...]
+
+_ANCHOR = re.compile(r"([a-z]+:)?/+|~/|(\.\.(/|$))+")  # how a path from another machine starts
+_COUNTER = re.compile(r"[a-z]{0,5}[ _-]?\d{1,6}(\.\w+)?")  # a name that many folders may hold
+_ARCHIVE_FOLDER = re.compile(r".*\.(zip|tar|tgz)\b.*")
+_FEW = 10  # rows, which may fit the files of an unrelated folder by chance
+
+log = logging.getLogger(__name__)
 
 
-def names_of(files: Sequence[File], folders: Sequence[Path]) -> dict[File, str]:
-    """Each file's path from the first of the folders that holds it, led by that folder where two would clash."""
-    bases = [f"{folder.as_posix().rstrip('/')}/" for folder in folders]
-    held = {
-        file: next((base for base in bases if file.path.startswith(base)), "") for file in files
-    }
-    repeats = Counter(file.path.removeprefix(base) for file, base in held.items())
-    if max(repeats.values(), default=1) > 1:
-        held = dict.fromkeys(files, posixpath.commonpath(list(held.values())).rstrip("/") + "/")
-    return {file: file.path.removeprefix(base) for file, base in held.items()}
+def names_of(files: Iterable[File], folders: Sequence[Path]) -> dict[File, str]:
+    """Each file's path from the first folder that holds it, or a longer one if two would clash."""
+    files = list(files)
+    holders = first_holders({file.folder for file in files}, folders)
+    prefixes = {folder: _with_slash(holder) for folder, holder in holders.items()}
+    names = {file: file.path.removeprefix(prefixes[file.folder]) for file in files}
+    if len(set(names.values())) == len(names):
+        return names
+    common = _with_slash(posixpath.commonpath(list(holders.values())))
+    return {file: file.path.removeprefix(common) for file in files}
+
+
+def first_holders(folders: Collection[str], bases: Sequence[Path]) -> dict[str, str]:
+    """For each folder, the first of the bases that holds it. One that none holds is its own."""
+    order = {base: rank for rank, base in enumerate(dict.fromkeys(map(Path.as_posix, bases)))}
+    holders = {}
+    for folder in folders:
+        above = [place for place in _self_and_parents(folder) if place in order]
+        holders[folder] = min(above, key=order.__getitem__, default=folder)
+    return holders
 
 
 def match(
-    typed: Collection[str], names: dict[File, str], folders: Sequence[Path], table: Path
+    typed: Collection[str], files: Iterable[File], folders: Sequence[Path], table: Path
 ) -> dict[str, File]:
-    """The file of each path that has one.
+    """The file of each path that has one, for a single table."""
+    return Finder(files, folders, [table]).find(typed, table)
 
-    A path counts from one of the folders. Failing that, among the files that no path names exactly, it may differ in
-    letter case, lack its extension or its first folders, or be a full path from another machine.
+
+class _Move(NamedTuple):
+    """A guess that the first folders of a path stood, on another machine, for one of ours."""
+
+    dropped: Parts
+    base: Parts
+    rest: Parts
+
+    @property
+    def agreement(self) -> int:
+        """How many of the innermost folders have the same name here and there."""
+        return len(posixpath.commonprefix([self.dropped[::-1], self.base[::-1]]))
+
+    @property
+    def crosses_splits(self) -> bool:
+        """Whether it would take `val/` for `train/`."""
+        differing = -self.agreement - 1
+        if -differing > min(len(self.dropped), len(self.base)):
+            return False
+        splits = {split_in_name(self.dropped[differing]), split_in_name(self.base[differing])}
+        return len(splits - {None}) == 2
+
+
+class Finder:
+    """The files among which tables' paths are looked up.
+
+    A path counts from its table's folder or from one of `folders`. It may differ in letter case,
+    and lack its extension. If no path into its folder fits in that way, it may also lack its first
+    folders, or start with those of another machine.
     """
-    by_path, bases, found = (
-        {file.path: file for file in names},
-        [folder.as_posix() for folder in folders],
-        {},
-    )
-    for path in typed:
-        places = dict.fromkeys(posixpath.normpath(posixpath.join(base, path)) for base in bases)
-        if files := [by_path[place] for place in places if place in by_path]:
-            found[path] = _only(files, path, table)
-    if len(found) == len(typed):
+
+    def __init__(
+        self, files: Iterable[File], folders: Sequence[Path], tables: Sequence[Path]
+    ) -> None:
+        self._bases = list(dict.fromkeys(folder.as_posix() for folder in folders))
+        self._homes = {_parts(table.parent.as_posix()) for table in tables}
+        self._by_folder: defaultdict[Parts, list[File]] = defaultdict(list)
+        self._by_path = {file.path: file for file in files}
+        parts = {folder: _parts(folder) for folder in {f.folder for f in self._by_path.values()}}
+        for file in self._by_path.values():
+            self._by_folder[parts[file.folder]].append(file)
+
+    def find(self, typed: Collection[str], table: Path) -> dict[str, File]:
+        """The file of each path that has one. Paths are normalised, with forward slashes."""
+        by_folder = defaultdict(list)
+        for path in typed:
+            by_folder[path.rpartition("/")[0] or "/" * path.startswith("/")].append(path)
+        closed = self._closed_to(table)
+        found: dict[str, File] = {}
+        unresolved = {}
+        for folder, paths in by_folder.items():
+            places = self._places(folder, table, closed)
+            found_here = self._in_places(paths, places, table)
+            left = [path for path in paths if path not in found_here]
+            found_here.update(_on_disk(left, places if found_here else [_place(table, folder)]))
+            found.update(found_here)
+            if not found_here and not (folder and places):
+                unresolved[folder] = paths
+        if not unresolved:
+            return found
+
+        taken = set(found.values())
+        moves = self._moves(by_folder.keys(), table, is_all_lost=not found)
+        claims: dict[File, Parts] = {}
+        for folder, paths in unresolved.items():
+            tail = _tail(folder)
+            deeper = self._by_ending.get(tail, []) if tail or not folder else []
+            places = [place for place in deeper or moves[folder] if place not in closed]
+            guessed = _without_strays(self._by_name(paths, places, table, taken), table)
+            for path, file in guessed.items():
+                rival = claims.setdefault(file, tail)
+                if not (_ends_with(rival, tail) or _ends_with(tail, rival)):
+                    raise DataError(
+                        f'{table}: {file.path} could be "{path}", or its namesake in '
+                        f'"{"/".join(rival)}". Write the paths as they are on this machine.'
+                    )
+            found.update(guessed)
         return found
 
-    whole, by_ending = defaultdict(list), defaultdict(list)
-    for file in names.keys() - found.values():
-        for form in {_folded(names[file]), _folded(posixpath.splitext(names[file])[0])}:
-            whole[form].append(file)
-            for ending in _endings(f"{_folded(file.folders[form.count('/')])}/{form}"):
-                by_ending[ending].append(file)
-    for path in typed:
-        wanted = _folded(path)
-        tails = _endings(wanted) if re.match(r"/|[a-z]:/", wanted) else [wanted]
-        files = next((whole[tail] for tail in tails if tail in whole), by_ending.get(wanted, []))
-        if files and path not in found:
-            found[path] = _only(files, path, table)
+    def _places(self, folder: str, table: Path, closed: Collection[Parts]) -> list[str]:
+        """The folders with files that a typed folder names as it stands."""
+        own = _place(table, folder)
+        places = [own] if _parts(own) in self._by_folder else []
+        if places and folder.startswith(("/", "..")):
+            return places
+        for base in self._bases:
+            place = posixpath.normpath(posixpath.join(base, folder))
+            is_open = _parts(place) not in closed or split_in_name(folder)
+            if place != own and _parts(place) in self._by_folder and is_open:
+                places.append(place)
+        return list(dict.fromkeys(places))
+
+    def _in_places(self, paths: list[str], places: list[str], table: Path) -> dict[str, File]:
+        found = {}
+        prefixes = [_with_slash(place) for place in places]
+        if len(places) <= _FEW:  # with more, an index of their names is quicker
+            for path in paths:
+                name = path.rpartition("/")[2]
+                files = [self._by_path.get(prefix + name) for prefix in prefixes]
+                if any(files):
+                    found[path] = _only([file for file in files if file], path, table)
+        left = [path for path in paths if path not in found]
+        if left:
+            folders = list(dict.fromkeys(map(_parts, places)))
+            found.update(self._by_name(left, folders, table, taken=set(found.values())))
+        return found
+
+    def _by_name(
+        self, paths: list[str], places: list[Parts], table: Path, taken: Collection[File]
+    ) -> dict[str, File]:
+        """The files in these places with the paths' names, in any case, extension or not."""
+        named = defaultdict(list)
+        for file in (file for place in places for file in self._by_folder[place]):
+            if file not in taken:
+                named[_folded(file.name)].append(file)
+                if is_image_name(file.name):
+                    named[_folded(file.stem)].append(file)
+        found = {}
+        for path in paths:
+            files = named.get(_folded(path.rpartition("/")[2]))
+            if files:
+                found[path] = _only(files, path, table)
+        return found
+
+    def _closed_to(self, table: Path) -> set[Parts]:
+        """The folders that belong to another table, or to another split than this table's."""
+        home = _parts(table.parent.as_posix())
+        others = {other for other in self._homes if not _are_nested(other, home)}
+        closed = set()
+        splits = {}
+        for place in self._by_folder:
+            if any(place[:depth] in others for depth in range(len(place) + 1)):
+                closed.add(place)
+            below = place[len(posixpath.commonprefix([place, home])) :]
+            splits[place] = next(filter(None, map(split_in_name, below)), None)
+        own_split = split_in_name(table.stem)
+        if own_split and own_split in splits.values():
+            closed |= {place for place, split in splits.items() if split not in (None, own_split)}
+        return closed
+
+    def _moves(
+        self, folders: Collection[str], table: Path, is_all_lost: bool
+    ) -> Mapping[str, list[Parts]]:
+        """For each typed folder, the places that it may have been moved to."""
+        home = _parts(table.parent.as_posix())
+        bases = {home, *map(_parts, self._bases)}
+        guesses = []
+        best: Counter[Parts] = Counter()
+        for folder in folders:
+            tail = _tail(folder)
+            for cut in range(len(tail) + 1):
+                for base in self._bases_above(tail[cut:], bases):
+                    move = _Move(tail[:cut], base, tail[cut:])
+                    guesses.append((folder, move))
+                    best[base] = max(best[base], move.agreement)
+
+        shared = posixpath.commonprefix([_tail(folder) for folder in folders])
+        moves = defaultdict(list)
+        for folder, move in guesses:
+            if move.agreement < best[move.base] or move.crosses_splits:
+                continue
+            is_foreign = _ANCHOR.match(_folded(folder)) is not None
+            moves_whole_table = is_all_lost and len(move.dropped) <= len(shared)
+            if move.agreement or move.rest:
+                is_likely = is_foreign or moves_whole_table
+            else:
+                # No name agrees. Only a folder that travels with the table may have a new name.
+                travels = move.base == home or _ARCHIVE_FOLDER.fullmatch("".join(move.base[-1:]))
+                is_likely = is_foreign and moves_whole_table and bool(travels)
+            if is_likely and move.base + move.rest not in moves[folder]:
+                moves[folder].append(move.base + move.rest)
+        return moves
+
+    def _bases_above(self, rest: Parts, bases: Collection[Parts]) -> list[Parts]:
+        if not rest:
+            return [base for base in bases if base in self._by_folder]
+        above = (place[: -len(rest)] for place in self._by_ending.get(rest, []))
+        return [base for base in above if base in bases]
+
+    @cached_property
+    def _by_ending(self) -> dict[Parts, list[Parts]]:
+        by_ending = defaultdict(list)
+        for place in self._by_folder:
+            for start in range(len(place) + 1):
+                by_ending[place[start:]].append(place)
+        return by_ending
+
+
+def _place(table: Path, folder: str) -> str:
+    return posixpath.normpath(posixpath.join(table.parent.as_posix(), folder))
+
+
+def _on_disk(paths: list[str], places: list[str]) -> dict[str, File]:
+    """The files that no listing has, because they are hidden or lie outside the folders given."""
+    found = {}
+    for place in filter(os.path.isdir, places if paths else []):
+        for path in paths:
+            file = _with_slash(place) + path.rpartition("/")[2]
+            if os.path.isfile(file):  # noqa: PTH113 (a Path costs more than the call)
+                found[path] = File.at(file)
     return found
+
+
+def _without_strays(found: dict[str, File], table: Path) -> dict[str, File]:
+    """Drop the few numbered files, such as `1.jpg`, that lie apart from all the others."""
+    rows_in = Counter(file.folder for file in found.values())
+    if len(rows_in) < 2:
+        return found
+    (main, most), (_, second_most) = rows_in.most_common(2)
+    strays = {
+        path: file
+        for path, file in found.items()
+        if (file.folder != main or most == second_most)
+        and rows_in[file.folder] < _FEW
+        and _COUNTER.fullmatch(_folded(file.name))
+    }
+    if not strays:
+        return found
+    folders = first_few(sorted({file.folder for file in strays.values()}), 3)
+    advice = "If those are the right pictures, give their folders after the table."
+    if len(strays) == len(found):
+        raise DataError(f"{table}: its paths fit files in several folders: {folders}. {advice}")
+    log.warning("%s: %s took no namesake from %s. %s", table, first_few(strays, 3), folders, advice)
+    return {path: file for path, file in found.items() if path not in strays}
 
 
 def _only(files: list[File], path: str, table: Path) -> File:
     if len(files) > 1:
-        raise DataError(
-            f'{table}: "{path}" could be {first_few(sorted(file.path for file in files))}. Give its folder.'
-        )
+        choices = first_few(sorted(file.path for file in files))
+        raise DataError(f'{table}: "{path}" could be {choices}. Give its folder and extension.')
     return files[0]
 
 
-def _endings(path: str) -> Iterator[str]:
-    """`a/b/c`, `b/c`, `c`."""
-    parts = path.split("/")
-    return ("/".join(parts[start:]) for start in range(len(parts)))
+def _parts(path: str) -> Parts:
+    return tuple(filter(None, _folded(path).split("/")))
+
+
+def _tail(folder: str) -> Parts:
+    """A typed folder without its drive, root or leading `..`."""
+    folder = _folded(f"{folder}/")
+    anchor = _ANCHOR.match(folder)
+    return _parts(folder[anchor.end() :] if anchor else folder)
+
+
+def _ends_with(parts: Parts, ending: Parts) -> bool:
+    return not ending or parts[-len(ending) :] == ending
+
+
+def _are_nested(one: Parts, other: Parts) -> bool:
+    return one[: len(other)] == other[: len(one)]
+
+
+def _self_and_parents(folder: str) -> Iterator[str]:
+    while folder:
+        yield folder
+        folder = folder.rpartition("/")[0]
+    yield "/"
+
+
+def _with_slash(folder: str) -> str:
+    return folder.rstrip("/") + "/"
 
 
 def _folded(text: str) -> str:

@@ -99,7 +99,7 @@ class ColumnarTable:
     @property
     def picture_columns(self) -> list[str]:
         """The columns whose type lets them hold pictures."""
-        return [field.name for field in self._schema if _holds_pictures(field)]
+        return [field.name for field in self._schema if _is_for_pictures(field)]
 
     def records(self) -> Iterator[Record]:
         """Each row. The text of a picture is its name in `pictures`, or else its path."""
@@ -161,7 +161,15 @@ class ColumnarTable:
                 ) from error
 
 
-def _holds_pictures(field: pa.Field) -> bool:
+def holds_pictures(path: Path) -> bool:
+    """Whether this table has pictures inside, not only their paths."""
+    if path.suffix.lower() not in COLUMNAR:
+        return False
+    table = ColumnarTable(path)
+    return bool(table.picture_columns) and next(table.pictures(), None) is not None
+
+
+def _is_for_pictures(field: pa.Field) -> bool:
     if pa.types.is_struct(field.type):
         return bool(field.type.get_field_index("bytes") >= 0)
     is_binary = field.type in (pa.binary(), pa.large_binary(), pa.binary_view())

@@ -1,5 +1,6 @@
-"""Remembering what ingest found in each picture, so that a rerun reads only what is new, even after a kill."""
+"""Keeping what ingest found in each picture, so that a rerun reads only what is new."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from curation.core.files import replacing
+from curation.core.formats.checksums import BLANK_SEAL, seal, seal_holds
 from curation.core.seeds import draw
 from curation.core.workers import Workers, progress
 from curation.steps.frames import MANIFEST_TYPES
@@ -14,50 +16,58 @@ from curation.steps.ingest.inspect import FINDINGS, Request, inspect
 
 CHECKPOINT = 4096  # pictures; a kill loses no more than these
 _CHUNK_BYTES = 2**21  # of files in one task
+_CHUNK_PICTURES = 256
 _TYPES = pl.Schema({"stamp": pl.Int64(), **{name: MANIFEST_TYPES[name] for name in FINDINGS}})
+
+log = logging.getLogger(__name__)
 
 
 def findings_for(
-    asked: Sequence[Request], total_bytes: int, folder: Path, workers: Workers
+    requests: Sequence[Request], total_bytes: int, cache: Path, workers: Workers
 ) -> tuple[pl.DataFrame, int]:
-    """The findings for each request by its stamp, and how many pictures had to be read for them."""
-    frames = [pl.DataFrame(schema=_TYPES), *map(_load, folder.glob("*.arrow"))]
+    """The findings for each request by its stamp, and how many had to be read for them."""
+    frames = [pl.DataFrame(schema=_TYPES), *map(_load, cache.glob("*.parquet"))]
     known = {stamp for frame in frames for stamp in frame["stamp"]}
-    todo = [request for request in asked if request.stamp not in known]
-    size = max(1, min(256, len(todo) // 8, _CHUNK_BYTES * len(asked) // (total_bytes + 1)))
+    todo = list({each.stamp: each for each in requests if each.stamp not in known}.values())
+    fitting = _CHUNK_BYTES * len(requests) // (total_bytes + 1)
+    size = max(1, min(_CHUNK_PICTURES, len(todo) // 8, fitting))
+    chunks = (todo[start : start + size] for start in range(0, len(todo), size))
+
     pending: list[dict[str, Any]] = []
-    with progress(f"Reading {folder.name}", len(todo)) as bar:
-        for found in workers.map(
-            inspect, (todo[start : start + size] for start in range(0, len(todo), size))
-        ):
+    with progress(f"Reading {cache.name}", len(todo)) as bar:
+        for found in workers.map(inspect, chunks):
             pending += found
             bar.update(len(found))
             if len(pending) >= CHECKPOINT:
-                frames.append(pl.DataFrame(pending, _TYPES))
-                _save(frames[-1], folder / f"{draw(*frames[-1]['stamp'])}.arrow")
+                checkpoint = pl.DataFrame(pending, _TYPES)
+                _save(checkpoint, cache / f"{draw(*checkpoint['stamp'])}.parquet")
+                frames.append(checkpoint)
                 pending = []
-    wanted = pl.Series([request.stamp for request in asked]).implode()
-    findings = (
-        pl.concat([*frames, pl.DataFrame(pending, _TYPES)])
-        .filter(pl.col("stamp").is_in(wanted))
-        .unique("stamp")
-    )
+    frames.append(pl.DataFrame(pending, _TYPES))
+
+    wanted = pl.Series([request.stamp for request in requests], dtype=pl.Int64).implode()
+    findings = pl.concat(frames).filter(pl.col("stamp").is_in(wanted)).unique("stamp")
     if todo or len(known) > len(findings):
-        _save(findings, folder / "all.arrow")
-        for path in set(folder.glob("*.arrow")) - {folder / "all.arrow"}:
+        whole = cache / "all.parquet"
+        _save(findings, whole)
+        for path in {*cache.glob("*.parquet"), *cache.glob("*.arrow")} - {whole}:
             path.unlink()
     return findings, len(todo)
 
 
 def _save(findings: pl.DataFrame, path: Path) -> None:
-    with replacing(path) as partial, partial.open("wb") as file:
-        findings.drop_nulls("sha256").write_ipc(
-            file
-        )  # a file that could not be opened is worth another try
+    with replacing(path) as partial:
+        with partial.open("wb") as file:
+            # A picture has no hash if it could not be read, which is worth another try.
+            findings.drop_nulls("sha256").write_parquet(
+                file, compression="uncompressed", metadata={"curate_checksum": BLANK_SEAL}
+            )
+        seal(partial)
 
 
 def _load(path: Path) -> pl.DataFrame:
-    try:
-        return pl.read_ipc(path.read_bytes()).cast(_TYPES)
-    except (pl.exceptions.PolarsError, OSError):
-        return pl.DataFrame(schema=_TYPES)
+    if seal_holds(path):
+        findings = pl.read_parquet(path, glob=False, hive_partitioning=False)
+        return findings if findings.schema == _TYPES else pl.DataFrame(schema=_TYPES)
+    log.warning("%s is damaged, so its pictures are read again.", path)
+    return pl.DataFrame(schema=_TYPES)

@@ -1,25 +1,19 @@
-"""From a download to a source's manifest: one row for each sample, whatever its state."""
+"""A loader's samples, and the manifest that has one row for each, whatever its state."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 
 from curation.core.errors import DataError
 from curation.core.files import storable
 from curation.core.images import is_image_name
-from curation.core.seeds import draw
 from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.steps.frames import MANIFEST_TYPES, USED, counts, exclude
-from curation.steps.ingest.inspect import Request
 
-VERSION = 2
-Framing = Literal["auto", "detect", "none"]
 SKIPPED = {
     "litter": "hidden files, and what file managers leave",
     "repeat": "a sample's file again, in a repeated folder",
@@ -27,6 +21,8 @@ SKIPPED = {
     "not_a_sample": "a picture that is no part of the dataset",
     "not_a_picture": "labels, landmarks, archives and the like",
 }
+
+_CHUNK = 65_536  # samples that are Python lists at a time
 
 
 @dataclass(frozen=True)
@@ -43,43 +39,39 @@ def load(source: Source, download: Download, place: str) -> Loaded:
         samples = _one_per_key(source.load(download), download)
         if not any(sample.file and not sample.bad_name for sample in samples):
             labels = sum(not sample.file for sample in samples)
-            raise LayoutError(
-                f"labels for {labels:,} pictures but none of the pictures"
-                if labels
-                else "no samples"
-            )
+            if labels:
+                raise LayoutError(f"labels for {labels:,} pictures but none of the pictures")
+            raise LayoutError("no samples")
     except LayoutError as lack:
         raise DataError(
-            f"{place} has {lack}. For {source.title}, expected {source.expected}; found {_contents(download)}. "
-            'See "curate sources".'
+            f"{place} has {lack}. For {source.title}, expected {source.expected}; "
+            f'found {_contents(download)}. See "curate sources".'
         ) from None
     taken = {sample.file.path for sample in samples if sample.file}
-    skipped = Counter(
-        download.skipped.get(
-            file.path, "not_a_sample" if is_image_name(file.name) else "not_a_picture"
-        )
-        for file in download.files
-        if file.path not in taken
-    )
+    skipped: Counter[str] = Counter()
+    for file in download.files:
+        if file.path not in taken:
+            usual_reason = "not_a_sample" if is_image_name(file.name) else "not_a_picture"
+            skipped[download.skipped.get(file.path, usual_reason)] += 1
     return Loaded(source, samples, skipped)
 
 
 def _one_per_key(samples: Iterable[Sample], download: Download) -> list[Sample]:
-    def preference(sample: Sample) -> tuple[int, int, str]:
-        # The largest first: where a repeated folder holds a truncated copy, the whole one is taken.
-        return (
-            (-sample.file.size, sample.file.path.count("/"), sample.file.path)
-            if sample.file
-            else (1, 0, "")
-        )
-
     chosen: dict[str, Sample] = {}
     for sample in samples:
-        if (rival := chosen.setdefault(sample.key, sample)) is not sample:
-            chosen[sample.key], other = sorted((rival, sample), key=preference)
+        rival = chosen.setdefault(sample.key, sample)
+        if rival is not sample:
+            chosen[sample.key], other = sorted((rival, sample), key=_preference)
             if other.file:
                 download.skip(other.file, "repeat")
     return [chosen[key] for key in sorted(chosen)]
+
+
+def _preference(sample: Sample) -> tuple[int, int, str]:
+    """The largest first: where a repeated folder holds a truncated copy, the whole one is taken."""
+    if sample.file is None:
+        return 1, 0, ""
+    return -sample.file.size, sample.file.path.count("/"), sample.file.path
 
 
 def _contents(download: Download) -> str:
@@ -88,77 +80,91 @@ def _contents(download: Download) -> str:
     types = Counter(Path(file.name).suffix.lower() or "plain" for file in download.files)
     listed = ", ".join(f"{count:,} {suffix}" for suffix, count in types.most_common(3))
     example = (download.images or download.files)[0]
-    return f'{listed} file(s), such as "{storable(f"{example.folders[0]}/{example.name}")}"'
-
-
-def requests(loaded: Loaded, framing: Framing) -> list[Request | None]:
-    """What to find out about each sample's picture; None where it has none."""
-    framed = loaded.source.kind == "face" and framing != "none"
-
-    def request(sample: Sample) -> Request | None:
-        if not sample.file:
-            return None
-        known = sample.framing if framing == "auto" else None
-        return Request(draw(VERSION, *sample.file, known, framed), sample.file.path, known, framed)
-
-    return [request(sample) for sample in loaded.samples]
-
-
-def root_of(loaded: Loaded, folders: Sequence[Path]) -> Path:
-    """The folder that the manifest's paths count from: the nearest one above all of `folders` that hold samples."""
-    holders = {sample.file.path.rpartition("/")[0] for sample in loaded.samples if sample.file}
-    return Path(
-        os.path.commonpath(
-            [next((x for x in folders if Path(at).is_relative_to(x)), at) for at in holders]
-        )
-    )
+    name = storable(f"{example.folders[0]}/{example.name}")
+    return f'{listed} file(s), such as "{name}"'
 
 
 def manifest(
-    loaded: Loaded, root: Path, asked: Sequence[Request | None], findings: pl.DataFrame
+    loaded: Loaded,
+    root: Path,
+    stamps: Sequence[int | None],
+    findings: pl.DataFrame,
+    own_subjects: bool,
 ) -> pl.DataFrame:
-    """Join the labels to what was found in the pictures."""
-    name, samples, prefix = loaded.source.name, loaded.samples, len(root.as_posix().rstrip("/")) + 1
-    bands = [(s.age, s.age) if s.age is not None else s.band or (None, None) for s in samples]
-    labels = {
-        "sample_id": [f"{name}/{storable(s.key)}" for s in samples],
-        "path": [s.file and storable(s.file.path[prefix:]) for s in samples],
-        "age": [low if low == high else None for low, high in bands],
-        "age_min": [band[0] for band in bands],
-        "age_max": [band[1] for band in bands],
-        "gender": [s.gender for s in samples],
-        "subject_id": [s.subject and f"{name}/{storable(s.subject)}" for s in samples],
-        "official_split": [s.official_split for s in samples],
-        "attributes": [
-            json.dumps(s.attributes, sort_keys=True) if s.attributes else None for s in samples
-        ],
-        "boxes": [s.boxes for s in samples],
-    }
+    """Join the labels to what was found in the pictures.
+
+    Args:
+        loaded: The samples.
+        root: The folder that their paths count from.
+        stamps: For each sample, the key of its findings.
+        findings: What was found in the pictures.
+        own_subjects: Make the subjects differ from those of every other source.
+    """
+    source = loaded.source
+    subject_prefix = f"{source.name}/" * (2 if own_subjects else 1)
+    labels = pl.concat(
+        _labels(loaded.samples[start : start + _CHUNK], root)
+        for start in range(0, len(loaded.samples), _CHUNK)
+    )
+    is_unlabelled = pl.all_horizontal(pl.col("age_min", "gender", "boxes").is_null())
     rows = (
-        pl.DataFrame(labels, {column: MANIFEST_TYPES[column] for column in labels})
-        .with_columns(
-            source=pl.lit(name),
-            kind=pl.lit(loaded.source.kind),
-            stamp=pl.Series([request and request.stamp for request in asked], dtype=pl.Int64),
-            bad_name=pl.Series([s.bad_name for s in samples]),
-            ruled_out=pl.Series([s.excluded for s in samples], dtype=pl.String),
+        labels.with_columns(
+            sample_id=f"{source.name}/" + pl.col("sample_id"),
+            subject_id=subject_prefix + pl.col("subject_id"),
+            source=pl.lit(source.name),
+            kind=pl.lit(source.kind),
+            age=pl.when(pl.col("age_min") == pl.col("age_max")).then("age_min"),
+            stamp=pl.Series(stamps, dtype=pl.Int64),
         )
         .join(findings, on="stamp", how="left")
         .with_columns(exclude(pl.col("path").is_null(), "missing"))
         .with_columns(excluded=pl.coalesce("excluded", "ruled_out"))
-        .with_columns(exclude(pl.col("bad_name"), "bad_name"))
-        .with_columns(
-            exclude(pl.all_horizontal(pl.col("age_min", "gender", "boxes").is_null()), "no_label")
-        )
+        .with_columns(exclude(is_unlabelled, "no_label"))
     )
-    if rows.filter(USED).is_empty():
-        reasons = ", ".join(
-            f"{count:,} {reason}" for reason, count in counts(rows["excluded"]).items()
-        )
-        raise DataError(
-            f"No sample of {name} can be used ({reasons}). Expected {loaded.source.expected}."
-        )
+    _require_a_usable_row(rows, source)
     return rows.select(
         column if column in rows else pl.lit(None, dtype).alias(column)
         for column, dtype in MANIFEST_TYPES.items()
     ).sort("sample_id")
+
+
+def _labels(samples: Sequence[Sample], root: Path) -> pl.DataFrame:
+    after_root = len(root.as_posix().rstrip("/")) + 1
+    bands = [_band(sample) for sample in samples]
+    columns = {
+        "sample_id": [storable(sample.key) for sample in samples],
+        "path": [sample.file and storable(sample.file.path[after_root:]) for sample in samples],
+        "age_min": [low for low, _ in bands],
+        "age_max": [high for _, high in bands],
+        "gender": [sample.gender for sample in samples],
+        "subject_id": [storable(sample.subject or "") or None for sample in samples],
+        "official_split": [sample.official_split for sample in samples],
+        "attributes": [_as_json(sample.attributes) for sample in samples],
+        "boxes": [sample.boxes for sample in samples],
+    }
+    ruled_out = [sample.excluded or ("bad_name" if sample.bad_name else None) for sample in samples]
+    labels = pl.DataFrame(columns, {name: MANIFEST_TYPES[name] for name in columns})
+    return labels.with_columns(ruled_out=pl.Series(ruled_out, dtype=pl.String))
+
+
+def _band(sample: Sample) -> tuple[int | None, int | None]:
+    if sample.age is not None:
+        return sample.age, sample.age
+    return sample.band or (None, None)
+
+
+def _as_json(attributes: dict[str, object] | None) -> str | None:
+    return json.dumps(attributes, sort_keys=True) if attributes else None
+
+
+def _require_a_usable_row(rows: pl.DataFrame, source: Source) -> None:
+    is_usable = USED
+    if source.is_own and source.kind != "scene":  # it can be labelled later
+        can_be_labelled = pl.col("excluded").is_in(["no_label", "label_conflict"])
+        is_usable |= can_be_labelled & pl.col("sha256").is_not_null()
+    if not rows.select(is_usable.any()).item():
+        tally = counts(rows["excluded"])
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in tally.items())
+        raise DataError(
+            f"No sample of {source.name} can be used ({reasons}). Expected {source.expected}."
+        )

@@ -87,12 +87,8 @@ def _walker(space: Workspace, plan: Recipe, skip_missing: bool) -> tuple[Walker,
     walker = Walker(space, plan.kind, plan.dataset, dict(plan.settings))
     missing = []
     for name, settings in plan.sources.items():
-        places = {
-            "paths": tuple(map(from_workspace, settings.paths)),
-            "table": settings.table and from_workspace(settings.table),
-        }
         task = walker.task("ingest", name)
-        walker.chosen[task.label] = settings.model_copy(update=places)
+        walker.chosen[task.label] = settings.with_paths(from_workspace)
         try:
             download_paths(task)
         except NotDownloadedError:

@@ -1,0 +1,213 @@
+"""Which of a user's columns hold the path, the labels and the box."""
+
+import re
+from dataclasses import dataclass
+
+from curation.core.errors import DataError, UsageError, first_few
+from curation.sources.base import Box, TableOptions
+from curation.sources.tables.cells import Band, gender_word
+from curation.sources.tables.text import Row, column_key
+
+NO_COLUMN = "none"  # what the user gives for a role that no column is to have
+USUAL_NAMES = {
+    "path": (
+        *("path", "file", "file_name", "file_path"),
+        *("image", "image_path", "image_name", "image_file", "img"),
+    ),
+    "age": ("age", "age_years", "real_age"),
+    "gender": ("gender", "sex"),
+    "subject": ("subject", "subject_id", "person", "person_id", "identity", "user_id"),
+    "split": ("split", "set", "partition"),
+}
+# Taken only where no column has a usual name.
+_RARER_NAMES = {
+    "path": ("img_name", "img_path", "img_file", "picture", "photo", "full_path"),
+    "age": ("age_range", "age_band"),
+}
+PATH_NAMES = (*USUAL_NAMES["path"], *_RARER_NAMES["path"])
+_LOOKS_LIKE = {
+    "age": re.compile(r"\b(ages?|agegroup|years|birth\w*|born|dob|labels?|class)\b"),
+    "gender": re.compile(r"\b(genders?|sex|male|female|man|woman|labels?|class)\b"),
+    "subject": re.compile(
+        r"\b(subjects?|persons?|people|identity|name|user|visitor|customer|patient|participant"
+        r"|employee|celeb\w*|track|pid)\b"
+    ),
+    "split": re.compile(r"\b(split|subset|partition|train|test|val)\b"),
+    "box": re.compile(r"\b(b?box(es)?|rect|[xy] ?(min|max))\b"),
+}
+_BOX_PREFIXES = {
+    "face": ("face", "face_box", "face_bbox", "bbox", "box", ""),
+    "body": ("person", "body", "bbox", "box", ""),
+}
+_BOX_NAMES = {
+    ("xmin", "ymin", "xmax", "ymax"): "xyxy",
+    ("x0", "y0", "x1", "y1"): "xyxy",
+    ("x1", "y1", "x2", "y2"): "xyxy",
+    ("left", "top", "right", "bottom"): "xyxy",
+    ("x", "y", "w", "h"): "xywh",
+    ("x", "y", "width", "height"): "xywh",
+    ("x1", "y1", "width", "height"): "xywh",
+    ("left", "top", "width", "height"): "xywh",
+}
+_NO_BOX = Box(-1, -1, -1, -1)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of one table by their role, in the header's own spelling."""
+
+    roles: dict[str, str]
+    age_bounds: tuple[str, ...]  # age_min and age_max, or nothing
+    box: tuple[str, ...]  # four columns, one that holds four numbers, or nothing
+    box_format: str
+    attributes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, row: Row, options: TableOptions, picture_column: str | None = None) -> "Columns":
+        """Find the columns, from a table's first row.
+
+        Args:
+            row: The row.
+            options: What the user said about the table.
+            picture_column: The column that holds the pictures themselves, if there is one.
+        """
+        found = {"path": picture_column} if picture_column else {}
+        for role in USUAL_NAMES:
+            column = found.get(role) or _column(role, row, options)
+            if column:
+                found[role] = column
+        age_bounds = _spelt(row, ("age_min", "age_max"))
+        if "age" in options.columns:
+            age_bounds = ()
+        box, box_format = _box_columns(row, options)
+        taken = {*found.values(), *age_bounds, *box}
+        attributes = tuple(name for name in row.names.values() if name not in taken)
+        return cls(found, age_bounds, box, box_format, attributes)
+
+    def __str__(self) -> str:
+        sources = {role: [name] for role, name in self.roles.items()}
+        sources["age"] = [*sources.get("age", []), *self.age_bounds]
+        sources["box"] = list(self.box)
+        read = [f"{role} from {', '.join(names)}" for role, names in sources.items() if names]
+        if self.attributes:
+            read.append(f"attributes {first_few(self.attributes, 12)}")
+        return "; ".join(read)
+
+    def passed_over(self, options: TableOptions) -> list[str]:
+        """A sentence on each attribute that looks like a label which the table otherwise lacks."""
+        has = {*self.roles, *options.columns}
+        if self.age_bounds:
+            has.add("age")
+        if self.box:
+            has.add("box")
+        sentences = []
+        for name in self.attributes:
+            words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold()
+            roles = [role for role, pattern in _LOOKS_LIKE.items() if pattern.search(words)]
+            wanted = " or ".join(f"--{role}-column" for role in roles if role not in has)
+            if wanted:
+                sentences.append(
+                    f'the column "{name}" looks like a label, but is kept only as an attribute. '
+                    f"To read it, name it with {wanted}."
+                )
+        return sentences
+
+    def age(self, row: Row) -> Band | None:
+        band = row.age(self.roles.get("age"))
+        if band or not self.age_bounds:
+            return band
+        lowest, highest = (row.age(name) for name in self.age_bounds)
+        if not lowest or not highest:
+            return None
+        if lowest[0] > highest[1]:
+            raise row.error("its age_min is above its age_max.")
+        return lowest[0], highest[1]
+
+    def box_of(self, row: Row) -> Box | None:
+        """The row's box; None where its cells are empty."""
+        if len(self.box) == 1:
+            numbers = _numbers_in_one_cell(row, self.box[0])
+        else:
+            numbers = [number for number in map(row.number, self.box) if number is not None]
+        if not numbers:
+            return None
+        if len(numbers) != 4:
+            raise row.error(f"its box has {len(numbers)} numbers, where four are needed.")
+        left, top, third, fourth = numbers
+        if self.box_format == "xyxy" or is_no_box(Box(*numbers)):
+            return Box(left, top, third, fourth)
+        return Box(left, top, left + third, top + fourth)
+
+
+def is_no_box(box: Box | None) -> bool:
+    """Whether the table says, by -1, that the row's person has no such box."""
+    return box == _NO_BOX
+
+
+def named_columns(options: TableOptions) -> list[str]:
+    """The columns that the user named, which every table must have."""
+    given = {role: name for role, name in options.columns.items() if name != NO_COLUMN}
+    box = given.pop("box", None)
+    return [*given.values(), *(box.split(",") if box else [])]
+
+
+def _column(role: str, row: Row, options: TableOptions) -> str | None:
+    if role in options.columns:
+        return row.names.get(column_key(options.columns[role]))
+    if row.has(role):
+        return row.names[role]
+    present = [row.names[column_key(name)] for name in USUAL_NAMES[role] if row.has(name)]
+    present = present or [name for name in row.names.values() if _is_rarer_name(role, name, row)]
+    if len(present) > 1:
+        raise DataError(
+            f"{row.path}: the {role} could be in {first_few(present)}. Choose with --{role}-column."
+        )
+    return present[0] if present else None
+
+
+def _is_rarer_name(role: str, name: str, row: Row) -> bool:
+    if role == "gender" and column_key(name) in ("label", "class"):
+        return gender_word(row[name]) is not None
+    # "gender (m/f)" and "age [years]", but not "age (months)" or "age (predicted)".
+    plain = re.sub(r"[(\[]\s*(\w+ ?/ ?\w+|(in )?(years|yrs|y))\s*[)\]]$", "", name.casefold())
+    names = (*USUAL_NAMES[role], *_RARER_NAMES.get(role, ()))
+    return column_key(plain) in map(column_key, names)
+
+
+def _spelt(row: Row, names: tuple[str, ...]) -> tuple[str, ...]:
+    """These columns in the header's spelling, or nothing unless it has them all."""
+    if all(map(row.has, names)):
+        return tuple(row.names[column_key(name)] for name in names)
+    return ()
+
+
+def _box_columns(row: Row, options: TableOptions) -> tuple[tuple[str, ...], str]:
+    given = options.columns.get("box")
+    if given == NO_COLUMN:
+        return (), ""
+    usual = {
+        _spelt(row, tuple(prefix + name for name in names)): box_format
+        for prefix in _BOX_PREFIXES[options.kind]
+        for names, box_format in _BOX_NAMES.items()
+    }
+    usual.pop((), None)
+    columns = _spelt(row, tuple(given.split(","))) if given else next(iter(usual), ())
+    if not columns:
+        return (), ""
+    if len(columns) not in (1, 4):
+        raise UsageError("--box-column takes four names, as in x1,y1,x2,y2, or one.")
+    box_format = options.box_format or usual.get(columns)
+    if not box_format:
+        raise UsageError(
+            f'Say what the numbers in "{given}" are: --box-format xyxy for left, top, right and '
+            "bottom, or --box-format xywh for left, top, width and height."
+        )
+    return columns, box_format
+
+
+def _numbers_in_one_cell(row: Row, column: str) -> list[float]:
+    cell = row.text(column) or ""
+    try:
+        return [float(number) for number in re.findall(r"[^\s,;\[\]()]+", cell)]
+    except ValueError:
+        raise row.error(f'its box is "{cell}", which is not four numbers.') from None

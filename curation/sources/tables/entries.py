@@ -1,0 +1,154 @@
+"""A user's table, as entries: each row's path, labels and box."""
+
+import json
+import os
+import posixpath
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from curation.core.errors import DataError, UsageError
+from curation.core.formats.schema import Gender, Split
+from curation.core.formats.shards import INDEX_NAME, Shards
+from curation.sources.base import TIGHT, Box, Margin, TableOptions
+from curation.sources.tables import typed
+from curation.sources.tables.cells import Band
+from curation.sources.tables.columns import PATH_NAMES, Columns, named_columns
+from curation.sources.tables.text import Row, column_key, table
+
+# Columns that only curate's own shards have all of. They say how a row was made, not what it shows.
+_SHARD_COLUMNS = ("sample_id", "group_id", "parent_id", "attributes")
+_NOBODY = ("", "-", "?", "-1", "n/a", "#n/a", "unknown")  # Na and Nan are people
+
+
+@dataclass(slots=True)
+class Entry:
+    """A row of a table, read."""
+
+    table: Path
+    line: int
+    path: str  # normalised, with forward slashes
+    band: Band | None
+    gender: Gender | None
+    subject: str | None
+    split: Split | None
+    framing: Box | Margin | None
+    attributes: dict[str, Any]
+    key: str | None = None  # where the table itself names its samples
+
+
+@dataclass
+class LabelTable:
+    path: Path
+    options: TableOptions
+    columns: Columns | None = None
+    """Known once the first row has been read."""
+    is_shard: bool = False
+    """Whether it is one of curate's own shards. Known once the first row has been read."""
+    children: int = 0
+    """Rows of curate's own shards that were oversampled from others, and are left out."""
+
+    @cached_property
+    def picture_column(self) -> str | None:
+        """The column that may hold the pictures themselves."""
+        if self.path.suffix.lower() not in typed.COLUMNAR:
+            return None
+        columns = typed.ColumnarTable(self.path).picture_columns
+        chosen = self.options.columns.get("path")
+        if chosen:
+            columns = [name for name in columns if column_key(name) == column_key(chosen)]
+        if len(columns) > 1:
+            raise DataError(
+                f"{self.path} has pictures in {' and '.join(columns)}. Choose with --path-column."
+            )
+        return columns[0] if columns else None
+
+    def folders(self) -> list[Path]:
+        """Its own folder, and those outside it that its paths lead to, as `../images` does."""
+        if typed.holds_pictures(self.path):
+            return []
+        home = self.path.parent
+        paths = (row[columns.roles["path"]] for row, columns in self._rows())
+        as_typed = {path.replace("\\", "/").rpartition("/")[0] for path in paths}
+        named = {Path(os.path.normpath(home / folder)) for folder in as_typed}
+        outside = [folder for folder in named if not folder.is_relative_to(home)]
+        outside = sorted(filter(os.path.isdir, outside))
+        above = Path(os.path.commonpath(outside or [home]))
+        if home.is_relative_to(above):
+            return [*outside, home]
+        return [above, home]
+
+    def entries(self) -> Iterator[Entry]:
+        for row, columns in self._rows():
+            entry = self._entry(row, columns)
+            if self.is_shard:
+                if row["parent_id"]:
+                    self.children += 1
+                    continue
+                self._read_as_shard(row, entry)
+            yield entry
+
+    def _rows(self) -> Iterator[tuple[Row, Columns]]:
+        path_column = self.picture_column or self.options.columns.get("path", PATH_NAMES)
+        advice = "Name other columns with options such as --path-column."
+        header = None
+        for row in table(self.path, path_column, *named_columns(self.options), advice=advice):
+            if row.names is not header or not self.columns:  # each sheet has its own
+                header = row.names
+                self.columns = Columns.of(row, self.options, self.picture_column)
+                self.is_shard = bool(self.picture_column) and all(map(row.has, _SHARD_COLUMNS))
+            yield row, self.columns
+
+    def _entry(self, row: Row, columns: Columns) -> Entry:
+        roles = columns.roles
+        path = row[roles["path"]]
+        if not path:
+            raise row.error("it has no picture." if self.picture_column else "it has no path.")
+        cells = row.cells
+        return Entry(
+            table=self.path,
+            line=row.line,
+            path=_normalised(path),
+            band=columns.age(row),
+            gender=row.gender(roles.get("gender"), self.options.genders),
+            subject=subject_key(row[roles.get("subject")]),
+            split=row.split(roles.get("split")),
+            framing=columns.box_of(row) if columns.box else None,
+            attributes={name: cells[name] for name in columns.attributes if cells.get(name)},
+        )
+
+    def _read_as_shard(self, row: Row, entry: Entry) -> None:
+        entry.key = row["sample_id"]
+        entry.attributes = json.loads(row["attributes"] or "{}")
+        entry.framing = self._framing_of_shard
+
+    @cached_property
+    def _framing_of_shard(self) -> Margin | None:
+        """A shard's faces are framed already, unless its index says otherwise."""
+        if not (self.path.parent / INDEX_NAME).is_file():
+            return TIGHT
+        shards = Shards.open(self.path.parent)
+        if shards.kind == "scene":
+            raise UsageError(
+                f'{self.path} holds scenes. Write them with "curate export coco", and ingest that.'
+            )
+        if shards.kind != self.options.kind:
+            raise UsageError(f"{self.path} is of kind {shards.kind}. Add --kind {shards.kind}.")
+        for file in shards.files:
+            if file.path == self.path.name:
+                shards.checked(file)
+        return TIGHT if shards.framed else None
+
+
+@lru_cache(maxsize=4096)
+def subject_key(cell: str) -> str | None:
+    """One spelling for a name, however it was typed."""
+    name = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    return None if name in _NOBODY else name
+
+
+def _normalised(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))

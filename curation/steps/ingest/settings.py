@@ -1,0 +1,193 @@
+"""The settings of `ingest`."""
+
+import logging
+import shlex
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_serializer, field_validator
+
+from curation import sources as catalogue
+from curation.core.errors import UsageError, first_few, suggestion
+from curation.core.formats.schema import Gender, Kind
+from curation.core.settings import Settings
+from curation.sources.base import Source, TableOptions
+from curation.sources.own import own_source
+from curation.sources.tables.cells import gender_word
+
+FramingMode = Literal["auto", "detect", "none"]
+BoxFormat = Literal["xyxy", "xywh"]
+Role = Literal["path", "age", "gender", "subject", "split", "box"]
+Level = Literal["split", "gender", "age", "subject", "-"]
+BoxClass = Literal["person", "head", "ignore", "none"]
+
+_OF_TABLES = {"table", "columns", "genders", "box_format"}
+_OF_OWN_DATA = {"layout", "terms", "own_subjects"}
+# The settings that only some sources take. Every other layout is one of scenes.
+_TAKEN_BY = {
+    "csv": {*_OF_OWN_DATA, *_OF_TABLES, "kind"},
+    "folders": {*_OF_OWN_DATA, "kind", "genders", "levels"},
+    "kanface": _OF_TABLES,
+}
+
+log = logging.getLogger(__name__)
+
+
+class IngestSettings(Settings):
+    framing: FramingMode = "auto"
+    """How a face is found: from what the dataset gives, always by the detector, or not at all."""
+    paths: tuple[str, ...] = Field((), exclude=True)
+    """Folders or archives. By default data/SOURCE, or the folder of the table."""
+    table: tuple[str, ...] | str = Field((), exclude=True)
+    """One table of labels or several, for the user's own data and for KANFace."""
+    layout: str | None = None
+    """How the user's own data is labelled: csv (any table), folders, coco, voc or yolo."""
+    kind: Literal["face", "body"] | None = Field(None, exclude=True)
+    """What the user's own pictures show; `face` by default."""
+    columns: dict[Role, str] = {}  # noqa: RUF012 (pydantic copies it)
+    """The table's own names for these columns; `none` for one that is not to be read."""
+    genders: dict[str, Gender | None] = {}  # noqa: RUF012
+    """What gender codes mean, such as `0=male,1=female`."""
+    box_format: BoxFormat | None = None
+    """Whether a box ends with its right and bottom edges, or with its width and height."""
+    levels: tuple[Level, ...] = ()
+    """What each level of folders names, down to the pictures' own, such as `split/gender/age`."""
+    classes: dict[str, BoxClass] = {}  # noqa: RUF012
+    """What the classes of a scene's boxes are, such as `walker=person,face=head`."""
+    own_subjects: bool = False
+    """The subjects are not those with the same values in the user's other sources."""
+    terms: str | None = None
+    """The terms of use of the user's own data, for the dataset card."""
+
+    @field_validator("genders", mode="before")
+    @classmethod
+    def _read_genders(cls, codes: Any) -> dict[str, Gender | None]:
+        meanings = _pairs(codes)
+        for code, word in meanings.items():
+            if not gender_word(word) and word not in ("unknown", "none"):
+                raise UsageError(
+                    f'The gender code "{code}" must mean female, male or unknown, '
+                    "as in 0=male,1=female."
+                )
+        return {code: gender_word(word) for code, word in meanings.items()}
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _read_classes(cls, classes: Any) -> dict[str, str]:
+        return _pairs(classes)
+
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _read_levels(cls, levels: Any) -> Any:
+        if isinstance(levels, str):
+            return levels.lower().replace("/", " ").replace(",", " ").split()
+        return levels
+
+    @field_validator("layout")
+    @classmethod
+    def _check_layout(cls, layout: str | None) -> str | None:
+        known = catalogue.layouts()
+        if layout and layout not in known:
+            hint = suggestion(layout, known) or f" They are: {', '.join(known)}."
+            raise UsageError(f'"{layout}" is not a layout.{hint}')
+        return layout
+
+    @field_serializer("layout")
+    def _record_layout(self, layout: str | None) -> str | None:
+        """A recipe's `table` implies csv, and must give the same record as the command does."""
+        return None if layout == "csv" else layout
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return (self.table,) if isinstance(self.table, str) else self.table
+
+    @property
+    def is_own_data(self) -> bool:
+        return bool(self.layout or self.table)
+
+    def source(self, name: str) -> Source:
+        """The known dataset of this name, or else the user's own source with these settings."""
+        known = catalogue.lookup(name)
+        if known:
+            return known
+        layout = catalogue.layouts()[self.layout or "csv"]
+        return own_source(name, self.kind or layout.kinds[0], layout, self.terms)
+
+    def check_for(self, name: str) -> None:
+        """Refuse a setting that means nothing for this source."""
+        known = catalogue.lookup(name)
+        reader = known.name if known else self.layout or "csv"
+        taken = _TAKEN_BY.get(reader, set() if known else {*_OF_OWN_DATA, "classes"})
+        for setting, value in self:
+            if not value or setting in {"framing", "paths", *taken}:
+                continue
+            option = setting.replace("_", "-")
+            if setting == "columns":
+                option = f"{next(iter(value))}-column"
+            advice = ' It has its own labels; for yours, see "curate ingest csv".' if known else ""
+            raise UsageError(f'"curate ingest {reader}" does not take --{option}.{advice}')
+
+    def table_options(self, kind: Kind) -> TableOptions:
+        return TableOptions(
+            paths=tuple(map(Path, self.tables)),
+            columns={str(role): name for role, name in self.columns.items()},
+            genders=self.genders,
+            box_format=self.box_format,
+            kind=kind,
+            levels=self.levels,
+        )
+
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        """These settings, with each folder, archive and table passed through `change`."""
+        paths = tuple(map(change, self.paths))
+        return self.model_copy(update={"paths": paths, "table": tuple(map(change, self.tables))})
+
+    @classmethod
+    def merged(cls, remembered: Mapping[str, Any], given: Mapping[str, Any]) -> Self:
+        last = cls.from_stored(remembered)
+        kept = dict(remembered)
+        if (given.get("layout") or "csv") != (last.layout or "csv") and "layout" in given:
+            kept = {"terms": last.terms, "own_subjects": last.own_subjects}
+        tables = given.get("table", last.tables)
+        dropped = [table for table in last.tables if table not in tables]
+        still_there = [table for table in dropped if Path(table).exists()]
+        if tables and still_there:
+            log.warning(
+                "This source no longer reads %s. To keep those rows, give all its tables together.",
+                first_few(still_there),
+            )
+        has_moved = not all(Path(path).exists() for path in last.paths)
+        has_other_tables = tables and not set(tables) & set(last.tables)
+        if has_moved or has_other_tables:
+            kept.pop("paths", None)
+        columns = {**kept.get("columns", {}), **given.get("columns", {})}
+        return super().merged(kept, {**given, "columns": columns})
+
+    def as_options(self, but: Mapping[str, Any]) -> list[str]:
+        positional = [] if "paths" in but else list(self.paths)
+        if "table" not in but:
+            positional = [*self.tables, *positional]
+        named_apart = dict.fromkeys(("columns", "paths", "table", "layout"))
+        columns = [
+            f"--{role}-column {shlex.quote(name)}"
+            for role, name in self.columns.items()
+            if role not in but.get("columns", {})
+        ]
+        return [
+            *map(shlex.quote, positional),
+            *super().as_options({**but, **named_apart}),
+            *columns,
+        ]
+
+
+def _pairs(given: Any) -> dict[str, str]:
+    """A mapping, or one typed as `a=b,c=d`, in lower case."""
+    if not isinstance(given, Mapping):
+        typed = (pair.rpartition("=") for pair in str(given).split(",") if pair.strip())
+        given = {key or value: value if key else "" for key, _, value in typed}
+    return {_plain(key): _plain(value) for key, value in given.items()}
+
+
+def _plain(word: object) -> str:
+    return str(word).strip().casefold()
