@@ -15,7 +15,7 @@ from curation.pipeline import Pipeline
 from curation.steps.frames import USED
 from curation.steps.pictures import source_files
 from curation.training import evaluate, seen
-from curation.training.estimator import Estimator
+from curation.training.network import AgeGenderNetwork
 from curation.training.run import Run
 from curation.workflow import open_workspace
 
@@ -26,10 +26,10 @@ def main(folder: Path, source: str, count: int = 300) -> None:
         evaluate.held_out(run, Shards.open(space.shards("face")), "test"),
         run.trained_model(),
     )
-    assert isinstance(model, Estimator)
+    assert isinstance(model, AgeGenderNetwork)
     labels = data.rows.labels
     wanted = (
-        ~seen.trained_on(folder, labels)
+        ~seen.trained_on(folder, data.rows)
         & (labels["source"].to_numpy() == source)
         & ~np.isnan(data.rows.years("age"))
     )

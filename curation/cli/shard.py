@@ -7,10 +7,10 @@ import click
 
 from curation.cli import options
 from curation.cli.command import Summary, command, quoted
+from curation.cli.text import listed
 
 if TYPE_CHECKING:
     from curation.workflow.summaries import Sharded
-from curation.cli.text import listed
 
 
 @command("shard")
@@ -31,6 +31,11 @@ from curation.cli.text import listed
 @click.option("--quality", type=int, help="Of JPEG. [default: 95]")
 @click.option("--max-mb", type=float, help="The bound on a file's size. [default: 256]")
 @options.body_box
+@click.option(
+    "--keep-columns",
+    metavar="A,B",
+    help="Extra columns of your tables to put in although they are no categories.",
+)
 @options.seed
 @options.defaults
 @options.engine

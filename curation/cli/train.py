@@ -1,5 +1,7 @@
 """The commands `train` and `evaluate`."""
 
+import ctypes
+import platform
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,14 @@ from curation.cli import options
 from curation.cli.command import Summary, command, quoted, table
 
 device = click.option("--device", help="cpu, cuda, cuda:1, ... [default: a GPU if there is one]")
+ranges = click.option(
+    "--ranges",
+    metavar="LIST",
+    help="Age ranges, as 0-17,18-64,65+. [default: those of training's shards]",
+)
+
+_M_TRIM_THRESHOLD = -1  # as in glibc's malloc.h
+_M_MMAP_THRESHOLD = -3
 
 _SCORES = {
     "age_mae": ("age MAE", "{:.2f}"),
@@ -26,7 +36,8 @@ _SCORES = {
 @click.argument("shards")
 @click.option(
     "--model",
-    help="Any timm backbone, mobilenetv2, compact, body-cnn, yolox-face-gender, yolox-face-age or yolox-body-gender.",
+    help="Any timm backbone, mobilenetv2, compact, body-cnn, yolox-face-gender, yolox-face-age "
+    "or yolox-body-gender.",
 )
 @click.option("--task", type=click.Choice(["age", "gender", "age-gender", "detect"]))
 @click.option("--epochs", type=int)
@@ -48,7 +59,7 @@ _SCORES = {
     type=click.Choice(["soft", "cross-entropy", "index", "l1", "mse", "range", "decade"]),
     help="A class per year (the first three), regression, or a class per range or decade.",
 )
-@options.ranges
+@ranges
 @click.option("--head", metavar="WIDTHS", help="The dense layers, as 512,512,512, or none.")
 @click.option("--dropout", type=float)
 @click.option(
@@ -85,29 +96,32 @@ _SCORES = {
 def train(folder: Path, **given: Any) -> Summary:
     """Train an age, gender or detection model on shards.
 
-    What is left out comes from a recipe chosen for a CPU. Repeat the command to resume it.
+    SHARDS is a name, a folder or a URL. What is left out comes from a recipe chosen for a CPU.
+    Repeat the command to resume it.
     """
     from curation import workflow
 
+    _keep_freed_memory()
     done = workflow.train(workspace=folder, **given)
     if done is None:  # one of torchrun's other ranks
         raise click.exceptions.Exit
-    text = (
-        f"{done.model}, {done.parameters / 1e6:.2f}M parameters: kept epoch {done.best_epoch} of {done.epochs}\n"
-        f"{_scores(done.validation)}\nWrote {done.run}"
-    )
-    return Summary(
-        done,
-        text,
-        f"curate evaluate {quoted(done.run)}" + ("" if done.test_rows else " --split val"),
-    )
+    lines = [
+        f"{done.model}, {done.parameters / 1e6:.2f}M parameters: "
+        f"kept epoch {done.best_epoch} of {done.epochs}",
+        _scores(done.validation),
+        f"Wrote {done.run}",
+    ]
+    next_command = f"curate evaluate {quoted(done.run)}"
+    if not done.test_rows:
+        next_command += " --split val"
+    return Summary(done, "\n".join(lines), next_command)
 
 
 @command("evaluate")
 @click.argument("run")
 @click.argument("shards", required=False)
 @click.option("--split", type=click.Choice(["test", "val"]), help="[default: test]")
-@options.ranges
+@ranges
 @click.option(
     "--downscale",
     type=click.IntRange(1),
@@ -116,27 +130,58 @@ def train(folder: Path, **given: Any) -> Summary:
 )
 @device
 def evaluate(folder: Path, **given: Any) -> Summary:
-    """Score a run on its shards' test split, or on other shards. What it was trained on is left out."""
+    """Score a run on its shards' test split, or on other shards.
+
+    SHARDS is a name, a folder or a URL. What the run was trained on is left out.
+    """
     from curation import workflow
 
     metrics = workflow.evaluate(workspace=folder, **given)
-    return Summary(
-        metrics, f"{_scores(metrics)}\nWrote metrics.json and evaluation.png in {metrics['folder']}"
-    )
+    wrote = f"Wrote metrics.json and evaluation.png in {metrics['folder']}"
+    return Summary(metrics, f"{_scores(metrics)}\n{wrote}")
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc gives each large tensor back, and every step faults its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for threshold in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(threshold, 2**30)
 
 
 def _scores(metrics: dict[str, Any]) -> str:
     title = f"{metrics['samples']:,} {metrics['split']} samples"
-    if left_out := metrics["left_out_as_trained_on"]:
+    left_out = metrics["left_out_as_trained_on"]
+    if left_out:
         title += f", after leaving out {left_out:,} that the run was trained on"
     if "classes" in metrics:
-        scored = {name: each for name, each in metrics["classes"].items() if each["ap"] is not None}
-        rows = [[name, f"{each['ap']:.3f}", f"{each['ap50']:.3f}"] for name, each in scored.items()]
-        return f"{title}\n{table(['', 'AP', 'AP50'], rows)}"
+        return f"{title}\n{_detector_scores(metrics)}"
+    return f"{title}\n{_age_and_gender_scores(metrics)}"
+
+
+def _detector_scores(metrics: dict[str, Any]) -> str:
+    rows = [
+        [name, metrics["scored"][name], f"{scores['ap']:.3f}", f"{scores['ap50']:.3f}"]
+        for name, scores in metrics["classes"].items()
+        if scores["ap"] is not None
+    ]
+    return table(["", "scored", "AP", "AP50"], rows)
+
+
+def _age_and_gender_scores(metrics: dict[str, Any]) -> str:
+    scored = metrics["scored"]
     rows = []
     for key, (label, form) in _SCORES.items():
-        if metrics[key] is not None:
-            interval, guess = metrics.get(f"{key}_ci95") or (), metrics["constant_guess"][key]
-            cells = form.format(metrics[key]), " to ".join(map(form.format, interval))
-            rows.append([label, *cells, "" if guess is None else form.format(guess)])
-    return f"{title}\n{table(['', 'model', '95% interval', 'constant guess'], rows)}"
+        if metrics[key] is None:
+            continue
+        interval = " to ".join(map(form.format, metrics.get(f"{key}_ci95") or ()))
+        guess = metrics["constant_guess"][key]
+        guessed = "" if guess is None else form.format(guess)
+        rows.append([label, scored[key], form.format(metrics[key]), interval, guessed])
+    text = table(["", "scored", "model", "95% interval", "constant guess"], rows)
+    in_no_range = scored["age_mae"] + scored["age_years_outside_band"] - scored["range_accuracy"]
+    if in_no_range:
+        text += (
+            f"\nRange accuracy leaves out {in_no_range:,} samples whose age or band lies in no "
+            "single range. Other --ranges may cover them."
+        )
+    return text

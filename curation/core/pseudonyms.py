@@ -8,13 +8,13 @@ import hashlib
 import re
 from typing import Literal
 
-Origin = Literal["public", "public_figures", "own", "own_separate"]
+Origin = Literal["public", "public_figures", "own"]
 """Where a source comes from, which says what its ids and subjects are.
 
 - `public`: a dataset that numbers its people, for itself alone.
 - `public_figures`: a dataset that names its people, who may be in another such dataset too.
-- `own`: the user's data, whose subjects are shared with their other sources.
-- `own_separate`: the user's data, whose subjects hold for that source alone.
+- `own`: the user's data, whose subjects are shared with their other sources. A subject that holds
+  for one source alone has that source's name twice, as `SOURCE/SOURCE/NAME`.
 """
 
 
@@ -39,8 +39,8 @@ _PLAIN_WORDS = word_set("""
 
 def subject_pseudonym(subject_id: str) -> str:
     """`SOURCE/~HASH`. One name has one hash in every source, and a pseudonym stays as it is."""
-    source, _, name = subject_id.partition("/")
-    return f"{source}/{_hashed(name)}"
+    prefix, name = _prefix_and_name(subject_id)
+    return prefix + _hashed(name)
 
 
 def sample_pseudonym(sample_id: str) -> str:
@@ -63,15 +63,18 @@ def may_name_somebody(sample_id: str, subject_id: str | None, origin: Origin) ->
             return True
     if subject_id is None:
         return False
-    subject = subject_id.partition("/")[2].casefold()
-    return _spaced(subject) in _spaced(key)
+    _, name = _prefix_and_name(subject_id)
+    return _spaced(name.casefold()) in _spaced(key)
 
 
-def person_pseudonym(subject_id: str, origin: Origin) -> str:
-    """A text that is equal for two subjects if they are one person, in any two sources."""
-    source, _, name = subject_id.partition("/")
-    is_shared = origin in ("public_figures", "own")
-    return f":{origin}/{_hashed(name)}" if is_shared else f"{source}/{_hashed(name)}"
+def person_keys(subject_id: str, origin: Origin) -> list[str]:
+    """Two subjects, of any sources and by name or pseudonym, are one person if they share a key."""
+    source = subject_id.partition("/")[0]
+    prefix, name = _prefix_and_name(subject_id)
+    keys = [f"{source}/{_hashed(name)}"]
+    if origin != "public" and prefix == f"{source}/":
+        keys.append(f"*{origin}/{_hashed(name)}")  # no source's name begins so
+    return keys
 
 
 def origin_in_format_1(source: str) -> Origin:
@@ -80,6 +83,13 @@ def origin_in_format_1(source: str) -> Origin:
         return "public_figures"
     numbered = "aafd adience afad appa-real crowdhuman feret fgnet pa100k peta utkface"
     return "public" if source in numbered.split() else "own"
+
+
+def _prefix_and_name(subject_id: str) -> tuple[str, str]:
+    source, _, name = subject_id.partition("/")
+    if name.startswith(f"{source}/"):
+        return f"{source}/{source}/", name.removeprefix(f"{source}/")
+    return f"{source}/", name
 
 
 def _hashed(text: str) -> str:

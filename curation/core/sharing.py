@@ -8,9 +8,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from curation.core.categories import Column, name_words
+from curation.core.formats.scenes import LABELLED_CLASSES
 from curation.core.pseudonyms import Origin, may_name_somebody, sample_pseudonym, subject_pseudonym
 
-LABELLED_CLASSES = "labelled_classes"
 NEEDED = ("sample_id", "subject_id")
 CHANGED = (*NEEDED, "group_id", "parent_id", "duplicate_of", "attributes")
 
@@ -83,7 +83,7 @@ def _withheld_columns(
         if origins[source] == "public":
             continue
         if subject_id:
-            subject_words[source].update(name_words(subject_id.partition("/")[2]))
+            subject_words[source].update(name_words(subject_id.rpartition("/")[2]))
         for name, value in json.loads(text or "{}").items():
             if (source, name) not in columns:
                 columns[source, name] = Column(name)

@@ -1,7 +1,9 @@
-"""The dataset card: the README.md beside a set of shards, which also tells `datasets` where the splits are."""
+"""The dataset card: the README.md beside a set of shards, which `datasets` reads too."""
 
 import json
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -13,45 +15,20 @@ from curation.steps.frames import USED, age_range, counts
 
 
 def dataset_card(shards: Shards, rows: pl.DataFrame, sources: Sequence[Source]) -> str:
-    name, size, ranges = shards.folder.name, shards.preprocessing, AgeRanges.parse(shards.ranges)
-    splits = [split for split in SPLITS if shards.rows(split)]
-    used = rows.select(
-        "split", "source", "gender", "parent_id", "excluded", age_range(ranges)
-    ).filter(USED)
-
-    def count(label: str, condition: pl.Expr) -> list[object]:
-        tally = counts(used.filter(condition)["split"])
-        return [label, *(f"{tally.get(split, 0):,}" for split in splits)]
-
-    tallies = [count("**all**", pl.lit(True))]
-    tallies += [count(source.title, pl.col("source") == source.name) for source in sources]
-    if shards.kind != "scene":
-        tallies += [count(gender, pl.col("gender") == gender) for gender in GENDERS]
-    if shards.kind == "face":
-        tallies += [count(f"age {label}", pl.col("age_range") == label) for label in ranges.labels]
-    if used["parent_id"].is_not_null().any():
-        tallies.append(count("oversampled copies", pl.col("parent_id").is_not_null()))
-    excluded = [
-        [f"`{why}`", f"{total:,}", REASONS[why]] for why, total in counts(rows["excluded"]).items()
+    """The card of these shards, from their manifest's rows and the sources that they use."""
+    name = shards.folder.name
+    notes = shards.provenance["notes"]
+    steps = {**shards.provenance["after"], "shard": shards.provenance["settings"]}
+    settings = [[_text(step), _code(values)] for step, values in steps.items()]
+    terms = [
+        [_text(source.title), _text(source.terms), _text(source.credit), source.homepage]
+        for source in sources
     ]
-    terms = [[source.title, source.terms, source.credit, source.homepage] for source in sources]
-    settings = {**shards.provenance["after"], "shard": shards.provenance["settings"]}
-    data_files = "".join(f'  - split: {split}\n    path: "{split}-*.parquet"\n' for split in splits)
-    # `datasets` keys its cache on this header, so the digest keeps it from serving an earlier run's rows.
-    return f"""---
-pretty_name: {json.dumps(name)}
-license: other
-configs:
-- config_name: default
-  description: "{shards.digest}"
-  data_files:
-{data_files}---
+    return f"""{_header(shards)}
 
-# {name}
+# {_text(name)}
 
-{len(used):,} {shards.kind} pictures {"within" if shards.kind == "scene" else "of"} {size.height}x{size.width} \
-(height x width), made by curate. No known subject, photo or near copy is in two splits. Gender is binary and as the
-sources label it. A label that is absent or disputed is null.
+{_summary(shards)}
 
 ```python
 datasets.load_dataset("shards/{name}")
@@ -61,11 +38,19 @@ datasets.load_dataset("shards/{name}")
 
 ## Rows
 
-{_table(["", *splits], tallies)}
+{_rows(shards, rows, sources)}
 
 ## Excluded from the manifest's {len(rows):,} rows
 
-{_table(["reason", "rows", "meaning"], excluded) if excluded else "None."}
+{_excluded(rows)}
+
+## Corrections
+
+{_corrections(notes)}
+
+## Names
+
+{_names(notes.get("withheld_columns", {}))}
 
 ## Sources and terms
 
@@ -75,12 +60,108 @@ The pictures remain under their sources' terms. Read those before you share thes
 
 ## Settings
 
-{_table(["step", "settings"], [[step, f"`{json.dumps(values)}`"] for step, values in settings.items()])}
+{_table(["step", "settings"], settings)}
 """
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(
-        "| " + " | ".join(str(cell).replace("|", r"\|") for cell in line) + " |" for line in lines
+def _header(shards: Shards) -> str:
+    """It names each file, since a pattern could match someone else's in the same folder."""
+    lines = [
+        f"pretty_name: {json.dumps(shards.folder.name)}",
+        "license: other",
+        "configs:",
+        "- config_name: default",
+        # `datasets` keys its cache on this header, and would otherwise serve an earlier run's rows.
+        f'  description: "{shards.digest}"',
+        "  data_files:",
+    ]
+    for split in filter(shards.rows, SPLITS):
+        lines += [f"  - split: {split}", "    path:"]
+        lines += [f"    - {json.dumps(file.path)}" for file in shards.files_of(split)]
+    return "\n".join(["---", *lines, "---"])
+
+
+def _summary(shards: Shards) -> str:
+    total = sum(file.rows for file in shards.files)
+    size = f"{shards.preprocessing.height}x{shards.preprocessing.width} (height x width)"
+    size = f"within {size}" if shards.kind == "scene" else f"of {size}"
+    sentences = [
+        f"{total:,} {shards.kind} pictures {size}, made by curate.",
+        "No known subject, photo or near copy is in two splits.",
+    ]
+    if shards.kind == "face" and shards.provenance["after"]["split"].get("people"):
+        sentences.append("Photos that a face embedder took for one person are in one split.")
+    elif shards.kind == "face":
+        sentences.append(
+            "**People were not linked by their faces (`--no-people`),** so a person whom the "
+            "labels do not identify may be in train and in test."
+        )
+    if shards.kind != "scene":
+        sentences.append("Gender is binary and as the sources label it.")
+        sentences.append("A label that is absent or disputed is null.")
+    return "\n".join(sentences)
+
+
+def _rows(shards: Shards, rows: pl.DataFrame, sources: Sequence[Source]) -> str:
+    ranges = AgeRanges.parse(shards.ranges)
+    used = rows.select("split", "source", "gender", "parent_id", "excluded", age_range(ranges))
+    used = used.filter(USED)
+    conditions = [("**all**", pl.lit(True))]
+    conditions += [(_text(source.title), pl.col("source") == source.name) for source in sources]
+    if shards.kind != "scene":
+        conditions += [(gender, pl.col("gender") == gender) for gender in GENDERS]
+    if shards.kind == "face":
+        conditions += [(f"age {label}", pl.col("age_range") == label) for label in ranges.labels]
+    if used["parent_id"].is_not_null().any():
+        conditions.append(("oversampled", pl.col("parent_id").is_not_null()))
+    splits = list(filter(shards.rows, SPLITS))
+    lines = []
+    for label, condition in conditions:
+        tally = counts(used.filter(condition)["split"])
+        lines.append([label, *(f"{tally.get(split, 0):,}" for split in splits)])
+    return _table(["", *splits], lines)
+
+
+def _excluded(rows: pl.DataFrame) -> str:
+    tally = counts(rows["excluded"])
+    lines = [[f"`{reason}`", f"{total:,}", REASONS[reason]] for reason, total in tally.items()]
+    return _table(["reason", "rows", "meaning"], lines) if lines else "None."
+
+
+def _corrections(notes: Mapping[str, Any]) -> str:
+    if not notes.get("corrections"):
+        return "None."
+    return (
+        f"{notes['corrections']:,} from `corrections.csv`, of which "
+        f"{notes['corrections_of_test_rows']:,} of test rows. "
+        "Correcting a test row changes the scores on this test set."
     )
+
+
+def _names(withheld: Mapping[str, Sequence[str]]) -> str:
+    text = (
+        "Subjects, and ids that may hold a name, are pseudonyms (`SOURCE/~HASH`). "
+        "They cannot be read back,\nbut whoever guesses a name can check the guess."
+    )
+    if not withheld:
+        return text
+    lines = [[_text(source), _text(", ".join(names))] for source, names in withheld.items()]
+    return f"{text}\n\n{_table(['source', 'columns left out, as they are no categories'], lines)}"
+
+
+def _text(text: str) -> str:
+    """The user's words on one line, with nothing that Markdown or HTML would act on."""
+    line = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", line)
+
+
+def _code(values: object) -> str:
+    """JSON as a code span, with JSON's escapes for what would end the span or the table's cell."""
+    text = json.dumps(values, ensure_ascii=False)
+    escaped = re.sub(r"[`|<>]", lambda found: f"\\u{ord(found[0]):04x}", text)
+    return f"`{escaped}`"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

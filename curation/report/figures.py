@@ -9,7 +9,6 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from curation.core.errors import UsageError
-from curation.core.files import replacing
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers and in grey print.
 ORANGE, BLUE, GREY, INK = "#E69F00", "#0072B2", "#BBBBBB", "#222222"
@@ -54,8 +53,3 @@ def as_bytes(drawn: Figure, format: str) -> bytes:
     content = BytesIO()
     drawn.savefig(content, format=format, dpi=dots_per_inch, metadata=_UNDATED[format])
     return content.getvalue()
-
-
-def save(drawn: Figure, path: Path) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(as_bytes(drawn, format_of(path)))

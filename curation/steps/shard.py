@@ -1,5 +1,6 @@
 """Turning used rows into Parquet files of ready pictures."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -12,25 +13,28 @@ from pydantic import AfterValidator, Field
 from curation.core.formats.schema import SPLITS, Kind, Split
 from curation.core.formats.shards import CARRIED, shard_schema
 from curation.core.images import ImageFormat
-from curation.core.settings import Settings
+from curation.core.seeds import draws
+from curation.core.settings import Names, Settings
 from curation.core.vision.framing import Fit, Preprocessing, parse_size
 from curation.core.workers import Workers
-from curation.steps.frames import USED, lottery
+from curation.steps.frames import USED
 from curation.steps.pictures import Roots, chunk_size, source_files
 from curation.steps.render import Renderer
 from curation.steps.scenes import BodyBox, clipped_boxes
 
-VERSION = 1
+VERSION = 2
 
 DEFAULT_SIZES = {"face": "75x75", "body": "128x64", "scene": "640x640"}
 _ROW_OVERHEAD = 1500  # bytes that a row's labels and its picture's headers can take
+_BYTES_A_PIXEL = 3.03  # of a picture that does not compress
+_PIXELS_A_ROW_GROUP = 2**24
+
+SizeText = Annotated[str, AfterValidator(lambda text: "{}x{}".format(*parse_size(text)))]
 
 
 class ShardSettings(Settings):
-    size: Annotated[str, AfterValidator(lambda text: "{}x{}".format(*parse_size(text)))] | None = (
-        None
-    )
-    """HEIGHTxWIDTH. By default 75x75 for faces, 128x64 for bodies, and at most 640x640 for scenes."""
+    size: SizeText | None = None
+    """HEIGHTxWIDTH. By default 75x75 for faces, 128x64 for bodies, within 640x640 for scenes."""
     fit: Fit = "pad"
     format: ImageFormat = "jpeg"
     quality: int = Field(95, ge=1, le=100)
@@ -39,45 +43,56 @@ class ShardSettings(Settings):
     """No file is larger than this many megabytes, unless it holds one row."""
     body_box: BodyBox = "full"
     """Which box of a scene's person to keep."""
+    keep_columns: Names = ()
+    """Extra columns of your tables that go into the shards although they are no categories."""
     seed: int = 0
     """Of the order of train."""
 
     def preprocessing(self, kind: Kind) -> Preprocessing:
-        return Preprocessing(
-            *parse_size(self.size or DEFAULT_SIZES[kind]), "thesis" if kind == "scene" else self.fit
-        )
+        height, width = parse_size(self.size or DEFAULT_SIZES[kind])
+        return Preprocessing(height, width, "thesis" if kind == "scene" else self.fit)
 
 
 class Part(NamedTuple):
-    """The rows of one file."""
+    """One file."""
 
     name: str
     split: Split
     rows: pl.DataFrame
+    """As the manifest has them, to find their pictures by."""
+    labels: pl.DataFrame
+    """The same rows as the file will have them."""
 
 
-def plan(rows: pl.DataFrame, kind: Kind, settings: ShardSettings) -> Iterator[Part]:
-    """Share the used rows out evenly over files that would keep their bound even if no picture compressed."""
+def plan(
+    rows: pl.DataFrame, shared: pl.DataFrame, kind: Kind, settings: ShardSettings
+) -> Iterator[Part]:
+    """Spread the used rows evenly over files that keep their bound even if nothing compresses.
+
+    `shared` has the same rows as they may be passed on.
+    """
     size = settings.preprocessing(kind)
-    most = max(int(settings.max_mb * 1e6 / (size.height * size.width * 3.03 + _ROW_OVERHEAD)), 1)
-    numbered = rows.select("sample_id", "split", "excluded").with_row_index().filter(USED)
+    largest_row = size.height * size.width * _BYTES_A_PIXEL + _ROW_OVERHEAD
+    rows_a_file = max(int(settings.max_mb * 1e6 / largest_row), 1)
+    labels = shared.select(CARRIED)
+    used = rows.select("sample_id", "split", "excluded").with_row_index().filter(USED)
     for split in SPLITS:
-        order = numbered.filter(split=split)
+        order = used.filter(split=split)
         if split == "train":
-            order = order.with_columns(
-                lot=lottery(order["sample_id"], settings.seed, "shuffle")
-            ).sort("lot")
-        files = -(-len(order) // most)
+            hashes = draws(settings.seed, "shuffle", order["sample_id"])
+            order = order.with_columns(hash=hashes).sort("hash")
+        files = math.ceil(len(order) / rows_a_file)
         for number in range(files):
-            chosen = order["index"][
-                len(order) * number // files : len(order) * (number + 1) // files
-            ]
-            yield Part(f"{split}-{number:05}-of-{files:05}.parquet", split, rows[chosen])
+            start = len(order) * number // files
+            end = len(order) * (number + 1) // files
+            chosen = order["index"][start:end]
+            name = f"{split}-{number:05}-of-{files:05}.parquet"
+            yield Part(name, split, rows[chosen], labels[chosen])
 
 
 def write(
     path: Path,
-    rows: pl.DataFrame,
+    part: Part,
     roots: Roots,
     render: Renderer,
     body_box: BodyBox,
@@ -85,42 +100,42 @@ def write(
     bar: Any,
 ) -> None:
     """Write one file, a small row group at a time."""
-    schema, size = shard_schema(render.kind), render.preprocessing
-    groups = list(
-        rows.iter_slices(max(min(chunk_size(rows), 2**24 // (size.height * size.width)), 1))
-    )
-    jobs = (list(zip(source_files(group, roots), group["seed"], strict=True)) for group in groups)
+    schema = shard_schema(render.kind)
+    size = render.preprocessing
+    fitting = max(_PIXELS_A_ROW_GROUP // (size.height * size.width), 1)
+    group_size = min(chunk_size(part.rows), fitting)
+    groups = list(part.rows.iter_slices(group_size))
+    jobs = (list(zip(source_files(rows, roots), rows["seed"], strict=True)) for rows in groups)
+    rendered = workers.map(render, jobs)
     # The pictures are compressed already, and a dictionary of them would be as large as they are.
     compression = dict.fromkeys(CARRIED, "zstd")
     with pq.ParquetWriter(
         path, schema, compression=compression, use_dictionary=False, write_statistics=False
     ) as file:
-        for group, pictures in zip(groups, workers.map(render, jobs), strict=True):
-            columns = group.select(CARRIED).to_arrow().columns
-            images = (
-                pl.select(pl.struct(bytes=pl.Series(pictures), path=pl.lit(None, pl.String)))
-                .to_arrow()
-                .columns
-            )
+        slices = zip(groups, part.labels.iter_slices(group_size), rendered, strict=True)
+        for rows, labels, pictures in slices:
+            images = pl.select(pl.struct(bytes=pl.Series(pictures), path=pl.lit(None, pl.String)))
+            columns = [*images.to_arrow().columns, *labels.to_arrow().columns]
             if render.kind == "scene":
-                columns.append(
-                    pa.array(_scene_boxes(group, size, body_box), schema.field("boxes").type)
-                )
-            file.write_table(pa.table([*images, *columns], schema=schema))
-            bar.update(len(group))
+                boxes = _scene_boxes(rows, size, body_box)
+                columns.append(pa.array(boxes, schema.field("boxes").type))
+            file.write_table(pa.table(columns, schema=schema))
+            bar.update(len(rows))
 
 
 def _scene_boxes(
     rows: pl.DataFrame, size: Preprocessing, body_box: BodyBox
 ) -> list[list[dict[str, Any]]]:
-    scales, boxes = {}, {sample_id: list[dict[str, Any]]() for sample_id in rows["sample_id"]}
+    """Each row's boxes, in the pixels of its stored picture."""
+    scales = {}
+    boxes: dict[str, list[dict[str, Any]]] = {}
     for sample_id, height, width in rows.select("sample_id", "height", "width").rows():
         new_height, new_width = size.scaled_size(height, width)
-        scales[sample_id] = (new_width / width, new_height / height) * 2
+        scales[sample_id] = (new_width / width, new_height / height) * 2  # for x, y, x, y
+        boxes[sample_id] = []
     for sample_id, label, ignore, person, *edges, empty in clipped_boxes(rows, body_box).rows():
         if not empty:
             xyxy = [edge * scale for edge, scale in zip(edges, scales[sample_id], strict=True)]
-            boxes[sample_id].append(
-                {"label": label, "xyxy": xyxy, "ignore": ignore, "person": person}
-            )
+            box = {"label": label, "xyxy": xyxy, "ignore": ignore, "person": person}
+            boxes[sample_id].append(box)
     return list(boxes.values())

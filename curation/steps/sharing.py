@@ -1,13 +1,18 @@
 """A manifest's rows as they may be passed on. `core/sharing.py` has the rule."""
 
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from curation.core.pseudonyms import Origin
 from curation.core.sharing import CHANGED, share
 from curation.sources import registry
+
+_WITHHELD = "(withheld)"
+_PATH_ID_OR_ADDRESS = re.compile(r"@|[/\\].*[^\W\d_]|[^\W\d_].*[/\\]")
+_MEANT_FOR_OTHERS = ("columns", "keep_columns", "terms")
 
 
 class Shareable(NamedTuple):
@@ -30,12 +35,32 @@ def shareable(rows: pl.DataFrame, keep_columns: Collection[str] = ()) -> Shareab
     return Shareable(renamed, shared.withheld)
 
 
-def origins(sources: Iterable[str], separate: Collection[str] = ()) -> dict[str, Origin]:
-    """`separate` names the user's sources whose subjects are not those of their other sources."""
+def shareable_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Recorded settings, at any depth, without the texts that are a path, an id or an address."""
+    shared = {}
+    for name, value in settings.items():
+        if not _PATH_ID_OR_ADDRESS.search(name):
+            shared[name] = value if name in _MEANT_FOR_OTHERS else _shareable_value(value)
+    return shared
+
+
+def origins(sources: Iterable[str]) -> dict[str, Origin]:
     found: dict[str, Origin] = {}
     for name in sorted(sources):
         if name not in registry():
-            found[name] = "own_separate" if name in separate else "own"
+            found[name] = "own"
+        elif registry()[name].names_people:
+            found[name] = "public_figures"
         else:
-            found[name] = "public_figures" if registry()[name].names_people else "public"
+            found[name] = "public"
     return found
+
+
+def _shareable_value(value: Any) -> Any:
+    if isinstance(value, dict):
+        return shareable_settings(value)
+    if isinstance(value, list):
+        return list(map(_shareable_value, value))
+    if isinstance(value, str) and _PATH_ID_OR_ADDRESS.search(value):
+        return _WITHHELD
+    return value

@@ -1,6 +1,7 @@
 """The ways to learn an age: what the network puts out, its loss, and the age that it stands for.
 
-Every loss takes inclusive bounds. They are equal for an exact age; for a band, any age inside it is right.
+Every loss takes inclusive bounds. They are equal for an exact age; for a band, any age inside it
+is right.
 """
 
 import torch
@@ -15,7 +16,9 @@ OLDEST_CLASS = 100  # and everyone older
 
 class Regression(nn.Module):
     size = 1
-    _CENTRE, _SPREAD = 35, 20  # years; they keep the raw output near unit scale
+    # In years. They keep the raw output near unit scale.
+    _CENTRE = 35
+    _SPREAD = 20
 
     def __init__(self, power: int) -> None:
         super().__init__()
@@ -31,7 +34,7 @@ class Regression(nn.Module):
         return self._CENTRE + self._SPREAD * output[:, 0]
 
 
-class Years(nn.Module):
+class YearClasses(nn.Module):
     """One class a year."""
 
     size = OLDEST_CLASS + 1
@@ -48,13 +51,14 @@ class Years(nn.Module):
         chances = output.softmax(1)
         if self.kind == "index":
             return (chances * self.years).sum(1)
-        # The median, which is the guess with the least absolute error, interpolated inside its year.
+        # The median, which has the least absolute error, interpolated inside its year.
         below = ((0.5 - chances.cumsum(1)) / chances.clamp(min=1e-6) + 1).clamp(0, 1)
         return (below.sum(1) - 0.5).clamp(min=0)
 
     def loss(self, output: Tensor, low: Tensor, high: Tensor) -> Tensor:
-        low, high = low.clamp(max=OLDEST_CLASS), high.clamp(max=OLDEST_CLASS)
-        # The thesis's difference of arg-max indices has no gradient, so the expected index stands in.
+        low = low.clamp(max=OLDEST_CLASS)
+        high = high.clamp(max=OLDEST_CLASS)
+        # The thesis's difference of arg-max indices has no gradient; the expected index has.
         miss = outside((output.softmax(1) * self.years).sum(1), low, high) / 10
         if self.kind == "index":
             return miss
@@ -63,11 +67,12 @@ class Years(nn.Module):
         if self.kind == "cross-entropy":
             return inside
         spread = 1 + low[:, None] / 20  # years: an infant's age is surer than a pensioner's
-        soft = -((-0.5 * (distance / spread) ** 2).softmax(1) * output.log_softmax(1)).sum(1)
+        gaussian = (-0.5 * (distance / spread) ** 2).softmax(1)
+        soft = -(gaussian * output.log_softmax(1)).sum(1)
         return torch.where(low == high, soft, inside) + miss
 
 
-class Ranges(nn.Module):
+class RangeClasses(nn.Module):
     """One class a range. The age is the middle of the likeliest range."""
 
     bounds: Tensor
@@ -76,10 +81,7 @@ class Ranges(nn.Module):
     def __init__(self, ranges: AgeRanges) -> None:
         super().__init__()
         self.size = len(ranges.bounds)
-        middles = [
-            (low + (min(low + 15, high) if high == MAX_AGE else high)) / 2
-            for low, high in ranges.bounds
-        ]
+        middles = [_middle(low, high) for low, high in ranges.bounds]
         self.register_buffer(
             "bounds", torch.tensor(ranges.bounds, dtype=torch.float32), persistent=False
         )
@@ -90,24 +92,33 @@ class Ranges(nn.Module):
 
     def loss(self, output: Tensor, low: Tensor, high: Tensor) -> Tensor:
         touched = (self.bounds[:, 0] <= high[:, None]) & (self.bounds[:, 1] >= low[:, None])
-        return _any_of(
-            output, touched | ~touched.any(1, keepdim=True)
-        )  # an age in no range teaches nothing
+        in_no_range = ~touched.any(1, keepdim=True)  # then every class is right, and nothing learnt
+        return _any_of(output, touched | in_no_range)
 
 
-AgeHead = Regression | Years | Ranges
+AgeHead = Regression | YearClasses | RangeClasses
 
 
 def age_head(loss: AgeLoss, ranges: AgeRanges) -> AgeHead:
     if loss in ("l1", "mse"):
         return Regression(power=1 if loss == "l1" else 2)
-    if loss in ("range", "decade"):
-        return Ranges(ranges if loss == "range" else AgeRanges.parse(DECADES))
-    return Years(loss)
+    if loss == "range":
+        return RangeClasses(ranges)
+    if loss == "decade":
+        return RangeClasses(AgeRanges.parse(DECADES))
+    return YearClasses(loss)
 
 
 def outside(years: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """The distance to the nearer bound, or zero between them."""
     return (low - years).relu() + (years - high).relu()
+
+
+def _middle(low: int, high: int) -> float:
+    """An open range such as 65+ counts as fifteen years long."""
+    if high == MAX_AGE:
+        high = min(low + 15, high)
+    return (low + high) / 2
 
 
 def _any_of(output: Tensor, right: Tensor) -> Tensor:

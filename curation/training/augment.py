@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from curation.core.images import Pixels
 from curation.core.vision.framing import resize
 
-Preset = Literal["mild", "surveillance", "none"]
+AugmentationName = Literal["mild", "surveillance", "none"]
 Keys = NDArray[np.uint64]
+
+_NUMBERS_A_PICTURE = 24
+_ERASED_GREY = 118
 
 
 def mix(keys: Keys) -> Keys:
@@ -19,6 +22,20 @@ def mix(keys: Keys) -> Keys:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
     return keys ^ (keys >> np.uint64(31))
+
+
+class _Random:
+    """Each call gives one number for each picture, which depends on that picture's key alone."""
+
+    def __init__(self, keys: Keys) -> None:
+        calls = np.arange(_NUMBERS_A_PICTURE, dtype=np.uint64)[:, None]
+        self._uniform = iter(mix(mix(keys) + calls) / 2.0**64)
+
+    def between(self, low: float, high: float) -> NDArray[np.float64]:
+        return np.asarray(low + (high - low) * next(self._uniform))
+
+    def happens(self, probability: float) -> NDArray[np.bool_]:
+        return self.between(0, 1) < probability
 
 
 @dataclass(frozen=True)
@@ -35,58 +52,68 @@ class Augmentation:
 
     def __call__(self, images: Pixels, keys: Keys) -> Pixels:
         """Change a batch in place. Each picture's change depends on its own key alone."""
-        count, height, width, _ = images.shape
-        lots = iter(mix(mix(keys) + np.arange(24, dtype=np.uint64)[:, None]) / 2.0**64)
-
-        def between(low: float, high: float) -> NDArray[np.float64]:
-            return np.asarray(low + (high - low) * next(lots))
-
-        angle, window = np.radians(between(-self.rotation, self.rotation)), between(*self.window)
-        mirror = np.where(between(0, 1) < self.flip, -1, 1)
-        cos, sin = window * np.cos(angle), window * np.sin(angle)
-        turn = np.array([[cos * mirror, -sin], [sin * mirror, cos]]).transpose(2, 0, 1)
-        centre = np.array([width - 1, height - 1]) / 2
-        moved = np.column_stack(
-            [between(-self.shift, self.shift) * side for side in (width, height)]
-        )
-        warps = np.concatenate(
-            [turn, (centre + moved - (turn * centre).sum(axis=2))[..., None]], axis=2
-        )
-
-        colours = np.zeros((count, 3, 4), np.float32)
-        brightness = between(*self.brightness)
-        for channel in range(3):
-            colours[:, channel, channel] = brightness * between(1 - self.tint, 1 + self.tint)
-        colours[:, :, 3] = (between(-self.channel_shift, self.channel_shift) * brightness)[:, None]
-
-        warped, flags = np.empty_like(images[0]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        height, width = images.shape[1:3]
+        random = _Random(keys)
+        warps = self._warps(random, height, width)
+        colours = self._colour_matrices(random)
+        warped = np.empty_like(images[0])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         for image, warp, colour in zip(images, warps, colours, strict=True):
             cv2.warpAffine(image, warp, (width, height), warped, flags, cv2.BORDER_REPLICATE)
             cv2.transform(warped, colour, image)
-
-        softened, shares = between(0, 1) < self.soften, between(0.22, 0.6)
-        for row, share in zip(np.flatnonzero(softened), shares[softened], strict=True):
-            images[row] = resize(
-                resize(images[row], round(height * share), round(width * share)), height, width
-            )
-
-        erased = between(0, 1) < self.erase
-        corners = np.column_stack([between(0, 0.75) * height, between(0, 0.75) * width]).astype(int)
-        sizes = np.column_stack([between(0.15, 0.45) * height, between(0.15, 0.45) * width]).astype(
-            int
-        )
-        for row, (top, left), (tall, wide) in zip(
-            np.flatnonzero(erased), corners[erased], sizes[erased], strict=True
-        ):
-            images[row, top : top + tall, left : left + wide] = 118
+        self._soften(images, random)
+        self._erase(images, random)
         return images
 
+    def _warps(self, random: _Random, height: int, width: int) -> NDArray[np.float64]:
+        """For each picture, the 2x3 matrix from a new pixel to its place in the old picture."""
+        angle = np.radians(random.between(-self.rotation, self.rotation))
+        window = random.between(*self.window)
+        mirror = np.where(random.happens(self.flip), -1, 1)
+        cos = window * np.cos(angle)
+        sin = window * np.sin(angle)
+        turn = np.array([[cos * mirror, -sin], [sin * mirror, cos]]).transpose(2, 0, 1)
+        centre = np.array([width - 1, height - 1]) / 2
+        across = random.between(-self.shift, self.shift) * width
+        down = random.between(-self.shift, self.shift) * height
+        offset = centre + np.column_stack([across, down]) - (turn * centre).sum(axis=2)
+        return np.concatenate([turn, offset[..., None]], axis=2)
 
-PRESETS: dict[Preset, Augmentation | None] = {
+    def _colour_matrices(self, random: _Random) -> NDArray[np.float32]:
+        """For each picture, a factor and an offset for each channel, as a 3x4 matrix."""
+        brightness = random.between(*self.brightness)
+        matrices = np.zeros((len(brightness), 3, 4), np.float32)
+        for channel in range(3):
+            tint = random.between(1 - self.tint, 1 + self.tint)
+            matrices[:, channel, channel] = brightness * tint
+        offset = random.between(-self.channel_shift, self.channel_shift) * brightness
+        matrices[:, :, 3] = offset[:, None]
+        return matrices
+
+    def _soften(self, images: Pixels, random: _Random) -> None:
+        height, width = images.shape[1:3]
+        chosen = random.happens(self.soften)
+        shares = random.between(0.22, 0.6)
+        for row in np.flatnonzero(chosen):
+            small = resize(images[row], round(height * shares[row]), round(width * shares[row]))
+            images[row] = resize(small, height, width)
+
+    def _erase(self, images: Pixels, random: _Random) -> None:
+        height, width = images.shape[1:3]
+        chosen = random.happens(self.erase)
+        top = (random.between(0, 0.75) * height).astype(int)
+        left = (random.between(0, 0.75) * width).astype(int)
+        bottom = top + (random.between(0.15, 0.45) * height).astype(int)
+        right = left + (random.between(0.15, 0.45) * width).astype(int)
+        for row in np.flatnonzero(chosen):
+            images[row, top[row] : bottom[row], left[row] : right[row]] = _ERASED_GREY
+
+
+AUGMENTATIONS: dict[AugmentationName, Augmentation | None] = {
     "mild": Augmentation(
-        8,
-        (0.88, 1.06),
-        (0.75, 1.25),
+        rotation=8,
+        window=(0.88, 1.06),
+        brightness=(0.75, 1.25),
         channel_shift=12,
         shift=0.05,
         tint=0.06,
@@ -95,6 +122,8 @@ PRESETS: dict[Preset, Augmentation | None] = {
         erase=0.25,
     ),
     # Section 4.2 of the thesis, with each term meant as in Keras's ImageDataGenerator.
-    "surveillance": Augmentation(30, (0.75, 1), (0.5, 1.5), channel_shift=128),
+    "surveillance": Augmentation(
+        rotation=30, window=(0.75, 1), brightness=(0.5, 1.5), channel_shift=128
+    ),
     "none": None,
 }

@@ -12,13 +12,15 @@ import torch
 from torch import Tensor, nn
 
 from curation.core.errors import DataError
-from curation.core.files import replacing
+from curation.core.formats.checksums import BLANK_SEAL
+from curation.core.formats.modelcard import SEAL_KEY, ModelCard
+from curation.core.formats.runs import sealed_file
 
 TOLERANCE = 0.02  # years, pixels or probability, and relative for larger values
 
 
 def export(
-    model: nn.Module, example: Tensor, outputs: Sequence[str], metadata: dict[str, str], path: Path
+    model: nn.Module, example: Tensor, outputs: Sequence[str], card: ModelCard, path: Path
 ) -> None:
     """`example` is a batch of at least three real inputs. The file takes a batch of any size."""
     model = model.cpu().eval()
@@ -37,19 +39,18 @@ def export(
     for node in graph.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of this machine
     del graph.graph.metadata_props[:]
-    onnx.helper.set_model_props(graph, metadata)
+    onnx.helper.set_model_props(graph, {**card.to_metadata(), SEAL_KEY: BLANK_SEAL})
     content = graph.SerializeToString()
 
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     with torch.no_grad():
         expected = model(example)
-    for name, wanted, got in zip(
-        outputs, expected, session.run(None, {"image": example.numpy()}), strict=True
-    ):
+    computed = session.run(None, {"image": example.numpy()})
+    for name, wanted, got in zip(outputs, expected, computed, strict=True):
         if not np.allclose(got, wanted.numpy(), rtol=TOLERANCE / 10, atol=TOLERANCE):
             gap = np.abs(got - wanted.numpy()).max()
             raise DataError(
                 f"{path} was not written: its {name} differs from torch's by {gap:.3g}."
             )
-    with replacing(path) as partial:
+    with sealed_file(path) as partial:
         partial.write_bytes(content)

@@ -1,7 +1,8 @@
-"""Scores of age and gender estimates, each beside what a constant guess would get."""
+"""Scores of age and gender estimates, each with its count of rows and a constant guess's score."""
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -9,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curation.core.ages import AgeRanges
+from curation.core.categories import MAX_VALUES
 from curation.training.ages import DECADES
 
 Values = NDArray[np.float32]
 Metrics = dict[str, Any]
+RowsByValue = dict[str, list[int]]
 
 RESAMPLES = 1000
-MAX_ATTRIBUTE_VALUES = 30  # an attribute with more is a measurement, not a category
 
 
 @dataclass(frozen=True)
@@ -35,25 +37,31 @@ class Estimates:
     @property
     def age_errors(self) -> Values:
         """NaN for a row with no exact age."""
-        return np.where(
-            self.age_min == self.age_max, np.abs(self.estimated_age - self.age_min), np.nan
-        )
+        errors = np.abs(self.estimated_age - self.age_min)
+        return np.where(self.age_min == self.age_max, errors, np.nan)
+
+    @property
+    def years_outside_band(self) -> Values:
+        """NaN for a row with no band."""
+        too_young = self.age_min - self.estimated_age
+        too_old = self.estimated_age - self.age_max
+        return np.where(self.age_min < self.age_max, np.maximum(too_young, too_old).clip(0), np.nan)
 
     @property
     def gender_hits(self) -> Values:
+        """1 where the estimate is right, 0 where it is wrong, NaN where either is lacking."""
         known = ~np.isnan(self.female + self.estimated_female)
-        return np.where(known, (self.estimated_female >= 0.5) == (self.female == 1), np.nan).astype(
-            np.float32
-        )
+        right = (self.estimated_female >= 0.5) == (self.female == 1)
+        return np.where(known, right, np.nan).astype(np.float32)
 
     def ranges(self, ranges: AgeRanges) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The true and the estimated range of each row that has a true one. An estimate in no range is -1."""
+        """The true and the estimated range of each row that has a true one. -1 is no range."""
         true = ranges.index(self.age_min, self.age_max)
         known = (true >= 0) & ~np.isnan(self.estimated_age)
         return true[known], ranges.index(np.rint(self.estimated_age[known]))
 
     def guessing(self, age: float | None, gender: str | None) -> "Estimates":
-        """The same rows with one answer for all, for what the model estimates."""
+        """The same rows with one answer for all. What the model leaves NaN stays NaN."""
         female = np.nan if gender is None else gender == "female"
         years = np.nan if age is None else age
         return replace(
@@ -64,26 +72,29 @@ class Estimates:
 
 
 def headline(rows: Estimates, ranges: AgeRanges) -> Metrics:
-    """The single figures. One that these rows cannot give is None."""
+    """The single figures, and under `scored` each one's rows. One that has none is None."""
     true, estimated = rows.ranges(ranges)
     true_decade, estimated_decade = rows.ranges(AgeRanges.parse(DECADES))
-    outside = np.maximum(rows.age_min - rows.estimated_age, rows.estimated_age - rows.age_max).clip(
-        0
-    )
-    recalls = [_mean(rows.gender_hits[rows.female == value]) for value in (0, 1)]
-    return {
-        "samples": len(rows.group),
-        "age_mae": _mean(rows.age_errors),
-        "age_mae_mean_over_ranges": _mean(
-            [entry["mae"] for entry in _per_range(rows, ranges).values()]
-        ),
-        "age_years_outside_band": _mean(outside[rows.age_min < rows.age_max]),
-        "range_accuracy": _mean(true == estimated),
-        "range_one_off_accuracy": _mean((np.abs(true - estimated) <= 1) & (estimated >= 0)),
-        "decade_accuracy": _mean(true_decade == estimated_decade),
-        "gender_accuracy": _mean(rows.gender_hits),
-        "gender_balanced_accuracy": None if None in recalls else _mean(recalls),
+    by_row = {
+        "age_mae": rows.age_errors,
+        "age_years_outside_band": rows.years_outside_band,
+        "range_accuracy": true == estimated,
+        "range_one_off_accuracy": (np.abs(true - estimated) <= 1) & (estimated >= 0),
+        "decade_accuracy": true_decade == estimated_decade,
+        "gender_accuracy": rows.gender_hits,
     }
+    scores = {name: _mean(values) for name, values in by_row.items()}
+    scored = {name: _count(values) for name, values in by_row.items()}
+
+    per_range = _per_range(rows, ranges).values()
+    scores["age_mae_mean_over_ranges"] = _mean([entry["mae"] for entry in per_range])
+    scored["age_mae_mean_over_ranges"] = sum(entry["samples"] for entry in per_range)
+
+    recalls = [_mean(rows.gender_hits[rows.female == value]) for value in (0, 1)]
+    has_both_genders = None not in recalls
+    scores["gender_balanced_accuracy"] = _mean(recalls) if has_both_genders else None
+    scored["gender_balanced_accuracy"] = scored["gender_accuracy"] if has_both_genders else 0
+    return {"samples": len(rows.group), **scores, "scored": scored}
 
 
 def report(
@@ -91,67 +102,77 @@ def report(
 ) -> Metrics:
     """Everything in `metrics.json`. `labels` has each row's `source`, `gender` and `attributes`."""
 
-    def scored(part: Estimates) -> Metrics:
-        return {
-            **_in_full(part, ranges),
-            "constant_guess": {**guess, **headline(part.guessing(**guess), ranges)},
-        }
+    def scores(part: Estimates) -> Metrics:
+        guessed = headline(part.guessing(**guess), ranges)
+        return {**_in_full(part, ranges), "constant_guess": {**guess, **guessed}}
 
-    def by(values: dict[Any, list[int]]) -> Metrics:
-        return {
-            str(value): scored(rows[values[value]])
-            for value in sorted(values.keys() - {None}, key=str)
-        }
+    def scores_by(places: RowsByValue) -> Metrics:
+        return {value: scores(rows[places[value]]) for value in sorted(places)}
 
-    places: dict[tuple[bool, str], dict[Any, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for row, (source, gender, attributes) in enumerate(zip(*labels.values(), strict=True)):
-        places[False, "source"][source].append(row)
-        places[False, "gender"][gender].append(row)
-        for name, value in json.loads(attributes or "{}").items():
-            places[True, name][value].append(row)
+    attributes = _rows_by_attribute(labels["attributes"])
+    categories = [name for name in sorted(attributes) if len(attributes[name]) <= MAX_VALUES]
     return {
-        **scored(rows),
+        **scores(rows),
         "ranges": ranges.labels,
-        "by_source": by(places[False, "source"]),
-        "by_gender": by(places[False, "gender"]),
-        "by_attribute": {
-            name: by(values)
-            for (is_attribute, name), values in sorted(places.items())
-            if is_attribute and len(values) <= MAX_ATTRIBUTE_VALUES
-        },
+        "by_source": scores_by(_rows_by_value(labels["source"])),
+        "by_gender": scores_by(_rows_by_value(labels["gender"])),
+        "by_attribute": {name: scores_by(attributes[name]) for name in categories},
     }
 
 
+def _rows_by_value(values: Iterable[str | None]) -> RowsByValue:
+    places: RowsByValue = defaultdict(list)
+    for row, value in enumerate(values):
+        if value is not None:
+            places[value].append(row)
+    return places
+
+
+def _rows_by_attribute(texts: Iterable[str | None]) -> dict[str, RowsByValue]:
+    places: dict[str, RowsByValue] = defaultdict(lambda: defaultdict(list))
+    for row, text in enumerate(texts):
+        for name, value in json.loads(text or "{}").items():
+            if value is not None:
+                places[name][str(value)].append(row)
+    return places
+
+
 def _in_full(rows: Estimates, ranges: AgeRanges) -> Metrics:
-    confusion, errors = np.zeros((len(ranges.bounds), len(ranges.bounds) + 1), int), rows.age_errors
+    # True by estimated. An estimate in no range is -1, and falls into a last column that is cut.
+    confusion = np.zeros((len(ranges.bounds), len(ranges.bounds) + 1), int)
     np.add.at(confusion, rows.ranges(ranges), 1)
+    errors = rows.age_errors
     ages = np.unique(rows.age_min[~np.isnan(errors)])
     return {
         **headline(rows, ranges),
         "age_mae_ci95": _interval(errors, rows.group),
         "gender_accuracy_ci95": _interval(rows.gender_hits, rows.group),
-        "confusion": confusion[
-            :, :-1
-        ].tolist(),  # true by estimated; the last column is of estimates in no range
+        "confusion": confusion[:, :-1].tolist(),
         "per_range": _per_range(rows, ranges),
         "per_age": {str(int(age)): _errors(errors[rows.age_min == age]) for age in ages},
     }
 
 
 def _per_range(rows: Estimates, ranges: AgeRanges) -> Metrics:
-    places, errors = ranges.index(rows.age_min, rows.age_max), rows.age_errors
+    """`samples` counts the exact ages behind `mae`; `accuracy` also covers bands."""
+    places = ranges.index(rows.age_min, rows.age_max)
+    errors = rows.age_errors
     true, estimated = rows.ranges(ranges)
-    return {
-        label: {
-            **_errors(errors[places == place]),
-            "accuracy": _mean(estimated[true == place] == place),
-        }
-        for place, label in enumerate(ranges.labels)
-    }
+    entries = {}
+    for place, label in enumerate(ranges.labels):
+        hits = estimated[true == place] == place
+        entry = _errors(errors[places == place])
+        scored = {"mae": entry["samples"], "accuracy": len(hits)}
+        entries[label] = {**entry, "accuracy": _mean(hits), "scored": scored}
+    return entries
 
 
 def _errors(errors: Values) -> Metrics:
-    return {"samples": int((~np.isnan(errors)).sum()), "mae": _mean(errors)}
+    return {"samples": _count(errors), "mae": _mean(errors)}
+
+
+def _count(values: Any) -> int:
+    return int((~np.isnan(np.asarray(values, float))).sum())
 
 
 def _mean(values: Any) -> float | None:
@@ -163,16 +184,14 @@ def _mean(values: Any) -> float | None:
 def _interval(values: Values, groups: NDArray[np.intp]) -> list[float] | None:
     """A bootstrap over groups, since the pictures of one person are not independent evidence."""
     known = ~np.isnan(values)
-    members = np.unique(groups[known], return_inverse=True)[1]
-    sums, sizes, random = (
-        np.bincount(members, values[known]),
-        np.bincount(members),
-        np.random.default_rng(0),
-    )
+    _, members = np.unique(groups[known], return_inverse=True)
+    sums = np.bincount(members, values[known])
+    sizes = np.bincount(members)
     if len(sizes) < 2:
         return None
-    drawn = (random.integers(len(sizes), size=len(sizes)) for _ in range(RESAMPLES))
-    return [
-        round(float(end), 5)
-        for end in np.quantile([sums[x].sum() / sizes[x].sum() for x in drawn], (0.025, 0.975))
-    ]
+    random = np.random.default_rng(0)
+    means = []
+    for _ in range(RESAMPLES):
+        drawn = random.integers(len(sizes), size=len(sizes))
+        means.append(sums[drawn].sum() / sizes[drawn].sum())
+    return [round(float(end), 5) for end in np.quantile(means, (0.025, 0.975))]

@@ -17,7 +17,7 @@ Triple = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
-class Body:
+class Backbone:
     features: nn.Module
     head: tuple[int, ...] = ()
     dropout: float = 0
@@ -31,12 +31,14 @@ class Body:
 def dense(
     inputs: int, widths: Sequence[int], dropout: float, dropout_layers: int | None
 ) -> nn.Sequential:
-    layers: list[nn.Module] = [] if widths else [nn.Dropout(dropout)]
+    """The hidden layers. With none, the dropout goes straight after the backbone."""
+    if not widths:
+        return nn.Sequential(nn.Dropout(dropout))
+    layers: list[nn.Module] = []
     for number, (before, after) in enumerate(pairwise([inputs, *widths])):
         layers += [nn.Linear(before, after), nn.ReLU()]
-        layers += (
-            [nn.Dropout(dropout)] if dropout and number < (dropout_layers or len(widths)) else []
-        )
+        if dropout and number < (dropout_layers or len(widths)):
+            layers.append(nn.Dropout(dropout))
     return nn.Sequential(*layers)
 
 
@@ -49,32 +51,29 @@ def blocks(channels: Sequence[int], kernels: Sequence[int]) -> list[nn.Module]:
     ]
 
 
-def compact(settings: TrainSettings, load: bool) -> Body:
-    """Hebda and Kryjak's DCNN. Their text does not give the hidden layer's width; 256 is our choice."""
+def compact(settings: TrainSettings, load: bool) -> Backbone:
+    """Hebda and Kryjak's DCNN. They give no width for the hidden layer; 256 is our choice."""
     if len(settings.kernels) != 2 or not set(settings.kernels) <= {3, 5, 7}:
         raise UsageError("--kernels takes two of 3, 5 and 7, such as 3,5.")
-    return Body(
-        nn.Sequential(*blocks((3, 64, 64), settings.kernels), nn.Flatten()),
-        (256,),
-        0.5,
-        colours="yuv",
-    )
+    features = nn.Sequential(*blocks((3, 64, 64), settings.kernels), nn.Flatten())
+    return Backbone(features, head=(256,), dropout=0.5, colours="yuv")
 
 
-def body_cnn(settings: TrainSettings, load: bool) -> Body:
-    """Tables 9 and 10 of the thesis. The classifier's first pooling has no size there, and is global here."""
+def body_cnn(settings: TrainSettings, load: bool) -> Backbone:
+    """The thesis's Tables 9 and 10. A pooling that has no size there is global here."""
     features = nn.Sequential(*blocks((3, 64, 128, 256), (3, 3, 3)), GlobalMax())
-    return Body(features, (256, 64), 0.3, dropout_layers=1)
+    return Backbone(features, head=(256, 64), dropout=0.3, dropout_layers=1)
 
 
 def _on_yolox(
     layers: Callable[[], list[nn.Module]], head: tuple[int, ...], dropout: float = 0
 ) -> "Builder":
-    def build(settings: TrainSettings, load: bool) -> Body:
+    def build(settings: TrainSettings, load: bool) -> Backbone:
         from curation.training.detection.yolox import FrozenBackbone
 
         features = nn.Sequential(FrozenBackbone(settings, load), *layers(), GlobalMax())
-        return Body(features, head, dropout, colours="bgr", statistics=((0, 0, 0), (1 / 255,) * 3))
+        from_0_to_255 = ((0, 0, 0), (1 / 255, 1 / 255, 1 / 255))
+        return Backbone(features, head, dropout, colours="bgr", statistics=from_0_to_255)
 
     return build
 
@@ -84,11 +83,11 @@ class GlobalMax(nn.Module):
         return features.amax((2, 3))
 
 
-def backbone(settings: TrainSettings, load: bool) -> Body:
+def timm_backbone(settings: TrainSettings, load: bool) -> Backbone:
     """Any of timm's models, pooled."""
     import timm
 
-    name, extra = settings.model, dict[str, Any]()
+    name = settings.model
     if name == "mobilenetv2":
         width = settings.width or 1
         name = f"mobilenetv2_{round(width * 100):03}"
@@ -103,19 +102,24 @@ def backbone(settings: TrainSettings, load: bool) -> Body:
         raise UsageError(
             f"timm has no weights for {name}. Add --no-pretrained to train it from scratch."
         )
+    model: Any
     if settings.pretrained and load:
-        extra["pretrained_cfg_overlay"] = {"file": _weights(name), "custom_load": False}
-    model: Any = timm.create_model(name, pretrained=bool(extra), num_classes=0, **extra)
+        from_file = {"file": _weights(name), "custom_load": False}
+        model = timm.create_model(
+            name, pretrained=True, num_classes=0, pretrained_cfg_overlay=from_file
+        )
+    else:
+        model = timm.create_model(name, num_classes=0)
     config = model.pretrained_cfg
     if settings.pretrained:
         _freeze(model, settings.freeze)
     if name.startswith("vgg"):  # timm's VGG keeps its two dense layers even with no classes
         model = nn.Sequential(model.features, nn.AdaptiveAvgPool2d(1), nn.Flatten())
-    return Body(model, dropout=0.2, statistics=(config["mean"], config["std"]))
+    return Backbone(model, dropout=0.2, statistics=(config["mean"], config["std"]))
 
 
 def _freeze(model: Any, stride: int) -> None:
-    """The first stages see edges and textures, need no new lesson, and are the dearest to train on a CPU."""
+    """The first stages see edges and textures, and are the slowest to train on a CPU."""
     stages = [
         stage["module"]
         for stage in getattr(model, "feature_info", ())
@@ -130,23 +134,19 @@ def _freeze(model: Any, stride: int) -> None:
                 break
 
 
-def _mobilenet_of_width(width: float, pretrained: bool) -> Body:
+def _mobilenet_of_width(width: float, pretrained: bool) -> Backbone:
     from torchvision.models import MobileNetV2
 
     if pretrained:
         raise UsageError(
             f"There are no weights for MobileNetV2 at width {width}. Add --no-pretrained."
         )
-    return Body(
-        nn.Sequential(
-            MobileNetV2(width_mult=width).features, nn.AdaptiveAvgPool2d(1), nn.Flatten()
-        ),
-        dropout=0.2,
-    )
+    layers = MobileNetV2(width_mult=width).features
+    return Backbone(nn.Sequential(layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), dropout=0.2)
 
 
 def _weights(name: str) -> str:
-    """The model's safetensors file, never a pickle. The network is used only if it is not in the cache yet."""
+    """The path of the model's safetensors file, which is downloaded unless it is in the cache."""
     import huggingface_hub
     import timm
 
@@ -154,25 +154,31 @@ def _weights(name: str) -> str:
         repository = getattr(timm.models.get_pretrained_cfg(name), "hf_hub_id", "")
     except RuntimeError as error:
         raise UsageError(f"{name}: {error}") from error
-    if isinstance(
-        cached := huggingface_hub.try_to_load_from_cache(repository, "model.safetensors"), str
-    ):
+    if not repository:
+        raise UsageError(
+            f"timm has no safetensors weights for {name} on huggingface.co, and curate loads no "
+            "pickle. Add --no-pretrained to train it from scratch, or choose another model."
+        )
+    cached = huggingface_hub.try_to_load_from_cache(repository, "model.safetensors")
+    if isinstance(cached, str):
         return cached
     log.warning("Downloading the ImageNet weights of %s from huggingface.co", repository)
     try:
         return huggingface_hub.hf_hub_download(repository, "model.safetensors")
     except Exception as error:  # the hub's client raises its own, its transport's and the system's
+        cause = str(error).partition("\n")[0]
         raise DataError(
-            f"The weights of {repository} could not be downloaded ({str(error).splitlines()[0]}). "
+            f"The weights of {repository} could not be downloaded ({cause}). "
             "Try again with a network, or add --no-pretrained."
         ) from error
 
 
-Builder = Callable[[TrainSettings, bool], Body]
+Builder = Callable[[TrainSettings, bool], Backbone]
 BUILDERS: dict[str, Builder] = {
     "compact": compact,
     "body-cnn": body_cnn,
-    # The thesis's heads on YOLOX's frozen backbone: Tables 1 and 2, 3 and 4, 7 and 8. Table 7 omits its last pooling.
+    # The thesis's heads on YOLOX's frozen backbone: Tables 1 and 2, 3 and 4, 7 and 8.
+    # Table 7 omits its last pooling.
     "yolox-face-gender": _on_yolox(lambda: blocks((64, 256, 512), (2, 2)), (512, 512, 256, 256)),
     "yolox-face-age": _on_yolox(
         lambda: [*blocks((64, 512, 1024), (2, 2)), nn.Conv2d(1024, 2048, 1), nn.ReLU()],
@@ -184,6 +190,6 @@ BUILDERS: dict[str, Builder] = {
 }
 
 
-def build(settings: TrainSettings, load: bool = True) -> Body:
+def build(settings: TrainSettings, load: bool = True) -> Backbone:
     """`load` fetches pretrained weights; a run that has its own weights does without."""
-    return BUILDERS.get(settings.model, backbone)(settings, load)
+    return BUILDERS.get(settings.model, timm_backbone)(settings, load)

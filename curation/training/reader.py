@@ -1,5 +1,6 @@
 """A PyTorch dataset of ready batches over shards."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,21 +14,34 @@ from curation.core.errors import DataError, UsageError
 from curation.core.formats.schema import SPLITS, Split
 from curation.core.formats.shards import Shards
 from curation.core.seeds import draw, draws
-from curation.training.augment import PRESETS, Keys, Preset, mix
+from curation.training.augment import AUGMENTATIONS, AugmentationName, Keys, mix
+from curation.training.machine import rank_and_world_size
 from curation.training.rows import DECODE_ONCE_UP_TO, SplitRows
 
 Batch = dict[str, Any]
 
 
 class ShardDataset(IterableDataset[Batch]):
-    """One split's batches. Iterate over it, or wrap it in `DataLoader(dataset, batch_size=None, num_workers=...)`.
+    """One split's batches. Iterate over it, or wrap it in `DataLoader(data, batch_size=None)`.
 
-    A batch has `image` (uint8, batch x height x width x RGB), `sample_id`, `row`, and `age`, `age_min`, `age_max` and
-    `female` as floats with NaN where there is no label. Each row comes exactly once an epoch, over all workers and
-    ranks. Its place and its augmentation depend on the seed, the epoch and its id alone.
+    A batch has `image` (uint8, batch x height x width x RGB), `sample_id`, `row`, and `age`,
+    `age_min`, `age_max` and `female` as floats, with NaN where there is no label. Each row comes
+    exactly once an epoch, over all workers and ranks. Its place and its augmentation depend on
+    the seed, the epoch and its id alone.
 
-    In training, which is the default for the train split, every rank takes the same number of steps, and batches are
-    evened out to within one row. Otherwise rows come in order, and a rank may get one batch less than another.
+    Args:
+        shards: Their folder, or a URL such as `s3://bucket/path`.
+        split: `train`, `val` or `test`.
+        batch_size: Rows in a batch, on each rank.
+        augment: `mild`, `surveillance` or `none`.
+        training: Shuffle, and even the batches out so that every rank takes the same number of
+            steps. Otherwise rows come in order, and a rank may get one batch less than another.
+            By default true for the train split.
+        seed: Of the order and the augmentation.
+        rank: This process's number; by default that of `torch.distributed`.
+        world_size: The number of processes; by default that of `torch.distributed`.
+        decode_up_to: A split of at most this many bytes of pixels is decoded once, into a
+            temporary file. A larger one is decoded as it is read.
     """
 
     def __init__(
@@ -36,36 +50,38 @@ class ShardDataset(IterableDataset[Batch]):
         split: Split = "train",
         batch_size: int = 64,
         *,
-        augment: Preset = "none",
+        augment: AugmentationName = "none",
         training: bool | None = None,
         seed: int = 0,
         rank: int | None = None,
         world_size: int | None = None,
         decode_up_to: int = DECODE_ONCE_UP_TO,
     ) -> None:
-        if split not in SPLITS or augment not in PRESETS or batch_size < 1:
+        if split not in SPLITS or augment not in AUGMENTATIONS or batch_size < 1:
             raise UsageError(
-                f"Expected a split of {SPLITS}, an augment of {tuple(PRESETS)}, and a batch of 1 or more."
+                f"Expected a split of {SPLITS}, an augment of {tuple(AUGMENTATIONS)}, "
+                "and a batch of 1 or more."
             )
-        self.rows = SplitRows(
-            shards if isinstance(shards, Shards) else Shards.open(shards), split, decode_up_to
-        )
-        self.batch_size, self.augment, self.seed = batch_size, augment, seed
+        if not isinstance(shards, Shards):
+            shards = Shards.open(shards)
+        self.rows = SplitRows(shards, split, decode_up_to)
+        self.batch_size = batch_size
+        self.augment = augment
+        self.seed = seed
         self.training = split == "train" if training is None else training
-        joined = torch.distributed.is_available() and torch.distributed.is_initialized()
-        self.rank = rank if rank is not None else torch.distributed.get_rank() if joined else 0
-        self.world_size = world_size or (torch.distributed.get_world_size() if joined else 1)
+        default_rank, default_world_size = rank_and_world_size()
+        self.rank = default_rank if rank is None else rank
+        self.world_size = world_size or default_world_size
         self._ids = self.rows.labels["sample_id"]
         self._keys = draws(0, "reader", self._ids.to_pylist()).astype(np.uint64)
         self._labels = {name: self.rows.years(name) for name in ("age", "age_min", "age_max")}
         self._labels["female"] = self.rows.female
         self._chosen = np.arange(len(self.rows))
-        self._position = torch.zeros(
-            2, dtype=torch.int64
-        ).share_memory_()  # so that persistent workers see it change
+        # The epoch and the first step, in shared memory so that persistent workers see them change.
+        self._position = torch.zeros(2, dtype=torch.int64).share_memory_()
 
     def set_epoch(self, epoch: int, first_step: int = 0) -> None:
-        """Call this before each epoch. `first_step` skips the steps that were taken before a pause."""
+        """Call this before each epoch. `first_step` skips the steps taken before a pause."""
         self._position.copy_(torch.tensor([epoch, first_step]))
 
     def keep(self, wanted: NDArray[np.bool_]) -> None:
@@ -79,17 +95,11 @@ class ShardDataset(IterableDataset[Batch]):
     def __iter__(self) -> Iterator[Batch]:
         epoch, first_step = self._position.tolist()
         keys = mix(self._keys ^ np.uint64(draw(self.seed, epoch)))
-        if self.training:
-            order = self._chosen[np.argsort(keys[self._chosen], kind="stable")]
-            batches = np.array_split(order, self._batch_count()) if len(order) else []
-        else:
-            batches = [
-                self._chosen[at : at + self.batch_size]
-                for at in range(0, len(self._chosen), self.batch_size)
-            ]
+        batches = self._batches(keys)[self.rank :: self.world_size][first_step:]
         worker = get_worker_info()
-        mine = batches[self.rank :: self.world_size][first_step:]
-        for rows in mine[worker.id :: worker.num_workers] if worker else mine:
+        if worker:
+            batches = batches[worker.id :: worker.num_workers]
+        for rows in batches:
             yield {
                 "row": torch.from_numpy(rows),
                 "sample_id": self._ids.take(rows).to_pylist(),
@@ -97,12 +107,15 @@ class ShardDataset(IterableDataset[Batch]):
             }
 
     def load(self, rows: NDArray[np.intp], keys: Keys) -> Batch:
+        """These rows' labels and pictures, each augmented as its key says."""
         if self.rows.shards.kind == "scene":
             raise UsageError(
-                "These shards hold scenes. Read them with curation.training.detection.scenes.SceneDataset."
+                "These shards hold scenes. "
+                "Read them with curation.training.detection.scenes.SceneDataset."
             )
         images = self.rows.pictures(rows)
-        if augmentation := PRESETS[self.augment]:
+        augmentation = AUGMENTATIONS[self.augment]
+        if augmentation:
             augmentation(images, keys)
         labels = {name: torch.from_numpy(values[rows]) for name, values in self._labels.items()}
         return {"image": torch.from_numpy(images), **labels}
@@ -111,14 +124,25 @@ class ShardDataset(IterableDataset[Batch]):
         """These rows' pictures as a model takes them, with no augmentation."""
         return torch.from_numpy(self.rows.pictures(rows))
 
+    def _batches(self, keys: Keys) -> list[NDArray[np.intp]]:
+        """The rows of each of an epoch's batches, for all ranks."""
+        if self.training and len(self._chosen):
+            shuffled = self._chosen[np.argsort(keys[self._chosen], kind="stable")]
+            return np.array_split(shuffled, self._batch_count())
+        starts = range(0, len(self._chosen), self.batch_size)
+        return [self._chosen[start : start + self.batch_size] for start in starts]
+
     def _batch_count(self) -> int:
         rows = len(self._chosen)
-        if not self.training:
-            return -(-rows // self.batch_size)
-        if 0 < rows < self.world_size:
+        if not self.training or not rows:
+            return math.ceil(rows / self.batch_size)
+        if rows < self.world_size:
             raise DataError(
-                f"{self.rows.shards.folder} has {rows} rows to train on, too few for {self.world_size} ranks."
+                f"{self.rows.shards.location} has {rows} rows to train on, "
+                f"too few for {self.world_size} ranks."
             )
+        steps = math.ceil(rows / (self.batch_size * self.world_size))
         # Batch norm cannot learn from a batch of one, so no step is added that would leave one.
-        most = max(rows // (self.world_size * min(self.batch_size, 2)), min(rows, 1))
-        return min(-(-rows // (self.batch_size * self.world_size)), most) * self.world_size
+        smallest_batch = min(self.batch_size, 2)
+        most_steps = max(rows // (self.world_size * smallest_batch), 1)
+        return min(steps, most_steps) * self.world_size

@@ -1,6 +1,5 @@
-"""A run's folder: what it was trained on and how, and its weights."""
+"""A run: what it was trained on and how, and its weights."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -8,15 +7,15 @@ from typing import Any, Self
 from torch import nn
 
 from curation.core.ages import AgeRanges
-from curation.core.errors import DataError, UsageError
-from curation.core.files import write_json
+from curation.core.buckets import is_url
+from curation.core.errors import UsageError
+from curation.core.formats import runs
+from curation.core.formats.modelcard import check_model_file
 from curation.core.formats.schema import Kind
 from curation.core.vision.framing import Preprocessing
-from curation.training.estimator import Estimator
-from curation.training.fit import load_tensors
+from curation.training.checkpoints import load_tensors
+from curation.training.network import AgeGenderNetwork
 from curation.training.settings import TrainSettings
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Run:
     preprocessing: Preprocessing
     ranges: str
     shards: str
-    """Their folder, from this one."""
+    """Their URL, or their folder from this one."""
     shards_digest: str
     world_size: int
     constant_guess: dict[str, Any]
@@ -36,59 +35,64 @@ class Run:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        path = folder / "run.json"
+        path = folder / runs.SETTINGS
         if not path.is_file():
             raise UsageError(
-                f'{folder} is not a run: it has no run.json. "curate train" writes runs/NAME.'
+                f"{folder} is not a run: it has no {runs.SETTINGS}. "
+                '"curate train" writes runs/NAME.'
             )
+        record = runs.read_record(path)
         try:
-            about = json.loads(path.read_bytes())
-            if (version := about.pop("format_version")) > FORMAT_VERSION:
-                raise DataError(
-                    f"{folder} was written by a newer curate (format {version}). Upgrade."
-                )
-            about["settings"] = TrainSettings(**about["settings"])
-            return cls(
-                folder, **{**about, "preprocessing": Preprocessing(**about["preprocessing"])}
-            )
-        except (ValueError, KeyError, TypeError) as error:
-            raise DataError(
-                f"{path} is damaged ({error!r}). Train the run again, with --restart."
-            ) from error
+            record["settings"] = TrainSettings(**record["settings"])
+            record["preprocessing"] = Preprocessing(**record["preprocessing"])
+            return cls(folder, **record)
+        except (KeyError, TypeError) as error:
+            raise runs.damaged(path, repr(error)) from error
 
     def save(self) -> None:
-        about = {**asdict(self), "settings": self.settings.model_dump(mode="json")}
-        del about["folder"]
-        write_json(self.folder / "run.json", {"format_version": FORMAT_VERSION, **about})
+        record = {**asdict(self), "settings": self.settings.model_dump(mode="json")}
+        del record["folder"]
+        runs.write_record(self.folder, runs.SETTINGS, record)
 
-    def difference(self, other: "Run") -> str | None:
-        """What would make `other` another run than this one."""
+    def differences(self, other: "Run") -> list[str]:
+        """What makes `other` another run than this one."""
         changed = [name for name, value in self.settings if getattr(other.settings, name) != value]
-        changed += ["shards"] * (self.shards_digest != other.shards_digest)
-        changed += ["number of processes"] * (self.world_size != other.world_size)
-        return ", ".join(changed) or None
+        if self.shards_digest != other.shards_digest:
+            changed.append("shards")
+        if self.world_size != other.world_size:
+            changed.append("number of processes")
+        return changed
+
+    @property
+    def shards_location(self) -> Path | str:
+        return self.shards if is_url(self.shards) else (self.folder / self.shards).resolve()
 
     @property
     def is_finished(self) -> bool:
-        return (self.folder / "history.json").exists()
+        return (self.folder / runs.HISTORY).exists()
 
-    @property
-    def weights(self) -> Path:
-        return self.folder / "model.safetensors"
+    def history(self) -> dict[str, Any]:
+        return runs.read_record(self.folder / runs.HISTORY)
 
     def new_model(self, load: bool) -> nn.Module:
-        """The run's network before training. `load` fetches the pretrained weights that it starts from."""
+        """The run's network before training. `load` fetches the weights that it starts from."""
+        if load and self.settings.weights and Path(self.settings.weights).is_file():
+            check_model_file(Path(self.settings.weights))
         if self.kind == "scene":
             from curation.training.detection.yolox import Detector
 
             return Detector(self.settings, load)
-        return Estimator(self.settings, self.preprocessing, AgeRanges.parse(self.ranges), load)
+        ranges = AgeRanges.parse(self.ranges)
+        return AgeGenderNetwork(self.settings, self.preprocessing, ranges, load)
 
     def trained_model(self) -> nn.Module:
         if not self.is_finished:
             raise UsageError(
-                f'{self.folder} has not finished. Repeat its "curate train" command to resume it.'
+                f"{self.folder} has not finished, or was copied in part: it has no {runs.HISTORY}. "
+                'Repeat its "curate train" command to resume it.'
             )
+        self.history()  # reading it verifies it
+        weights, _ = load_tensors(self.folder / runs.WEIGHTS)
         model = self.new_model(load=False)
-        model.load_state_dict(load_tensors(self.weights)[0])
+        model.load_state_dict(weights)
         return model.eval()

@@ -1,62 +1,33 @@
-"""What a run was trained on, kept so that a later test set can be cleared of it without the shards."""
+"""Which rows of a test set a run was trained on, told without the run's own shards."""
 
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from curation.core.errors import DataError
-from curation.core.files import replacing
-from curation.core.formats.schema import SPLITS
-from curation.core.formats.shards import Shards
+from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.vision import matching
 from curation.core.vision.search import nearest_pairs
+from curation.training.rows import SplitRows
 
-FILE_NAME = "samples.parquet"
-_NAMES = ("sample_id", "sha256", "subject_id", "group_id")
-# With no pictures to compare, the descriptor decides alone, and errs toward leaving a look-alike out.
+# With no pictures to compare, the descriptor decides alone, and errs toward leaving a row out.
 SAME_PHOTO_COSINE = 0.92
 
 
-def remember(shards: Shards, folder: Path) -> None:
-    tables = []
-    for split in SPLITS:
-        for file in shards.files_of(split):
-            table = shards.checked(file).read([*_NAMES, "descriptor"])
-            tables.append(table.append_column("split", pa.repeat(split, len(table))))
-    with replacing(folder / FILE_NAME) as partial:
-        pq.write_table(
-            pa.concat_tables(tables).replace_schema_metadata(), partial, compression="zstd"
-        )
-
-
-def trained_on(folder: Path, labels: pa.Table) -> NDArray[np.bool_]:
-    """Which rows show a sample, a file, a subject or a photo of the run's train split."""
-    try:
-        known = pq.read_table(folder / FILE_NAME)
-    except (OSError, pa.ArrowException) as error:
-        raise DataError(
-            f"{folder / FILE_NAME} is missing or damaged, so a leak cannot be ruled out."
-        ) from error
-    train, held_out = (
-        known.filter((pc.field("split") == "train") == wanted) for wanted in (True, False)
-    )
-
-    def among(column: str, table: pa.Table) -> NDArray[np.bool_]:
-        return np.asarray(pc.is_in(labels[column], table[column].drop_null()).to_numpy(), bool)
-
-    seen = np.logical_or.reduce([among(column, train) for column in _NAMES])
-    # The run's own val and test were compared with its train picture by picture, which is the better evidence.
-    unsure = np.flatnonzero(~seen & ~among("sha256", held_out))
+def trained_on(folder: Path, rows: SplitRows) -> NDArray[np.bool_]:
+    """Which rows show a sample, a file, a named person or a photo of the run's train split."""
+    known = TrainedSamples.read(folder)
+    labels = rows.labels
+    seen = known.in_train(labels, rows.shards.origin)
+    # `dedupe` compared the run's own val and test with its train, picture by picture.
+    cleared = pc.is_in(labels["sha256"], known.held_out["sha256"].drop_null()).to_numpy()
+    unsure = np.flatnonzero(~seen & ~cleared)
     if len(unsure):
         descriptors = matching.stack(
-            [*labels["descriptor"].take(unsure).to_pylist(), *train["descriptor"].to_pylist()]
+            [*labels["descriptor"].take(unsure).to_pylist(), *known.train["descriptor"].to_pylist()]
         )
         sides = (np.arange(len(descriptors)) >= len(unsure)).astype(np.int8)
-        seen[unsure[nearest_pairs(descriptors, sides, SAME_PHOTO_COSINE, neighbours=1)[:, 0]]] = (
-            True
-        )
-    return np.asarray(seen)
+        pairs = nearest_pairs(descriptors, sides, SAME_PHOTO_COSINE, neighbours=1)
+        seen[unsure[pairs[:, 0]]] = True
+    return seen

@@ -8,18 +8,20 @@ from curation.core.errors import UsageError
 from curation.core.formats.schema import Kind
 from curation.core.settings import Settings
 from curation.core.vision.framing import Preprocessing
-from curation.training.augment import Preset
+from curation.training.augment import AugmentationName
 
 Task = Literal["age", "gender", "age-gender", "detect"]
 AgeLoss = Literal["soft", "l1", "mse", "cross-entropy", "index", "range", "decade"]
+Optimizer = Literal["adamw", "sgd"]
+Schedule = Literal["cosine", "constant"]
+Crops = Literal["whole", "flip", "centre", "five"]
 
 
 def _as_numbers(value: Any) -> Any:
-    return (
-        [part for part in value.replace("none", "").split(",") if part.strip()]
-        if isinstance(value, str)
-        else value
-    )
+    """A list, or numbers typed as `512,512` or `none`."""
+    if not isinstance(value, str):
+        return value
+    return [part for part in value.replace("none", "").split(",") if part.strip()]
 
 
 Numbers = Annotated[
@@ -33,13 +35,13 @@ class TrainSettings(Settings):
     epochs: int = Field(ge=1)
     batch_size: int = Field(64, ge=2)
     """On each rank."""
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: Optimizer = "adamw"
     learning_rate: float = Field(1e-3, gt=0)
-    schedule: Literal["cosine", "constant"] = "cosine"
+    schedule: Schedule = "cosine"
     weight_decay: float = Field(0.05, ge=0)
     patience: int = Field(10, ge=1)
     """Stop after this many epochs without a better validation score."""
-    augment: Preset = "mild"
+    augment: AugmentationName = "mild"
     age_loss: AgeLoss = "soft"
     ranges: str | None = None
     """For the `range` loss and for choosing the best epoch; by default the shards'."""
@@ -55,7 +57,7 @@ class TrainSettings(Settings):
     """Of the compact network's two convolutions."""
     input_size: str | None = None
     """The network resizes the shards' pictures to this HEIGHTxWIDTH."""
-    crops: Literal["whole", "flip", "centre", "five"] = "whole"
+    crops: Crops = "whole"
     """What is averaged at test time. With `centre` and `five`, training sees crops too."""
     weights: str | None = None
     """For the YOLOX models: the ONNX file to start from; by default the makers' YOLOX-nano."""
@@ -89,7 +91,7 @@ _BY_MODEL: dict[str, dict[str, Any]] = {
     },
     "yolox-body-gender": {"task": "gender", "input_size": "250x100", "learning_rate": 3e-4},
 }
-# The compact network as Hebda and Kryjak trained it. They give no learning rate or batch size; these are ours.
+# The compact network as Hebda and Kryjak trained it. They give no learning rate; this one is ours.
 PAPER = {
     "model": "compact",
     "age_loss": "decade",
@@ -105,44 +107,66 @@ PAPER = {
 def resolve(
     kind: Kind, size: Preprocessing, labelled: set[str], options: dict[str, Any]
 ) -> TrainSettings:
-    """The options, with the rest from the recipe for these shards. `labelled` has `age` and `gender` if train does."""
-    options = {**PAPER, **options} if options.pop("paper", False) else options
+    """The options, with the rest from the recipe for these shards.
+
+    Args:
+        kind: Of the shards.
+        size: Of their pictures.
+        labelled: `age` and `gender`, each if any train row has it.
+        options: Those of `TrainSettings` that were given, and `paper`.
+    """
+    options = dict(options)
+    if options.pop("paper", False):
+        options = PAPER | options
     model = options.get("model", _BY_KIND[kind]["model"])
-    recipe = {**_BY_KIND[kind], **_BY_MODEL.get(model, {})}
-    if model == _MOBILE["model"] and options.get("pretrained", True):
-        # ImageNet's filters expect larger things than a small picture shows.
-        scale = max(_ENLARGED_TO[kind] / max(size.height, size.width), 1) if kind != "scene" else 1
-        recipe |= {
-            "freeze": 8,
-            "input_size": f"{round(size.height * scale)}x{round(size.width * scale)}",
-        }
-    elif kind != "scene" and model not in _BY_MODEL:
-        recipe["learning_rate"] = 1e-3 if model.startswith("mobilenet") else 3e-4
+    recipe = _recipe(kind, size, model, options.get("pretrained", True))
     if recipe["task"] == "age-gender" and len(labelled) == 1:
-        recipe["task"] = next(iter(labelled))
-    settings = TrainSettings(**{**recipe, **options})
-    if (settings.task == "detect") != (kind == "scene") or (settings.model == "yolox-nano") != (
-        kind == "scene"
-    ):
+        [recipe["task"]] = labelled
+    settings = TrainSettings(**(recipe | options))
+    _check(settings, kind, options, labelled)
+    if settings.model == "mobilenetv2" and settings.width in (None, 1):
+        return settings.model_copy(update={"model": _MOBILE["model"], "width": None})
+    return settings
+
+
+def _recipe(kind: Kind, size: Preprocessing, model: str, pretrained: bool) -> dict[str, Any]:
+    recipe = _BY_KIND[kind] | _BY_MODEL.get(model, {})
+    if kind == "scene" or model in _BY_MODEL:
+        return recipe
+    if model.startswith("mobilenetv2") and pretrained:
+        # ImageNet's filters expect larger things than a small picture shows.
+        scale = max(_ENLARGED_TO[kind] / max(size.height, size.width), 1)
+        input_size = f"{round(size.height * scale)}x{round(size.width * scale)}"
+        return recipe | {"freeze": 8, "input_size": input_size}
+    return recipe | {"learning_rate": 1e-3 if model.startswith("mobilenet") else 3e-4}
+
+
+def _check(
+    settings: TrainSettings, kind: Kind, options: dict[str, Any], labelled: set[str]
+) -> None:
+    """Refuse options that do not go together, or with these shards."""
+    model = settings.model
+    has_scenes = kind == "scene"
+    if (settings.task == "detect") != has_scenes or (model == "yolox-nano") != has_scenes:
         raise UsageError(
-            f"These shards hold {kind} pictures. --task detect and yolox-nano go with scenes, and only they."
+            f"These shards hold {kind} pictures. "
+            "--task detect and yolox-nano go with scenes, and only they."
         )
+    is_from_timm = not has_scenes and model not in _BY_MODEL
     belongs_to = {
         "width": ("mobilenetv2", model == "mobilenetv2"),
         "kernels": ("compact", model == "compact"),
         "weights": ("a YOLOX model", model.startswith("yolox")),
-        "freeze": (
-            "a pretrained timm backbone",
-            kind != "scene" and model not in _BY_MODEL and settings.pretrained,
-        ),
+        "freeze": ("a pretrained timm backbone", is_from_timm and settings.pretrained),
     }
     for option, (owner, applies) in belongs_to.items():
         if options.get(option) and not applies:
             raise UsageError(
                 f"--{option} goes with {owner}, and would do nothing for this {model}."
             )
-    for label in set(settings.task.split("-")) - labelled - {"detect"}:
+    unlabelled = sorted(set(settings.task.split("-")) - labelled - {"detect"})
+    if unlabelled:
         raise UsageError(
-            f"No train row of these shards has a label for {label}. Choose another --task."
+            f"No train row of these shards has a label for {' or '.join(unlabelled)}. "
+            "Choose another --task."
         )
-    return settings

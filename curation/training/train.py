@@ -2,127 +2,148 @@
 
 import logging
 import os
-import shutil
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import DataError, UsageError
-from curation.core.files import json_sha256, write_json
+from curation.core.files import json_sha256
+from curation.core.formats import runs
 from curation.core.formats.modelcard import ModelCard
 from curation.core.formats.shards import Shards
+from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.seeds import draws
-from curation.training import seen
+from curation.training.checkpoints import Progress, save_tensors
 from curation.training.evaluate import held_out, validation_scores
 from curation.training.export import export
-from curation.training.fit import Machine, Progress, Trainer, from_first_rank, save_tensors
+from curation.training.fit import Trainer
+from curation.training.machine import Machine, from_first_rank
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
 from curation.training.settings import TrainSettings, resolve
 
 log = logging.getLogger(__name__)
 
+_MAX_WORKERS = 8
+
 
 def plan(
-    shards: Shards, runs: Path, name: str | None, world_size: int, options: dict[str, Any]
+    shards: Shards, parent: Path, name: str | None, world_size: int, options: dict[str, Any]
 ) -> Run:
-    """The run that these options ask for. By default it is named after the shards and the options."""
+    """The run in `parent` that these options ask for. By default it is named after them."""
     for split in ("train", "val"):
         if not shards.rows(split):
             raise DataError(
-                f"{shards.folder} has no {split} rows. Split with --ratios that give it some."
+                f"{shards.location} has no {split} rows. Split with --ratios that give it some."
             )
-    columns = ["age_min", "age_max", "gender"]
-    labels = pa.concat_tables(
-        shards.checked(file).read(columns) for file in shards.files_of("train")
-    )
-    ages = (labels["age_min"].drop_null().to_numpy() + labels["age_max"].drop_null().to_numpy()) / 2
-    genders, tallies = np.unique(labels["gender"].drop_null().to_numpy(), return_counts=True)
-    guess = {
-        "age": float(np.median(ages)) if len(ages) else None,
-        "gender": genders[tallies.argmax()] if len(genders) else None,
-    }
+    guess = _constant_guess(shards)
     labelled = {label for label, value in guess.items() if value is not None}
-    settings = resolve(shards.kind, shards.preprocessing, labelled, dict(options))
-    folder = runs / (name or _default_name(shards, options))
-    ranges = str(AgeRanges.parse(settings.ranges or shards.ranges))
-    place = Path(os.path.relpath(shards.folder.resolve(), folder.resolve())).as_posix()
+    settings = resolve(shards.kind, shards.preprocessing, labelled, options)
+    folder = parent / (name or _default_name(shards, options))
+    relative = Path(os.path.relpath(shards.folder.resolve(), folder.resolve()))
     return Run(
-        folder,
-        settings,
-        shards.kind,
-        shards.preprocessing,
-        ranges,
-        place,
-        shards.digest,
-        world_size,
-        guess,
-        shards.framed,
+        folder=folder,
+        settings=settings,
+        kind=shards.kind,
+        preprocessing=shards.preprocessing,
+        ranges=str(AgeRanges.parse(settings.ranges or shards.ranges)),
+        shards=shards.url or relative.as_posix(),
+        shards_digest=shards.digest,
+        world_size=world_size,
+        constant_guess=guess,
+        framed=shards.framed,
     )
-
-
-def _default_name(shards: Shards, options: dict[str, Any]) -> str:
-    parts = [
-        shards.folder.resolve().name,
-        *(str(options[key]) for key in ("model", "task") if key in options),
-    ]
-    rest = {key: str(value) for key, value in options.items() if key not in ("model", "task")}
-    return "-".join([*parts, *([json_sha256(rest)[:6]] if rest else [])])
 
 
 def train(
     run: Run, shards: Shards, machine: Machine, restart: bool = False, workers: int | None = None
 ) -> None:
-    """Train the run, or go on with it where it was cut off. One that has finished is left as it is."""
+    """Train the run, or go on where it was cut off. One that has finished is left as it is."""
     state = from_first_rank(lambda: _state(run, restart))
     if state == "finished":
         log.info("%s has finished already; --restart trains it anew", run.folder)
         return
     torch.manual_seed(run.settings.seed)
-    model, data = run.new_model(load=state == "new"), _train_data(shards, run.settings)
+    model = run.new_model(load=state == "new")
+    data = _train_data(shards, run.settings)
     if state == "new":
-        _adapt(model, data)
+        _take_statistics(model, data)
         from_first_rank(lambda: _begin(run, shards))
-    validation = cache(lambda: _validation_data(run, shards, data))
-    if (
-        workers is None
-    ):  # on a CPU the reader takes a few percent of a step, and workers would take cores from the model
-        workers = 0 if machine.device.type == "cpu" else min((os.cpu_count() or 1) // 2, 8)
-    checkpoint = run.folder / "checkpoint.safetensors"
+    validation = cache(lambda: _validation_data(run, shards, data))  # only rank 0 needs it
     trainer = Trainer(
-        model,
-        data,
-        lambda: validation_scores(run, model, validation()),
-        run.settings,
-        checkpoint,
-        machine,
-        workers,
+        model=model,
+        data=data,
+        validate=lambda: validation_scores(run, model, validation()),
+        settings=run.settings,
+        checkpoint=run.folder / runs.CHECKPOINT,
+        machine=machine,
+        workers=_default_workers(machine) if workers is None else workers,
     )
     progress = trainer.fit()
     if machine.rank == 0:
         _finish(run, shards, model, validation(), progress)
-        checkpoint.unlink()
 
 
-def _state(run: Run, restart: bool) -> str:
-    if restart or not run.folder.exists() or not any(run.folder.glob("[!.]*")):
+def _constant_guess(shards: Shards) -> dict[str, Any]:
+    """Train's median age and commoner gender; None for a label that no row has."""
+    labels = shards.labels("train", ["age_min", "age_max", "gender"])
+    lowest = labels["age_min"].drop_null().to_numpy()
+    highest = labels["age_max"].drop_null().to_numpy()
+    genders, tallies = np.unique(labels["gender"].drop_null().to_numpy(), return_counts=True)
+    return {
+        "age": float(np.median((lowest + highest) / 2)) if len(lowest) else None,
+        "gender": genders[tallies.argmax()] if len(genders) else None,
+    }
+
+
+def _default_name(shards: Shards, options: dict[str, Any]) -> str:
+    spelt_out = ("model", "task")
+    parts = [shards.name, *(str(options[key]) for key in spelt_out if key in options)]
+    rest = {key: str(value) for key, value in options.items() if key not in spelt_out}
+    if rest:
+        parts.append(json_sha256(rest)[:6])
+    return "-".join(parts)
+
+
+def _default_workers(machine: Machine) -> int:
+    """On a CPU, reading takes a few percent of a step, and workers would take the model's cores."""
+    if machine.device.type == "cpu":
+        return 0
+    return min((os.cpu_count() or 1) // 2, _MAX_WORKERS)
+
+
+def _state(run: Run, restart: bool) -> Literal["new", "resumed", "finished"]:
+    """What there is of the run. This refuses, before any work, to replace what it should not."""
+    present = set(runs.run_files(run.folder))
+    has_results = bool(present - {runs.SETTINGS, runs.SAMPLES})
+    if restart or not has_results:
+        runs.run_outputs(run.folder).claim(runs.RUN_FILES)
         return "new"
-    earlier = Run.open(run.folder)
-    resumable = (run.folder / "checkpoint.safetensors").exists()
-    if (earlier.is_finished or resumable) and (changed := earlier.difference(run)):
+    if runs.SETTINGS not in present or not present & {runs.HISTORY, runs.CHECKPOINT}:
+        lacking = runs.HISTORY if runs.SETTINGS in present else runs.SETTINGS
         raise UsageError(
-            f"{run.folder} was trained with another {changed}. Choose another --name, or add --restart."
+            f"{run.folder} holds part of a run: it has no {lacking}. Copy the rest of it, choose "
+            "another --name, or add --restart to replace it."
         )
-    return "finished" if earlier.is_finished else "resumed" if resumable else "new"
+    changed = Run.open(run.folder).differences(run)
+    if changed:
+        raise UsageError(
+            f"{run.folder} was trained with another {', '.join(changed)}. "
+            "Choose another --name, or add --restart."
+        )
+    if runs.HISTORY in present:
+        return "finished"
+    runs.run_outputs(run.folder).claim(runs.RUN_FILES)
+    return "resumed"
 
 
 def _train_data(shards: Shards, settings: TrainSettings) -> ShardDataset:
+    """The rows that have a label for the task, up to the limit."""
     data: ShardDataset
     if shards.kind == "scene":
         from curation.training.detection.scenes import SceneDataset
@@ -132,50 +153,50 @@ def _train_data(shards: Shards, settings: TrainSettings) -> ShardDataset:
         data = ShardDataset(
             shards, "train", settings.batch_size, augment=settings.augment, seed=settings.seed
         )
-    has_age, has_gender = ~np.isnan(data.rows.years("age_min")), ~np.isnan(data.rows.female)
-    useful = {"age": has_age, "gender": has_gender}.get(
-        settings.task, np.ones(len(data.rows), bool)
-    )
-    lots = draws(settings.seed, "limit", data.rows.labels["sample_id"].to_pylist())
-    data.keep(useful & (lots <= np.sort(lots[useful])[: settings.limit][-1]))
+    useful = np.ones(len(data.rows), bool)
+    if settings.task == "age":
+        useful = ~np.isnan(data.rows.years("age_min"))
+    elif settings.task == "gender":
+        useful = ~np.isnan(data.rows.female)
+    hashes = draws(settings.seed, "limit", data.rows.labels["sample_id"].to_pylist())
+    highest_kept = np.sort(hashes[useful])[: settings.limit][-1]
+    data.keep(useful & (hashes <= highest_kept))
     return data
 
 
 def _validation_data(run: Run, shards: Shards, train: ShardDataset) -> ShardDataset:
-    """Val, of the sources that train has: any other source is a cross-dataset test, and must not choose the epoch."""
+    """Val, of the sources in train. Any other is a cross-dataset test, and chooses no epoch."""
     data = held_out(run, shards, "val")
     familiar = pc.is_in(data.rows.labels["source"], train.rows.labels["source"].unique()).to_numpy()
-    data.keep(familiar | ~familiar.any())
+    if familiar.any():
+        data.keep(familiar)
     return data
 
 
-def _adapt(model: Any, data: ShardDataset) -> None:
-    """Let a new model take its statistics from train, unaugmented and spread over the whole split."""
+def _take_statistics(model: Any, data: ShardDataset) -> None:
+    """Show a new model pictures from all over train, with no augmentation."""
     rows = np.unique(np.linspace(0, len(data.rows) - 1, model.statistics_rows).astype(np.intp))
     model.take_statistics(data.plain(rows))
 
 
 def _begin(run: Run, shards: Shards) -> None:
-    if (run.folder / "run.json").exists():
-        (run.folder / "history.json").unlink(
-            missing_ok=True
-        )  # first, so that a half-removed run is not finished
-        shutil.rmtree(run.folder)
+    runs.run_outputs(run.folder).remove(runs.run_files(run.folder))
     run.save()
-    seen.remember(shards, run.folder)
+    TrainedSamples.write(shards, run.folder)
 
 
 def _finish(
     run: Run, shards: Shards, model: Any, validation: ShardDataset, progress: Progress
 ) -> None:
-    save_tensors(run.weights, model.state_dict())
+    save_tensors(run.folder / runs.WEIGHTS, model.state_dict())
     example = validation.plain(np.arange(5) % len(validation.rows))
     card = ModelCard(run.kind, run.preprocessing, run.ranges, run.framed, shards.jpeg_quality)
-    export(model, example, model.outputs, card.to_metadata(), run.folder / "model.onnx")
-    parameters = sum(parameter.numel() for parameter in model.parameters())
-    about = {
+    export(model, example, model.outputs, card, run.folder / runs.MODEL)
+    history = {
         "best_epoch": progress.best_epoch,
-        "parameters": parameters,
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
         "training_seconds": round(progress.seconds),
+        "epochs": progress.history,
     }
-    write_json(run.folder / "history.json", {**about, "epochs": progress.history})
+    runs.write_record(run.folder, runs.HISTORY, history)
+    runs.run_outputs(run.folder).remove([runs.CHECKPOINT])

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from curation.core.buckets import is_url
 from curation.core.errors import CurateError
 from curation.core.files import find
 from curation.core.formats.shards import Shards
@@ -14,7 +15,9 @@ log = logging.getLogger(__name__)
 
 
 def open_shards(space: Workspace, typed: Path | str) -> Shards:
-    """The shards at a path or of a name. It says so if they are the workspace's, and stale."""
+    """The shards at a URL, a path or a name. It says so if they are the workspace's, and stale."""
+    if is_url(typed):
+        return Shards.open(typed)
     folder = find(typed, space.folder, "shards")
     OutputFolder(folder).finish_replacing()
     shards = Shards.open(folder)

@@ -17,6 +17,7 @@ from curation.training import fit
 from curation.training.detection.precision import average_precision
 from curation.training.detection.scenes import SceneDataset
 from curation.training.detection.yolox import Detector
+from curation.training.machine import machine as this_machine
 from curation.training.settings import resolve
 
 
@@ -33,7 +34,7 @@ def learn(label: str, folder: Path, scratch: Path, train_on: Any, **options: Any
     show(f"{label}, before", average_precision(model.eval(), scored))
     data = SceneDataset(shards, train_on, settings, training=True)
     model.take_statistics(next(iter(data))["image"])
-    with fit.machine() as machine:  # with a constant score, the last epoch is the one kept
+    with this_machine() as machine:  # with a constant score, the last epoch is the one kept
         fit.Trainer(
             model, data, lambda: {"score": 0}, settings, scratch / "checkpoint", machine
         ).fit()

@@ -70,6 +70,7 @@ def test_files_keep_their_bound_train_is_shuffled_and_a_rerun_leaves_nothing_sta
     )
     assert {path.name for path in Path("shards").rglob("*")} == {
         "face",
+        ".curate-files",
         "README.md",
         "SHA256SUMS",
         "shards.json",

@@ -3,7 +3,8 @@
 import pytest
 
 from curation.core.formats.shards import Shards
-from curation.training import evaluate, fit, train
+from curation.training import evaluate, train
+from curation.training.machine import machine
 
 MODELS = {
     "compact": ("face", {"model": "compact", "epochs": 8}),
@@ -55,8 +56,8 @@ def test_it_learns(shards, tmp_path, monkeypatch, name):
         1,
         {"pretrained": False, "batch_size": 16, "augment": "none", **options},
     )
-    with fit.machine("cpu") as machine:
-        train.train(run, source, machine)
+    with machine("cpu") as here:
+        train.train(run, source, here)
     scores = evaluate.evaluate(run, source)
     if "age" in run.settings.task:
         assert scores["age_mae"] < 0.65 * scores["constant_guess"]["age_mae"]

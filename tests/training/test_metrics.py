@@ -46,6 +46,12 @@ def test_the_scores_are_those_worked_out_by_hand():
         scores["constant_guess"]["age_mae"],
         scores["constant_guess"]["gender_balanced_accuracy"],
     ) == (7, 0.5)
+    assert scores["scored"] == {
+        **dict.fromkeys(expected, 3),
+        "age_years_outside_band": 1,
+        "gender_accuracy": 4,
+        "gender_balanced_accuracy": 4,
+    }
     assert scores["confusion"][3] == [0, 0, 0, 0, 1, 1, 0, 0]
     assert scores["per_age"]["30"] == {"samples": 2, "mae": 13}
     assert scores["by_source"]["a"]["age_mae"] == pytest.approx(3.2)

@@ -9,20 +9,20 @@ from curation.core.errors import UsageError
 from curation.core.vision.framing import Preprocessing
 from curation.training import models
 from curation.training.ages import age_head
-from curation.training.estimator import Estimator
+from curation.training.network import AgeGenderNetwork
 from curation.training.settings import TrainSettings, resolve
 
 SIZE = Preprocessing(75, 75)
 
 
-def estimator(**options):
-    return Estimator(
+def network(**options):
+    return AgeGenderNetwork(
         resolve("face", SIZE, {"age", "gender"}, options), SIZE, AgeRanges.parse(), load=False
     ).eval()
 
 
 def traced(model):
-    """The output shape of each convolution and pooling of the model's own, and its dense layers and dropouts."""
+    """The output shapes of the model's own convolutions and poolings, and its dense layers."""
     shapes = []
     for layer in model.features.children():
         if isinstance(layer, nn.Conv2d | nn.MaxPool2d):
@@ -80,7 +80,7 @@ def traced(model):
     ids=["Tables 1, 2", "Tables 3, 4", "Tables 7, 8", "Tables 9, 10", "DCNN", "DCNN 7, 3"],
 )
 def test_a_papers_model_has_the_printed_shapes(options, shapes, head):
-    assert traced(estimator(**options)) == (shapes, head)
+    assert traced(network(**options)) == (shapes, head)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_a_papers_model_has_the_printed_shapes(options, shapes, head):
 )
 def test_a_backbone_takes_the_thesiss_dense_heads(model, head, dropout, layers):
     assert (
-        traced(estimator(model=model, head=head, dropout=dropout, task="age", age_loss="l1"))[1]
+        traced(network(model=model, head=head, dropout=dropout, task="age", age_loss="l1"))[1]
         == layers
     )
 
@@ -127,12 +127,12 @@ def test_a_backbone_has_table_14s_parameters(name, printed):
 @pytest.mark.parametrize(("width", "features"), [(1.3, 1664), (1.4, 1792), (1.5, 1920)])
 def test_mobilenet_comes_in_the_thesiss_widths(width, features):
     assert (
-        estimator(model="mobilenetv2", width=width, pretrained=False).output.in_features == features
+        network(model="mobilenetv2", width=width, pretrained=False).output.in_features == features
     )
 
 
 def test_the_default_model_is_small_and_its_first_stages_do_not_change():
-    model = estimator().train()
+    model = network().train()
     assert sum(parameter.numel() for parameter in model.parameters()) < 5e6
     blocks = model.features.blocks
     assert [(x[0].bn1.training, x[0].bn1.weight.requires_grad) for x in blocks[2:4]] == [
@@ -142,7 +142,7 @@ def test_the_default_model_is_small_and_its_first_stages_do_not_change():
 
 
 def test_the_compact_network_standardises_yuv_by_train():
-    model, images = estimator(paper=True), torch.randint(256, (64, 75, 75, 3), dtype=torch.uint8)
+    model, images = network(paper=True), torch.randint(256, (64, 75, 75, 3), dtype=torch.uint8)
     model.take_statistics(images)
     assert model.mean.tolist() == pytest.approx([0.5, 0, 0], abs=0.01)
     assert model._views(images)[0].std(dim=(0, 2, 3)).tolist() == pytest.approx([1, 1, 1], abs=0.01)
@@ -152,7 +152,7 @@ def test_the_compact_network_standardises_yuv_by_train():
     ("crops", "views"), [("whole", 1), ("flip", 2), ("centre", 1), ("five", 5)]
 )
 def test_test_time_crops(crops, views):
-    seen = estimator(paper=True, crops=crops)._views(torch.zeros(1, 75, 75, 3, dtype=torch.uint8))
+    seen = network(paper=True, crops=crops)._views(torch.zeros(1, 75, 75, 3, dtype=torch.uint8))
     assert [view.shape for view in seen] == [(1, 3, 32, 32)] * views
 
 
@@ -180,7 +180,7 @@ def test_a_band_is_learnt_as_an_interval(loss):
 
 
 def test_a_missing_label_is_masked_not_filled():
-    model, nan = estimator(model="compact", crops="whole"), torch.tensor([torch.nan] * 2)
+    model, nan = network(model="compact", crops="whole"), torch.tensor([torch.nan] * 2)
     batch = {
         "image": torch.randint(256, (2, 75, 75, 3), dtype=torch.uint8),
         "age_min": nan,
@@ -204,10 +204,31 @@ def test_a_missing_label_is_masked_not_filled():
 )
 def test_a_model_that_cannot_be_built_says_why(options, cause):
     with pytest.raises(UsageError, match=cause):
-        estimator(**options)
+        network(**options)
 
 
 @pytest.mark.parametrize(("model", "stride"), [("vgg11", 8), ("resnet18", 2)])
 def test_a_backbone_whose_stage_ends_in_an_activation_can_be_frozen(model, stride):
-    first, *_, last = estimator(model=model, freeze=stride).features.parameters()
+    first, *_, last = network(model=model, freeze=stride).features.parameters()
     assert (first.requires_grad, last.requires_grad) == (False, True)
+
+
+@pytest.mark.parametrize("options", [{}, {"width": 1}])
+def test_mobilenetv2_by_name_is_the_default_recipe(options):
+    named = resolve("face", SIZE, {"age"}, {"model": "mobilenetv2", **options})
+    assert named == resolve("face", SIZE, {"age"}, {})
+
+
+def test_a_wider_mobilenetv2_has_that_recipe_too():
+    wider = resolve("face", SIZE, {"age"}, {"model": "mobilenetv2", "width": 1.4})
+    assert (wider.freeze, wider.input_size, wider.learning_rate) == (8, "96x96", 2e-3)
+
+
+def test_weights_that_are_not_on_the_hub_are_refused_in_words():
+    with pytest.raises(UsageError, match=r"no safetensors weights.*--no-pretrained"):
+        models.build(TrainSettings(model="gcvit_xxtiny", task="age", epochs=1))
+
+
+def test_only_a_model_that_would_crash_does_without_channels_last():
+    assert network().memory_format == torch.channels_last
+    assert network(model="mobileone_s0").memory_format == torch.contiguous_format

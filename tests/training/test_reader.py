@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 from curation.core.errors import DataError
 from curation.core.images import decode
 from curation.training import ShardDataset
-from curation.training.augment import PRESETS
+from curation.training.augment import AUGMENTATIONS
 
 
 def epoch(data, **options):
@@ -95,13 +95,13 @@ def test_a_damaged_shard_is_an_error_that_names_it(shards, tmp_path):
 
 def test_the_surveillance_preset_spans_the_thesiss_ranges():
     keys = np.arange(3000, dtype=np.uint64)
-    greys = PRESETS["surveillance"](
+    greys = AUGMENTATIONS["surveillance"](
         np.full((30_000, 2, 2, 3), 20, np.uint8), np.arange(30_000, dtype=np.uint64)
     )
     assert (greys.min(), greys.max()) == pytest.approx((0, (20 + 128) * 1.5), abs=8)
     dotted = np.zeros((3000, 65, 65, 3), np.uint8)
     dotted[:, 31:34, 51:54] = 255  # 20 pixels to the right of the middle
-    moved = PRESETS["surveillance"](dotted, keys)[..., 0].astype(float)
+    moved = AUGMENTATIONS["surveillance"](dotted, keys)[..., 0].astype(float)
     moved -= moved[:, :1, :1]
     y, x = (
         np.einsum("nij,ij->n", moved, axis - 32) / moved.sum(axis=(1, 2))

@@ -11,12 +11,13 @@ import pytest
 import torch
 
 from curation import workflow
-from curation.core.errors import DataError, UsageError
+from curation.core.errors import DamagedError, DataError, UsageError
 from curation.core.images import decode
 from curation.demo.writing import save, write
 from curation.pipeline.networks import Estimator
 from curation.steps.pictures import source_files
 from curation.training import fit, train
+from curation.training.checkpoints import load_tensors
 from tests.helpers import face
 
 OPTIONS = {"model": "compact", "epochs": 3, "batch_size": 32}
@@ -57,7 +58,11 @@ def test_the_onnx_file_alone_gives_the_evaluated_score(run, shards, tmp_path):
     assert (pl.Series(ages) - rows["age"]).abs().mean() == pytest.approx(
         workflow.evaluate(run)["age_mae"], abs=0.01
     )
-    assert str(Path(torch.__file__).parent).encode() not in model.path.read_bytes()
+    content = model.path.read_bytes()
+    assert str(Path(torch.__file__).parent).encode() not in content
+    model.path.write_bytes(content[:-200_000] + bytes(100_000) + content[-100_000:])
+    with pytest.raises(DamagedError, match="checksum fails"):
+        Estimator(model.path, "face")
 
 
 def test_the_model_card_makes_the_very_pictures_that_the_shards_hold(run, shards):
@@ -141,9 +146,7 @@ def test_it_stops_early_and_keeps_the_best_epoch(quickly, monkeypatch):
     monkeypatch.setattr(train, "validation_scores", scripted)
     done = quickly(epochs=9, patience=2, limit=64)
     assert (done.epochs, done.best_epoch) == (4, 2)
-    assert torch.equal(
-        fit.load_tensors(done.run / "model.safetensors")[0]["output.bias"], weights[1]
-    )
+    assert torch.equal(load_tensors(done.run / "model.safetensors")[0]["output.bias"], weights[1])
 
 
 def test_a_diverged_loss_stops_with_an_error(quickly):

@@ -1,7 +1,8 @@
-"""What an age or gender model's ONNX file says about itself, so that it runs without the run that made it.
+"""What a model's ONNX file says about itself, so that it runs without the run that made it.
 
-The graph takes `image`, uint8 RGB of shape (batch, height, width, 3), made by the card's `picture`; any scaling or
-colour conversion is inside it. It gives `age` in years and/or `female`, a probability, each of shape (batch,).
+An age or gender graph takes `image`, uint8 RGB of shape (batch, height, width, 3), made by the
+card's `picture`; any scaling or colour conversion is inside it. It gives `age` in years, `female`
+as a probability, or both, each of shape (batch,).
 """
 
 import json
@@ -10,13 +11,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from curation.core.errors import DataError
+from curation.core.errors import DamagedError, DataError
+from curation.core.formats.checksums import seal_holds
 from curation.core.formats.schema import Kind
+from curation.core.formats.versions import MODEL_FORMAT
 from curation.core.images import Pixels, decode, encode
 from curation.core.vision.framing import Crop, Preprocessing
 
-FORMAT_VERSION = 1
 METADATA_KEY = "curate"
+SEAL_KEY = "curate_seal"  # the metadata that holds the file's checksum
 
 
 @dataclass(frozen=True)
@@ -30,20 +33,47 @@ class ModelCard:
     """Of the shards that it was trained on; None if they were lossless."""
 
     def picture(self, pixels: Pixels, crop: Crop | None = None) -> Pixels:
-        """The crop as those shards would hold it. Without JPEG's faint marks, ages shift by up to a year on average."""
+        """The crop as those shards would hold it.
+
+        Without JPEG's faint marks, ages shift by up to a year on average.
+        """
         fitted = self.preprocessing(pixels, crop)
-        return decode(encode(fitted, quality=self.jpeg_quality)) if self.jpeg_quality else fitted
+        if self.jpeg_quality is None:
+            return fitted
+        return decode(encode(fitted, quality=self.jpeg_quality))
 
     def to_metadata(self) -> dict[str, str]:
-        return {METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})}
+        return {METADATA_KEY: json.dumps(MODEL_FORMAT.stamp(asdict(self)))}
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str], model: Path) -> Self:
+        """The card of the file `model`, whose checksum is verified."""
+        is_sealed = check_model_file(model)
+        if SEAL_KEY in metadata and not is_sealed:
+            raise _damaged(model)
         if METADATA_KEY not in metadata:
             raise DataError(
-                f'{model} does not carry its preprocessing. Expected a model.onnx from "curate train".'
+                f"{model} does not carry its preprocessing. "
+                'Expected a model.onnx from "curate train".'
             )
-        card = json.loads(metadata[METADATA_KEY])
-        if (version := card.pop("format_version")) > FORMAT_VERSION:
-            raise DataError(f"{model} was written by a newer curate (format {version}). Upgrade.")
-        return cls(**{**card, "preprocessing": Preprocessing(**card["preprocessing"])})
+        try:
+            card = MODEL_FORMAT.migrate(json.loads(metadata[METADATA_KEY]), model)
+            card["preprocessing"] = Preprocessing(**card["preprocessing"])
+            return cls(**card)
+        except (ValueError, KeyError, TypeError) as error:
+            raise _damaged(model) from error
+
+
+def check_model_file(path: Path) -> bool:
+    """Refuse a model whose checksum fails. False if it has none, as other people's models."""
+    holds = seal_holds(path)
+    if holds is False:
+        raise _damaged(path)
+    return bool(holds)
+
+
+def _damaged(model: Path) -> DamagedError:
+    return DamagedError(
+        f"{model} is damaged, or was changed by another program: its checksum fails. "
+        "Copy it again, or train its run again with --restart."
+    )

@@ -1,20 +1,29 @@
-"""The shard format: Parquet files of encoded pictures, and `shards.json`, which lists and describes them."""
+"""The shard format: Parquet files of encoded pictures, and `shards.json`, which describes them."""
 
 import json
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from curation.core.errors import DataError, UsageError
+from curation.core.buckets import is_url
+from curation.core.errors import DamagedError, UsageError
 from curation.core.files import file_sha256, json_sha256
+from curation.core.formats.checksums import checked_json_text, read_checked_json
 from curation.core.formats.schema import MANIFEST, Kind, Split
+from curation.core.formats.stored_pictures import StoredPictures
+from curation.core.formats.versions import SHARDS_FORMAT
+from curation.core.pseudonyms import Origin, origin_in_format_1
+from curation.core.sharing import share
 from curation.core.vision.framing import Preprocessing
 
-FORMAT_VERSION = 1
 INDEX_NAME = "shards.json"
+CARD_NAME = "README.md"
+SUMS_NAME = "SHA256SUMS"
 
 CARRIED = (
     "sample_id",
@@ -39,16 +48,19 @@ SCENE_BOX = pa.struct(
         ("person", pa.int32()),
     ]
 )
+_IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
+_CONTENT_TAG = re.compile(r"\.[0-9a-f]{16}(?=\.parquet$)")
+_ADVICE = 'Copy it again, or run "curate shard".'
 
 
 def shard_schema(kind: Kind) -> pa.Schema:
-    """The columns, with the note that makes `datasets` decode the pictures. It infers the other features."""
-    fields = [("image", pa.struct([("bytes", pa.binary()), ("path", pa.string())]))]
+    """The columns, with the note that makes `datasets` decode the pictures."""
+    fields = [("image", _IMAGE)]
     fields += [(name, MANIFEST.field(name).type) for name in CARRIED]
-    fields += [("boxes", pa.list_(SCENE_BOX))] if kind == "scene" else []
-    return pa.schema(
-        fields, {"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})}
-    )
+    if kind == "scene":
+        fields.append(("boxes", pa.list_(SCENE_BOX)))
+    features = {"image": {"_type": "Image"}}
+    return pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})
 
 
 @dataclass(frozen=True)
@@ -58,12 +70,22 @@ class ShardFile:
     rows: int
     sha256: str
 
+    @property
+    def plain_name(self) -> str:
+        """Its name as `shard` wrote it."""
+        return _CONTENT_TAG.sub("", self.path)
+
+    @property
+    def tagged_name(self) -> str:
+        """Its name in a bucket, which no file with other content has."""
+        return f"{self.plain_name.removesuffix('.parquet')}.{self.sha256[:16]}.parquet"
+
 
 @dataclass(frozen=True)
 class Shards:
-    """A folder of shards, as its index describes it.
+    """A folder of shards, as its index describes it. Every file is checked before it is read.
 
-    Faces and bodies have exactly the size of `preprocessing`. Scenes keep their shape, within that size.
+    Faces and bodies have exactly the size of `preprocessing`. Scenes keep their shape, within it.
     """
 
     folder: Path
@@ -72,44 +94,79 @@ class Shards:
     ranges: str
     files: tuple[ShardFile, ...]
     provenance: dict[str, Any]
+    origins: dict[str, Origin] = field(default_factory=dict)
+    """Of each source. Format 1 has none, and its rows may hold names."""
+    url: str | None = None
+    """Of shards in a bucket. `folder` is then their cache, which is filled as they are read."""
+    _verified: dict[str, tuple[int, int]] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
 
     @classmethod
-    def open(cls, folder: Path | str) -> Self:
-        folder = Path(folder)
-        path = folder / INDEX_NAME
-        if not path.is_file():
+    def open(cls, location: Path | str) -> "Shards":
+        """The shards in a folder, or at a URL such as `s3://bucket/path`."""
+        if is_url(location):
+            from curation.core.formats.bucket_shards import open_in_bucket
+
+            return open_in_bucket(str(location))
+        folder = Path(location)
+        if not (folder / INDEX_NAME).is_file():
             raise UsageError(
-                f'{folder} holds no shards: it has no {INDEX_NAME}. "curate shard" writes shards/NAME.'
+                f"{folder} holds no shards: it has no {INDEX_NAME}. "
+                '"curate shard" writes shards/NAME.'
             )
+        return cls.from_index(folder / INDEX_NAME)
+
+    @classmethod
+    def from_index(cls, path: Path) -> Self:
+        index = SHARDS_FORMAT.migrate(read_checked_json(path, _ADVICE), path)
         try:
-            index = json.loads(path.read_bytes())
-            if index["format_version"] > FORMAT_VERSION:
-                raise DataError(
-                    f"{folder} was written by a newer curate (format {index['format_version']}). Upgrade."
-                )
             files = tuple(ShardFile(**file) for file in index["files"])
-            preprocessing = Preprocessing(**index["preprocessing"])
+            if any(Path(file.path).name != file.path for file in files):
+                raise ValueError("it lists a file in another folder")
             return cls(
-                folder, index["kind"], preprocessing, index["ranges"], files, index["provenance"]
+                folder=path.parent,
+                kind=index["kind"],
+                preprocessing=Preprocessing(**index["preprocessing"]),
+                ranges=index["ranges"],
+                files=files,
+                provenance=index["provenance"],
+                origins=index.get("origins", {}),
             )
         except (ValueError, KeyError, TypeError) as error:
-            raise DataError(f'{path} is damaged ({error!r}). Run "curate shard" again.') from error
+            raise DamagedError(f"{path} is damaged ({error!r}). {_ADVICE}") from error
 
-    def index(self) -> dict[str, Any]:
+    def index_text(self) -> str:
         """The content of `shards.json`."""
-        return {
-            "format_version": FORMAT_VERSION,
+        index = {
             "kind": self.kind,
             "preprocessing": vars(self.preprocessing),
             "ranges": self.ranges,
             "files": [vars(file) for file in self.files],
+            "origins": self.origins,
             "provenance": self.provenance,
         }
+        return checked_json_text(SHARDS_FORMAT.stamp(index))
+
+    def sums_text(self) -> str:
+        """The content of `SHA256SUMS`."""
+        return "".join(f"{file.sha256}  {file.path}\n" for file in self.files)
+
+    @property
+    def location(self) -> str:
+        """The folder or the URL, as a user would type it."""
+        return self.url or str(self.folder)
+
+    @property
+    def name(self) -> str:
+        if self.url:
+            return self.url.rpartition("/")[2]
+        return self.folder.resolve().name
 
     @property
     def digest(self) -> str:
-        """Changes when any row or picture does."""
-        return json_sha256([vars(file) for file in self.files])
+        """Changes when any row or picture does, and is the same here and in a bucket."""
+        return json_sha256([{**vars(file), "path": file.plain_name} for file in self.files])
 
     @property
     def framed(self) -> bool:
@@ -122,20 +179,67 @@ class Shards:
         settings = self.provenance["settings"]
         return settings["quality"] if settings["format"] == "jpeg" else None
 
+    def origin(self, source: str) -> Origin:
+        return self.origins.get(source) or origin_in_format_1(source)
+
     def files_of(self, split: Split) -> list[ShardFile]:
         return [file for file in self.files if file.split == split]
 
     def rows(self, split: Split) -> int:
         return sum(file.rows for file in self.files_of(split))
 
-    def checked(self, file: ShardFile) -> pq.ParquetFile:
-        """Open a shard once its checksum has held."""
+    def data_files(self) -> dict[str, list[str]]:
+        """The paths or URLs of each split's files, as `datasets.load_dataset` takes them."""
+        by_split: dict[str, list[str]] = {}
+        for file in self.files:
+            by_split.setdefault(file.split, []).append(f"{self.location}/{file.path}")
+        return by_split
+
+    def labels(self, split: Split, columns: Sequence[str] | None = None) -> pa.Table:
+        """These columns of a split's rows, in order; by default all but the pictures."""
+        schema = shard_schema(self.kind)
+        names = list(columns or schema.names[1:])
+        tables = [schema.empty_table().select(names)]
+        for file in self.files_of(split):
+            with pq.ParquetFile(self.checked(file)) as parquet:
+                tables.append(parquet.read(names))
+        return pa.concat_tables(tables).combine_chunks()
+
+    def pictures(self, split: Split) -> StoredPictures:
+        """A split's encoded pictures, in the order of `labels`."""
+        return StoredPictures([self.checked(file) for file in self.files_of(split)])
+
+    def shareable(self, labels: pa.Table) -> pa.Table:
+        """Some of `labels`, to be passed on. Only shards of format 1 have names to lose."""
+        if self.origins:
+            return labels
+        sources = {each.partition("/")[0] for each in labels["sample_id"].to_pylist()}
+        return share(labels, {source: self.origin(source) for source in sources}).rows
+
+    def checked(self, file: ShardFile) -> Path:
+        """The path of a shard on this machine, once its checksum has held."""
         path = self.folder / file.path
-        if not path.is_file() or file_sha256(path) != file.sha256:
-            fault = (
-                f"damaged: its checksum is not the one in {INDEX_NAME}"
-                if path.is_file()
-                else "missing"
-            )
-            raise DataError(f'{path} is {fault}. Copy it again, or run "curate shard".')
-        return pq.ParquetFile(path)
+        if self._is_whole(file):
+            return path
+        if self.url:
+            from curation.core.formats.bucket_shards import download
+
+            download(self.url, file, self.folder)
+            return path
+        if not path.is_file():
+            raise DamagedError(f"{path} is missing. {_ADVICE}")
+        raise DamagedError(
+            f"{path} is damaged: its checksum is not the one in {INDEX_NAME}. {_ADVICE}"
+        )
+
+    def _is_whole(self, file: ShardFile) -> bool:
+        """A file is hashed again only if it has been written to since."""
+        path = self.folder / file.path
+        if not path.is_file():
+            return False
+        status = path.stat()
+        state = (status.st_ino, status.st_ctime_ns)
+        if self._verified.get(file.path) != state and file_sha256(path) != file.sha256:
+            return False
+        self._verified[file.path] = state
+        return True

@@ -1,9 +1,11 @@
 """The command `evaluate`. It imports torch only when called."""
 
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from curation.core.files import find, json_sha256, write_json
+from curation.core.ages import AgeRanges
+from curation.core.files import find, json_sha256
+from curation.core.formats import runs
 from curation.core.formats.schema import Split
 from curation.workflow.shards import open_shards
 from curation.workflow.workspace import Where, open_workspace
@@ -19,27 +21,43 @@ def evaluate(
     downscale: int | None = None,
     device: str | None = None,
 ) -> dict[str, Any]:
-    """Score a run, and write `metrics.json` and plots. The result has their folder under `folder`.
+    """Score a run, and write `metrics.json` and a plot. The result has their folder as `folder`.
 
-    The plain test score goes into the run's folder, and any other into one of its own under `evaluations/`.
+    The plain test score goes into the run's folder, and any other into one of its own under
+    `evaluations/`. What the run was trained on is left out, and counted.
+
+    Args:
+        run: Its name or its folder.
+        shards: Their name, folder or URL. By default those that the run was trained on.
+        split: `test` or `val`.
+        ranges: Age ranges to score by, such as `0-17,18-64,65+`. By default the run's.
+        downscale: First shrink each picture to this height, as a far camera would see it.
+        device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if there is one.
     """
-    from curation.report import scores
+    from curation.report.scores import evaluation_png
     from curation.training import evaluate as evaluating
     from curation.training.run import Run
 
     space = open_workspace(workspace)
     trained = Run.open(find(run, space.folder, "runs"))
-    source = open_shards(space, shards or (trained.folder / trained.shards).resolve())
+    source = open_shards(space, shards or trained.shards_location)
+
+    variations = []
+    if source.digest != trained.shards_digest:
+        variations.append(f"{source.name}-{source.digest[:6]}")
+    if split != "test":
+        variations.append(split)
+    if downscale:
+        variations.append(f"downscale-{downscale}")
+    if ranges:
+        variations.append(f"ranges-{json_sha256(AgeRanges.parse(ranges).labels)[:6]}")
+    place = PurePosixPath(runs.EVALUATIONS, "-".join(variations)) if variations else PurePosixPath()
+    metrics_name = str(place / runs.METRICS)
+    plot_name = str(place / runs.PLOT)
+    runs.run_outputs(trained.folder).claim([metrics_name, plot_name])
+
     metrics = evaluating.evaluate(trained, source, split, ranges, downscale, device)
-    variations = {
-        f"{source.folder.resolve().name}-{source.digest[:6]}": source.digest
-        != trained.shards_digest,
-        split: split != "test",
-        f"downscale-{downscale}": downscale,
-        f"ranges-{json_sha256(metrics.get('ranges'))[:6]}": ranges,
-    }
-    variant = "-".join(label for label, applies in variations.items() if applies)
-    folder = trained.folder / "evaluations" / variant if variant else trained.folder
-    write_json(folder / "metrics.json", metrics)
-    scores.save_evaluation(metrics, folder / "evaluation.png")
-    return {**metrics, "folder": str(folder)}
+    runs.write_record(trained.folder, metrics_name, metrics)
+    with runs.run_outputs(trained.folder).file(plot_name) as partial:
+        partial.write_bytes(evaluation_png(metrics))
+    return {**metrics, "folder": str(trained.folder / place)}

@@ -1,5 +1,7 @@
 """The command `shard`."""
 
+from collections.abc import Sequence
+
 from curation.core.images import ImageFormat
 from curation.core.vision.framing import Fit
 from curation.steps.scenes import BodyBox
@@ -18,6 +20,7 @@ def shard(
     quality: int | None = None,
     max_mb: float | None = None,
     body_box: BodyBox | None = None,
+    keep_columns: Sequence[str] | str | None = None,
     seed: int | None = None,
     defaults: bool = False,
 ) -> Sharded:
@@ -31,6 +34,7 @@ def shard(
         quality: Of JPEG, from 1 to 100.
         max_mb: No file is larger than this many megabytes.
         body_box: Which box of a scene's person to keep.
+        keep_columns: Extra columns of your tables to put in although they are no categories.
         seed: Of the order of train.
         defaults: Forget the options that these shards were last written with.
     """
@@ -41,6 +45,7 @@ def shard(
         "quality": quality,
         "max_mb": max_mb,
         "body_box": body_box,
+        "keep_columns": keep_columns,
         "seed": seed,
     }
     with exclusive(workspace) as space:

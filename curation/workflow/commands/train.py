@@ -1,17 +1,23 @@
 """The command `train`. It imports torch only when called."""
 
-import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
 from curation.core.errors import UsageError
-from curation.core.files import write_json
+from curation.core.formats import runs
+from curation.core.outputs import OutputFolder
 from curation.core.settings import checked_name
 from curation.workflow.shards import open_shards
 from curation.workflow.workspace import Where, open_workspace
+
+if TYPE_CHECKING:
+    from curation.training.augment import AugmentationName
+    from curation.training.settings import AgeLoss, Crops, Optimizer, Schedule, Task
 
 
 @dataclass(frozen=True)
@@ -32,46 +38,144 @@ def train(
     workspace: Where = None,
     name: str | None = None,
     restart: bool = False,
+    model: str | None = None,
+    task: "Task | None" = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    optimizer: "Optimizer | None" = None,
+    learning_rate: float | None = None,
+    schedule: "Schedule | None" = None,
+    weight_decay: float | None = None,
+    patience: int | None = None,
+    augment: "AugmentationName | None" = None,
+    age_loss: "AgeLoss | None" = None,
+    ranges: str | None = None,
+    head: Sequence[int] | str | None = None,
+    dropout: float | None = None,
+    pretrained: bool | None = None,
+    weights: Path | str | None = None,
+    freeze: int | None = None,
+    width: float | None = None,
+    kernels: Sequence[int] | str | None = None,
+    paper: bool | None = None,
+    input_size: str | None = None,
+    crops: "Crops | None" = None,
+    limit: int | None = None,
+    seed: int | None = None,
     device: str | None = None,
     workers: int | None = None,
-    **options: Any,
 ) -> Trained | None:
-    """Train a model into `runs/NAME`, or resume it. Options: `TrainSettings`, and `paper`.
+    """Train a model into `runs/NAME`, or resume it. What is left out comes from the recipe.
 
     Under `torchrun`, every rank calls this, and all but the first get None.
-    """
-    from curation.report import scores
-    from curation.training import evaluate as evaluating
-    from curation.training import fit
-    from curation.training import train as training
 
+    Args:
+        shards: Their name, their folder, or a URL such as `s3://bucket/path`.
+        name: Of the run. By default it is made from the shards' name and the options.
+        restart: Discard the run of this name, instead of resuming it.
+        model: Any timm backbone, `mobilenetv2`, `compact`, `body-cnn`, `yolox-face-gender`,
+            `yolox-face-age` or `yolox-body-gender`.
+        task: What to learn. By default what the shards have labels for.
+        epochs: The most passes over train.
+        batch_size: Rows in a step, on each rank.
+        optimizer: AdamW, or SGD with momentum.
+        learning_rate: At its peak.
+        schedule: A warm-up and a cosine, or a constant learning rate.
+        weight_decay: Of the weights, not of biases and scales.
+        patience: Stop after this many epochs without a better validation score.
+        augment: How train pictures are varied.
+        age_loss: How an age is learnt.
+        ranges: Age ranges for the `range` loss and the best epoch. By default the shards'.
+        head: The widths of the dense layers, or `none`.
+        dropout: The probability, in the dense layers.
+        pretrained: Start from ImageNet or COCO weights.
+        weights: The YOLOX ONNX file to start from.
+        freeze: Keep a backbone's stages up to this stride as they are; 0 for none.
+        width: MobileNetV2's alpha.
+        kernels: The compact network's two kernel sizes.
+        paper: The compact network, trained as its paper says.
+        input_size: The network resizes the shards' pictures to this `HEIGHTxWIDTH`.
+        crops: What is averaged at test time.
+        limit: Train on no more rows than this.
+        seed: Of the first weights, the order and the augmentation.
+        device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if there is one.
+        workers: Reader processes. By default none on a CPU.
+    """
+    from curation.report.scores import curves_png
+    from curation.training import train as training
+    from curation.training.evaluate import evaluate
+    from curation.training.machine import machine
+
+    options = {
+        "model": model,
+        "task": task,
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "optimizer": optimizer,
+        "learning_rate": learning_rate,
+        "schedule": schedule,
+        "weight_decay": weight_decay,
+        "patience": patience,
+        "augment": augment,
+        "age_loss": age_loss,
+        "ranges": ranges,
+        "head": head,
+        "dropout": dropout,
+        "pretrained": pretrained,
+        "weights": weights and str(weights),
+        "freeze": freeze,
+        "width": width,
+        "kernels": kernels,
+        "paper": paper,
+        "input_size": input_size,
+        "crops": crops,
+        "limit": limit,
+        "seed": seed,
+    }
+    given = {key: value for key, value in options.items() if value is not None}
     space = open_workspace(workspace)
     source = open_shards(space, shards)
-    with fit.machine(device) as machine:
+    with machine(device) as here:
         run = training.plan(
-            source, space.folder / "runs", name and checked_name(name), machine.world_size, options
+            source, space.folder / "runs", name and checked_name(name), here.world_size, given
         )
-        run.folder.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(
-                run.folder.with_name(f".{run.folder.name}.{machine.rank}.lock"), timeout=0
-            ):
-                training.train(run, source, machine, restart, workers)
-        except Timeout:
-            raise UsageError(
-                f"{run.folder} is being trained by another command. Wait, or give another --name."
-            ) from None
-    if machine.rank:
+        with _alone_in(run.folder, here.rank):
+            training.train(run, source, here, restart, workers)
+    if here.rank:
         return None
-    history = json.loads((run.folder / "history.json").read_bytes())
-    validation = evaluating.evaluate(run, source, "val", device=device)
-    scores.save_curves(history, run.folder / "curves.png")
-    if not (run.folder / "metrics.json").exists():
-        write_json(run.folder / "metrics.json", validation)
+
+    history = run.history()
+    validation = evaluate(run, source, "val", device=device)
+    if not (run.folder / runs.CURVES).exists():
+        with runs.run_outputs(run.folder).file(runs.CURVES) as partial:
+            partial.write_bytes(curves_png(history))
+    if not (run.folder / runs.METRICS).exists():
+        runs.write_record(run.folder, runs.METRICS, validation)
     return Trained(
-        run.folder,
-        run.settings.model,
-        **{**history, "epochs": len(history["epochs"])},
+        run=run.folder,
+        model=run.settings.model,
+        parameters=history["parameters"],
+        epochs=len(history["epochs"]),
+        best_epoch=history["best_epoch"],
+        training_seconds=history["training_seconds"],
         validation=validation,
         test_rows=source.rows("test"),
     )
+
+
+@contextmanager
+def _alone_in(folder: Path, rank: int) -> Iterator[None]:
+    """Refuse if another command is training this run."""
+    OutputFolder(folder).claim([])
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    mutex = FileLock(folder.with_name(f".{folder.name}.{rank}.lock"))
+    try:
+        mutex.acquire(timeout=0)
+    except Timeout:
+        raise UsageError(
+            f"{folder} is being trained by another command. Wait, or give another --name."
+        ) from None
+    try:
+        yield
+    finally:
+        mutex.release()

@@ -1,14 +1,16 @@
 """The stage `shard`: a folder of Parquet files of ready pictures, with its index and card."""
 
+import json
+import logging
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from curation.core.errors import CurateError, DamagedError, DataError
-from curation.core.files import file_sha256, json_sha256, replacing, write_json, write_text
-from curation.core.formats.shards import INDEX_NAME, ShardFile, Shards
+from curation.core.errors import CurateError, first_few
+from curation.core.files import file_sha256, json_sha256, replacing, write_text
+from curation.core.formats.shards import CARD_NAME, INDEX_NAME, SUMS_NAME, ShardFile, Shards
 from curation.core.outputs import OutputFolder
 from curation.core.workers import progress
 from curation.report.card import dataset_card
@@ -16,13 +18,16 @@ from curation.steps import shard
 from curation.steps.frames import USED
 from curation.steps.render import Renderer
 from curation.steps.shard import ShardSettings
+from curation.steps.sharing import origins, shareable, shareable_settings
 from curation.workflow.stage import Stage, Task
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stages.validate import require_passed
 from curation.workflow.store import Record
 from curation.workflow.workspace import Workspace
 
-_BESIDE_THE_SHARDS = (INDEX_NAME, "README.md", "SHA256SUMS")
+log = logging.getLogger(__name__)
+
+_BESIDE_THE_SHARDS = (INDEX_NAME, CARD_NAME, SUMS_NAME)
 _FINISHED = ".curate-finished"  # whole files wait here, so that a killed run goes on from them
 
 
@@ -50,11 +55,8 @@ class ShardFolder:
 
     def verify(self) -> None:
         shards = self._open()
-        try:
-            for file in shards.files:
-                shards.checked(file)
-        except DataError as error:
-            raise DamagedError(str(error)) from error
+        for file in shards.files:
+            shards.checked(file)
 
     def digest(self) -> str:
         return self._open().digest
@@ -70,8 +72,8 @@ class ShardFolder:
             return OutputFolder(self.path, [INDEX_NAME] if has_ours else [])
         proven = [INDEX_NAME, *(file.path for file in shards.files)]
         if not folder.is_ours(INDEX_NAME):  # written before receipts, or copied without its own
-            proven.append("SHA256SUMS")
-            card = self.path / "README.md"
+            proven.append(SUMS_NAME)
+            card = self.path / CARD_NAME
             if card.is_file() and shards.digest.encode() in card.read_bytes():
                 proven.append(card.name)
         return OutputFolder(self.path, proven)
@@ -84,8 +86,11 @@ def _make(task: Task[ShardSettings]) -> Shards:
     require_passed(task.space, task.name)
     manifest = task.walker.manifest
     rows = manifest.read()
-    record = task.record()
-    parts = list(shard.plan(rows, task.kind, task.settings))
+    shared = shareable(rows, task.settings.keep_columns)
+    _tell_of_columns(rows, shared.withheld, task.settings.keep_columns)
+    notes = {"withheld_columns": shared.withheld, **_correction_counts(task)}
+    record = replace(task.record(), notes=notes)
+    parts = list(shard.plan(rows, shared.rows, task.kind, task.settings))
     folder = ShardFolder.of(task.space, task.name).files()
     folder.claim(part.name for part in parts)
 
@@ -94,6 +99,7 @@ def _make(task: Task[ShardSettings]) -> Shards:
         shutil.rmtree(stale)
     files = _write_parts(task, parts, waiting)
 
+    used_sources = rows.select("source", "excluded").filter(USED)["source"].unique().sort()
     shards = Shards(
         folder=folder.path,
         kind=task.kind,
@@ -101,12 +107,12 @@ def _make(task: Task[ShardSettings]) -> Shards:
         ranges=manifest.record.settings["ranges"],
         files=tuple(files),
         provenance={**asdict(record), "after": _history(task)},
+        origins=origins(used_sources),
     )
     with folder.replacing_all() as staging:
-        write_json(staging / INDEX_NAME, shards.index())
-        write_text(staging / "README.md", _card(shards, rows))
-        sums = "".join(f"{file.sha256}  {file.path}\n" for file in files)
-        write_text(staging / "SHA256SUMS", sums)
+        write_text(staging / INDEX_NAME, shards.index_text())
+        write_text(staging / CARD_NAME, _card(task, shards, rows))
+        write_text(staging / SUMS_NAME, shards.sums_text())
         for file in files:
             (waiting / file.path).rename(staging / file.path)
         shutil.rmtree(waiting.parent)
@@ -134,18 +140,42 @@ def _write_parts(
                 bar.update(len(part.rows))
             else:
                 with replacing(path) as partial:
-                    shard.write(partial, part.rows, roots, render, settings.body_box, workers, bar)
+                    shard.write(partial, part, roots, render, settings.body_box, workers, bar)
             files.append(ShardFile(part.name, part.split, len(part.rows), file_sha256(path)))
     return files
 
 
-def _card(shards: Shards, rows: pl.DataFrame) -> str:
-    names = rows.select("source", "excluded").filter(USED)["source"].unique().sort()
-    return dataset_card(shards, rows, [describe_source(name, shards.kind) for name in names])
+def _tell_of_columns(
+    rows: pl.DataFrame, withheld: dict[str, list[str]], keep_columns: tuple[str, ...]
+) -> None:
+    for source, names in withheld.items():
+        log.info(
+            "Left out of the shards, as they may say who someone is: %s of %s. "
+            '"--keep-columns" puts a column in.',
+            first_few((f'"{name}"' for name in names), 10),
+            source,
+        )
+    for name in keep_columns:
+        key = json.dumps(name).lower() + ":"
+        if not rows["attributes"].str.to_lowercase().str.contains(key, literal=True).any():
+            log.warning('--keep-columns names "%s", but no source has such a column.', name)
+
+
+def _correction_counts(task: Task[ShardSettings]) -> dict[str, int]:
+    pool = task.space.manifest(task.kind).record.notes
+    return {
+        "corrections": pool.get("history", {}).get("corrections", {}).get("count", 0),
+        "corrections_of_test_rows": pool.get("corrections_of_test_rows", 0),
+    }
+
+
+def _card(task: Task[ShardSettings], shards: Shards, rows: pl.DataFrame) -> str:
+    sources = [describe_source(name, task.kind) for name in shards.origins]
+    return dataset_card(shards, rows, sources)
 
 
 def _history(task: Task[ShardSettings]) -> dict[str, object]:
-    return task.walker.history(before=task.stage.name)
+    return shareable_settings(task.walker.history(before=task.stage.name))
 
 
 STAGE = Stage(

@@ -1,4 +1,4 @@
-"""An age and gender model, whole: from the shards' pixels to years and a probability."""
+"""An age and gender network, whole: from the shards' pixels to years and a probability."""
 
 from typing import Self
 
@@ -11,24 +11,22 @@ from curation.core.errors import UsageError
 from curation.core.vision.framing import Preprocessing, parse_size
 from curation.training import models
 from curation.training.ages import age_head
+from curation.training.machine import memory_format
 from curation.training.reader import Batch
 from curation.training.settings import TrainSettings
 
+# From RGB to what a backbone takes. YUV is BT.601's.
 _COLOURS = {
     "rgb": [[1.0, 0, 0], [0, 1, 0], [0, 0, 1]],
     "bgr": [[0, 0, 1.0], [0, 1, 0], [1, 0, 0]],
-    "yuv": [
-        [0.299, 0.587, 0.114],
-        [-0.14713, -0.28886, 0.436],
-        [0.615, -0.51499, -0.10001],
-    ],  # BT.601
+    "yuv": [[0.299, 0.587, 0.114], [-0.14713, -0.28886, 0.436], [0.615, -0.51499, -0.10001]],
 }
 _CROP_SHARE = 8 / 9  # of the side, for centre and five-crop testing
 _GENDER_WEIGHT = 2
 
 
-class Estimator(nn.Module):
-    """In training mode it maps a batch to its loss; otherwise pictures to a tuple in the order of `outputs`."""
+class AgeGenderNetwork(nn.Module):
+    """It maps a batch to its loss, or bare pictures to a tuple in the order of `outputs`."""
 
     statistics_rows = 2048
     colours: Tensor
@@ -39,40 +37,42 @@ class Estimator(nn.Module):
         self, settings: TrainSettings, preprocessing: Preprocessing, ranges: AgeRanges, load: bool
     ) -> None:
         super().__init__()
-        body = models.build(settings, load)
-        self.features, self.crops, self.fixed_statistics = (
-            body.features,
-            settings.crops,
-            body.statistics is not None,
-        )
-        self.size = parse_size(
-            settings.input_size or f"{preprocessing.height}x{preprocessing.width}"
-        )
+        backbone = models.build(settings, load)
+        self.features = backbone.features
+        self.memory_format = memory_format(self.features)
+        self.crops = settings.crops
+
+        stored_size = (preprocessing.height, preprocessing.width)
+        self.size = parse_size(settings.input_size) if settings.input_size else stored_size
         share = _CROP_SHARE if self.crops in ("centre", "five") else 1
         height, width = (round(side / share) for side in self.size)
-        mean, deviation = body.statistics or ((0, 0, 0), (1, 1, 1))
-        self.register_buffer(
-            "colours", torch.tensor(_COLOURS[body.colours]) / 255, persistent=False
-        )
+        self.resize = _Resize(stored_size, (height, width))
+
+        self.fixed_statistics = backbone.statistics is not None
+        mean, deviation = backbone.statistics or ((0, 0, 0), (1, 1, 1))
+        colours = torch.tensor(_COLOURS[backbone.colours]) / 255
+        self.register_buffer("colours", colours, persistent=False)
         self.register_buffer("mean", torch.tensor(mean, dtype=torch.float32))
         self.register_buffer("deviation", torch.tensor(deviation, dtype=torch.float32))
-        self.resize = _Resize((preprocessing.height, preprocessing.width), (height, width))
 
         self.age = age_head(settings.age_loss, ranges) if "age" in settings.task else None
-        self.outputs = [
-            *(["age"] if self.age else []),
-            *(["female"] if "gender" in settings.task else []),
-        ]
-        widths = body.head if settings.head is None else settings.head
-        dropout = body.dropout if settings.dropout is None else settings.dropout
-        inputs = self._feature_count(settings.model)
-        self.hidden = models.dense(inputs, widths, dropout, body.dropout_layers)
-        self.output = nn.Linear(
-            [inputs, *widths][-1], (self.age.size if self.age else 0) + ("female" in self.outputs)
-        )
+        self.outputs = []
+        output_count = 0
+        if self.age:
+            self.outputs.append("age")
+            output_count += self.age.size
+        if "gender" in settings.task:
+            self.outputs.append("female")
+            output_count += 1
+
+        widths = backbone.head if settings.head is None else settings.head
+        dropout = backbone.dropout if settings.dropout is None else settings.dropout
+        feature_count = self._feature_count(settings.model)
+        self.hidden = models.dense(feature_count, widths, dropout, backbone.dropout_layers)
+        self.output = nn.Linear(widths[-1] if widths else feature_count, output_count)
 
     def take_statistics(self, images: Tensor) -> None:
-        """Standardise each channel by these pictures from train, unless pretrained weights have fixed that."""
+        """Standardise each channel by these pictures, unless pretrained weights have fixed that."""
         if not self.fixed_statistics:
             deviation, mean = torch.std_mean(self.resize(self._coloured(images)), dim=(0, 2, 3))
             self.mean.copy_(mean)
@@ -89,22 +89,25 @@ class Estimator(nn.Module):
         if isinstance(batch, dict):
             return self._loss(batch)
         views = self._views(batch)
-        output = (
-            self._raw(torch.cat(views)).reshape(len(views), -1, self.output.out_features).mean(0)
-        )
-        age = [self.age(output[:, : self.age.size])] if self.age else []
-        return (*age, output[:, -1].sigmoid()) if "female" in self.outputs else tuple(age)
+        of_each_view = self._raw(torch.cat(views)).reshape(len(views), -1, self.output.out_features)
+        output = of_each_view.mean(0)
+        estimates = []
+        if self.age:
+            estimates.append(self.age(output[:, : self.age.size]))
+        if "female" in self.outputs:
+            estimates.append(output[:, -1].sigmoid())
+        return tuple(estimates)
 
     def _loss(self, batch: Batch) -> Tensor:
         """A row without a label adds nothing to that label's loss."""
         views = self._views(batch["image"], training=True)
         output = self._raw(views[int(torch.randint(len(views), ()))])
-        total = output.sum() * 0
+        total = output.sum() * 0  # so that a batch without labels still has a gradient
         if self.age:
             known = ~batch["age_min"].isnan()
-            total += self.age.loss(
-                output[known, : self.age.size], batch["age_min"][known], batch["age_max"][known]
-            ).sum()
+            low = batch["age_min"][known]
+            high = batch["age_max"][known]
+            total += self.age.loss(output[known, : self.age.size], low, high).sum()
         if "female" in self.outputs:
             known = ~batch["female"].isnan()
             loss = functional.binary_cross_entropy_with_logits(
@@ -117,26 +120,25 @@ class Estimator(nn.Module):
         return (images.float() @ self.colours.T).permute(0, 3, 1, 2)
 
     def _views(self, images: Tensor, training: bool = False) -> list[Tensor]:
+        """The standardised crops or mirror images that `crops` asks for."""
         with torch.autocast(images.device.type, enabled=False):
-            whole = self.resize(
-                (self._coloured(images) - self.mean[:, None, None]) / self.deviation[:, None, None]
-            )
+            centred = self._coloured(images) - self.mean[:, None, None]
+            whole = self.resize(centred / self.deviation[:, None, None])
+        if self.crops == "flip" and not training:
+            return [whole, whole.flip(3)]
         if self.crops in ("whole", "flip"):
-            return [whole, whole.flip(3)] if self.crops == "flip" and not training else [whole]
-        (height, width), (down, across) = (
-            self.size,
-            (whole.shape[2] - self.size[0], whole.shape[3] - self.size[1]),
-        )
-        corners = [(0, 0), (0, across), (down, 0), (down, across)] if self.crops == "five" else []
-        return [
-            whole[:, :, y : y + height, x : x + width]
-            for y, x in [(down // 2, across // 2), *corners]
-        ]
+            return [whole]
+        height, width = self.size
+        lowest = whole.shape[2] - height
+        rightmost = whole.shape[3] - width
+        corners = [(lowest // 2, rightmost // 2)]
+        if self.crops == "five":
+            corners += [(0, 0), (0, rightmost), (lowest, 0), (lowest, rightmost)]
+        return [whole[:, :, top : top + height, left : left + width] for top, left in corners]
 
     def _raw(self, views: Tensor) -> Tensor:
-        output: Tensor = self.output(
-            self.hidden(self.features(views.contiguous(memory_format=torch.channels_last)))
-        )
+        features = self.features(views.contiguous(memory_format=self.memory_format))
+        output: Tensor = self.output(self.hidden(features))
         return output.float()
 
     def _feature_count(self, model: str) -> int:
@@ -145,13 +147,13 @@ class Estimator(nn.Module):
                 return int(self.features.eval()(torch.zeros(1, 3, *self.size)).shape[1])
         except (RuntimeError, AssertionError) as error:
             raise UsageError(
-                f"{model} cannot take pictures of {self.size[0]}x{self.size[1]} ({str(error).splitlines()[0]}). "
-                "Give --input-size, or write larger shards."
+                f"{model} cannot take pictures of {self.size[0]}x{self.size[1]} "
+                f"({str(error).splitlines()[0]}). Give --input-size, or write larger shards."
             ) from error
 
 
 class _Resize(nn.Module):
-    """Antialiased resizing as two matrix products, which every ONNX runtime computes as torch does."""
+    """Antialiased resizing as two matrix products, which every ONNX runtime computes alike."""
 
     down: Tensor
     across: Tensor

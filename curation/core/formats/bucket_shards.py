@@ -1,0 +1,194 @@
+"""Shards in a bucket: sending them, and reading them through a cache.
+
+A shard's name there holds a piece of its checksum, so an upload never overwrites a shard that the
+present index lists. The new index goes last, and only then do the earlier shards go.
+"""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from curation.core.buckets import Bucket, StoredObject
+from curation.core.errors import DamagedError, UsageError, first_few
+from curation.core.files import file_sha256, json_sha256
+from curation.core.formats.shards import CARD_NAME, INDEX_NAME, SUMS_NAME, ShardFile, Shards
+from curation.core.outputs import OutputFolder
+from curation.core.workers import progress
+
+# What curate has written under a URL, or is about to: the SHA-256s that each object may have, and
+# the store's version of each shard that arrived.
+RECEIPT = ".curate-upload.json"
+
+
+@dataclass(frozen=True)
+class Uploaded:
+    url: str
+    sent: int
+    """Shards; `kept` were there already, and `removed` were of an earlier upload."""
+    kept: int
+    removed: int
+    bytes_sent: int
+
+
+def upload(shards: Shards, bucket: Bucket) -> Uploaded:
+    """Put the shards under a URL, in place of any that curate put there before."""
+    paths = {file.tagged_name: shards.checked(file) for file in shards.files}
+    texts = _texts(shards)
+    present = bucket.listing()
+    digests, versions = _read_receipt(bucket, present)
+    _claim(bucket, [name for name in texts if name in present], digests)
+
+    wanted = {file.tagged_name: {file.sha256} for file in shards.files}
+    wanted |= {name: {_sha256(content)} for name, content in texts.items()}
+    either = {name: digests.get(name, set()) | wanted.get(name, set()) for name in digests | wanted}
+    _write_receipt(bucket, either, versions)
+
+    sizes = {name: path.stat().st_size for name, path in paths.items()}
+    missing = [
+        name
+        for name in paths
+        if not _has_arrived(present.get(name), sizes[name], versions.get(name))
+    ]
+    with progress("Uploading", len(missing), "file") as bar:
+        for name in missing:
+            bucket.upload(paths[name], name)
+            bar.update()
+    for name, content in texts.items():
+        bucket.write(name, content)
+
+    earlier = [name for name in digests if name in present and name not in wanted]
+    for name in earlier:
+        bucket.delete(name)
+    arrived = {name: each.version for name, each in bucket.listing().items() if name in paths}
+    _write_receipt(bucket, wanted, arrived)
+    return Uploaded(
+        url=bucket.url,
+        sent=len(missing),
+        kept=len(paths) - len(missing),
+        removed=len(earlier),
+        bytes_sent=sum(sizes[name] for name in missing),
+    )
+
+
+def open_in_bucket(url: str) -> Shards:
+    """Fetch the index, which is never cached, and drop the cached shards that it does not list."""
+    bucket = Bucket(url)
+    content = bucket.read(INDEX_NAME)
+    if content is None:
+        raise UsageError(
+            f"{bucket.url} holds no shards: it has no {INDEX_NAME}. "
+            '"curate export shards NAME -o URL" writes them, or finishes an upload.'
+        )
+    shards = replace(_parse_index(content, bucket), folder=_cache_of(bucket.url), url=bucket.url)
+    shards.folder.mkdir(parents=True, exist_ok=True)
+    with _cache_mutex(shards.folder):
+        cache = OutputFolder(shards.folder)
+        cache.remove(set(cache.ours()) - {file.path for file in shards.files})
+    return shards
+
+
+def download(url: str, file: ShardFile, folder: Path) -> None:
+    """Bring one shard into the cache. Of several processes that ask, one downloads it."""
+    path = folder / file.path
+    with _cache_mutex(folder):
+        if path.is_file() and file_sha256(path) == file.sha256:
+            return
+        with (
+            progress(f"Downloading {file.plain_name}", 1, "file") as bar,
+            OutputFolder(folder, proven=[file.path]).file(file.path) as partial,
+        ):
+            if not Bucket(url).download(file.path, partial):
+                raise DamagedError(
+                    f"{url}/{file.path} is missing. If new shards were uploaded just now, repeat "
+                    'the command. Otherwise run "curate export shards" again.'
+                )
+            if file_sha256(partial) != file.sha256:
+                raise DamagedError(
+                    f"{url}/{file.path} is damaged: its checksum is not the one in {INDEX_NAME}. "
+                    'Run "curate export shards" again.'
+                )
+            bar.update()
+
+
+def _texts(shards: Shards) -> dict[str, bytes]:
+    """The card, the sums and the index under the bucket's names, in the order of their upload."""
+    files = tuple(replace(file, path=file.tagged_name) for file in shards.files)
+    renamed = replace(shards, files=files)
+    texts = {}
+    if (shards.folder / CARD_NAME).is_file():
+        card = (shards.folder / CARD_NAME).read_text(encoding="utf-8")
+        for file in shards.files:
+            card = card.replace(file.path, file.tagged_name)
+        texts[CARD_NAME] = card
+    texts[SUMS_NAME] = renamed.sums_text()
+    texts[INDEX_NAME] = renamed.index_text()
+    return {name: text.encode() for name, text in texts.items()}
+
+
+def _has_arrived(stored: StoredObject | None, size: int, version: str | None) -> bool:
+    return stored is not None and stored.size == size and version in (None, stored.version)
+
+
+def _claim(bucket: Bucket, names: list[str], digests: Mapping[str, set[str]]) -> None:
+    others = [
+        f"{bucket.url}/{name}"
+        for name in names
+        if _sha256(bucket.read(name) or b"") not in digests.get(name, ())
+    ]
+    if others:
+        raise UsageError(
+            f"Nothing was written, because curate did not upload {first_few(others, 3)}, or it "
+            "has been changed since. Move it away, or choose another URL."
+        )
+
+
+def _read_receipt(
+    bucket: Bucket, present: Mapping[str, StoredObject]
+) -> tuple[dict[str, set[str]], dict[str, str]]:
+    if RECEIPT in present:
+        with suppress(ValueError, KeyError, TypeError, AttributeError):  # then it proves nothing
+            receipt = json.loads(bucket.read(RECEIPT) or b"")
+            digests = {name: set(each) for name, each in receipt["sha256"].items()}
+            return digests, dict(receipt["versions"])
+    return {}, {}
+
+
+def _write_receipt(
+    bucket: Bucket, digests: Mapping[str, set[str]], versions: Mapping[str, str]
+) -> None:
+    receipt = {"sha256": {name: sorted(digests[name]) for name in digests}, "versions": versions}
+    bucket.write(RECEIPT, json.dumps(receipt, indent=2, sort_keys=True).encode())
+
+
+def _parse_index(content: bytes, bucket: Bucket) -> Shards:
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, INDEX_NAME)
+        path.write_bytes(content)
+        try:
+            return Shards.from_index(path)
+        except DamagedError:
+            raise DamagedError(
+                f"{bucket.url}/{INDEX_NAME} is damaged. "
+                'Delete it, and run "curate export shards" again.'
+            ) from None
+
+
+def _cache_of(url: str) -> Path:
+    root = Path(os.environ.get("CURATE_CACHE") or user_cache_path("curate")).expanduser()
+    return root / "shards" / json_sha256(url)[:16]
+
+
+def _cache_mutex(folder: Path) -> FileLock:
+    return FileLock(folder / ".mutex")
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

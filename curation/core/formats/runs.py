@@ -1,0 +1,105 @@
+"""The files of a run's folder: their names, which are curate's, and their checksums."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from curation.core.errors import DamagedError
+from curation.core.formats.checksums import checked_json_text, read_checked_json, seal, seal_holds
+from curation.core.formats.versions import RUN_FORMAT
+from curation.core.outputs import OutputFolder
+
+SETTINGS = "run.json"
+SAMPLES = "samples.parquet"
+CHECKPOINT = "checkpoint.safetensors"
+WEIGHTS = "model.safetensors"
+MODEL = "model.onnx"
+HISTORY = "history.json"  # written last, so it marks a finished run
+CURVES = "curves.png"
+METRICS = "metrics.json"
+PLOT = "evaluation.png"
+RUN_FILES = (HISTORY, CHECKPOINT, WEIGHTS, MODEL, CURVES, METRICS, PLOT, SAMPLES, SETTINGS)
+EVALUATIONS = "evaluations"
+
+_ADVICE = "Copy it again, or delete it and train the run again with --restart."
+
+
+def run_outputs(folder: Path) -> OutputFolder:
+    """A run's folder, to write to.
+
+    A run of format 1, or one that was copied without its hidden files, has no receipt. There,
+    `run.json` vouches for the files that a run has.
+    """
+    outputs = OutputFolder(folder)
+    if outputs.is_ours(SETTINGS) or "shards_digest" not in _json_or_nothing(folder / SETTINGS):
+        return outputs
+    proven = [name for name in run_files(folder) if _is_of_its_kind(folder / name)]
+    return OutputFolder(folder, proven)
+
+
+def run_files(folder: Path) -> list[str]:
+    """The files here that have the name of one of a run's, in the order in which to delete them."""
+    names = [name for name in RUN_FILES if (folder / name).is_file()]
+    evaluations = [
+        path.relative_to(folder).as_posix()
+        for name in (METRICS, PLOT)
+        for path in folder.glob(f"{EVALUATIONS}/*/{name}")
+    ]
+    return [*evaluations, *names]
+
+
+def write_record(folder: Path, name: str, content: Mapping[str, Any]) -> None:
+    """Write one of a run's JSON files."""
+    text = checked_json_text(RUN_FORMAT.stamp(content))
+    with run_outputs(folder).file(name) as partial:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Read one of a run's JSON files. Of those of format 1, only `run.json` gives its version."""
+    return RUN_FORMAT.migrate({"format_version": 1, **read_checked_json(path, _ADVICE)}, path)
+
+
+@contextmanager
+def sealed_file(path: Path) -> Iterator[Path]:
+    """Yield a path to write one of a run's binary files to, with a blank seal in it."""
+    with run_outputs(path.parent).file(path.name) as partial:
+        yield partial
+        seal(partial)
+
+
+def verify(path: Path) -> None:
+    """Refuse one of a run's binary files if it is missing, or not as it was written."""
+    if not path.is_file():
+        raise DamagedError(
+            f"{path} is missing. Copy it again, or train the run again with --restart."
+        )
+    holds = seal_holds(path)
+    if holds is None:
+        holds = _json_or_nothing(path.with_name(SETTINGS)).get("format_version") == 1
+    if not holds:
+        raise damaged(path, "its checksum fails")
+
+
+def damaged(path: Path, cause: object) -> DamagedError:
+    return DamagedError(f"{path} is damaged ({cause}). {_ADVICE}")
+
+
+def _is_of_its_kind(path: Path) -> bool:
+    """False for a plot or for scores that someone else has put under a run's name for them."""
+    if path.suffix == ".png":
+        with path.open("rb") as file:
+            return b"Matplotlib" in file.read(256)
+    if path.name == METRICS:
+        return "shards_digest" in _json_or_nothing(path)
+    return True
+
+
+def _json_or_nothing(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        content = json.loads(path.read_bytes())
+        if isinstance(content, dict):
+            return content
+    return {}

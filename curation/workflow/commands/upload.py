@@ -1,0 +1,46 @@
+"""The command `export shards`."""
+
+from pathlib import Path
+
+from curation.core.buckets import Bucket
+from curation.core.errors import UsageError
+from curation.core.formats.bucket_shards import Uploaded, upload
+from curation.core.formats.shards import Shards
+from curation.workflow.shards import open_shards
+from curation.workflow.walker import Walker
+from curation.workflow.workspace import Where, exclusive, open_workspace
+
+
+def upload_shards(name: str | None, url: Path | str, *, workspace: Where = None) -> Uploaded:
+    """Send shards to a bucket. The workspace's own are first brought up to date.
+
+    Args:
+        name: A pool, a balanced manifest or a folder of shards. It may be None where there is
+            only one manifest.
+        url: Such as `s3://bucket/path`.
+    """
+    bucket = Bucket(url)
+    space = open_workspace(workspace)
+    if name and not _is_the_workspaces(name, space.folder):
+        return _upload(open_shards(space, name), bucket)
+    with exclusive(space):
+        name = space.resolve(name)
+        Walker.of(space, name).update("shard")
+        return _upload(Shards.open(space.shards(name)), bucket)
+
+
+def _is_the_workspaces(typed: str, workspace: Path) -> bool:
+    path = Path(typed)
+    own = workspace / "shards" / path.name
+    if path.is_dir() and len(path.parts) > 1 and path.resolve() != own.resolve():
+        return False
+    return not own.is_dir() or (workspace / "manifests" / f"{path.name}.parquet").exists()
+
+
+def _upload(shards: Shards, bucket: Bucket) -> Uploaded:
+    if not shards.origins:
+        raise UsageError(
+            f"{shards.location} was written by curate 0.1.0, and may name people. "
+            'Write it again with "curate shard" before you pass it on.'
+        )
+    return upload(shards, bucket)

@@ -1,0 +1,186 @@
+"""A run's folder: nothing of the user's is lost, damage is noticed, and nobody is named."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from curation import workflow
+from curation.core.errors import DamagedError, UsageError
+from curation.core.formats import runs
+from curation.core.formats.checksums import BLANK_SEAL, checked_json_text
+from curation.core.formats.modelcard import check_model_file
+from curation.core.formats.trained_samples import count_trained_on
+from curation.demo.writing import save, write
+from curation.training import fit, train
+from tests.helpers import contents, face
+
+RELEASED = Path(__file__).parents[1] / "released/v1.tar.gz"
+TINY = {"model": "compact", "kernels": "3,3", "head": "4", "epochs": 1}
+
+
+@pytest.fixture
+def released(here, monkeypatch):
+    """The workspace that release 0.1.0 wrote. The slow export writes a placeholder."""
+
+    def export(*arguments):
+        with runs.sealed_file(arguments[-1]) as partial:
+            partial.write_text(BLANK_SEAL)
+
+    with tarfile.open(RELEASED) as archive:
+        archive.extractall(here, filter="data")
+    monkeypatch.setattr(train, "export", export)
+    return Path("runs/tiny")
+
+
+@pytest.fixture
+def run(released):
+    return workflow.train("tiny", name="new", **TINY).run
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+def test_a_released_run_is_finished_and_scores_as_it_did(released):
+    before = json.loads((released / "metrics.json").read_text())
+    weights = (released / "model.safetensors").read_bytes()
+    workflow.train("tiny", name="tiny", **TINY)
+    assert (released / "model.safetensors").read_bytes() == weights
+    for _ in range(2):
+        scores = workflow.evaluate("tiny")
+        assert scores["samples"] == before["samples"]
+        assert scores["age_mae"] == pytest.approx(before["age_mae"], abs=1e-3)
+
+
+def test_a_released_run_that_was_cut_off_resumes(released, monkeypatch):
+    from safetensors.torch import load_file, safe_open, save_file
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(train, "_finish", stop)
+        workflow.train("tiny", name="cut", **TINY)
+    cut = Path("runs/cut")
+    with safe_open(cut / runs.CHECKPOINT, "pt") as file:
+        state = json.loads(file.metadata()["state"])
+    as_released = json.dumps({key: state[key] for key in ("progress", "scaler")})
+    for name in set(runs.RUN_FILES) - {runs.SETTINGS, runs.SAMPLES}:
+        (released / name).unlink(missing_ok=True)
+    save_file(load_file(cut / runs.CHECKPOINT), released / runs.CHECKPOINT, {"state": as_released})
+
+    monkeypatch.setattr(fit.Trainer, "_step", stop)
+    assert workflow.train("tiny", name="tiny", **TINY).epochs == 1
+    assert not (released / runs.CHECKPOINT).exists()
+
+
+@pytest.mark.parametrize("lost", ["history.json", "run.json"])
+def test_a_partly_copied_run_is_never_replaced(released, lost):
+    (released / lost).unlink()
+    before = contents(released)
+    with pytest.raises(UsageError, match=f"part of a run: it has no {lost}"):
+        workflow.train("tiny", name="tiny", **TINY)
+    assert contents(released) == before
+
+
+@pytest.mark.parametrize("name", ["tiny", "new"])
+def test_restart_spares_the_users_files_and_follows_a_link(run, name):
+    workflow.evaluate(name, split="val")
+    folder = Path("runs", name)
+    shutil.move(folder, "disk")
+    folder.symlink_to("../disk")
+    for mine in ("NOTES.md", "evaluations/mine/notes.txt"):
+        write(folder / mine, "mine")
+    workflow.train("tiny", name=name, restart=True, seed=1, **TINY)
+    assert folder.is_symlink()
+    expected = {*runs.RUN_FILES, "NOTES.md", "evaluations/mine/notes.txt"}
+    assert set(contents(".", base=Path("disk"))) == expected - {runs.CHECKPOINT, runs.PLOT}
+    assert workflow.evaluate(name)["samples"]
+
+
+@pytest.mark.parametrize("name", ["tiny", "new"])
+@pytest.mark.parametrize("mine", ["metrics.json", "evaluation.png"])
+def test_a_file_of_the_users_under_one_of_a_runs_names_stays(run, name, mine):
+    path = Path("runs", name, mine)
+    path.write_text("mine")
+    before = contents("runs")
+    with pytest.raises(UsageError, match=f"did not write {path}"):
+        workflow.evaluate(name)
+    with pytest.raises(UsageError, match=f"did not write {path}"):
+        workflow.train("tiny", name=name, restart=True, **TINY)
+    assert contents("runs") == before
+
+
+def test_one_changed_bit_in_any_file_is_noticed(run):
+    workflow.shard("tiny")
+    names = (runs.SETTINGS, runs.HISTORY, runs.WEIGHTS, runs.SAMPLES)
+    for path in (*(run / name for name in names), Path("shards/tiny/shards.json")):
+        whole = path.read_bytes()
+        flip_a_bit(path)
+        with pytest.raises(DamagedError, match=path.name):
+            workflow.evaluate(run)
+        path.write_bytes(
+            whole.replace(b"curate-sha256", b"curate-sha257").replace(b'"checks', b'"x')
+        )
+        with pytest.raises(DamagedError, match=path.name):
+            workflow.evaluate(run)
+        path.write_bytes(whole)
+    flip_a_bit(run / runs.MODEL)
+    with pytest.raises(DamagedError, match=r"model\.onnx"):
+        check_model_file(run / runs.MODEL)
+
+
+def test_a_run_of_a_newer_format_says_so(run):
+    (run / runs.SETTINGS).write_text(checked_json_text({"format_version": 99}))
+    with pytest.raises(Exception, match="newer curate"):
+        workflow.evaluate(run)
+
+
+def test_a_run_on_released_shards_names_nobody_and_knows_its_rows(run):
+    assert (
+        "visitor" in str(pl.read_parquet("shards/tiny/*.parquet")["subject_id"].to_list()).lower()
+    )
+    assert "visitor" not in str(pl.read_parquet(run / runs.SAMPLES).rows()).lower()
+    used = pl.read_parquet("manifests/tiny.parquet").filter(pl.col("excluded").is_null())
+    for folder in (run, Path("runs/tiny")):
+        for (split,), rows in used.group_by("split"):
+            by_id = pa.table({"sample_id": rows["sample_id"].to_list()})
+            assert count_trained_on(folder, by_id) == (len(rows) if split == "train" else 0)
+
+
+@pytest.mark.parametrize("name", ["tiny", "new"])
+def test_a_trained_on_person_is_left_out_of_another_workspaces_table(run, name):
+    trained = pl.read_parquet("shards/tiny/train-*.parquet").filter(source="office")
+    visitor = trained["subject_id"][0].partition("/")[2].upper()
+    for number in range(6):
+        save(Path(f"other/p/{number}.jpg"), face(900 + number))
+    rows = [f"{number}.jpg,30,{visitor if number < 2 else number}" for number in range(6)]
+    write(Path("other/p/labels.csv"), "path,age,subject", *rows)
+    workflow.ingest("csv", "other/p/labels.csv", name="shop", framing="none", workspace="other")
+    workflow.split(ratios="0/0/100", workspace="other")
+    scores = workflow.evaluate(name, workflow.shard(size="32", workspace="other").folder)
+    assert (scores["left_out_as_trained_on"], scores["samples"]) == (2, 4)
+
+
+def test_a_backbone_that_begins_with_a_strided_1x1_convolution_trains():
+    """In a process of its own, since the fault was a crash."""
+    code = """
+import torch
+from torch import nn
+from curation.training.machine import memory_format
+torch.set_num_threads(2)
+layer = nn.Conv2d(3, 48, 1, 2, bias=False)
+layout = memory_format(layer)
+images = torch.ones(8, 3, 128, 128).contiguous(memory_format=layout)
+layer.to(memory_format=layout)(images).square().sum().backward()
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
