@@ -8,11 +8,8 @@ from numpy.typing import NDArray
 
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.vision import matching
-from curation.core.vision.search import nearest_pairs
+from curation.core.vision.alignment import has_copy
 from curation.training.rows import SplitRows
-
-# With no pictures to compare, the descriptor decides alone, and errs toward leaving a row out.
-SAME_PHOTO_COSINE = 0.92
 
 
 def trained_on(folder: Path, rows: SplitRows) -> NDArray[np.bool_]:
@@ -24,10 +21,7 @@ def trained_on(folder: Path, rows: SplitRows) -> NDArray[np.bool_]:
     cleared = pc.is_in(labels["sha256"], known.held_out["sha256"].drop_null()).to_numpy()
     unsure = np.flatnonzero(~seen & ~cleared)
     if len(unsure):
-        descriptors = matching.stack(
-            [*labels["descriptor"].take(unsure).to_pylist(), *known.train["descriptor"].to_pylist()]
-        )
-        sides = (np.arange(len(descriptors)) >= len(unsure)).astype(np.int8)
-        pairs = nearest_pairs(descriptors, sides, SAME_PHOTO_COSINE, neighbours=1)
-        seen[unsure[pairs[:, 0]]] = True
+        queries = matching.stack(labels["descriptor"].take(unsure).to_pylist())
+        trained = matching.stack(known.train["descriptor"].to_pylist())
+        seen[unsure] = has_copy(queries, trained, rows.shards.kind)
     return seen

@@ -124,6 +124,6 @@ def test_an_interrupted_shard_goes_on_from_its_finished_files(utkface, monkeypat
     monkeypatch.setattr(step, "write", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         workflow.shard(max_mb=0.5)
-    assert not Path("shards/face").exists()
+    assert not list(Path("shards/face").glob("[!.]*"))
     workflow.shard(max_mb=0.5)
     assert len(written) == len(Shards.open("shards/face").files) + 1

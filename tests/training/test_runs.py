@@ -60,7 +60,8 @@ def test_the_onnx_file_alone_gives_the_evaluated_score(run, shards, tmp_path):
     )
     content = model.path.read_bytes()
     assert str(Path(torch.__file__).parent).encode() not in content
-    model.path.write_bytes(content[:-200_000] + bytes(100_000) + content[-100_000:])
+    middle = len(content) // 2
+    model.path.write_bytes(content[:middle] + bytes(100) + content[middle + 100 :])
     with pytest.raises(DamagedError, match="checksum fails"):
         Estimator(model.path, "face")
 

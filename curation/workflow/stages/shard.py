@@ -170,7 +170,7 @@ def _correction_counts(task: Task[ShardSettings]) -> dict[str, int]:
 
 
 def _card(task: Task[ShardSettings], shards: Shards, rows: pl.DataFrame) -> str:
-    sources = [describe_source(name, task.kind) for name in shards.origins]
+    sources = [describe_source(name, task.kind, task.space) for name in shards.origins]
     return dataset_card(shards, rows, sources)
 
 
