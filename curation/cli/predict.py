@@ -1,12 +1,16 @@
 """The command `predict`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from curation.cli import options
 from curation.cli.command import Summary, command, table
+from curation.core.errors import first_few
+
+if TYPE_CHECKING:
+    from curation.pipeline import Predicted
 
 
 @command("predict")
@@ -17,14 +21,16 @@ from curation.cli.command import Summary, command, table
     metavar="DIR",
     required=True,
     type=click.Path(path_type=Path),
-    help="For the results.",
+    help="The folder for the results.",
 )
 @click.option(
     "--detector",
     metavar="FILE",
-    help="A two-class YOLOX or its run. [default: the makers' YOLOX-nano]",
+    help="A YOLOX of people and heads, or its run. [default: the makers' YOLOX-nano]",
 )
-@click.option("--face-model", metavar="FILE", help="[default: YuNet, from CURATE_MODELS]")
+@click.option(
+    "--face-model", metavar="FILE", help="The face detector. [default: YuNet, from CURATE_MODELS]"
+)
 @click.option(
     "--head",
     metavar="RUN",
@@ -37,43 +43,67 @@ from curation.cli.command import Summary, command, table
 )
 @click.option("--blur", is_flag=True, help="Hide heads in the annotated output.")
 @click.option("--timings", is_flag=True, help="Print where the time went.")
-@click.option("--min-score", type=float, help="Of a detection. [default: 0.35]")
+@click.option("--min-score", type=float, help="The least score of a detection. [default: 0.35]")
 @click.option(
-    "--association", type=click.Choice(["one-to-one", "thesis"]), help="[default: one-to-one]"
+    "--association",
+    type=click.Choice(["one-to-one", "thesis"]),
+    help="How heads are paired with bodies. [default: one-to-one]",
 )
 @options.ranges
 def predict(
-    folder: Path, input: Path, output: Path, timings: bool = False, **given: Any
+    folder: Path,
+    input: Path,
+    output: Path,
+    detector: str | None = None,
+    head: tuple[str, ...] = (),
+    body: str | None = None,
+    track: bool = False,
+    blur: bool = False,
+    timings: bool = False,
+    **settings: Any,
 ) -> Summary:
     """Find the people in a picture, a video or a folder, and estimate their age and gender."""
     from curation import pipeline
     from curation.core.files import find
 
-    drawing = {option: given.pop(option, False) for option in ("track", "blur")}
-    given |= {
-        option: find(given[option], folder, "runs")
-        for option in ("detector", "body")
-        if option in given
-    }
-    given["head"] = [find(run, folder, "runs") for run in given.get("head", ())]
-    done = pipeline.predict(input, output, pipeline.Pipeline(**given), **drawing)
-    lines = [
-        f"{done.records:,} records of people in {done.frames:,} frames, at {done.frames_a_second:g} frames a second"
-    ]
-    if done.people:
-        rows = [
-            [label, *tally.values()] for label, tally in done.people.items() if any(tally.values())
-        ]
-        total = sum(sum(tally.values()) for tally in done.people.values())
-        lines += [f"{total:,} distinct people", table(["age", "female", "male", "unknown"], rows)]
-    if timings:
-        spent = done.milliseconds_a_frame
-        rows = [
-            [stage.replace("_", " "), f"{ms:.2f}", f"{ms / spent['total']:.0%}"]
-            for stage, ms in spent.items()
-        ]
-        lines.append(table(["", "ms a frame", "share"], rows))
+    models = pipeline.Pipeline(
+        detector=find(detector, folder, "runs") if detector else None,
+        head=[find(run, folder, "runs") for run in head],
+        body=find(body, folder, "runs") if body else None,
+        **settings,
+    )
+    done = pipeline.predict(input, output, models, track=track, blur=blur)
     for name, fault in done.faults.items():
         click.echo(f"Error: {name}: {fault}", err=True)
-    lines.append(f"Wrote {output / 'predictions.jsonl'} and the annotated copies beside it")
-    return Summary(done, "\n".join(lines), exit_code=1 if done.faults else 0)
+    return Summary(done, _text(done, timings), exit_code=1 if done.faults else 0)
+
+
+def _text(done: "Predicted", timings: bool) -> str:
+    lines = [
+        f"{done.records:,} records of people in {done.frames:,} frames, "
+        f"at {done.frames_a_second:g} frames a second"
+    ]
+    if done.people:
+        lines.append(_people_table(done.people))
+    if timings:
+        lines.append(_timings_table(done.milliseconds_a_frame))
+    if done.skipped:
+        lines.append(
+            f"Skipped, as no picture or video that curate reads: {first_few(done.skipped)}"
+        )
+    lines.append(f"Wrote {done.output / 'predictions.jsonl'} and the annotated files beside it")
+    return "\n".join(lines)
+
+
+def _people_table(people: dict[str, dict[str, int]]) -> str:
+    total = sum(sum(counts.values()) for counts in people.values())
+    rows = [[label, *counts.values()] for label, counts in people.items() if any(counts.values())]
+    return f"{total:,} distinct people\n" + table(["age", "female", "male", "unknown"], rows)
+
+
+def _timings_table(milliseconds: dict[str, float]) -> str:
+    rows = [
+        [phase.replace("_", " "), f"{spent:.2f}", f"{spent / milliseconds['total']:.0%}"]
+        for phase, spent in milliseconds.items()
+    ]
+    return table(["", "ms a frame", "share"], rows)

@@ -1,12 +1,15 @@
-"""PAGE: people and heads in a picture, with their age and gender. It needs the `predict` extra, and no torch."""
+"""PAGE (pedestrian age and gender estimation): the people in a picture, with their age and gender.
+
+It needs the `predict` extra, and no torch.
+"""
 
 from curation.core.errors import require_extra, require_opencv
 
 require_opencv()
-require_extra("predict", "onnxruntime", "av")
+require_extra("predict", "av")
 
 from curation.pipeline.page import Pipeline  # noqa: E402
 from curation.pipeline.people import Person  # noqa: E402
-from curation.pipeline.predicting import predict  # noqa: E402
+from curation.pipeline.predicting import Predicted, predict  # noqa: E402
 
-__all__ = ["Person", "Pipeline", "predict"]
+__all__ = ["Person", "Pipeline", "Predicted", "predict"]

@@ -3,38 +3,38 @@
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from curation.core.vision.boxes import Boxes, areas, intersections
+from curation.core.vision.boxes import Boxes, areas, centres, intersections
 
 Association = Literal["one-to-one", "thesis"]
-MIN_IOH = 0.5
+MIN_INSIDE = 0.5  # the share of a head that must lie inside its body
 
 
 def associate(
     heads_xyxy: Boxes, bodies_xyxy: Boxes, method: Association = "one-to-one"
 ) -> list[tuple[int, int]]:
-    """Pairs of a head's and a body's number, by intersection over head.
+    """Pairs of a head's and a body's index, by how much of the head lies inside the body.
 
-    `thesis` is the thesis's Algorithm 3: each head takes its best body, so in a crowd one body can get several.
+    With `thesis` (its Algorithm 3) each head takes its best body, so one body can get several.
     """
     if not len(heads_xyxy) or not len(bodies_xyxy):
         return []
-    ioh = intersections(heads_xyxy, bodies_xyxy) / areas(heads_xyxy).clip(1e-6)[:, None]
+    head_areas = areas(heads_xyxy)[:, None]
+    inside = intersections(heads_xyxy, bodies_xyxy) / head_areas.clip(1e-6)
     if method == "thesis":
-        return [(head, int(row.argmax())) for head, row in enumerate(ioh) if row.max() > 0]
-    # In a crowd a head lies wholly inside several bodies. It is the one's whose top middle it is nearest.
-    head_tops, body_tops = (
-        np.column_stack([(x[:, 0] + x[:, 2]) / 2, x[:, 1]]) for x in (heads_xyxy, bodies_xyxy)
+        return [(head, int(row.argmax())) for head, row in enumerate(inside) if row.max() > 0]
+    # In a crowd a head lies wholly inside several bodies. The nearest top of a body decides.
+    distances = np.linalg.norm(
+        _top_middles(heads_xyxy)[:, None] - _top_middles(bodies_xyxy), axis=2
     )
-    offset = (
-        np.linalg.norm(head_tops[:, None] - body_tops, axis=2)
-        / np.sqrt(areas(heads_xyxy).clip(1))[:, None]
-    )
-    worth = np.where(ioh >= MIN_IOH, ioh + 1 / (1 + offset), 0)
-    heads, bodies = linear_sum_assignment(worth, maximize=True)
-    return [
-        (int(head), int(body))
-        for head, body in zip(heads, bodies, strict=True)
-        if worth[head, body] > 0
-    ]
+    nearness = 1 / (1 + distances / np.sqrt(head_areas.clip(1)))
+    match = np.where(inside >= MIN_INSIDE, inside + nearness, 0)
+    heads, bodies = linear_sum_assignment(match, maximize=True)
+    pairs = zip(heads.tolist(), bodies.tolist(), strict=True)
+    return [(head, body) for head, body in pairs if match[head, body] > 0]
+
+
+def _top_middles(xyxy: Boxes) -> NDArray[np.float32]:
+    return np.column_stack([centres(xyxy)[:, 0], xyxy[:, 1]])

@@ -1,4 +1,4 @@
-"""Boxes and labels on a frame."""
+"""Boxes and labels on a frame, and hiding its heads."""
 
 from collections.abc import Sequence
 
@@ -6,73 +6,85 @@ import cv2
 import numpy as np
 
 from curation.core.images import Pixels
-from curation.core.vision.boxes import as_boxes, clip, intersections
+from curation.core.vision.boxes import Boxes, as_boxes, clip, intersections
 from curation.core.vision.framing import resize
 from curation.pipeline.heads import likely_heads
-from curation.pipeline.people import Person
+from curation.pipeline.people import Box, Person
 
 _COLOURS = {"female": (230, 159, 0), "male": (86, 180, 233), None: (200, 200, 200)}
+_BLACK = (0, 0, 0)
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
 _BLOCKS = 4  # across a hidden head
+_MARGIN = 0.1  # around a hidden head, as a share of its height
 
 
-def hide_heads(pixels: Pixels, people: Sequence[Person]) -> None:
-    """Pixelate every head. For a body whose head was not found, that is the whole top of the body."""
-    for person in people:
-        left, top, right, bottom = person.head_xyxy or likely_heads(as_boxes(person.xyxy))[0]
-        if not person.head_xyxy:
-            left, right = person.xyxy[0], person.xyxy[2]
-        margin = 0.1 * (bottom - top)
-        region = clip(
-            (left - margin, top - margin, right + margin, bottom + margin), *pixels.shape[1::-1]
-        )
-        left, top, right, bottom = region[0].round().astype(int)
-        if (head := pixels[top:bottom, left:right]).size:
-            head[:] = cv2.resize(
-                resize(head, _BLOCKS, _BLOCKS), head.shape[1::-1], interpolation=cv2.INTER_NEAREST
-            )
+def hide_heads(pixels: Pixels, people: Sequence[Person], other_heads_xyxy: Boxes) -> None:
+    """Pixelate these people's heads and the others. Where a body has no head, its top is hidden."""
+    heads = [person.head_xyxy or _top_of(person.xyxy) for person in people]
+    for left, top, right, bottom in [*other_heads_xyxy.tolist(), *heads]:
+        margin = _MARGIN * (bottom - top)
+        widened = (left - margin, top - margin, right + margin, bottom + margin)
+        inside = clip(widened, pixels.shape[1], pixels.shape[0])[0]
+        left, top, right, bottom = inside.round().astype(int)
+        head = pixels[top:bottom, left:right]
+        if head.size:
+            blocks = resize(head, _BLOCKS, _BLOCKS)
+            head[:] = cv2.resize(blocks, head.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+
+
+def _top_of(body: Box) -> Box:
+    left, top, right, _ = body
+    return left, top, right, float(likely_heads(as_boxes(body))[0, 3])
 
 
 def annotate(pixels: Pixels, people: Sequence[Person]) -> None:
+    """Draw each person's boxes, and a label with their track, gender and age."""
     scale = max(max(pixels.shape[:2]) / 1800, 0.42)
-    line = max(round(2.2 * scale), 1)
+    thickness = max(round(2.2 * scale), 1)
     for person in people:
         for xyxy in filter(None, (person.body_xyxy, person.head_xyxy)):
-            near, far = np.reshape(xyxy, (2, 2)).round().astype(int).tolist()
-            cv2.rectangle(pixels, near, far, _COLOURS[person.gender], line)
-    taken: list[tuple[int, int, int, int]] = []
-    for person in people:  # after all the boxes, so that none runs through a label
-        age = None if person.age is None else f"{person.age:.0f}"
-        if label := " ".join(
-            filter(None, (f"#{person.track}" if person.track else None, person.gender, age))
-        ):
-            (width, height), descent = cv2.getTextSize(label, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
-            width, height = width + 4, height + descent
-            left, top, right, _ = person.head_xyxy or person.xyxy
-            x, y = (
-                round(max(min((left + right - width) / 2, pixels.shape[1] - width), 0)),
-                round(max(top, height)),
-            )
-            while (
-                y >= 2 * height
-                and intersections(as_boxes((x, y - height, x + width, y)), as_boxes(taken)).any()
-            ):
-                y -= height // 2
-            taken.append((x, y - height, x + width, y))
-            cv2.line(
-                pixels,
-                (x + width // 2, y),
-                (x + width // 2, round(top)),
-                _COLOURS[person.gender],
-                line,
-            )
-            cv2.rectangle(pixels, (x, y - height), (x + width, y), _COLOURS[person.gender], -1)
-            cv2.putText(
-                pixels,
-                label,
-                (x + 2, y - descent),
-                cv2.FONT_HERSHEY_SIMPLEX,
-                scale,
-                (0, 0, 0),
-                1,
-                cv2.LINE_AA,
-            )
+            corners = np.reshape(xyxy, (2, 2)).round().astype(int).tolist()
+            cv2.rectangle(pixels, corners[0], corners[1], _COLOURS[person.gender], thickness)
+
+    # Labels come after all the boxes, so that no box runs through one.
+    labels: list[tuple[int, int, int, int]] = []
+    for person in people:
+        text = _label_text(person)
+        if not text:
+            continue
+        (width, height), descent = cv2.getTextSize(text, _FONT, scale, 1)
+        target = person.head_xyxy or person.xyxy
+        label = _free_place(target, width + 4, height + descent, pixels.shape[1], as_boxes(labels))
+        labels.append(label)
+        left, top, right, bottom = label
+        middle = (left + right) // 2
+        colour = _COLOURS[person.gender]
+        cv2.line(pixels, (middle, bottom), (middle, round(target[1])), colour, thickness)
+        cv2.rectangle(pixels, (left, top), (right, bottom), colour, cv2.FILLED)
+        start = (left + 2, bottom - descent)
+        cv2.putText(pixels, text, start, _FONT, scale, _BLACK, 1, cv2.LINE_AA)
+
+
+def _label_text(person: Person) -> str:
+    words = []
+    if person.track:
+        words.append(f"#{person.track}")
+    if person.gender:
+        words.append(person.gender)
+    if person.age is not None:
+        words.append(f"{person.age:.0f}")
+    return " ".join(words)
+
+
+def _free_place(
+    target: Box, width: int, height: int, frame_width: int, taken_xyxy: Boxes
+) -> tuple[int, int, int, int]:
+    """A box of this size above the target, moved up until it covers no other label."""
+    centred = (target[0] + target[2] - width) / 2
+    left = round(max(min(centred, frame_width - width), 0))
+    bottom = round(max(target[1], height))
+    while True:
+        place = (left, bottom - height, left + width, bottom)
+        if bottom < 2 * height or not intersections(as_boxes(place), taken_xyxy).any():
+            return place
+        bottom -= height // 2

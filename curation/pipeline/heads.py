@@ -1,132 +1,203 @@
-"""Finding each person's face, and framing it as ingest does."""
+"""Finding each person's face, whatever its size, and telling whether it can be judged."""
 
 import math
-import threading
+from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections
-from curation.core.vision.faces import Face, FaceDetector
-from curation.core.vision.framing import Crop, cut, resize
+from curation.core.vision.boxes import (
+    Boxes,
+    areas,
+    as_boxes,
+    best_of_overlapping,
+    centres,
+    intersections,
+    sizes,
+)
+from curation.core.vision.faces import MIN_SCORE, Face, FaceDetector
+from curation.core.vision.framing import Crop, Preprocessing, resize
 
 MIN_FACE = 20  # pixels across the crop
-MIN_FRONTAL = (
-    0.5  # the distance between the eyes over that from eyes to mouth; about 1 from the front
-)
+MIN_FRONTAL = 0.5  # the distance between the eyes over that to the mouth; about 1 from the front
+MIN_JUDGED_SCORE = 0.7  # the back of a head can score a little over the detector's least
+MIN_HIDDEN_SCORE = 0.45  # to hide a thing that is no face does little harm
 
-_GLANCE = 320  # pixels along the frame, in the search for large faces
-_THOROUGH = 1280  # the same, where every face matters more than speed
-_TILE = 96  # pixels a side, in the close look at one head
+# YuNet sees faces of 10 to 300 pixels, so a frame is searched at several sizes: pixels along its
+# longer side.
+_FINE = 1280  # at most; for small faces, where they matter more than speed
+_MEDIUM = 320
+_COARSE = 96  # for a face that fills the frame, which YuNet sees only with a margin around it
+_COARSE_MARGIN = 32
+
+_CLOSE_LOOK = Preprocessing(96, 96, "stretch")
+_CLOSE_CONTEXT = 1.7  # the side of that look over the head's
+_TURNED_LOOK = Preprocessing(64, 64, "stretch")
+_TURNED_CONTEXT = 2  # the side of that look over the crop's
+_MAX_OFF_CENTRE = 0.3  # of a tile's side; a face that is further from its middle is a neighbour's
 _TILES_ACROSS = 8
-_CONTEXT = 1.7  # a tile's side over the head's
 
 
-def can_be_judged(face: Face) -> bool:
-    """Neither too small nor turned away."""
-    left_eye, right_eye, _, *mouth = face.landmarks_xy
-    down = np.mean(mouth, axis=0) - (left_eye + right_eye) / 2
-    across = abs(down[1] * (right_eye - left_eye)[0] - down[0] * (right_eye - left_eye)[1])
-    return bool(face.crop.width >= MIN_FACE and across >= MIN_FRONTAL * (down @ down))
-
-
-def head_around(faces: list[Face]) -> Boxes:
+def head_around(faces: Sequence[Face]) -> Boxes:
     """YuNet's box runs from the forehead to the chin; a head has hair and ears too."""
-    xyxy = as_boxes([face.xyxy for face in faces])
-    return as_boxes(xyxy + np.tile(xyxy[:, 2:] - xyxy[:, :2], 2) * (-0.15, -0.25, 0.15, 0.03))
+    xyxy = _boxes(faces)
+    return as_boxes(xyxy + np.tile(sizes(xyxy), 2) * (-0.15, -0.25, 0.15, 0.03))
 
 
 def likely_heads(bodies_xyxy: Boxes) -> Boxes:
     """Where to look for the head of each body: a square at its top middle."""
-    width, height = (bodies_xyxy[:, 2:] - bodies_xyxy[:, :2]).T
-    side, middle, top = (
-        np.minimum(np.maximum(0.5 * width, 0.2 * height), height),
-        bodies_xyxy[:, ::2].mean(1),
-        bodies_xyxy[:, 1],
-    )
+    width, height = sizes(bodies_xyxy).T
+    side = np.maximum(0.5 * width, 0.2 * height).clip(max=height)
+    middle = centres(bodies_xyxy)[:, 0]
+    top = bodies_xyxy[:, 1]
     return as_boxes(np.column_stack([middle - side / 2, top, middle + side / 2, top + side]))
 
 
 class FaceFinder:
-    """A face in a street scene is too small for one pass over the frame, so each head is enlarged into a tile of one
-    mosaic, and the mosaic is searched. That also gives every face's landmarks the same precision."""
+    """The searches for faces in a frame.
+
+    A face in a street scene is too small for one pass over the frame. So each head is scaled into
+    a tile of a mosaic, and the mosaic is searched. That also makes all landmarks equally precise.
+    """
 
     def __init__(self, model: Path) -> None:
-        self._model, self._detectors = model, dict[tuple[int, str], FaceDetector]()
-        self._detector("glance")  # a wrong file is refused now
+        self._detector = FaceDetector(model)
 
     @property
     def network_seconds(self) -> float:
-        return sum(detector.network_seconds for detector in self._detectors.values())
+        return self._detector.network_seconds
 
-    def _detector(self, use: str) -> FaceDetector:
-        """One for each thread, and for each use, since a new input size costs it a set-up."""
-        if (key := (threading.get_ident(), use)) not in self._detectors:
-            self._detectors[key] = FaceDetector(self._model)
-        return self._detectors[key]
+    def around(self, pixels: Pixels, bodies_xyxy: Boxes, thorough: bool) -> list[Face]:
+        """Every face, where no head is known: in the whole frame, and at the top of each body."""
+        rough = self._at_every_size(pixels, thorough)
+        seen = head_around(rough)
+        guessed = likely_heads(bodies_xyxy)
+        is_seen = (intersections(seen, guessed) > 0.5 * areas(seen)[:, None]).any(axis=0)
+        closer = self.in_heads(pixels, np.vstack([seen, guessed[~is_seen]]))
+        faces = [face for face in closer if face]
+        for face, close in zip(rough, closer, strict=False):
+            if close is None and face.score >= MIN_JUDGED_SCORE:
+                faces.append(face)
+        return _one_a_head(faces)
 
     def in_heads(self, pixels: Pixels, heads_xyxy: Boxes) -> list[Face | None]:
         """The face of each head, or None where none shows."""
-        if not len(heads_xyxy):
-            return []
-        centres, sides = (
-            (heads_xyxy[:, :2] + heads_xyxy[:, 2:]) / 2,
-            (heads_xyxy[:, 2:] - heads_xyxy[:, :2]).max(1),
-        )
-        sides = np.ceil(sides * _CONTEXT)
-        corners = np.rint(centres - sides[:, None] / 2)
-        columns = (
-            min(len(sides), _TILES_ACROSS)
-            if len(sides) > 2 * _TILES_ACROSS
-            else math.ceil(len(sides) / 2)
-        )
-        mosaic = np.zeros((math.ceil(len(sides) / columns) * _TILE, columns * _TILE, 3), np.uint8)
-        places = np.column_stack(np.divmod(np.arange(len(sides)), columns)[::-1]) * _TILE
-        for (x, y), corner, side in zip(places, corners, sides, strict=True):
-            region = cut(pixels, Crop.from_xyxy(*corner, *(corner + side)))
-            mosaic[y : y + _TILE, x : x + _TILE] = resize(region, _TILE, _TILE)
+        sides = np.ceil(sizes(heads_xyxy).max(axis=1) * _CLOSE_CONTEXT)
+        corners = np.rint(centres(heads_xyxy) - sides[:, None] / 2)
+        squares = np.hstack([corners, corners + sides[:, None]]).tolist()
+        tiles = [_CLOSE_LOOK(pixels, Crop.from_xyxy(*square)) for square in squares]
+        found = [(head, face) for head, face in enumerate(self._in_tiles(tiles)) if face]
 
-        nearest: dict[int, tuple[float, Face]] = {}
-        for face in self._detector("close").detect(mosaic, max(mosaic.shape[:2])):
-            offsets = (
-                np.linalg.norm((face.xyxy[:2] + face.xyxy[2:]) / 2 - places - _TILE / 2, axis=1)
-                / _TILE
-            )
-            if offsets[tile := int(offsets.argmin())] < nearest.get(tile, (0.5 / _CONTEXT,))[0]:
-                points = (
-                    (np.vstack([face.xyxy.reshape(2, 2), face.landmarks_xy]) - places[tile])
-                    * sides[tile]
-                    / _TILE
-                )
-                points = (points + corners[tile]).astype(np.float32)
-                nearest[tile] = offsets[tile], Face(points[:2].ravel(), points[2:], face.score)
-        # Neighbours' tiles overlap. A face in two of them belongs to the head whose middle it is nearer.
-        tiles = sorted(nearest, key=lambda tile: nearest[tile][0])
-        xyxy = as_boxes([nearest[tile][1].xyxy for tile in tiles])
-        repeated = np.tril(
-            intersections(xyxy, xyxy) > 0.5 * np.maximum.outer(areas(xyxy), areas(xyxy)), -1
-        ).any(axis=1)
-        owners = set(np.array(tiles)[~repeated].tolist())
-        return [nearest[tile][1] if tile in owners else None for tile in range(len(sides))]
+        # Neighbours' tiles overlap. A face in two of them belongs to the head that it is nearer.
+        found.sort(key=lambda pair: _off_centre(pair[1], _CLOSE_LOOK.width))
+        faces = [face.moved(sides[head] / _CLOSE_LOOK.width, corners[head]) for head, face in found]
+        xyxy = _boxes(faces)
+        is_same = intersections(xyxy, xyxy) > 0.5 * np.maximum.outer(areas(xyxy), areas(xyxy))
+        is_taken = np.tril(is_same, -1).any(axis=1)
+        of_heads: list[Face | None] = [None] * len(tiles)
+        for (head, _), face, taken in zip(found, faces, is_taken, strict=True):
+            if not taken:
+                of_heads[head] = face
+        return of_heads
 
-    def around(self, pixels: Pixels, bodies_xyxy: Boxes, thorough: bool) -> list[Face]:
-        """Every face, where no head is known: those that a glance finds, and one at the top of each other body."""
-        glanced = self._detector("glance").detect(
-            pixels, min(max(*pixels.shape, _GLANCE), _THOROUGH) if thorough else _GLANCE
-        )
-        seen, guessed = head_around(glanced), likely_heads(bodies_xyxy)
-        covered = (intersections(seen, guessed) > 0.5 * areas(seen)[:, None]).any(axis=0)
-        closer = self.in_heads(pixels, np.vstack([seen, guessed[~covered]]))
-        faces = [
-            face or (glanced[place] if place < len(glanced) else None)
-            for place, face in enumerate(closer)
-        ]
-        found = [face for face in faces if face]
-        xywh = [
-            [*face.xyxy[:2].tolist(), *(face.xyxy[2:] - face.xyxy[:2]).tolist()] for face in found
-        ]
+    def can_be_judged(self, pixels: Pixels, face: Face) -> bool:
+        """Whether this is surely a face, large enough, seen from the front and the right way up."""
+        if face.score < MIN_JUDGED_SCORE or face.crop.width < MIN_FACE or _is_in_profile(face):
+            return False
+        # YuNet also finds a face that is on its side or upside down, and gives it the landmarks of
+        # an upright one. Such a face scores higher once it is turned.
+        side = face.crop.width * _TURNED_CONTEXT
+        tile = _TURNED_LOOK(pixels, face.crop._replace(width=side, height=side))
+        found = self._in_tiles([np.rot90(tile, turns) for turns in range(4)])
+        upright, *turned = (each.score if each else 0 for each in found)
+        return upright > max(turned)
+
+    def possible_heads(self, pixels: Pixels) -> Boxes:
+        """All that may be a head, however small, doubtful or turned, for hiding."""
+        heads = [head_around(self._at_every_size(pixels, True, MIN_HIDDEN_SCORE))]
+        scale = _MEDIUM / max(pixels.shape[:2])
+        small = resize(pixels, *(math.ceil(length * scale) for length in pixels.shape[:2]))
+        for turns in (1, 2, 3):
+            turned = np.ascontiguousarray(np.rot90(small, turns))
+            xyxy = head_around(self._at_every_size(turned, False, MIN_JUDGED_SCORE))
+            heads.append(_turned_back(xyxy, turns, *turned.shape[:2]) / scale)
+        return as_boxes(np.vstack(heads))
+
+    def _at_every_size(
+        self, pixels: Pixels, thorough: bool, min_score: float = MIN_SCORE
+    ) -> list[Face]:
+        searches = [(_COARSE, _COARSE_MARGIN), (_MEDIUM, 0)]
+        longer_side = max(pixels.shape[:2])
+        if thorough and longer_side > _MEDIUM:
+            searches.append((min(longer_side, _FINE), 0))
+        faces = []
+        for side, margin in searches:
+            faces += self._detector.detect(pixels, side, margin, min_score)
+        kept = best_of_overlapping(_boxes(faces), [face.score for face in faces], 0.3)
+        return [faces[index] for index in kept]
+
+    def _in_tiles(self, tiles: Sequence[Pixels]) -> list[Face | None]:
+        """The face in the middle of each square tile, in the tile's own pixels."""
+        faces = []
+        for first in range(0, len(tiles), _TILES_ACROSS**2):
+            faces += self._in_mosaic(tiles[first : first + _TILES_ACROSS**2])
+        return faces
+
+    def _in_mosaic(self, tiles: Sequence[Pixels]) -> list[Face | None]:
+        side = len(tiles[0])
+        columns = min(math.ceil(len(tiles) / 2), _TILES_ACROSS)
+        rows = math.ceil(len(tiles) / columns)
+        corners = side * np.array([divmod(tile, columns)[::-1] for tile in range(len(tiles))])
+        mosaic = np.zeros((rows * side, columns * side, 3), np.uint8)
+        for (left, top), pixels in zip(corners, tiles, strict=True):
+            mosaic[top : top + side, left : left + side] = pixels
+
+        candidates: list[list[Face]] = [[] for _ in tiles]
+        for face in self._detector.detect(mosaic, max(mosaic.shape[:2])):
+            tile = np.linalg.norm(corners + side / 2 - centres(face.xyxy), axis=1).argmin()
+            in_tile = face.moved(shift=-corners[tile])
+            if _off_centre(in_tile, side) < _MAX_OFF_CENTRE:
+                candidates[tile].append(in_tile)
         return [
-            found[place] for place in cv2.dnn.NMSBoxes(xywh, [face.score for face in found], 0, 0.3)
+            min(faces, key=lambda face: _off_centre(face, side), default=None)
+            for faces in candidates
         ]
+
+
+def _boxes(faces: Sequence[Face]) -> Boxes:
+    return as_boxes([face.xyxy for face in faces])
+
+
+def _off_centre(face: Face, side: int) -> float:
+    """How far a face is from the middle of its tile, as a share of the tile's side."""
+    return math.dist(centres(face.xyxy) / side, (0.5, 0.5))
+
+
+def _is_in_profile(face: Face) -> bool:
+    left_eye, right_eye, _, left_mouth, right_mouth = face.landmarks_xy
+    across = right_eye - left_eye
+    down = (left_mouth + right_mouth - left_eye - right_eye) / 2
+    area = abs(across[0] * down[1] - across[1] * down[0])
+    return bool(area < MIN_FRONTAL * (down @ down))
+
+
+def _one_a_head(faces: Sequence[Face]) -> list[Face]:
+    """The best of faces that lie inside one another: a part of a large face can pass for a face."""
+    ranked = sorted(faces, key=lambda face: -face.score)
+    xyxy = _boxes(ranked)
+    is_same = intersections(xyxy, xyxy) > 0.5 * np.minimum.outer(areas(xyxy), areas(xyxy))
+    kept: list[int] = []
+    for index in range(len(ranked)):
+        if not is_same[index, kept].any():
+            kept.append(index)
+    return [ranked[index] for index in kept]
+
+
+def _turned_back(xyxy: Boxes, turns: int, height: int, width: int) -> Boxes:
+    """Boxes in a picture of this size that `np.rot90` turned, as they lie in the original."""
+    for _ in range(turns):
+        left, top, right, bottom = xyxy.T
+        xyxy = np.column_stack([height - bottom, left, height - top, right])
+        height, width = width, height
+    return xyxy

@@ -17,6 +17,8 @@ from curation.core.images import Pixels
 
 log = logging.getLogger(__name__)
 
+Estimate = dict[str, float]  # `age`, `female` or both
+
 _BATCH = 32
 
 
@@ -24,19 +26,20 @@ class Network:
     """An ONNX file, or a run's folder that holds one."""
 
     def __init__(self, model: Path | str) -> None:
-        self.path = Path(model) / "model.onnx" if Path(model).is_dir() else Path(model)
+        self.path = Path(model)
+        if self.path.is_dir():
+            self.path /= "model.onnx"
         if not self.path.is_file():
             raise UsageError(
-                f'{self.path} does not exist. Expected an ONNX file, or a run that "curate train" finished.'
+                f"{self.path} does not exist. "
+                'Expected an ONNX file, or a run that "curate train" finished.'
             )
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        options.intra_op_num_threads = (
-            1  # these networks are too small to share out well; frames run side by side
-        )
-        providers = [
-            x for x in onnxruntime.get_available_providers() if x.startswith(("CUDA", "CPU"))
-        ]
+        # These networks are too small to gain from threads. Frames run side by side instead.
+        options.intra_op_num_threads = 1
+        available = onnxruntime.get_available_providers()
+        providers = [name for name in available if name.startswith(("CUDA", "CPU"))]
         try:
             self.session = onnxruntime.InferenceSession(self.path, options, providers)
         except Exception as error:  # onnxruntime's errors share no base class
@@ -45,9 +48,8 @@ class Network:
 
     def run(self, batch: NDArray[Any]) -> list[NDArray[np.float32]]:
         started = time.perf_counter()
-        outputs: list[NDArray[np.float32]] = self.session.run(
-            None, {self.session.get_inputs()[0].name: batch}
-        )
+        inputs = {self.session.get_inputs()[0].name: batch}
+        outputs: list[NDArray[np.float32]] = self.session.run(None, inputs)
         self.network_seconds += time.perf_counter() - started
         return outputs
 
@@ -57,27 +59,25 @@ class Estimator(Network):
 
     def __init__(self, model: Path | str, kind: Kind) -> None:
         super().__init__(model)
-        self.card = ModelCard.from_metadata(
-            self.session.get_modelmeta().custom_metadata_map, self.path
-        )
+        metadata = self.session.get_modelmeta().custom_metadata_map
+        self.card = ModelCard.from_metadata(metadata, self.path)
         if self.card.kind != kind:
             raise DataError(
-                f"{self.path} was trained on {self.card.kind} pictures. Here a {kind} model is needed."
+                f"{self.path} was trained on {self.card.kind} pictures. "
+                f"Here a {kind} model is needed."
             )
         if not self.card.framed:
             log.warning(
-                '%s was trained with "--framing none", and is right only if those faces were tight.',
+                '%s was trained with "--framing none", and is right only if its faces were tight.',
                 self.path,
             )
         self.outputs = [output.name for output in self.session.get_outputs()]
 
-    def __call__(self, pictures: Sequence[Pixels]) -> list[dict[str, float]]:
-        """`age`, `female` or both, for each picture that `card.picture` made."""
+    def __call__(self, pictures: Sequence[Pixels]) -> list[Estimate]:
+        """An estimate for each picture that `card.picture` made."""
         estimates = []
         for start in range(0, len(pictures), _BATCH):
             batch = np.stack(pictures[start : start + _BATCH])
-            estimates += [
-                dict(zip(self.outputs, row, strict=True))
-                for row in np.transpose(self.run(batch)).tolist()
-            ]
+            for row in np.transpose(self.run(batch)).tolist():
+                estimates.append(dict(zip(self.outputs, row, strict=True)))
         return estimates

@@ -8,14 +8,34 @@ from curation.core.ages import AgeRanges
 from curation.core.formats.schema import Gender
 
 Box = tuple[float, float, float, float]
-BODY_WEIGHT = (
-    0.5  # of the body's log-odds against the face's: body models are wrong more often, and as sure
-)
+
+# The weight of the body's log-odds against the face's. Body models are as sure as face models,
+# and wrong more often.
+BODY_WEIGHT = 0.5
+_OLDEST = 100  # where an open range such as 65+ ends, for its score
 
 
 @dataclass
 class Person:
-    """Anything that could not be seen or judged is None. A gender's score is that gender's probability."""
+    """One person in one picture. Whatever could not be seen or judged is None.
+
+    Attributes:
+        body_xyxy: The body's left, top, right and bottom, in pixels.
+        head_xyxy: The same for the head.
+        age: In years.
+        age_range: The range that holds the age.
+        gender: From the face and the body together.
+        gender_score: The probability of that gender.
+        head_gender: From the face alone.
+        head_gender_score: The probability of that gender.
+        body_gender: From the body alone.
+        body_gender_score: The probability of that gender.
+        body_score: The detector's score for the body's box.
+        head_score: The detector's score for the head's box.
+        age_range_scores: The thesis's Gaussian score for each range (its equation 24). The highest
+            need not be that of `age_range`.
+        track: With tracking, the person's number in the video.
+    """
 
     body_xyxy: Box | None = None
     head_xyxy: Box | None = None
@@ -30,63 +50,66 @@ class Person:
     body_score: float | None = None
     head_score: float | None = None
     age_range_scores: dict[str, float] | None = None
-    """The thesis's soft ranges (its equation 24). `age_range` is not their best, but the range that holds the age."""
     track: int | None = None
 
     @property
     def xyxy(self) -> Box:
+        """The body's box, or else the head's."""
         return self.body_xyxy or self.head_xyxy or (0, 0, 0, 0)
 
     @property
     def female_odds(self) -> float | None:
-        """Head and body together, as log-odds."""
-        views = (
-            (self.head_gender, self.head_gender_score, 1),
-            (self.body_gender, self.body_gender_score, BODY_WEIGHT),
-        )
-        odds = [
-            weight * _log_odds(score) * (1 if gender == "female" else -1)
-            for gender, score, weight in views
-            if score
-        ]
-        return sum(odds) / (1 if self.head_gender else BODY_WEIGHT) if odds else None
+        """The log-odds of female, from the face and the body together."""
+        head = _female_odds(self.head_gender, self.head_gender_score)
+        body = _female_odds(self.body_gender, self.body_gender_score)
+        if head is None:
+            return body
+        if body is None:
+            return head
+        return head + BODY_WEIGHT * body
 
     def conclude(self, age: float | None, female_odds: float | None, ranges: AgeRanges) -> None:
-        """Set the answers that are drawn and counted."""
-        self.gender, self.gender_score = called(
-            None if female_odds is None else 1 / (1 + math.exp(-female_odds))
-        )
-        self.age = self.age_range = self.age_range_scores = None
-        if age is not None:
-            self.age = round(age, 1)
-            place = int(ranges.index(round(self.age)))
-            self.age_range = ranges.labels[place] if place >= 0 else None
-            self.age_range_scores = _soft_ranges(age, ranges)
+        """Set the answers that are drawn and counted: the gender, the age and its range."""
+        female = None if female_odds is None else 1 / (1 + math.exp(-female_odds))
+        self.gender, self.gender_score = likelier_gender(female)
+        if age is None:
+            self.age = self.age_range = self.age_range_scores = None
+            return
+        self.age = round(age, 1)
+        index = int(ranges.index(round(self.age)))
+        self.age_range = ranges.labels[index] if index >= 0 else None
+        self.age_range_scores = _range_scores(age, ranges)
 
     def record(self) -> dict[str, Any]:
+        """The attributes, as `predictions.jsonl` has them."""
         return dict(vars(self))
 
 
-def called(female: float | None) -> tuple[Gender | None, float | None]:
-    """The likelier gender and its probability."""
+def likelier_gender(female: float | None) -> tuple[Gender | None, float | None]:
+    """The likelier gender and its probability, from the probability of female."""
     if female is None:
         return None, None
-    return "female" if female >= 0.5 else "male", round(max(female, 1 - female), 4)
+    if female >= 0.5:
+        return "female", round(female, 4)
+    return "male", round(1 - female, 4)
 
 
-def _log_odds(chance: float) -> float:
-    chance = min(chance, 0.9999)
-    return math.log(chance / (1 - chance))
+def _female_odds(gender: Gender | None, probability: float | None) -> float | None:
+    if probability is None:
+        return None
+    probability = min(probability, 0.9999)
+    odds = math.log(probability / (1 - probability))
+    return odds if gender == "female" else -odds
 
 
-def _soft_ranges(age: float, ranges: AgeRanges) -> dict[str, float]:
-    logs = []
+def _range_scores(age: float, ranges: AgeRanges) -> dict[str, float]:
+    """The density at this age of a Gaussian over each range, scaled to add up to 1."""
+    log_densities = []
     for low, high in ranges.bounds:
-        high = max(min(high, 100), low)
+        high = max(min(high, _OLDEST), low)
+        middle = (low + high) / 2
         deviation = max((high - low) / 2, 0.5)
-        logs.append(-0.5 * ((age - (low + high) / 2) / deviation) ** 2 - math.log(deviation))
-    weights = [math.exp(value - max(logs)) for value in logs]
-    return {
-        label: round(weight / sum(weights), 3)
-        for label, weight in zip(ranges.labels, weights, strict=True)
-    }
+        log_densities.append(-0.5 * ((age - middle) / deviation) ** 2 - math.log(deviation))
+    densities = [math.exp(value - max(log_densities)) for value in log_densities]
+    scores = [round(density / sum(densities), 3) for density in densities]
+    return dict(zip(ranges.labels, scores, strict=True))

@@ -1,47 +1,58 @@
-"""The pipeline over files: annotated copies, and one record for each person in each frame."""
+"""The pipeline over files: annotated versions, and one record for each person in each frame."""
 
 import json
-import re
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-from curation.core.errors import DataError, UsageError, first_few, require_extra
-from curation.core.files import replacing, storable, write_text
-from curation.core.images import Pixels, decode, encode, is_image_name, read_bytes
+from curation.core.errors import DataError, UsageError, require_extra
+from curation.core.files import storable
+from curation.core.images import ImageFormat, Pixels, decode, encode, read_bytes
+from curation.core.outputs import OutputFolder, local_path
+from curation.core.vision.boxes import Boxes
 from curation.core.workers import Workers, cores, progress
 from curation.pipeline.drawing import annotate, hide_heads
+from curation.pipeline.inputs import find_inputs, is_picture
 from curation.pipeline.page import Pipeline
 from curation.pipeline.people import Person
+from curation.pipeline.recording import recording
+from curation.pipeline.results import PEOPLE, RECORDS, open_results
 from curation.pipeline.timings import Timings
 from curation.pipeline.tracking import Tracker
-from curation.pipeline.video import Frame, Video, recording
+from curation.pipeline.video import Frame, Video
 
-_VIDEO = re.compile(r"\.(mp4|m4v|mov|3gp|mkv|webm|avi|mpe?g|ts|m2?ts|flv|wmv|ogv)", re.IGNORECASE)
-_MOST_THREADS = 8  # each has a few frames in memory
-RECORDS = "predictions.jsonl"
-_WRITTEN = (
-    ".curate-predict"  # lists the annotated copies, so that a later run replaces nothing else
-)
-_UNSUPPORTED = (".avif", ".heic", ".heif")  # pictures that are named as unreadable, not passed over
+_MAX_THREADS = 8  # each has a few frames in memory
+_JPEG_QUALITY = 92
 
 
 @dataclass
 class Predicted:
+    """What `predict` did.
+
+    Attributes:
+        output: The folder with the results.
+        inputs: The number of pictures and videos.
+        frames: The number of frames, where a picture is one.
+        records: The number of lines in `predictions.jsonl`.
+        faults: What was wrong, by input. All that could be read has its records.
+        skipped: The files in the input folder that are neither a picture nor a video.
+        people: With tracking, the number of distinct people by age range and gender.
+        frames_a_second: The speed, from decoding to the annotated file.
+        milliseconds_a_frame: Where the time went.
+    """
+
     output: Path
     inputs: int = 0
     frames: int = 0
     records: int = 0
     faults: dict[str, str] = field(default_factory=dict)
-    """What was wrong, by input. All that could be read has its records."""
+    skipped: list[str] = field(default_factory=list)
     people: dict[str, dict[str, int]] | None = None
-    """With tracking: how many distinct people, by age range and gender."""
     frames_a_second: float = 0
     milliseconds_a_frame: dict[str, float] = field(default_factory=dict)
 
@@ -54,196 +65,182 @@ def predict(
     track: bool = False,
     blur: bool = False,
 ) -> Predicted:
-    """Run a pipeline on a picture, a video or a folder of them, and write the results into the folder `output`."""
-    input, output = Path(input), Path(output)
-    jobs = _jobs(input, output)
+    """Run a pipeline over files, and write `predictions.jsonl` and an annotated version of each.
+
+    Args:
+        input: A picture, a video, or a folder of them.
+        output: The folder for the results. Only earlier results are replaced in it.
+        pipeline: The models to run.
+        track: Follow people through each video, give each one estimate, and write `people.jsonl`.
+        blur: Hide heads in the annotated versions. It changes no record.
+    """
+    input = local_path(input)
+    output = local_path(output)
+    annotated, skipped = find_inputs(input, output)
+    folder = open_results(output)
+    folder.claim([RECORDS, *annotated.values()])
     if track:
-        if all(_is_picture(path) for path in jobs):
+        if all(map(is_picture, annotated)):
             raise UsageError(f"--track follows people through a video, and {input} holds none.")
         require_extra("track", "trackers")
-    pipeline.timings, in_networks = Timings(), pipeline.network_seconds
-    with replacing(output / RECORDS) as partial, partial.open("w", encoding="utf-8") as records:
-        run, started = (
-            _Run(pipeline, records, Predicted(output, len(jobs)), track, blur),
-            time.perf_counter(),
-        )
-        with progress("Predicting", len(jobs) if len(jobs) > 1 else 0, "file") as bar:
-            for path, annotated in jobs.items():
-                run.file(path, annotated)
-                bar.update()
-        done, seconds = run.done, time.perf_counter() - started
-        if not done.frames:
-            raise DataError(
-                "; ".join(f"{name}: {fault}" for name, fault in list(done.faults.items())[:5])
-            )
-    (output / "people.jsonl").unlink(missing_ok=True)
+        folder.claim([PEOPLE])
+
+    done = Predicted(output, len(annotated), skipped=[storable(str(path)) for path in skipped])
+    pipeline.timings = Timings()
+    earlier_network_seconds = pipeline.network_seconds
+    started = time.perf_counter()
+    with folder.file(RECORDS) as partial, partial.open("w", encoding="utf-8") as records:
+        job = _Job(pipeline, folder, records, done, track=track, blur=blur)
+        job.run(annotated)
+        seconds = time.perf_counter() - started
     if track:
-        write_text(
-            output / "people.jsonl", "".join(json.dumps(person) + "\n" for person in run.tracked)
-        )
-        done.people = _census(run.tracked, pipeline.ranges.labels)
+        with folder.file(PEOPLE) as partial:
+            partial.write_text("".join(map(_line, job.tracked)), encoding="utf-8")
+        done.people = _count_people(job.tracked, pipeline.ranges.labels)
+    else:
+        folder.remove([PEOPLE])
+
     done.frames_a_second = round(done.frames / seconds, 2)
-    done.milliseconds_a_frame = pipeline.timings.table(
-        pipeline.network_seconds - in_networks, done.frames
-    )
+    network_seconds = pipeline.network_seconds - earlier_network_seconds
+    done.milliseconds_a_frame = pipeline.timings.table(network_seconds, done.frames)
     return done
 
 
-def _jobs(input: Path, output: Path) -> dict[Path, Path]:
-    """Each input file, and where its annotated copy goes."""
-    if not input.exists():
-        raise UsageError(
-            f"{input} does not exist. Expected a picture, a video or a folder of them."
-        )
-    root, paths = (input, _media(input, output)) if input.is_dir() else (input.parent, [input])
-    if output.resolve() == root.resolve() or output.is_file():
-        raise UsageError(
-            f"{output} holds the input, or is a file. Give another folder, so that nothing is written over."
-        )
-    if not paths:
-        raise DataError(f"{input} holds no picture and no video.")
-    jobs, taken = {}, {path.resolve() for path in paths}
-    for path in paths:
-        suffixes = (".jpg", ".jpeg", ".png") if _is_picture(path) else (".mp4",)
-        target = output / path.relative_to(root)
-        target = target if target.suffix.lower() in suffixes else target.with_suffix(suffixes[0])
-        names = (
-            target.with_stem(f"{target.stem}-{number}") if number > 1 else target
-            for number in count(1)
-        )
-        jobs[path] = next(name for name in names if name.resolve() not in taken)
-        taken.add(jobs[path].resolve())
-    ours = (
-        set(json.loads((output / _WRITTEN).read_bytes())) if (output / _WRITTEN).exists() else set()
-    )
-    targets = {target.relative_to(output).as_posix() for target in jobs.values()}
-    if others := sorted(name for name in targets - ours if (output / name).exists()):
-        raise UsageError(
-            f"{output} already has {first_few(others)}, which predict did not write. Give another folder."
-        )
-    write_text(output / _WRITTEN, json.dumps(sorted(ours | targets)))
-    return jobs
+class _Found(NamedTuple):
+    """What the networks found in one frame."""
 
-
-def _is_picture(path: Path) -> bool:
-    return is_image_name(path.name) or path.suffix.lower() in _UNSUPPORTED
-
-
-def _media(folder: Path, output: Path) -> list[Path]:
-    earlier = output.resolve() if output.resolve().is_relative_to(folder.resolve()) else None
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if (_is_picture(path) or _VIDEO.fullmatch(path.suffix))
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-        and path.is_file()
-        and not (earlier and path.resolve().is_relative_to(earlier))
-    )
+    people: list[Person]
+    heads_to_hide: Boxes | None  # besides these people's; None if nothing is hidden
 
 
 @dataclass
-class _Run:
+class _Job:
+    """One call of `predict`, while it goes through its files."""
+
     pipeline: Pipeline
+    folder: OutputFolder
     records: IO[str]
     done: Predicted
     track: bool
     blur: bool
     tracked: list[dict[str, Any]] = field(default_factory=list)
 
-    def file(self, path: Path, annotated: Path) -> None:
-        name = storable(str(path))
-        try:
-            (self._picture if _is_picture(path) else self._video)(path, name, annotated)
-        except DataError as error:
-            self.done.faults[name] = str(error)
+    def run(self, annotated: dict[Path, str]) -> None:
+        shown_total = len(annotated) if len(annotated) > 1 else 0  # a total of 0 hides the bar
+        with progress("Predicting", shown_total, "file") as bar:
+            for path, name in annotated.items():
+                try:
+                    with self.folder.file(name) as partial:
+                        if is_picture(path):
+                            self._picture(path, partial)
+                        else:
+                            self._video(path, partial)
+                except DataError as error:
+                    self.done.faults[storable(str(path))] = str(error)
+                bar.update()
+        if not self.done.frames:
+            faults = [f"{name}: {fault}" for name, fault in self.done.faults.items()]
+            raise DataError("; ".join(faults[:5]))
 
-    def _picture(self, path: Path, name: str, annotated: Path) -> None:
+    def _picture(self, path: Path, annotated: Path) -> None:
         with self.pipeline.timings("codec"):
             try:
                 pixels = decode(read_bytes(path)).copy()
             except OSError as error:
                 raise DataError(f"it cannot be read ({error.strerror})") from error
-        self._note(
-            pixels, self.pipeline(pixels), {"input": name, "frame": 0, "time": None}, self.records
-        )
-        with self.pipeline.timings("codec"), replacing(annotated) as partial:
-            partial.write_bytes(
-                encode(pixels, "png" if annotated.suffix.lower() == ".png" else "jpeg", 92)
-            )
+        found = self._find(pixels, thorough=True)
+        with self.pipeline.timings("other"):
+            for person in found.people:
+                self._record({**_place(path, 0, None), **person.record()})
+            _draw(pixels, found)
+        with self.pipeline.timings("codec"):
+            format: ImageFormat = "png" if path.suffix.lower() == ".png" else "jpeg"
+            annotated.write_bytes(encode(pixels, format, _JPEG_QUALITY))
+        self.done.frames += 1
 
-    def _video(self, path: Path, name: str, annotated: Path) -> None:
-        video, timed = Video(path), self.pipeline.timings
-        tracker = (
-            Tracker(float(video.rate), self.pipeline.ranges, self.pipeline.min_score)
-            if self.track
-            else None
-        )
+    def _video(self, path: Path, annotated: Path) -> None:
+        video = Video(path)
+        tracker = None
+        if self.track:
+            tracker = Tracker(float(video.rate), self.pipeline.ranges, self.pipeline.min_score)
         # A track's estimate is known only at its end, so the records wait on disk until then.
         with tempfile.TemporaryFile("w+", encoding="utf-8", dir=self.done.output) as waiting:
-            with (
-                recording(annotated, video) as append,
-                progress(path.name, video.length, "frame") as bar,
-            ):
-                for number, (frame, people) in enumerate(self._analysed(video)):
-                    place = {
-                        "input": name,
-                        "frame": number,
-                        "time": round(float(frame.pts * video.time_base), 4),
-                    }
-                    self._note(frame.pixels, people, place, waiting, tracker)
-                    with timed("codec"):
-                        append(frame)
-                    bar.update()
+            self.done.frames += self._frames(path, video, tracker, annotated, waiting)
             waiting.seek(0)
-            self.records.writelines(
-                (json.dumps(tracker.final(json.loads(x))) + "\n" for x in waiting)
-                if tracker
-                else waiting
-            )
-        self.tracked += (
-            [{"input": name, **person} for person in tracker.people()] if tracker else []
-        )
+            for record in map(json.loads, waiting):
+                self._record(tracker.final(record) if tracker else record)
+        name = storable(str(path))
+        if tracker:
+            self.tracked += [{"input": name, **person} for person in tracker.people()]
         if video.fault:
-            raise DataError(video.fault)
+            self.done.faults[name] = video.fault
 
-    def _analysed(self, video: Video) -> Iterator[tuple[Frame, list[Person]]]:
-        """The frames in order with their people, found a frame to a core."""
-        frames, slots = iter(video), min(cores(), _MOST_THREADS)
+    def _frames(
+        self, path: Path, video: Video, tracker: Tracker | None, annotated: Path, waiting: IO[str]
+    ) -> int:
+        """Write a video's annotated frames and their records, and return the number of frames."""
+        number = 0
+        with (
+            recording(annotated, video) as recorder,
+            progress(storable(path.name), video.length, "frame") as bar,
+        ):
+            for frame, found in self._analysed(video):
+                with self.pipeline.timings("other"):
+                    if tracker:
+                        tracker.update(found.people, number, float(frame.time))
+                    place = _place(path, number, round(float(frame.time), 4))
+                    waiting.writelines(_line(place | person.record()) for person in found.people)
+                    _draw(frame.pixels, found)
+                with self.pipeline.timings("codec"):
+                    recorder.append(frame)
+                number += 1
+                bar.update()
+        return number
 
-        def decoded() -> Frame | None:
+    def _analysed(self, video: Video) -> Iterator[tuple[Frame, _Found]]:
+        """The frames in order, with what is in them. Each core works on a frame of its own."""
+        frames = iter(video)
+
+        def next_frame() -> Frame | None:
             with self.pipeline.timings("codec"):
                 return next(frames, None)
 
+        def analyse(frame: Frame) -> tuple[Frame, _Found]:
+            return frame, self._find(frame.pixels, thorough=False)
+
+        slots = min(cores(), _MAX_THREADS)
         with ThreadPoolExecutor(slots) as threads:
-            yield from Workers(threads, slots).map(
-                lambda x: (x, self.pipeline(x.pixels, self.blur)), iter(decoded, None)
-            )
+            yield from Workers(threads, slots).map(analyse, iter(next_frame, None))
 
-    def _note(
-        self,
-        pixels: Pixels,
-        people: list[Person],
-        place: dict[str, Any],
-        records: IO[str],
-        tracker: Tracker | None = None,
-    ) -> None:
-        """Record a frame's people, and draw them on it."""
-        with self.pipeline.timings("other"):
-            if tracker:
-                tracker.update(people, place["frame"])
-            records.writelines(json.dumps(place | person.record()) + "\n" for person in people)
-            if self.blur:
-                hide_heads(pixels, people)
-            annotate(pixels, people)
-        self.done.frames += 1
-        self.done.records += len(people)
+    def _find(self, pixels: Pixels, thorough: bool) -> _Found:
+        people = self.pipeline(pixels, thorough)
+        return _Found(people, self.pipeline.possible_heads(pixels) if self.blur else None)
+
+    def _record(self, record: dict[str, Any]) -> None:
+        self.records.write(_line(record))
+        self.done.records += 1
 
 
-def _census(people: Iterable[dict[str, Any]], ranges: list[str]) -> dict[str, dict[str, int]]:
-    tally = Counter(
+def _place(path: Path, frame: int, seconds: float | None) -> dict[str, Any]:
+    return {"input": storable(str(path)), "frame": frame, "time": seconds}
+
+
+def _line(record: dict[str, Any]) -> str:
+    return json.dumps(record) + "\n"
+
+
+def _draw(pixels: Pixels, found: _Found) -> None:
+    if found.heads_to_hide is not None:
+        hide_heads(pixels, found.people, found.heads_to_hide)
+    annotate(pixels, found.people)
+
+
+def _count_people(people: Iterable[dict[str, Any]], ranges: list[str]) -> dict[str, dict[str, int]]:
+    """The number of people by age range and gender."""
+    counts = Counter(
         (person["age_range"] or "unknown", person["gender"] or "unknown") for person in people
     )
     return {
-        label: {gender: tally[label, gender] for gender in ("female", "male", "unknown")}
+        label: {gender: counts[label, gender] for gender in ("female", "male", "unknown")}
         for label in [*ranges, "unknown"]
     }

@@ -1,141 +1,271 @@
-"""Reading and writing video a frame at a time, upright and with its own timestamps."""
+"""Reading a video a frame at a time, as a player would show it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import statistics
+from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from curation.core.errors import DataError
-from curation.core.files import replacing
 from curation.core.images import MAX_PIXELS, Pixels
-from curation.core.vision.framing import resize
+
+UNTAGGED = 2  # FFmpeg's code for a colour matrix, curve or set of primaries that is not stated
 
 # A playlist or a script can name other files and hosts; these containers cannot.
-_OPTIONS = {
-    "protocol_whitelist": "file",
-    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,h264,hevc",
-}
+_FORMATS = (
+    "asf,avi,dhav,dv,flv,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mpjpeg,mxf,nut,"
+    "obu,ogg,rm,wtv,yuv4mpegpipe"
+)
+_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
+# Before release 19, av refuses a file whose title is not UTF-8 unless it is told otherwise.
+_ANY_TITLE: dict[str, Any] = {}
+if int(av.__version__.split(".")[0]) < 19:
+    _ANY_TITLE["metadata_errors"] = "replace"
+
+_DEFAULT_RATE = Fraction(25)
+_MAX_STATED_RATE = 240  # a header that says more is giving its clock's rate
+_PACKETS_FOR_RATE = 32
+_MAX_FAILED_READS = 100  # in a row
+_HD = 720  # pixels high
 
 
 class Frame(NamedTuple):
     pixels: Pixels
-    pts: int  # in the video's time base
+    time: Fraction  # seconds from the start of the file; it always rises
+
+
+def holds_video(path: Path) -> bool:
+    """Whether this file is a video, whatever its name says."""
+    try:
+        with _open(path) as container:
+            return _picture_stream(container) is not None
+    except DataError:
+        return False
 
 
 class Video:
-    """Iterate over it for its frames. If it is damaged they end early, and `fault` says where."""
+    """Iterate over it for its frames. Damaged ones are left out, and `fault` then says where."""
 
     def __init__(self, path: Path) -> None:
-        try:
-            self._container = av.open(
-                f"file:{path.absolute()}", options=_OPTIONS, metadata_errors="replace"
-            )
-        except av.FFmpegError as error:
-            raise DataError(f"not a video that can be read ({error.strerror})") from error
-        streams = [stream for stream in self._container.streams.video if stream.codec_context]
-        if not streams or streams[0].width * streams[0].height > MAX_PIXELS:
-            self._container.close()
-            raise DataError(
-                f"its frames have more than {MAX_PIXELS:,} pixels"
-                if streams
-                else "it has no picture"
-            )
-        self._stream = streams[0]
-        self.rate = self._stream.average_rate or self._stream.guessed_rate or Fraction(25)
-        self.time_base = self._stream.time_base or 1 / self.rate
-        self.length = self._stream.frames or None
-        self.pixel_shape = self._stream.sample_aspect_ratio or Fraction(1)
+        self._path = path
         self.fault: str | None = None
+        self._first_damage: Fraction | None = None
+        self._early_end: str | None = None  # its cause
+        with _open(path) as container:
+            stream = _picture_stream(container)
+            if stream is None:
+                raise DataError("it has no picture")
+            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
+                raise DataError(f"its frames have more than {MAX_PIXELS:,} pixels")
+            self._index = stream.index
+            self.length = stream.frames or None
+            self.rate = _measured_rate(container, stream) or _stated_rate(stream)
+            self.time_base = _fraction(stream.time_base) or 1 / self.rate
+            self.primaries = stream.codec_context.color_primaries
+            self.transfer_curve = stream.codec_context.color_trc
+            self._pixel_shape = _fraction(stream.sample_aspect_ratio) or Fraction(1)
+            start = Fraction(container.start_time or 0, av.time_base)
+        self._clock = _Clock(start, self.rate, self.time_base)
 
     def __iter__(self) -> Iterator[Frame]:
-        step, done, packets, last, offset = (
-            max(round(1 / self.rate / self.time_base), 1),
-            0,
-            0,
-            None,
-            0,
-        )
-        reached = 0.0  # seconds, by any stream: the sound may outlast the picture
-        with self._container:
-            try:
-                for packet in self._container.demux():
-                    if packet.time_base and (stamp := packet.pts or packet.dts):
-                        reached = max(
-                            reached, float((stamp + (packet.duration or 0)) * packet.time_base)
-                        )
-                    packets += packet.stream is self._stream and packet.size > 0
-                    for frame in (
-                        self._stream.decode(packet) if packet.stream is self._stream else ()
-                    ):
-                        pts = (
-                            frame.pts + offset
-                            if frame.pts is not None
-                            else 0
-                            if last is None
-                            else last + step
-                        )
-                        if (
-                            last is not None and pts < last - 1 / self.time_base
-                        ):  # recordings joined end to end
-                            offset, pts = offset + last + step - pts, last + step
-                        last = pts if last is None or pts > last else last + 1
-                        yield Frame(self._upright(frame), last)
-                        done += 1
-                cause = self._shortfall(reached, packets)
-            except av.FFmpegError as error:
-                cause = error.strerror
-        if cause:
-            seconds = float((last or 0) * self.time_base)
+        screen = _Screen(self._pixel_shape)
+        frames = 0
+        with _open(self._path) as container:
+            for frame in self._decoded(container):
+                time = self._clock.time_of(frame.pts)
+                if frame.is_corrupt:
+                    self._note_damage()
+                yield Frame(screen.show(frame), time)
+                frames += 1
+        if self._early_end:
             self.fault = (
-                f"it is damaged, and stops after {done:,} frames, at {seconds:.1f} s ({cause})"
+                f"it is damaged, and stops after {frames:,} frames, "
+                f"at {float(self._clock.now):.1f} s ({self._early_end})"
+            )
+        elif self._first_damage is not None:
+            self.fault = (
+                f"it is damaged, first at about {float(self._first_damage):.1f} s; "
+                f"the {frames:,} frames that could be decoded were used"
             )
 
-    def _shortfall(self, reached: float, packets: int) -> str | None:
-        """FFmpeg takes the place where a file was cut off for its end, so the header's length is the only sign."""
-        promised = (self._container.duration or 0) / av.time_base
-        if (
-            self._container.format.name == "avi"
-        ):  # there the duration is worked out from the file's size
+    def _decoded(self, container: av.container.InputContainer) -> Iterator[av.VideoFrame]:
+        stream = cast(av.VideoStream, container.streams[self._index])
+        packets = 0
+        reached = 0.0  # seconds, by any stream: the sound may outlast the picture
+        for packet in self._packets(container):
+            stamp = packet.pts or packet.dts
+            if stamp and packet.time_base:
+                end = (stamp + (packet.duration or 0)) * float(packet.time_base)
+                reached = max(reached, end)
+            if packet.stream is stream and packet.size:
+                packets += 1
+                yield from self._decode(stream, packet)
+        yield from self._decode(stream, None)  # the frames that the decoder still holds
+        self._early_end = self._early_end or self._shortfall(container, reached, packets)
+
+    def _packets(self, container: av.container.InputContainer) -> Iterator[Any]:
+        failed_reads = 0
+        while True:
+            try:
+                for packet in container.demux():
+                    failed_reads = 0
+                    yield packet
+                return
+            except av.FFmpegError as error:
+                self._note_damage()
+                failed_reads += 1
+                if failed_reads == _MAX_FAILED_READS:
+                    self._early_end = error.strerror
+                    return
+
+    def _decode(self, stream: av.VideoStream, packet: Any) -> list[av.VideoFrame]:
+        try:
+            return stream.codec_context.decode(packet)
+        except av.FFmpegError:
+            self._note_damage()
+            return []
+
+    def _note_damage(self) -> None:
+        if self._first_damage is None:
+            self._first_damage = self._clock.now
+
+    def _shortfall(
+        self, container: av.container.InputContainer, reached: float, packets: int
+    ) -> str | None:
+        """FFmpeg takes the place where a file was cut off for its end. Only the header tells."""
+        promised = (container.duration or 0) / av.time_base
+        if container.format.name == "avi":  # its duration is worked out from the file's size
             promised = max(promised, float((self.length or 0) / self.rate))
-        if packets and (
-            packets == self.length or reached >= promised - max(1, float(3 / self.rate))
-        ):
+        tolerance = max(1, float(3 / self.rate))
+        if packets and (packets == self.length or reached >= promised - tolerance):
             return None
         return f"its header promises {promised:.1f} s"
 
-    def _upright(self, frame: av.VideoFrame) -> Pixels:
-        width = round(frame.width * self.pixel_shape)
-        pixels = np.rot90(
-            frame.to_ndarray(format="rgb24", width=width, height=frame.height),
-            round(frame.rotation / 90),
+
+class _Clock:
+    """Makes rising times of a file's timestamps, which may be missing, repeat or start again."""
+
+    def __init__(self, start: Fraction, rate: Fraction, time_base: Fraction) -> None:
+        self._time_base = time_base
+        self._step = max(round(1 / rate / time_base), 1)
+        self._offset = -round(start / time_base)
+        self._last: int | None = None  # like the two above, in units of the time base
+
+    @property
+    def now(self) -> Fraction:
+        return (self._last or 0) * self._time_base
+
+    def time_of(self, stamp: int | None) -> Fraction:
+        """The time of the next frame, which has this timestamp."""
+        if self._last is None:
+            self._last = 0 if stamp is None else max(stamp + self._offset, 0)
+        elif stamp is None:
+            self._last += self._step
+        else:
+            seconds_back = (self._last - stamp - self._offset) * self._time_base
+            if seconds_back > 1:  # recordings were joined end to end
+                self._offset = self._last + self._step - stamp
+            self._last = max(stamp + self._offset, self._last + 1)
+        return self.now
+
+
+class _Screen:
+    """Makes RGB of decoded frames, with square pixels, turned and mirrored as the file asks."""
+
+    def __init__(self, pixel_shape: Fraction) -> None:
+        self._pixel_shape = pixel_shape
+        self._reformatter = VideoReformatter()
+        self._rotation: int | None = None
+        self._matrix = np.identity(2)
+
+    def show(self, frame: av.VideoFrame) -> Pixels:
+        # Players take a video of 720 lines or more for BT.709, unless it says otherwise.
+        is_untagged_hd = frame.colorspace == UNTAGGED and frame.height >= _HD
+        rgb = self._reformatter.reformat(
+            frame,
+            width=round(frame.width * self._pixel_shape),
+            height=frame.height,
+            format="rgb24",
+            src_colorspace="ITU709" if is_untagged_hd else None,
+            src_color_range=frame.color_range,
         )
+        # Reading a frame's side data keeps the frame in memory for long, so it is seldom done.
+        if frame.rotation != self._rotation:
+            self._rotation = frame.rotation
+            self._matrix = _display_matrix(frame)
+        pixels = _displayed(cast(Pixels, rgb.to_ndarray()), self._matrix)
         return cast(Pixels, np.require(pixels, requirements=["C", "W"]))
 
 
-@contextmanager
-def recording(path: Path, like: Video) -> Iterator[Callable[[Frame], None]]:
-    """Yield a function that appends a frame to an H.264 file."""
-    with replacing(path) as partial, av.open(f"file:{partial.absolute()}", "w", "mp4") as container:
-        stream = container.add_stream("libx264", like.rate, {"preset": "ultrafast", "crf": "23"})
-        stream.time_base = stream.codec_context.time_base = like.time_base
-        size: list[int] = []
+def _display_matrix(frame: av.VideoFrame) -> Any:
+    """The matrix that takes a stored pixel's (x, y) to where it is shown."""
+    stored = frame.side_data.get("DISPLAYMATRIX")
+    if stored is None:
+        return np.identity(2)
+    return np.frombuffer(bytes(stored), np.int32).reshape(3, 3)[:2, :2].astype(float)
 
-        def append(frame: Frame) -> None:
-            if not size:
-                size.extend(frame.pixels.shape[:2])
-                stream.height, stream.width = size
-                stream.pix_fmt = (
-                    "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
-                )  # 4:2:0 needs even sides
-            picture = av.VideoFrame.from_ndarray(resize(frame.pixels, *size), "rgb24")
-            picture.pts, picture.time_base = frame.pts, like.time_base
-            container.mux(stream.encode(picture))
 
-        yield append
-        if not size:
-            raise DataError(like.fault or "it has no frames")
-        container.mux(stream.encode(None))
+def _displayed(pixels: Pixels, matrix: Any) -> Pixels:
+    """The picture after the quarter turns and mirrorings that come nearest to the matrix."""
+    if abs(matrix[0, 1]) > abs(matrix[0, 0]):
+        pixels = pixels.transpose(1, 0, 2)
+        matrix = matrix[::-1]
+    if matrix[0, 0] < 0:
+        pixels = pixels[:, ::-1]
+    if matrix[1, 1] < 0:
+        pixels = pixels[::-1]
+    return pixels
+
+
+def _open(path: Path) -> av.container.InputContainer:
+    try:
+        container = av.open(f"file:{path.absolute()}", "r", options=_OPTIONS, **_ANY_TITLE)
+    except av.FFmpegError as error:
+        raise DataError(f"not a video that can be read ({error.strerror})") from error
+    return cast(av.container.InputContainer, container)
+
+
+def _picture_stream(container: av.container.InputContainer) -> av.VideoStream | None:
+    """The first stream of pictures that can be decoded and is no cover art."""
+    for stream in container.streams.video:
+        is_cover = stream.disposition & av.stream.Disposition.attached_pic
+        if stream.codec_context and not is_cover:
+            return stream
+    return None
+
+
+def _measured_rate(
+    container: av.container.InputContainer, stream: av.VideoStream
+) -> Fraction | None:
+    """Frames a second, by the first timestamps. A browser's recording claims 1,000."""
+    stamps = set()
+    with suppress(av.FFmpegError):  # the reading of the frames reports it
+        for packet in islice(container.demux(stream), _PACKETS_FOR_RATE):
+            if packet.pts is not None:
+                stamps.add(packet.pts)
+    steps = [later - earlier for earlier, later in pairwise(sorted(stamps))]
+    time_base = _fraction(stream.time_base)
+    if not steps or not time_base:
+        return None
+    return 1 / (statistics.median_low(steps) * time_base)
+
+
+def _stated_rate(stream: av.VideoStream) -> Fraction:
+    for stated in (stream.guessed_rate, stream.average_rate):
+        rate = _fraction(stated)
+        if 0 < rate <= _MAX_STATED_RATE:
+            return rate
+    return _DEFAULT_RATE
+
+
+def _fraction(ratio: Any) -> Fraction:
+    """One of av's ratios, whose type depends on its release; 0 if the file does not state it."""
+    if not ratio or not ratio.denominator:
+        return Fraction(0)
+    return Fraction(ratio.numerator, ratio.denominator)

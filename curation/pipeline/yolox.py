@@ -1,24 +1,33 @@
 """YOLOX's input and output, which training and inference share."""
 
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from curation.core.errors import DataError
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Boxes, as_boxes, clip
+from curation.core.vision import boxes
+from curation.core.vision.boxes import (
+    Boxes,
+    best_of_overlapping,
+    boxes_at_cells,
+    clip,
+    grid_cells,
+    sizes,
+)
 from curation.core.vision.framing import resize
 from curation.pipeline.networks import Network
 
 CLASSES = ("person", "head")
-STRIDES = (8, 16, 32)
 PADDING = 114
+STRIDES = boxes.STRIDES
+cells = grid_cells
 _COCO_CLASSES = 80  # of which the first is person
+_FIRST_CLASS = 5  # an output row has a box, its objectness, and then a score for each class
 _MAX_OVERLAP = 0.5
+_MIN_SIDE = 2  # pixels of a box inside the picture
 
 
 class Detections(NamedTuple):
@@ -40,34 +49,15 @@ def as_input(canvases: Pixels) -> NDArray[np.float32]:
     return np.ascontiguousarray(canvases.transpose(0, 3, 1, 2)[:, ::-1], np.float32)
 
 
-@cache
-def cells(height: int, width: int) -> NDArray[np.float32]:
-    """The column, row and stride of each of the output's rows."""
-    grids = [
-        (x, y, stride)
-        for stride in STRIDES
-        for y in range(height // stride)
-        for x in range(width // stride)
-    ]
-    return np.array(grids, np.float32)
-
-
 def decode(
     output: NDArray[np.float32], size: tuple[int, int], label: int, min_score: float
 ) -> Detections:
     """One class's boxes in one picture's output, best first, in the canvas's pixels."""
-    scores = output[:, 4] * output[:, 5 + label]
-    rows, grid, scores = (
-        output[scores >= min_score],
-        cells(*size)[scores >= min_score],
-        scores[scores >= min_score],
-    )
-    sizes = np.exp(rows[:, 2:4].clip(max=10)) * grid[:, 2:]
-    corners = (rows[:, :2] + grid[:, :2]) * grid[:, 2:] - sizes / 2
-    kept = list(
-        cv2.dnn.NMSBoxes(np.hstack([corners, sizes]).tolist(), scores.tolist(), 0, _MAX_OVERLAP)
-    )
-    return Detections(as_boxes(np.hstack([corners, corners + sizes])[kept]), scores[kept])
+    scores = output[:, 4] * output[:, _FIRST_CLASS + label]
+    rows = np.flatnonzero(scores >= min_score)
+    xyxy = boxes_at_cells(output[rows], grid_cells(*size)[rows])
+    kept = best_of_overlapping(xyxy, scores[rows], _MAX_OVERLAP)
+    return Detections(xyxy[kept], scores[rows][kept])
 
 
 class Yolox(Network):
@@ -75,36 +65,42 @@ class Yolox(Network):
 
     def __init__(self, model: Path | str) -> None:
         super().__init__(model)
-        inputs, outputs = self.session.get_inputs(), self.session.get_outputs()
-        taken, given = inputs[0].shape, outputs[0].shape
-        fits = (
-            len(inputs) == 1
-            and inputs[0].type == "tensor(float)"
-            and len(taken) == 4
-            and taken[1] == 3
-        )
-        if fits and all(isinstance(side, int) for side in taken[2:]) and taken[0] in (1, "batch"):
-            self.size = (taken[2], taken[3])
-            given = list(self.run(np.zeros((1, *taken[1:]), np.float32))[0].shape)
-            self.network_seconds = 0
-            if given in (
-                [1, len(cells(*self.size)), 5 + classes]
-                for classes in (len(CLASSES), _COCO_CLASSES)
-            ):
-                self.finds_heads = given[2] == 5 + len(CLASSES)
-                return
-        raise DataError(
-            f"{self.path} is not a YOLOX detector. Expected an input such as [1, 3, 416, 416] and an output such as "
-            f"[1, 3549, 85] for COCO or [1, 3549, 7] for person and head; found {taken} and {given}."
-        )
+        if not self._takes_one_picture():
+            raise self._wrong_shape(self.session.get_outputs()[0].shape)
+        height, width = self.session.get_inputs()[0].shape[2:]
+        self.size = (height, width)
+        output_shape = list(self.run(np.zeros((1, 3, height, width), np.float32))[0].shape)
+        self.network_seconds = 0
+        rows = len(grid_cells(height, width))
+        self.finds_heads = output_shape == [1, rows, _FIRST_CLASS + len(CLASSES)]
+        if not self.finds_heads and output_shape != [1, rows, _FIRST_CLASS + _COCO_CLASSES]:
+            raise self._wrong_shape(output_shape)
 
     def __call__(self, pixels: Pixels, min_score: float) -> list[Detections]:
         """The people, and then the heads if this model finds them, clipped to the picture."""
         canvas, scale = letterbox(pixels, *self.size)
-        output, found = self.run(as_input(canvas[None]))[0][0], []
-        for label in range(1 + self.finds_heads):
+        output = self.run(as_input(canvas[None]))[0][0]
+        found = []
+        for label in range(len(CLASSES) if self.finds_heads else 1):
             xyxy, scores = decode(output, self.size, label, min_score)
             xyxy = clip(xyxy / scale, pixels.shape[1], pixels.shape[0])
-            visible = (xyxy[:, 2:] - xyxy[:, :2]).min(axis=1) >= 2
+            visible = sizes(xyxy).min(axis=1) >= _MIN_SIDE
             found.append(Detections(xyxy[visible], scores[visible]))
         return found
+
+    def _takes_one_picture(self) -> bool:
+        inputs = self.session.get_inputs()
+        if len(inputs) != 1 or inputs[0].type != "tensor(float)":
+            return False
+        match inputs[0].shape:
+            case [1 | "batch", 3, int(), int()]:
+                return True
+        return False
+
+    def _wrong_shape(self, output_shape: list[int]) -> DataError:
+        input_shapes = ", ".join(str(each.shape) for each in self.session.get_inputs())
+        return DataError(
+            f"{self.path} is not a YOLOX detector. Expected an input such as [1, 3, 416, 416], "
+            "and an output such as [1, 3549, 85] for COCO or [1, 3549, 7] for person and head; "
+            f"found {input_shapes} and {output_shape}."
+        )

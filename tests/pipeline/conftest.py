@@ -1,12 +1,14 @@
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from curation.core.downloads import YUNET
 from curation.core.formats.modelcard import ModelCard
-from curation.core.vision.faces import Face
-from curation.core.vision.framing import UTKFACE_LANDMARKS, Preprocessing
-from curation.pipeline import Pipeline, page
+from curation.core.vision.framing import Preprocessing
+from curation.pipeline import Pipeline
+from tests.pipeline.drawn import DrawnFaceNetwork
 
 
 def save_model(path, nodes, image, outputs, constants, metadata=None):
@@ -27,16 +29,12 @@ def detector(tmp_path):
 
     def detector(bodies=(), heads=(), columns=7):
         output = np.zeros((1, 3549, columns), np.float32)
-        for cell, (label, box) in enumerate(
-            [*((0, box) for box in bodies), *((1, box) for box in heads)]
-        ):
-            near, far = np.reshape(box, (2, 2))
-            output[0, cell, [0, 1, 2, 3, 4, 5 + label]] = (
-                *((near + far) / 16 - (cell, 0)),
-                *np.log((far - near) / 8),
-                1,
-                0.9,
-            )
+        labelled = [(0, box) for box in bodies] + [(1, box) for box in heads]
+        for cell, (label, box) in enumerate(labelled):
+            top_left, bottom_right = np.reshape(box, (2, 2)) / 8  # in cells of the finest grid
+            output[0, cell, :2] = (top_left + bottom_right) / 2 - (cell, 0)
+            output[0, cell, 2:4] = np.log(bottom_right - top_left)
+            output[0, cell, [4, 5 + label]] = (1, 0.9)
         nodes = [helper.make_node("Identity", ["boxes"], ["output"])]
         return save_model(
             tmp_path / "detector.onnx",
@@ -51,7 +49,7 @@ def detector(tmp_path):
 
 @pytest.fixture
 def estimator(tmp_path):
-    """A model whose age is its input's mean level over 4, and whose chance of female is that level over 255."""
+    """A model that divides its input's mean level by 4 for the age, and by 255 for female."""
 
     def estimator(kind, outputs=("age", "female")):
         nodes = [
@@ -70,32 +68,27 @@ def estimator(tmp_path):
 
 
 @pytest.fixture
-def pipeline(detector, estimator, tmp_path, monkeypatch):
-    """In place of YuNet, a face fills the middle half of every head. Right of x = 300 it is seen from the side."""
+def yunet(tmp_path, monkeypatch):
+    """The path of a face model that finds drawn faces. Only the network's session is replaced."""
+    path = tmp_path / "models" / YUNET.name
+    path.parent.mkdir()
+    path.touch()
+    real_session = onnxruntime.InferenceSession
 
-    class Faces:
-        network_seconds = 0
+    def session(model, *settings):
+        return DrawnFaceNetwork() if model == path else real_session(model, *settings)
 
-        def __init__(self, model): ...
+    monkeypatch.setattr(onnxruntime, "InferenceSession", session)
+    monkeypatch.setenv("CURATE_MODELS", str(path.parent))
+    return path
 
-        def in_heads(self, pixels, heads):
-            marks = (UTKFACE_LANDMARKS - 0.5) / 2
-            return [
-                Face(
-                    x,
-                    (x[:2] + x[2:]) / 2 + marks * (x[2:] - x[:2]) * (0.3 if x[0] > 300 else 1, 1),
-                    0.9,
-                )
-                for x in heads
-            ]
 
-    monkeypatch.setattr(page, "FaceFinder", Faces)
-    monkeypatch.setattr(page, "model_path", lambda *_: tmp_path)
+@pytest.fixture
+def pipeline(detector, estimator, yunet):
+    """With `coco`, its detector finds no heads, as the makers' does not."""
 
-    def pipeline(bodies=(), heads=(), **options):
-        return Pipeline(
-            detector(bodies, heads),
-            **{"head": estimator("face"), "body": estimator("body", ["female"]), **options},
-        )
+    def pipeline(bodies=(), heads=(), coco=False, **options):
+        models = {"head": estimator("face"), "body": estimator("body", ["female"])}
+        return Pipeline(detector(bodies, heads, 85 if coco else 7), **models | options)
 
     return pipeline

@@ -1,92 +1,17 @@
 import json
-from fractions import Fraction
 from pathlib import Path
 
-import av
 import numpy as np
 import pytest
 
-from curation.core.ages import AgeRanges
 from curation.core.errors import DataError, UsageError
 from curation.core.images import decode
 from curation.demo.writing import save
-from curation.pipeline import Person, predict
-from curation.pipeline.tracking import Tracker
+from curation.pipeline import predict
+from tests.pipeline.drawn import blank, film, noise, records, watch, with_face
 
-BODY, HEAD = (20, 20, 120, 200), (40, 20, 100, 80)
-
-
-def noise(height=208, width=416, seed=0):
-    return np.random.default_rng(seed).integers(256, size=(height, width, 3), dtype=np.uint8)
-
-
-def film(name, frames, times=None, rotation=0, **options):
-    with av.open(name, "w", options=options) as container:
-        stream = container.add_stream("libx264", 10, {"preset": "ultrafast"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.codec_context.time_base = Fraction(1, 1000)
-        if rotation:
-            stream.set_display_rotation(rotation)
-        for number, pixels in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
-            frame.pts, frame.time_base = times[number] if times else 100 * number, Fraction(1, 1000)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
-    return name
-
-
-def watch(path):
-    with av.open(path) as container:
-        return [
-            (frame.time, frame.to_ndarray(format="rgb24")) for frame in container.decode(video=0)
-        ]
-
-
-def records(name="predictions"):
-    return [json.loads(line) for line in Path(f"out/{name}.jsonl").read_text().splitlines()]
-
-
-def test_a_video_keeps_its_timestamps_and_gets_a_record_a_person_a_frame(here, pipeline):
-    predict(
-        film("in.mkv", [noise()] * 4, times=[0, 100, 500, 540]), "out", pipeline([BODY], [HEAD])
-    )
-    assert [(x["input"], x["frame"], x["time"]) for x in records()] == [
-        ("in.mkv", n, t) for n, t in enumerate((0, 0.1, 0.5, 0.54))
-    ]
-    assert {
-        "body_xyxy",
-        "head_xyxy",
-        "age",
-        "age_range",
-        "gender",
-        "gender_score",
-        "track",
-    } <= records()[0].keys()
-    assert [time for time, _ in watch("out/in.mp4")] == pytest.approx([0, 0.1, 0.5, 0.54])
-
-
-def test_a_phone_video_is_read_upright(here, pipeline):
-    stored = np.zeros((64, 128, 3), np.uint8)
-    stored[:, :64] = 255
-    predict(
-        film("in.mp4", [stored] * 2, rotation=-90), "out", pipeline()
-    )  # a quarter turn clockwise
-    shown = watch("out/in.mp4")[0][1]
-    assert shown.shape == (128, 64, 3)
-    assert shown[:60].mean() > 240 > 15 > shown[68:].mean()
-
-
-@pytest.mark.parametrize(
-    ("name", "options"), [("in.mp4", {"movflags": "faststart"}), ("in.mkv", {})]
-)
-def test_a_damaged_video_keeps_the_frames_so_far_and_says_where_it_stopped(
-    here, pipeline, name, options
-):
-    path = Path(film(name, [noise(seed=seed) for seed in range(40)], **options))
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    done = predict(path, "out", pipeline([BODY]))
-    assert 5 < done.frames == len(records()) == len(watch("out/in.mp4")) < 30
-    assert f"stops after {done.frames} frames" in done.faults[name]
+BODY = (20, 20, 120, 200)
+HEAD = (40, 20, 100, 80)
 
 
 def test_one_bad_picture_does_not_stop_a_folder(here, detector, curate):
@@ -100,12 +25,17 @@ def test_one_bad_picture_does_not_stop_a_folder(here, detector, curate):
     assert "in/b.jpg: not a picture" in result.stderr
     assert "3 records of people in 3 frames" in result.stdout
     assert "filter and cut" in result.stdout
-    assert {path.name for path in Path("in/out").rglob("[!.]*.*")} == {
-        "a.jpg",
-        "a-2.jpg",
-        "c.png",
-        "predictions.jsonl",
-    }
+    written = {path.name for path in Path("in/out").rglob("[!.]*.*")}
+    assert written == {"a.jpg", "a-2.jpg", "c.png", "predictions.jsonl"}
+
+
+def test_a_linked_folder_is_read_once(here, pipeline):
+    save(Path("card/a.jpg"), noise())
+    Path("in").mkdir()
+    Path("in/card").symlink_to("../card")
+    Path("in/loop").symlink_to(".")
+    predict("in", "out", pipeline([BODY]))
+    assert [record["input"] for record in records()] == ["in/card/a.jpg"]
 
 
 def test_the_input_is_never_written_over_and_earlier_results_outlive_a_failure(here, pipeline):
@@ -119,50 +49,70 @@ def test_the_input_is_never_written_over_and_earlier_results_outlive_a_failure(h
     assert len(records()) == 1
 
 
-def test_tracking_gives_each_person_one_estimate_and_counts_them(here, pipeline):
-    frames = [np.full((208, 416, 3), level, np.uint8) for level in (180, 220) * 6]
-    done = predict(
-        film("in.mp4", frames), "out", pipeline([BODY, (300, 20, 400, 200)], [HEAD]), track=True
-    )
-    estimates = {(x["track"], x["age"], x["gender"]) for x in records() if x["track"]}
-    assert estimates == {(x["track"], x["age"], x["gender"]) for x in records("people")}
-    assert [x["age"] for x in records("people")] == [pytest.approx(50, abs=1), None]
-    assert (done.people["18+"]["female"], done.people["unknown"]["female"]) == (1, 1)
+def test_an_earlier_result_that_is_now_the_input_is_not_written_over(here, pipeline):
+    predict(save(Path("a.jpg"), noise()), "out", pipeline([BODY]))
+    earlier = Path("out/a.jpg").read_bytes()
+    Path("in").mkdir()
+    Path("in/a.jpg").symlink_to("../out/a.jpg")
+    predict("in", "out", pipeline([BODY]), blur=True)
+    assert Path("out/a.jpg").read_bytes() == earlier
+    assert Path("out/a-2.jpg").exists()
+
+
+@pytest.mark.parametrize("name", ["in.mp4", "predictions.jsonl", "people.jsonl"])
+def test_a_file_that_predict_did_not_write_is_never_replaced(here, pipeline, name):
+    Path("out").mkdir()
+    Path("out", name).write_text("mine")
+    with pytest.raises(UsageError, match=f"did not write out/{name}"):
+        predict(film("in.mp4", [blank()]), "out", pipeline(), track=True)
+    assert {path.name: path.read_text() for path in Path("out").iterdir()} == {name: "mine"}
+
+
+def test_without_tracking_only_predicts_own_list_of_people_goes(here, pipeline):
+    predict(film("in.mp4", [blank()]), "out", pipeline(), track=True)
+    predict("in.mp4", "out", pipeline())
+    assert not Path("out/people.jsonl").exists()
+    Path("out/people.jsonl").write_text("mine")
+    predict("in.mp4", "out", pipeline())
+    assert Path("out/people.jsonl").read_text() == "mine"
+
+
+def test_the_output_of_release_0_1_is_replaced_but_not_once_it_is_edited(here, pipeline):
+    save(Path("out/a.jpg"), noise())
+    Path("out/.curate-predict").write_text('["a.jpg"]')
+    for name in ("predictions", "people"):
+        old = {"input": "old.jpg", "track": None, "age_range": None}
+        Path(f"out/{name}.jsonl").write_text(json.dumps(old) + "\n")
+    predict(save(Path("a.jpg"), noise()), "out", pipeline([BODY]))
+    assert [record["input"] for record in records()] == ["a.jpg"]
+    assert not Path("out/people.jsonl").exists()
+    save(Path("out/a.jpg"), blank())
+    with pytest.raises(UsageError, match=r"did not write out/a\.jpg"):
+        predict("a.jpg", "out", pipeline())
+
+
+def test_a_url_is_no_folder(here, detector, curate):
+    save(Path("a.jpg"), noise())
+    result = curate("predict", "a.jpg", "-o", "s3://bucket/x", "--detector", detector(), status=2)
+    assert "is a URL" in result.stderr
+    assert [path.name for path in Path().iterdir()] == ["a.jpg"]
 
 
 def test_blur_hides_heads_even_of_a_body_whose_head_was_not_found(here, pipeline):
-    predict(
-        save(Path("a.png"), noise()),
-        "out",
-        pipeline([BODY, (300, 20, 400, 200)], [HEAD]),
-        blur=True,
-    )
+    models = pipeline([BODY, (300, 20, 400, 200)], [HEAD])
+    predict(save(Path("a.png"), noise()), "out", models, blur=True)
     shown = decode(Path("out/a.png").read_bytes())
-    assert max(shown[30:75, 45:95].std(), shown[30:65, 305:395].std()) < 15
+    assert shown[30:75, 45:95].std() < 15
+    assert shown[30:65, 305:395].std() < 15
     assert np.array_equal(shown[100:190, 30:110], noise()[100:190, 30:110])
 
 
-def test_a_picture_that_predict_did_not_write_is_never_replaced(here, pipeline):
-    mine = save(Path("photos/a.jpg"), noise(seed=1)).read_bytes()
-    with pytest.raises(UsageError, match=r"already has a\.jpg"):
-        predict(save(Path("photos/new/a.jpg"), noise()), "photos", pipeline())
-    assert Path("photos/a.jpg").read_bytes() == mine
-
-
-def test_a_video_trimmed_without_recoding_is_not_damaged(here, pipeline):
-    done = predict(film("in.mp4", [noise()] * 50, times=range(-3000, 2000, 100)), "out", pipeline())
-    assert (done.frames, done.faults) == (20, {})
-
-
-def test_recordings_joined_end_to_end_keep_their_pace(here, pipeline):
-    Path("in.ts").write_bytes(Path(film("part.ts", [noise(64, 64)] * 20)).read_bytes() * 2)
-    predict("in.ts", "out", pipeline())
-    assert np.diff([time for time, _ in watch("out/in.mp4")]) == pytest.approx([0.1] * 39)
-
-
-def test_a_faint_person_whose_body_is_missed_for_a_while_is_counted_once():
-    tracker = Tracker(10, AgeRanges.parse(), min_score=0.35)
-    for frame in range(40):
-        body = {} if 10 <= frame < 25 else {"body_xyxy": BODY, "body_score": 0.4}
-        tracker.update([Person(head_xyxy=HEAD, head_score=0.4, **body)], frame)
-    assert [person["frames"] for person in tracker.people()] == [39]
+def test_blur_hides_faces_too_small_for_a_record_and_changes_no_record(here, pipeline):
+    film("in.mp4", [with_face(with_face(blank(720, 1280), 300, 300, 200), 900, 100, 16)] * 2)
+    predict("in.mp4", "out", pipeline(coco=True))
+    without_blur = records()
+    assert watch("out/in.mp4")[0][1][104, 900, 0] > 200
+    predict("in.mp4", "out", pipeline(coco=True), blur=True)
+    assert records() == without_blur and len(without_blur) == 2
+    small_face = watch("out/in.mp4")[0][1][92:108, 892:908].astype(int)
+    assert np.abs(small_face - with_face(blank(16, 16), 8, 8, 16)).mean() > 30

@@ -1,0 +1,94 @@
+"""The files that `predict` reads, and the names of their annotated versions."""
+
+import os
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from curation.core.errors import DataError, UsageError, first_few
+from curation.core.images import is_image_name
+from curation.pipeline.video import holds_video
+
+# A file with one of these endings that cannot be read is a fault. One with any other ending counts
+# as a video only if it opens as one.
+_VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".flv", ".wmv", ".asf", ".ogv"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".mxf", ".dav"),
+    *(".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"),
+)
+_LITTER = ("__macosx", "thumbs.db", "desktop.ini")
+
+
+class Inputs(NamedTuple):
+    annotated: dict[Path, str]
+    """Each picture and video, with the name of its annotated version in the output folder."""
+    skipped: list[Path]
+    """The folder's other files."""
+
+
+def is_picture(path: Path) -> bool:
+    return is_image_name(path.name)
+
+
+def find_inputs(input: Path, output: Path) -> Inputs:
+    """What to read for a picture, a video or a folder of them."""
+    if not input.exists():
+        raise UsageError(f"{input} does not exist. Expected a picture, a video or a folder.")
+    root = input if input.is_dir() else input.parent
+    if output.resolve() == root.resolve():
+        raise UsageError(f"{output} holds the input. Give another folder for the results.")
+    if not input.is_dir():
+        return Inputs(_annotated_names([input], root, output), [])
+    media: list[Path] = []
+    skipped: list[Path] = []
+    for path in _files(input, left_out={output.resolve()}):
+        if _is_media(path):
+            media.append(path)
+        else:
+            skipped.append(path)
+    if not media:
+        others = f", only {first_few(path.name for path in skipped)}" if skipped else ""
+        raise DataError(f"{input} holds no picture and no video{others}.")
+    return Inputs(_annotated_names(media, root, output), skipped)
+
+
+def _files(folder: Path, left_out: set[Path]) -> Iterator[Path]:
+    """The visible files at any depth, in order. Links are followed, and no folder comes twice."""
+    left_out.add(folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name.lower() in _LITTER:
+            continue
+        if not path.is_dir() or not os.access(path, os.R_OK | os.X_OK):
+            yield path
+        elif path.resolve() not in left_out:
+            yield from _files(path, left_out)
+
+
+def _is_media(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    return is_picture(path) or path.suffix.lower() in _VIDEO_SUFFIXES or holds_video(path)
+
+
+def _annotated_names(paths: list[Path], root: Path, output: Path) -> dict[Path, str]:
+    """Each file's own name, with a number added where that would replace an input or a result."""
+    taken = {_identity(path) for path in paths}
+    names = {}
+    for path in paths:
+        suffixes = (".jpg", ".jpeg", ".png") if is_picture(path) else (".mp4",)
+        wanted = path.relative_to(root)
+        if wanted.suffix.lower() not in suffixes:
+            wanted = wanted.with_suffix(suffixes[0])
+        name = wanted
+        numbers = count(2)
+        while _identity(output / name) in taken:
+            name = wanted.with_stem(f"{wanted.stem}-{next(numbers)}")
+        taken.add(_identity(output / name))
+        names[path] = name.as_posix()
+    return names
+
+
+def _identity(path: Path) -> str:
+    """The same for two names of one file, also on a disk that ignores case."""
+    return str(path.resolve()).casefold()

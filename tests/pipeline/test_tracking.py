@@ -1,0 +1,49 @@
+import pytest
+
+from curation.core.ages import AgeRanges
+from curation.pipeline import Person, predict
+from curation.pipeline.tracking import Tracker
+from tests.pipeline.drawn import blank, film, records, with_face
+
+BODY = (20, 20, 120, 200)
+HEAD = (40, 20, 100, 80)
+
+
+def test_tracking_gives_each_person_one_estimate_and_counts_them(here, pipeline):
+    frames = [with_face(blank(208, 416, level), 70, 50, 40) for level in (60, 160) * 6]
+    models = pipeline([BODY, (300, 20, 400, 200)], [HEAD])
+    predict(film("in.mp4", frames), "out", models)
+    ages = [record["age"] for record in records()[2:] if record["age"]]
+    assert max(ages) - min(ages) > 3
+
+    done = predict("in.mp4", "out", models, track=True)
+    tracked = [record for record in records() if record["track"]]
+    estimates = {(record["track"], record["age"], record["gender"]) for record in tracked}
+    people = records("people")
+    assert estimates == {(person["track"], person["age"], person["gender"]) for person in people}
+    assert [person["age"] for person in people] == [pytest.approx(sum(ages) / 11, abs=0.1), None]
+    assert (done.people["18+"]["male"], sum(done.people["unknown"].values())) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("times", "people"),
+    [
+        ([100 * frame + frame % 3 for frame in range(10)], 1),
+        ([*range(0, 800, 100), *range(600_000, 600_800, 100)], 2),
+        (range(0, 20_000, 5000), 1),
+        (range(0, 100, 10), 0),
+    ],
+    ids=["a browser's recording", "two visits", "a time-lapse", "a flicker"],
+)
+def test_tracking_goes_by_timestamps_and_not_by_the_stated_rate(here, pipeline, times, people):
+    path = film("in.webm", [blank(104, 208)] * len(times), times, "libvpx", 1000, live="1")
+    predict(path, "out", pipeline([BODY]), track=True)
+    assert len(records("people")) == people
+
+
+def test_a_faint_person_whose_body_is_missed_for_a_while_is_counted_once():
+    tracker = Tracker(10, AgeRanges.parse(), min_score=0.35)
+    for frame in range(40):
+        body = {} if 10 <= frame < 25 else {"body_xyxy": BODY, "body_score": 0.4}
+        tracker.update([Person(head_xyxy=HEAD, head_score=0.4, **body)], frame, frame / 10)
+    assert [person["frames"] for person in tracker.people()] == [39]
