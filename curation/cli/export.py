@@ -11,19 +11,21 @@ from curation.cli.text import listed
 
 
 @command("export")
-@click.argument("format", type=click.Choice(["coco", "yolo", "csv"], case_sensitive=False))
+@click.argument(
+    "format", type=click.Choice(["coco", "yolo", "csv", "shards"], case_sensitive=False)
+)
 @options.name
 @click.option(
     "--output",
     "-o",
     metavar="PATH",
     required=True,
-    help="A folder for coco and yolo, a file for csv.",
+    help="A folder for coco and yolo, a file for csv, a URL such as s3://bucket/path for shards.",
 )
 @options.body_box
 @click.option("--all", "all_rows", is_flag=True, help="Put the excluded rows in the csv too.")
 def export(folder: Path, **given: Any) -> Summary:
-    """Write scenes as COCO or YOLO, or any manifest as a table."""
+    """Write scenes as COCO or YOLO, any manifest as a table, or its shards to a bucket."""
     from curation import workflow
 
     done = workflow.export(workspace=folder, **given)

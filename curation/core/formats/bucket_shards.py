@@ -31,11 +31,8 @@ RECEIPT = ".curate-upload.json"
 @dataclass(frozen=True)
 class Uploaded:
     url: str
-    sent: int
-    """Shards; `kept` were there already, and `removed` were of an earlier upload."""
-    kept: int
-    removed: int
-    bytes_sent: int
+    counts: dict[str, int]
+    """The shards that were sent, those that were there already, and an earlier upload's."""
 
 
 def upload(shards: Shards, bucket: Bucket) -> Uploaded:
@@ -69,13 +66,12 @@ def upload(shards: Shards, bucket: Bucket) -> Uploaded:
         bucket.delete(name)
     arrived = {name: each.version for name, each in bucket.listing().items() if name in paths}
     _write_receipt(bucket, wanted, arrived)
-    return Uploaded(
-        url=bucket.url,
-        sent=len(missing),
-        kept=len(paths) - len(missing),
-        removed=len(earlier),
-        bytes_sent=sum(sizes[name] for name in missing),
-    )
+    counts = {
+        "sent": len(missing),
+        "already there": len(paths) - len(missing),
+        "removed": len(earlier),
+    }
+    return Uploaded(bucket.url, counts)
 
 
 def open_in_bucket(url: str) -> Shards:

@@ -9,6 +9,7 @@ from curation.core.outputs import OutputFolder, claim_file, local_path, output_f
 from curation.steps import export as step
 from curation.steps.frames import USED
 from curation.steps.scenes import BodyBox
+from curation.workflow.commands.upload import upload_shards
 from curation.workflow.stages.validate import require_passed
 from curation.workflow.walker import Walker, current
 from curation.workflow.workspace import Where, Workspace, exclusive
@@ -19,14 +20,14 @@ _FORMAT_1_LIST = ".curate-export"  # what an export wrote, from before there wer
 @dataclass(frozen=True)
 class Exported:
     format: str
-    output: Path
+    output: Path | str
     counts: dict[str, int]
     limits: list[str] = field(default_factory=list)
     """What the scenes hold and the format cannot express."""
 
 
 def export(
-    format: Literal["coco", "yolo", "csv"],
+    format: Literal["coco", "yolo", "csv", "shards"],
     name: str | None = None,
     *,
     output: Path | str,
@@ -34,17 +35,22 @@ def export(
     body_box: BodyBox = "full",
     all_rows: bool = False,
 ) -> Exported:
-    """Write scenes as a COCO or YOLO folder, or any manifest as a table.
+    """Write scenes as a COCO or YOLO folder, any manifest as a table, or its shards to a bucket.
 
     Args:
-        format: `coco`, `yolo` or `csv`.
+        format: `coco`, `yolo`, `csv` or `shards`.
         name: A pool or a balanced manifest. It may be left out where there is only one.
-        output: A folder for `coco` and `yolo`, a file for `csv`.
+        output: A folder for `coco` and `yolo`, a file for `csv`, a URL for `shards`.
         body_box: Which box of a scene's person to write.
         all_rows: Put the excluded rows in the table too.
     """
+    if format == "shards":
+        uploaded = upload_shards(name, output, workspace=workspace)
+        return Exported(format, uploaded.url, uploaded.counts)
     if format not in ("coco", "yolo", "csv") or body_box not in ("full", "visible"):
-        raise UsageError("Expected the format coco, yolo or csv, and the body box full or visible.")
+        raise UsageError(
+            "Expected the format coco, yolo, csv or shards, and the body box full or visible."
+        )
     path = local_path(output)
     with exclusive(workspace) as space:
         name = space.resolve(name)
