@@ -34,18 +34,19 @@ def write_embedder(folder):
 def write_blind_detector(folder):
     """A network with YuNet's outputs, which never finds a face."""
     nodes = []
-    weights = []
+    constants = []
     outputs = []
     for output, channels in (("cls", 1), ("obj", 1), ("bbox", 4), ("kps", 10)):
         zeros = np.zeros((channels, 3, 1, 1), np.float32)
+        constants.append(numpy_helper.from_array(zeros, f"{output} weights"))
+        constants.append(numpy_helper.from_array(np.array([1, -1, channels]), f"{output} shape"))
         for stride in (8, 16, 32):
             name = f"{output}_{stride}"
-            weights.append(numpy_helper.from_array(zeros, f"{name}_weights"))
-            inputs = ["input", f"{name}_weights"]
-            options = {"strides": [stride, stride], "kernel_shape": [1, 1]}
-            nodes.append(helper.make_node("Conv", inputs, [name], **options))
+            inputs = ["input", f"{output} weights"]
+            nodes.append(helper.make_node("Conv", inputs, [f"{name} map"], strides=[stride] * 2))
+            nodes.append(helper.make_node("Reshape", [f"{name} map", f"{output} shape"], [name]))
             outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
     picture = helper.make_tensor_value_info("input", TensorProto.FLOAT, [1, 3, "height", "width"])
-    graph = helper.make_graph(nodes, "blind", [picture], outputs, weights)
+    graph = helper.make_graph(nodes, "blind", [picture], outputs, constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=9)
     onnx.save(model, folder / YUNET.name)

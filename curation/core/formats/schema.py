@@ -108,10 +108,10 @@ PAIRS = pa.schema(
         _column(
             "match",
             pa.string(),
-            "exact (the same bytes), copy (the same photo) or similar (a near shot)",
+            "exact (the same bytes), copy (one photo), similar (a near shot) or person (one face)",
         ),
         _column(
-            "score", pa.float64(), "the correlation of fine detail after alignment; 1 for exact"
+            "score", pa.float64(), "the correlation of fine detail, or the cosine of two faces"
         ),
     ]
 )

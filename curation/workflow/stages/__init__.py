@@ -7,11 +7,12 @@ all walk this table, so a stage that is added to it needs no other change.
 from typing import Any
 
 from curation.workflow.stage import Stage
-from curation.workflow.stages import balance, dedupe, ingest, shard, split, validate
+from curation.workflow.stages import balance, dedupe, ingest, people, shard, split, validate
 
 STAGES: list[Stage[Any]] = [
     ingest.STAGE,
     dedupe.STAGE,
+    people.STAGE,
     split.STAGE,
     balance.STAGE,
     validate.STAGE,

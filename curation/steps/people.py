@@ -1,0 +1,185 @@
+"""Linking the faces of one person. Links make groups; they exclude nothing and name nobody.
+
+A plain threshold on the cosine would chain all babies into one group, since they look alike to the
+network. So a link must also stand out from the crowd around its faces, and must join two groups
+that resemble each other on the whole.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from curation.core.vision.embeddings import NORM, Embeddings
+from curation.core.vision.search import Floats, Rows, nearest
+from curation.steps.frames import PAIR_TYPES
+
+VERSION = 1
+
+MIN_COSINE = 0.5
+CHILD_COSINES = {4: 0.75, 12: 0.62}  # in place of `MIN_COSINE`, up to these ages
+CROWD = 24  # a face's crowd is as close to it as this many-th other group
+MARGIN = 0.2  # by which a link's cosine must be above that of the crowd
+STRONG_COSINE = 0.7  # from here on, `STRONG_MARGIN` is enough
+STRONG_MARGIN = 0.12
+SURE_COSINE = 0.85  # from here on, nothing else is asked
+MIN_MEAN_COSINE = 0.4  # between all the faces of two groups that a link joins
+NEIGHBOURS = 64
+SCAN = 24_576
+MAX_ROUNDS = 8
+
+
+class Links(NamedTuple):
+    a: Rows
+    b: Rows
+    cosines: Floats
+
+    def where(self, chosen: NDArray[np.bool_] | Rows) -> "Links":
+        return Links(*(column[chosen] for column in self))
+
+
+def link(rows: pl.DataFrame, vectors: Embeddings) -> pl.DataFrame:
+    """The fewest pairs of samples that connect each person's faces.
+
+    Args:
+        rows: Framed faces with `sample_id`, `source`, `sha256`, `age_max` and `identity`. Rows of
+            one source that have different identities are known to be different people.
+        vectors: Their embeddings.
+    """
+    # The same picture twice would only take up its neighbours' places. Dedupe links the two.
+    as_bytes = np.ascontiguousarray(vectors).view(f"V{vectors.shape[1]}")[:, 0]
+    distinct = np.sort(np.unique(as_bytes, return_index=True)[1])
+    rows = rows[distinct]
+    vectors = vectors[distinct]
+    if len(rows) < 2:
+        return pl.DataFrame(schema=PAIR_TYPES)
+
+    links = _links(rows, vectors)
+    ids = rows["sample_id"]
+    pairs = pl.DataFrame({"a": ids.gather(links.a), "b": ids.gather(links.b)})
+    return pairs.select(
+        sample_a=pl.min_horizontal("a", "b"),
+        sample_b=pl.max_horizontal("a", "b"),
+        match=pl.lit("person"),
+        score=pl.Series(links.cosines.astype(float).clip(max=1).round(3)),
+    ).sort("sample_a", "sample_b")
+
+
+def _links(rows: pl.DataFrame, vectors: Embeddings) -> Links:
+    """Take links in rounds. A person's many photos count once in a crowd after they have joined."""
+    groups = _Groups(vectors)
+    everyone = np.arange(len(rows))
+    group = everyone
+    neighbours, cosines = _search(everyone, vectors, group, group)
+    taken = []
+    for _ in range(MAX_ROUNDS):
+        links = _candidates(rows, group, neighbours, cosines)
+        faces = np.union1d(links.a, links.b)
+        crowds = np.zeros(len(rows), np.float32)
+        crowds[faces] = _crowds(faces, group, neighbours, cosines, vectors)
+        margins = links.cosines - (crowds[links.a] + crowds[links.b]) / 2
+        needed = np.where(links.cosines >= STRONG_COSINE, STRONG_MARGIN, MARGIN)
+        links = links.where((margins >= needed) | (links.cosines >= SURE_COSINE))
+        joined = np.fromiter(map(groups.join, *(column.tolist() for column in links)), bool)
+        taken.append(links.where(joined))
+        if not joined.any():
+            break
+        group = groups.numbers()
+        # The frames of one visit are each other's nearest, and would hide the person's next visit.
+        shut_in = np.flatnonzero((group[neighbours] == group[:, None]).mean(axis=1) > 0.9)
+        shut_in = shut_in[cosines[shut_in, -1] >= MIN_COSINE]
+        if len(shut_in):
+            neighbours[shut_in], cosines[shut_in] = _search(shut_in, vectors, group[shut_in], group)
+    return Links(*map(np.concatenate, zip(*taken, strict=True)))
+
+
+def _candidates(rows: pl.DataFrame, group: Rows, neighbours: Rows, cosines: Floats) -> Links:
+    """The neighbours in other groups that may be one person, closest first."""
+    least = np.full(len(rows), MIN_COSINE)
+    ages = rows["age_max"].to_numpy()
+    for age, cosine in sorted(CHILD_COSINES.items(), reverse=True):
+        least[ages <= age] = cosine
+    a, places = np.nonzero((cosines >= least[:, None]) & (group[neighbours] != group[:, None]))
+    links = Links(a, neighbours[a, places], cosines[a, places])
+    links = links.where(links.cosines >= least[links.b])
+
+    def same(column: str) -> pl.Series:
+        values = rows[column].rank("dense")
+        return values.gather(links.a) == values.gather(links.b)
+
+    two_people = same("sha256") | (same("source") & ~same("identity"))
+    links = links.where(~two_people.fill_null(False).to_numpy())
+    return links.where(np.argsort(-links.cosines, kind="stable"))
+
+
+def _crowds(
+    faces: Rows, group: Rows, neighbours: Rows, cosines: Floats, vectors: Embeddings
+) -> Floats:
+    """How close the crowd is to each of these faces."""
+    crowds = _crowd(group[faces], group, neighbours[faces], cosines[faces])
+    # Where one large group takes up most places among the neighbours, look past it.
+    hidden = np.flatnonzero(crowds == 0)
+    if len(hidden):
+        faces = faces[hidden]
+        largest = np.sort(group[neighbours[faces]], axis=1)[:, NEIGHBOURS // 2]
+        crowds[hidden] = _crowd(group[faces], group, *_search(faces, vectors, largest, group))
+    return crowds
+
+
+def _crowd(own: Rows, group: Rows, neighbours: Rows, cosines: Floats) -> Floats:
+    """Each face's cosine with its `CROWD`th nearest other group; zero if fewer are near it."""
+    near = group[neighbours]
+    order = np.argsort(near, axis=1, kind="stable")
+    starts_a_group = np.diff(np.take_along_axis(near, order, axis=1), prepend=-1) != 0
+    is_first = np.empty_like(starts_a_group)
+    np.put_along_axis(is_first, order, starts_a_group, axis=1)
+    is_crowd = (is_first & (near != own[:, None])).cumsum(axis=1, dtype=np.uint8) >= CROWD
+    return np.asarray(np.max(cosines, axis=1, where=is_crowd, initial=0))
+
+
+def _search(faces: Rows, vectors: Embeddings, past: Rows, labels: Rows) -> tuple[Rows, Floats]:
+    """Each face's nearest and their cosines, leaving out those whose label it looks `past`."""
+    found = nearest(vectors[faces], vectors, NEIGHBOURS, scan=SCAN, labels=(past, labels))
+    return found.rows, found.products / NORM**2
+
+
+class _Groups:
+    """Disjoint sets of faces, each with the sum of its embeddings."""
+
+    def __init__(self, vectors: Embeddings) -> None:
+        self._vectors = vectors
+        self._parents = list(range(len(vectors)))
+        self._sizes = [1] * len(vectors)
+        self._sums: dict[int, NDArray[np.int64]] = {}
+
+    def join(self, a: int, b: int, cosine: float) -> bool:
+        """Join two faces' groups, unless they are one already or are unlike on the whole."""
+        a = self._root(a)
+        b = self._root(b)
+        if a == b:
+            return False
+        sum_a = self._sum(a)
+        sum_b = self._sum(b)
+        mean_cosine = sum_a @ sum_b / (self._sizes[a] * self._sizes[b] * NORM**2)
+        if cosine < SURE_COSINE and mean_cosine < MIN_MEAN_COSINE:
+            return False
+        self._parents[b] = a
+        self._sizes[a] += self._sizes[b]
+        self._sums[a] = sum_a + sum_b
+        self._sums.pop(b, None)
+        return True
+
+    def numbers(self) -> Rows:
+        """For each face, a number that its group shares."""
+        return np.array([self._root(face) for face in range(len(self._parents))])
+
+    def _root(self, face: int) -> int:
+        parents = self._parents
+        while parents[face] != face:
+            parents[face] = parents[parents[face]]
+            face = parents[face]
+        return face
+
+    def _sum(self, root: int) -> NDArray[np.int64]:
+        return self._sums[root] if root in self._sums else self._vectors[root].astype(np.int64)

@@ -1,0 +1,51 @@
+"""The stage `people`: the pairs of faces that show one person."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from curation.core.formats.schema import PAIRS
+from curation.sources import lookup
+from curation.steps import embeddings, people
+from curation.workflow.stage import NoSettings, Stage, Task, table_at
+
+if TYPE_CHECKING:
+    from curation.workflow.walker import Walker
+
+
+def _make(task: Task[NoSettings]) -> None:
+    space = task.space
+    sources = space.sources(task.kind)
+    columns = (*embeddings.COLUMNS, "descriptor", "excluded", "age_max", "subject_id")
+    rows = pl.concat(source.read(*columns) for source in sources.values())
+    embeddings.forget_all_but(space.cache, rows["sha256"].drop_nulls())
+
+    rows = rows.filter(pl.col("descriptor").is_not_null(), pl.col("excluded").ne_missing("blank"))
+    rows = rows.sort("sample_id")
+    found = embeddings.embed(rows, space.roots(task.kind), space.engine, space.cache)
+    # A public dataset's subjects are different people. The user's may be two visits of one.
+    public = [name for name in sources if _tells_people_apart(name)]
+    rows = rows.with_columns(identity=pl.when(pl.col("source").is_in(public)).then("subject_id"))
+    pairs = people.link(rows.filter(found.framed), found.vectors[found.framed])
+    task.write(pairs, {"faces": int(found.framed.sum()), "no_face": int((~found.framed).sum())})
+
+
+def _tells_people_apart(name: str) -> bool:
+    source = lookup(name)
+    return source is not None and source.subjects_are_people
+
+
+def _applies(walker: "Walker") -> bool:
+    return walker.kind == "face" and bool(walker.task("split").settings.people)
+
+
+STAGE = Stage(
+    name="people",
+    version=people.VERSION,
+    settings=NoSettings,
+    per="kind",
+    inputs=("ingest",),
+    output=table_at("manifests/people/{}.parquet", PAIRS),
+    make=_make,
+    applies=_applies,
+)
