@@ -87,6 +87,7 @@ def demo(folder: Path | str = "curate-demo") -> Demo:
         workflow.ingest(name, folder / "data" / name, workspace=folder, framing=miniature.framing)
         for name, miniature in MINIATURES.items()
     ]
+    workflow.split(workspace=folder, people=False)  # linking people would need a model
     balanced = workflow.balance(workspace=folder, per_range=100, oversample=True)
     shards = [workflow.shard(name, workspace=folder) for name in (balanced.name, "body", "scene")]
     return Demo(

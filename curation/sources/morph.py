@@ -41,5 +41,5 @@ SOURCE = Source(
     credit="Ricanek and Tesafaye, 2006",
     aliases=("morph2",),
     one_gender_per_subject=True,
-    checked="only labels (55,222 file names)",
+    checked="only labels (55,224 file names)",
 )

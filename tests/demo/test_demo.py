@@ -23,7 +23,7 @@ main()
 """
 
 
-def test_the_demo_runs_the_main_job_with_no_network_no_model_and_no_torch(here):
+def test_the_demo_runs_the_main_job_with_no_network_no_model_and_no_torch(here, no_models):
     fresh = {
         key: value
         for key, value in os.environ.items()

@@ -10,6 +10,7 @@ from curation.core.errors import DataError
 from curation.core.images import decode, encode
 from curation.core.vision.framing import Crop, cut, resize
 from curation.demo import generate
+from curation.demo.drawing import Person, portrait
 from curation.steps.ingest import inspect
 from tests.helpers import by_id, contents, face, read, used
 
@@ -64,10 +65,13 @@ def test_a_name_in_another_code_page_can_be_read_back(here):
 def test_landmarks_and_margins_frame_the_face_that_was_drawn(source, here):
     generate(source, here / "data" / source, 6)
     workflow.ingest(source)
+    _, landmarks = portrait(Person(30, "male"), np.random.default_rng(0), side=96)
     for row in read(f"sources/{source}").to_dicts():
-        assert Crop(**row["crop"]) == pytest.approx(
-            (row["width"] / 2, row["height"] / 2, 96, 96, 0), abs=0.6
-        )
+        middle = np.array([row["width"], row["height"]]) / 2
+        drawn = Crop.from_landmarks(landmarks + middle - 48)
+        if source == "appa-real":
+            drawn = Crop(*middle, 96, 96)
+        assert Crop(**row["crop"]) == pytest.approx(drawn, abs=0.6)
 
 
 def test_a_face_that_the_detector_misses_stays_whole_and_is_flagged(here, monkeypatch):

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from curation.core.formats.shards import Shards
+from curation.core.vision.boxes import grid_cells
 from curation.core.vision.framing import Preprocessing
 from curation.pipeline import yolox
 from curation.training.detection.precision import average_precision
@@ -73,7 +74,7 @@ def test_finding_an_unlabelled_body_costs_no_precision(data):
         """Finds every body and head, labelled or not."""
 
         def forward(self, images):
-            grid = yolox.cells(*data.size)
+            grid = grid_cells(*data.size)
             outputs = np.zeros((len(images), len(grid), 7), np.float32)
             for output in outputs:
                 boxes = [box for box in data.all_boxes(next(rows)) if not box["ignore"]]

@@ -10,32 +10,32 @@ import json
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from curation.core.errors import DataError
-from curation.core.formats.schema import Split
 from curation.sources.base import Download, File, Layout, LayoutError, Sample
 from curation.sources.scenes.files import Size, split_of_folder
 from curation.sources.scenes.samples import Box, Scene, samples
-from curation.sources.tables import paths
 from curation.sources.tables.cells import split_in_name
+from curation.sources.tables.paths import Finder
 
 Entry = dict[str, Any]
 
 
 def load(download: Download) -> Iterator[Sample]:
-    scenes: list[Scene] = []
-    for file in download.files:
-        if file.name.lower().endswith(".json"):
-            scenes += _read(file, download)
-    if not scenes:
+    files = [file for file in download.files if file.name.lower().endswith(".json")]
+    by_file = {file: scenes for file in files if (scenes := _read(Path(file.path)))}
+    if not by_file:
         raise LayoutError("no JSON file with images, categories and annotations")
-    return samples(download, scenes)
+    label_paths = [Path(file.path) for file in by_file]
+    for file, scenes in by_file.items():
+        _add_pictures(scenes, file, label_paths, download)
+    return samples(download, chain.from_iterable(by_file.values()))
 
 
-def _read(file: File, download: Download) -> list[Scene]:
-    path = Path(file.path)
+def _read(path: Path) -> list[Scene]:
     try:
         content = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
@@ -43,20 +43,11 @@ def _read(file: File, download: Download) -> list[Scene]:
     if not isinstance(content, dict) or not {"images", "categories", "annotations"} <= {*content}:
         return []  # captions, detections, or another program's settings
     try:
-        scenes = _scenes(path, content)
+        return _scenes(path, content)
     except KeyError as error:
         raise DataError(f"{path} is not in COCO's format: an entry lacks {error}.") from error
     except (ValueError, TypeError, AttributeError, OverflowError) as error:
         raise DataError(f"{path} is not in COCO's format: {error}.") from error
-
-    split = split_in_name(file.stem) or split_of_folder(file, download)
-    pictures = _pictures({scene.name for scene in scenes}, path, split, download)
-    for scene in scenes:
-        scene.file = pictures.get(scene.name)
-        scene.split = split
-        if scene.file and not split:
-            scene.split = split_of_folder(scene.file, download)
-    return scenes
 
 
 def _scenes(path: Path, content: Entry) -> list[Scene]:
@@ -68,7 +59,7 @@ def _scenes(path: Path, content: Entry) -> list[Scene]:
     for entry in content["annotations"]:
         for column, known in (("image_id", images), ("category_id", class_names)):
             if str(entry[column]) not in known:
-                raise ValueError(f"an annotation has the {column} {entry[column]}, which none has")
+                raise ValueError(f"an annotation has the unknown {column} {entry[column]}")
         annotations[str(entry["image_id"])].append(entry)
     return [_scene(path, image, annotations[key], class_names) for key, image in images.items()]
 
@@ -118,24 +109,22 @@ def _join_ignored_regions(scene: Scene) -> None:
     scene.boxes = boxes
 
 
-def _pictures(
-    names: set[str], path: Path, split: Split | None, download: Download
-) -> dict[str, File]:
-    """The file of each name. Where each split has a `1.jpg`, the one in this split's folder."""
-    beside = [file for file in download.images if file.path.startswith(f"{path.parent}/")]
-    of_split = [file for file in download.images if split_of_folder(file, download) == split]
-    folders = [path.parent, *download.folders]
-    choices = ((beside, folders[:1]), (of_split, folders), (download.images, folders))
-    # A name that the nearest pictures lack is missing, even if a namesake lies elsewhere.
-    for candidates, bases in choices:
-        found = paths.match(names, paths.names_of(candidates, bases), bases, path)
-        if found and (len(found) == len(names) or _has_namesakes(download)):
-            return found
-    return found
-
-
-def _has_namesakes(download: Download) -> bool:
-    return len({file.name for file in download.images}) < len(download.images)
+def _add_pictures(
+    scenes: list[Scene], file: File, label_paths: list[Path], download: Download
+) -> None:
+    """Give one label file's scenes their pictures and their split."""
+    split = split_in_name(file.stem) or split_of_folder(file, download)
+    pictures = download.images
+    splits = {picture: split_of_folder(picture, download) for picture in pictures}
+    if split and split in splits.values():  # another split's folder may hold the same names
+        pictures = [picture for picture in pictures if splits[picture] in (split, None)]
+    finder = Finder(pictures, download.folders, label_paths)
+    found = finder.find({scene.name for scene in scenes}, Path(file.path))
+    for scene in scenes:
+        scene.file = found.get(scene.name)
+        scene.split = split
+        if scene.file and not split:
+            scene.split = splits.get(scene.file)
 
 
 LAYOUT = Layout(

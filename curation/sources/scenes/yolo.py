@@ -9,7 +9,6 @@ A line may also hold a polygon, which is read as the box around it, or a box and
 
 import json
 import posixpath
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +24,7 @@ from curation.sources.scenes.samples import Box, Scene, samples
 from curation.sources.tables.text import lines, words
 
 _CLASS_LIST = r"(classes|labels|_darknet)\.(txt|labels)|.*\.names"
-_NO_LABELS = re.compile(rf"{_CLASS_LIST}|{SPLIT_LIST}|(readme|licen[cs]e).*", re.IGNORECASE)
+_USUAL_TEXTS = rf"{SPLIT_LIST}|(readme|licen[cs]e).*\.txt"
 _LARGEST_SHARE = 2  # a box may leave the picture, but a larger number is in pixels
 
 
@@ -38,8 +37,7 @@ class Description:
 
 
 def load(download: Download) -> Iterator[Sample]:
-    texts = [file for file in download.files if file.name.lower().endswith(".txt")]
-    texts = [file for file in texts if not _NO_LABELS.fullmatch(file.name)]
+    texts = _label_files(download)
     pictures = pictures_of(texts, download)
     if not pictures:
         raise LayoutError("no text file with the name of a picture")
@@ -56,6 +54,14 @@ def load(download: Download) -> Iterator[Sample]:
                 scene.unlabelled = set(CLASSES) - {one_class[file.stem]}
             scenes.append(scene)
     return samples(download, scenes)
+
+
+def _label_files(download: Download) -> list[File]:
+    stems = {file.stem for file in download.images}
+    others = {path for path in download.named(_USUAL_TEXTS) if path.stem not in stems}
+    others.update(download.named(_CLASS_LIST))
+    texts = [file for file in download.files if file.name.lower().endswith(".txt")]
+    return [file for file in texts if Path(file.path) not in others]
 
 
 def _scene(file: File, picture: File | None, description: Description) -> Scene:

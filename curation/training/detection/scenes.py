@@ -12,7 +12,7 @@ from curation.core.formats.scenes import labelled_classes
 from curation.core.formats.schema import Split
 from curation.core.formats.shards import Shards
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Boxes, areas, as_boxes
+from curation.core.vision.boxes import STRIDES, Boxes, areas, as_boxes, grid_cells
 from curation.core.vision.framing import parse_size, resize
 from curation.pipeline import yolox
 from curation.training.augment import Keys
@@ -53,9 +53,9 @@ class SceneDataset(ShardDataset):
             shards, split, settings.batch_size, augment=augment, seed=settings.seed, **options
         )
         self.size = parse_size(settings.input_size or "416")
-        if any(side % yolox.STRIDES[-1] for side in self.size):
+        if any(side % STRIDES[-1] for side in self.size):
             raise UsageError(
-                f"YOLOX needs an --input-size whose sides are multiples of {yolox.STRIDES[-1]}."
+                f"YOLOX needs an --input-size whose sides are multiples of {STRIDES[-1]}."
             )
         named = map(labelled_classes, self.rows.labels["attributes"].to_pylist())
         flags = [[name in names for name in yolox.CLASSES] for names in named]
@@ -118,7 +118,7 @@ class SceneDataset(ShardDataset):
 
     def _ignored_cells(self, scene: Scene) -> NDArray[np.bool_]:
         """The cells that an ignored box touches."""
-        grid = yolox.cells(*self.size)
+        grid = grid_cells(*self.size)
         strides = grid[:, 2:]
         top_left = grid[:, :2] * strides
         bottom_right = top_left + strides

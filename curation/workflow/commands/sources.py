@@ -31,9 +31,10 @@ class SourceStatus:
 def sources(*, workspace: Where = None) -> list[SourceStatus]:
     """Every known dataset, and any of the user's own, with how much of it is ingested."""
     statuses = {name: _status(source, None) for name, source in registry().items()}
-    for name, manifest in open_workspace(workspace).sources().items():
+    space = open_workspace(workspace)
+    for name, manifest in space.sources().items():
         pictured = manifest.read("path")["path"].count()
-        statuses[name] = _status(describe_source(name, manifest.record.kind), pictured)
+        statuses[name] = _status(describe_source(name, manifest.record.kind, space), pictured)
     return sorted(statuses.values(), key=lambda status: (KINDS.index(status.kind), status.name))
 
 
