@@ -1,11 +1,10 @@
-"""Rerun the two papers' comparisons on whatever is ingested, and write their tables to reports/experiments/.
+"""Rerun the two papers' comparisons on what is ingested, with tables in reports/experiments/.
 
-Run it in a workspace. It can be stopped and repeated: finished runs are kept, and a cut one is resumed.
-With no options it follows the papers, which needs a GPU. `--small` fits two cores.
+Run it in a workspace. It can be stopped and repeated: finished runs are kept, and a cut one is
+resumed. With no options it follows the papers, which needs a GPU. `--small` fits two cores.
 """
 
 import argparse
-import json
 import logging
 import sys
 from collections.abc import Callable, Iterator
@@ -14,23 +13,25 @@ from typing import Any
 
 from curation import workflow
 from curation.core.errors import CurateError
-from curation.core.files import json_sha256, write_text
+from curation.core.files import json_sha256
+from curation.core.formats import runs
 from curation.core.formats.shards import Shards
+from curation.core.outputs import output_file
 from curation.steps.shard import ShardSettings
 from curation.training.ages import DECADES
 from curation.workflow.walker import Walker
 
 BACKBONES = (
-    *(
-        "mobilenetv2_100",
-        "vgg16",
-        "vgg19",
-        "resnetv2_50",
-        "resnetv2_101",
-        "resnetv2_152",
-        "inception_resnet_v2",
-    ),
-    *("convnext_base", "convnext_large", "tf_efficientnetv2_l"),
+    "mobilenetv2_100",
+    "vgg16",
+    "vgg19",
+    "resnetv2_50",
+    "resnetv2_101",
+    "resnetv2_152",
+    "inception_resnet_v2",
+    "convnext_base",
+    "convnext_large",
+    "tf_efficientnetv2_l",
 )
 # Table I of Hebda and Kryjak: source, kernels, training rows, epochs, crops.
 DCNN_TABLE = {
@@ -130,6 +131,8 @@ def backbone(plan: Plan) -> Iterator[Trial]:
 
 def dcnn(plan: Plan) -> Iterator[Trial]:
     for row, (source, kernels, limit, epochs, crops) in DCNN_TABLE.items():
+        if source not in plan.sources:
+            continue
         epochs = min(epochs, plan.most_epochs)
         options = {
             "paper": True,
@@ -138,14 +141,9 @@ def dcnn(plan: Plan) -> Iterator[Trial]:
             "crops": crops,
             "epochs": epochs,
         }
-        for task, cap in (
-            (("age", "per_range"), ("gender", "per_gender")) if source in plan.sources else ()
-        ):
-            balance = {
-                "sources": [source],
-                cap: UNCAPPED,
-                "ranges": "0+",
-            }  # so that a band across two ranges is kept
+        for task, cap in (("age", "per_range"), ("gender", "per_gender")):
+            # One range, so that a band across two of the usual ones is kept.
+            balance = {"sources": [source], cap: UNCAPPED, "ranges": "0+"}
             train = {**options, "task": task, "patience": epochs, "ranges": DECADES}
             yield Trial(f"{row} {task}", balance, train)
 
@@ -158,25 +156,33 @@ EXPERIMENTS: dict[str, Callable[[Plan], Iterator[Trial]]] = {
 
 def run(trial: Trial, plan: Plan) -> tuple[int, dict[str, Any]]:
     """The number of train rows, and the test metrics."""
-    space, name = (
-        workflow.open_workspace(),
-        f"experiment-{json_sha256([trial.balance, trial.size])[:8]}",
-    )
+    space = workflow.open_workspace()
+    name = f"experiment-{json_sha256([trial.balance, trial.size])[:8]}"
     workflow.balance(name=name, kind="face", **trial.balance)
     walker = Walker.of(space, name)
     walker.chosen["shard"] = ShardSettings(size=trial.size)
     if walker.plan("shard")["shard"]:
         workflow.shard(name, size=trial.size)
-    shards, options = (
-        Shards.open(space.shards(name)),
-        trial.train if "paper" in trial.train else plan.train | trial.train,
-    )
+    shards = Shards.open(space.shards(name))
+    options = trial.train if "paper" in trial.train else plan.train | trial.train
+    if options.get("model", "").startswith("mobilenetv2"):
+        options = {"input_size": trial.size, **options}  # the recipe would enlarge the pictures
     folder = space.folder / "runs" / f"experiment-{json_sha256([shards.digest, options])[:8]}"
-    saved = folder / "metrics.json"
-    if not saved.exists() or json.loads(saved.read_bytes())["split"] != "test":
+    saved = folder / runs.METRICS
+    if not saved.exists() or runs.read_record(saved)["split"] != "test":
         workflow.train(shards.folder, name=folder.name, **options)
         workflow.evaluate(folder)
-    return min(shards.rows("train"), options.get("limit", UNCAPPED)), json.loads(saved.read_bytes())
+    return min(shards.rows("train"), options.get("limit", UNCAPPED)), runs.read_record(saved)
+
+
+def cells(scores: dict[str, Any]) -> list[str]:
+    texts = [
+        "" if scores[key] is None else form.format(scores[key])
+        for key, (_, form) in COLUMNS.items()
+    ]
+    if scores["age_mae_ci95"]:
+        texts[0] += " ({:.2f} to {:.2f})".format(*scores["age_mae_ci95"])
+    return texts
 
 
 def table(name: str, plan: Plan) -> str:
@@ -186,19 +192,12 @@ def table(name: str, plan: Plan) -> str:
         rows, metrics = run(trial, plan)
         for source, part in metrics["by_source"].items():
             if name == "cross-dataset" or source in trial.balance["sources"]:
-                cells = [
-                    "" if part[key] is None else form.format(part[key])
-                    for key, (_, form) in COLUMNS.items()
-                ]
-                cells[0] += (
-                    " ({:.2f} to {:.2f})".format(*part["age_mae_ci95"])
-                    if part["age_mae_ci95"]
-                    else ""
-                )
-                lines.append([trial.label, f"{rows:,}", source, *cells])
+                lines.append([trial.label, f"{rows:,}", source, *cells(part)])
+    if not lines:
+        return f"## {name}\n\nNot run: its sources are not ingested.\n"
     header = ["", "train rows", "test", *(label for label, _ in COLUMNS.values())]
     text = "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))
-    return f"## {name}\n\n{text if lines else 'Not run: its sources are not ingested.'}\n"
+    return f"## {name}\n\n{text}\n"
 
 
 def main() -> None:
@@ -217,7 +216,8 @@ def main() -> None:
     parser.add_argument("--train-on", metavar="A,B", help="the sources to train on; default: all")
     parser.add_argument("--epochs", type=int)
     arguments = parser.parse_args()
-    if unknown := set(arguments.experiments) - set(EXPERIMENTS):
+    unknown = set(arguments.experiments) - set(EXPERIMENTS)
+    if unknown:
         parser.error(f"no such experiment: {', '.join(unknown)}")
     logging.getLogger("curation").addHandler(logging.StreamHandler())
     logging.getLogger("curation").setLevel(logging.INFO)
@@ -233,26 +233,32 @@ def main() -> None:
             "learning_rate": 2e-3,
             "crops": "whole",
         }
-        caps = 600, [60]
+        per_range = 600
+        per_age = [60]
+        most_epochs = 10
     else:
         train = {
             "model": "mobilenetv2_140",
+            "freeze": 0,
+            "learning_rate": 1e-3,
             "head": "512,512,512",
             "epochs": 50,
             "augment": "surveillance",
         }
-        caps = 5000, [1000, 1500, 2000]
-    train |= {"task": "age", **({"epochs": arguments.epochs} if arguments.epochs else {})}
-    plan = Plan(
-        sources,
-        train_on,
-        *caps,
-        train,
-        most_epochs=arguments.epochs or (10 if arguments.small else UNCAPPED),
-    )
+        per_range = 5000
+        per_age = [1000, 1500, 2000]
+        most_epochs = UNCAPPED
+    train["task"] = "age"
+    if arguments.epochs:
+        train["epochs"] = most_epochs = arguments.epochs
+    plan = Plan(sources, train_on, per_range, per_age, train, most_epochs)
     for name in arguments.experiments or EXPERIMENTS:
-        text, path = table(name, plan), space.reports("experiments") / f"{name}.md"
-        write_text(path, text if name == "dcnn" else f"{text}\nTest scores. Training: `{train}`\n")
+        text = table(name, plan)
+        footer = "" if name == "dcnn" else f"\nTest scores. Training: `{train}`\n"
+        path = space.reports("experiments") / f"{name}.md"
+        is_from_before_receipts = path.is_file() and path.read_bytes() == (text + footer).encode()
+        with output_file(path, proven=is_from_before_receipts) as partial:
+            partial.write_text(text + footer, encoding="utf-8")
         print(f"{text}Wrote {path}")
 
 

@@ -1,9 +1,10 @@
-"""Augmented batches a second: `ShardDataset` against a folder dataset and `datasets`, both with albumentations.
+"""Augmented batches a second: `ShardDataset` against a folder dataset and against `datasets`.
 
 Usage: reader.py SHARDS
 
-All three read the same 75x75 pictures and apply the thesis's augmentation, in batches of 64. Each runs two epochs
-with no workers and two with 2 persistent ones, after its set-up, and its fastest epoch is reported.
+All three read the same 75x75 pictures and apply the thesis's augmentation, in batches of 64; the
+other two through albumentations. After its set-up, each runs two epochs with no workers and two
+with 2 persistent ones, and its fastest epoch is reported.
 """
 
 import sys

@@ -17,7 +17,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from curation.core.buckets import Bucket, StoredObject
-from curation.core.errors import DamagedError, UsageError, first_few
+from curation.core.errors import DamagedError, DataError, UsageError, first_few
 from curation.core.files import file_sha256, json_sha256
 from curation.core.formats.shards import CARD_NAME, INDEX_NAME, SUMS_NAME, ShardFile, Shards
 from curation.core.outputs import OutputFolder
@@ -58,13 +58,18 @@ def upload(shards: Shards, bucket: Bucket) -> Uploaded:
         for name in missing:
             bucket.upload(paths[name], name)
             bar.update()
+    arrived = {name: each.version for name, each in bucket.listing().items() if name in paths}
+    if arrived.keys() != paths.keys():
+        raise DataError(
+            f"Shards went missing from {bucket.url} during the upload. "
+            "Let any other upload to it finish, and repeat the command."
+        )
     for name, content in texts.items():
         bucket.write(name, content)
 
     earlier = [name for name in digests if name in present and name not in wanted]
     for name in earlier:
         bucket.delete(name)
-    arrived = {name: each.version for name, each in bucket.listing().items() if name in paths}
     _write_receipt(bucket, wanted, arrived)
     counts = {
         "sent": len(missing),
