@@ -23,11 +23,16 @@ CROWD = 24  # a face's crowd is as close to it as this many-th other group
 MARGIN = 0.2  # by which a link's cosine must be above that of the crowd
 STRONG_COSINE = 0.7  # from here on, `STRONG_MARGIN` is enough
 STRONG_MARGIN = 0.12
+# Someone with hundreds of photos is their own crowd. Their closest photos are linked anyway, if
+# these stand out by far from the nearest tenth of all faces, as two babies do not.
+CLOSE_COSINE = 0.75
+CLOSE_MARGIN = 0.5
 SURE_COSINE = 0.85  # from here on, nothing else is asked
 MIN_MEAN_COSINE = 0.4  # between all the faces of two groups that a link joins
 NEIGHBOURS = 64
 SCAN = 24_576
 MAX_ROUNDS = 8
+_SAMPLE = 256  # faces that stand for all
 
 
 class Links(NamedTuple):
@@ -72,15 +77,14 @@ def _links(rows: pl.DataFrame, vectors: Embeddings) -> Links:
     everyone = np.arange(len(rows))
     group = everyone
     neighbours, cosines = _search(everyone, vectors, group, group)
+    tenths = _nearest_tenths(vectors)
     taken = []
     for _ in range(MAX_ROUNDS):
         links = _candidates(rows, group, neighbours, cosines)
         faces = np.union1d(links.a, links.b)
         crowds = np.zeros(len(rows), np.float32)
         crowds[faces] = _crowds(faces, group, neighbours, cosines, vectors)
-        margins = links.cosines - (crowds[links.a] + crowds[links.b]) / 2
-        needed = np.where(links.cosines >= STRONG_COSINE, STRONG_MARGIN, MARGIN)
-        links = links.where((margins >= needed) | (links.cosines >= SURE_COSINE))
+        links = links.where(_stands_out(links, crowds, tenths))
         joined = np.fromiter(map(groups.join, *(column.tolist() for column in links)), bool)
         taken.append(links.where(joined))
         if not joined.any():
@@ -111,6 +115,22 @@ def _candidates(rows: pl.DataFrame, group: Rows, neighbours: Rows, cosines: Floa
     two_people = same("sha256") | (same("source") & ~same("identity"))
     links = links.where(~two_people.fill_null(False).to_numpy())
     return links.where(np.argsort(-links.cosines, kind="stable"))
+
+
+def _stands_out(links: Links, crowds: Floats, tenths: Floats) -> NDArray[np.bool_]:
+    def margin_over(levels: Floats) -> Floats:
+        return np.asarray(links.cosines - (levels[links.a] + levels[links.b]) / 2)
+
+    needed = np.where(links.cosines >= STRONG_COSINE, STRONG_MARGIN, MARGIN)
+    is_close = (links.cosines >= CLOSE_COSINE) & (margin_over(tenths) >= CLOSE_MARGIN)
+    return np.asarray((margin_over(crowds) >= needed) | is_close | (links.cosines >= SURE_COSINE))
+
+
+def _nearest_tenths(vectors: Embeddings) -> Floats:
+    """For each face, the cosine that a tenth of all faces reach with it."""
+    sample = vectors[np.random.default_rng(0).permutation(len(vectors))[:_SAMPLE]]
+    found = nearest(vectors, sample, len(sample) // 10 + 1, scan=_SAMPLE)
+    return np.asarray(found.products[:, -1] / NORM**2)
 
 
 def _crowds(

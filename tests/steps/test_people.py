@@ -65,8 +65,8 @@ def test_a_few_children_need_more_likeness_than_adults(around):
 
 def test_a_person_with_hundreds_of_photos_stays_whole(around):
     centre = around(1, 0)[0]
-    photos = [around(200, 0.87, centre), around(20, 0.75, centre), around(10, 0.45, centre)]
-    assert groups(*photos, around(100, 0.1)) == [0] * 230 + list(range(230, 330))
+    photos = [around(140, 0.78, centre), around(10, 0.45, centre)]
+    assert groups(*photos, around(3000, 0.1)) == [0] * 150 + list(range(150, 3150))
 
 
 def test_two_long_visits_of_one_person_are_linked(around):
