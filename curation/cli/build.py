@@ -7,6 +7,7 @@ import click
 
 from curation.cli import options
 from curation.cli.command import Summary, command, quoted
+from curation.cli.diff import difference_lines
 from curation.cli.shard import sharded_text
 
 
@@ -39,10 +40,10 @@ def build(folder: Path, **given: Any) -> Summary:
     lines.append(
         sharded_text(done.shards).replace("Wrote ", "Wrote " if done.steps["shard"] else "", 1)
     )
-    if done.differences:
+    if done.differences and done.changes:
         lines += [
             f"This is not the dataset of {given['check']}:",
-            *(f"  {line}" for line in done.differences),
+            *(f"  {line}" for line in difference_lines(done.changes)),
         ]
         return Summary(done, "\n".join(lines), exit_code=1)
     lines.append(f"Locked in {done.lock} as {done.digest}")

@@ -1,68 +1,87 @@
 """The command `explain`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from curation.cli.command import Summary, command
 from curation.cli.split import METHODS
 
+if TYPE_CHECKING:
+    from curation.workflow.commands.explain import Fate, Story
+
+_LINKS = {
+    "exact": "same file",
+    "file": "same picture",
+    "subject": "same subject",
+    "person": "same face",
+}
+
 
 @command("explain")
 @click.argument("sample_id")
 def explain(folder: Path, sample_id: str) -> Summary:
-    """Tell one sample's story: its file, labels, copies, group and split, and why it is or is not used."""
+    """Tell a sample's file, labels, links, group and split, and why it is or is not used."""
     from curation import workflow
 
     story = workflow.explain(sample_id, workspace=folder)
-    row = story.ingested
-    facts = [
-        (
-            "file",
-            story.file
-            and story.file
-            + (f" ({row['width']} wide, {row['height']} high)" if row["width"] else ""),
-        ),
-        ("as given", f"{len(row['boxes'])} boxes" if row["boxes"] is not None else _labels(row)),
-        ("subject", row["subject_id"]),
-        ("flags", ", ".join(row["flags"] or ())),
-        *(
-            (x["match"], f"{x['sample_id']} ({_labels(x)}; {x['excluded'] or x['split']})")
-            for x in story.matches
-        ),
-        (
-            "",
-            story.match_count > len(story.matches)
-            and f"and {story.match_count - len(story.matches):,} more",
-        ),
-        *(
-            ("correction", f"of {x['sample_id']}: {x['note'] or 'no note'}")
-            for x in story.corrections
-        ),
-        ("group", f"{story.group_id}, of {story.group_size:,}"),
-        ("split", f"{story.split} ({METHODS[story.split_method]})"),
-    ]
-    for fate in story.fates:
-        used = "used" if row["kind"] == "scene" else f"used as {_labels(fate.labels)}"
-        used += (
-            f", and oversampled as {', '.join(fate.oversampled_as)}" if fate.oversampled_as else ""
-        )
-        unused = f"{fate.excluded}: {fate.why}" + (
-            f" ({fate.duplicate_of})" if fate.duplicate_of else ""
-        )
-        facts.append((f"in {fate.manifest}", unused if fate.excluded else used))
+    facts = [(label, fact) for label, fact in _facts(story) if fact]
     width = max(len(label) for label, _ in facts)
-    return Summary(
-        story,
-        "\n".join(
-            [story.sample_id, *(f"  {label:<{width}}  {fact}" for label, fact in facts if fact)]
-        ),
-    )
+    lines = [story.sample_id, *(f"  {label:<{width}}  {fact}" for label, fact in facts)]
+    if story.is_stale:
+        lines.append('The pool is not up to date. "curate split" makes it so.')
+    return Summary(story, "\n".join(lines))
+
+
+def _facts(story: "Story") -> Iterator[tuple[str, str | None]]:
+    row = story.ingested
+    size = f" ({row['width']} wide, {row['height']} high)" if row["width"] else ""
+    yield "file", story.file and story.file + size
+    yield "formerly", ", ".join(story.former_ids)
+    yield "as given", _labels(row) if row["boxes"] is None else f"{len(row['boxes'])} boxes"
+    yield "subject", row["subject_id"]
+    yield "flags", ", ".join(row["flags"] or ())
+    if story.split_method is None:
+        yield "excluded", row["excluded"]
+        return
+    for match in story.matches:
+        state = match["excluded"] or match["split"]
+        yield _link(match["match"]), f"{match['sample_id']} ({_labels(match)}; {state})"
+    if story.match_count > len(story.matches):
+        yield "", f"and {story.match_count - len(story.matches):,} more"
+    for correction in story.corrections:
+        yield "correction", f"of {correction['sample_id']}: {correction['note'] or 'no note'}"
+    joined_by = story.joined_by and f", joined by {story.joined_by}"
+    yield "group", f"{story.group_id}, of {story.group_size:,}{joined_by}"
+    for number, link in enumerate(story.path):
+        score = "" if link.score is None else f", {link.score:.2f}"
+        label = "then to" if number else "linked to"
+        yield label, f"{link.sample_id} ({_link(link.match)}{score})"
+    yield "split", f"{story.split} ({METHODS[story.split_method]})"
+    for fate in story.fates:
+        yield f"in {fate.manifest}", _fate(fate, row["kind"])
+
+
+def _link(match: str) -> str:
+    return _LINKS.get(match, match)
+
+
+def _fate(fate: "Fate", kind: str) -> str:
+    if fate.excluded:
+        kept = f" ({fate.duplicate_of})" if fate.duplicate_of else ""
+        return f"{fate.excluded}: {fate.why}{kept}"
+    used = "used" if kind == "scene" else f"used as {_labels(fate.labels)}"
+    if fate.oversampled_as:
+        return f"{used}, and oversampled as {', '.join(fate.oversampled_as)}"
+    return used
 
 
 def _labels(row: Mapping[str, Any]) -> str:
-    low, high = row["age_min"], row["age_max"]
-    age = "no age" if low is None else f"age {low}" if low == high else f"age {low} to {high}"
-    return f"{age}, {row['gender'] or 'no gender'}"
+    low = row["age_min"]
+    high = row["age_max"]
+    gender = row["gender"] or "no gender"
+    if low is None:
+        return f"no age, {gender}"
+    return f"age {low}, {gender}" if low == high else f"age {low} to {high}, {gender}"

@@ -8,6 +8,7 @@ COLUMNS = (
     *("sample_id", "parent_id", "sha256", "split", "excluded"),
     *("age_min", "age_max", "gender", "boxes"),
 )
+CHANGE_COLUMNS = ("change", "sample_id", "split", "before", "after")
 CHANGES = (
     "added",
     "removed",
@@ -51,7 +52,7 @@ def changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
         "newly_excluded": (stays & was_used & ~is_used, values("state")),
         "newly_used": (stays & ~was_used & is_used, values("state")),
         "renamed": (pl.col("is_renamed"), values("sample_id")),
-        "file_changed": (differs("sha256"), values("sha256")),
+        "file_changed": (differs("sha256"), values("short_hash")),
     }
     return pl.concat(
         both.filter(condition)
@@ -79,7 +80,10 @@ def _described(rows: pl.DataFrame) -> pl.DataFrame:
         box_count = pl.col("boxes").list.len().cast(pl.String)
         labels = pl.coalesce(box_count + " boxes", labels)
     return rows.drop_nulls("sample_id").with_columns(
-        key="sample_id", labels=labels, state=pl.coalesce("excluded", "split", pl.lit("used"))
+        key="sample_id",
+        labels=labels,
+        state=pl.coalesce("excluded", "split", pl.lit("used")),
+        short_hash=pl.col("sha256").str.head(12),
     )
 
 

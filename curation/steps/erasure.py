@@ -15,7 +15,9 @@ from curation.steps.split.groups import FILE
 
 SCHEMA = pa.schema(
     [
-        ("of", pa.string()),  # sample, file, person or source; for a fingerprint, face or body
+        # Of a hash: sample, file, person, source, or look-alike for a file that is not removed
+        # whatever its fingerprint. Of a fingerprint: face or body.
+        ("of", pa.string()),
         ("hash", pa.int64()),
         ("fingerprint", pa.binary()),
     ]
@@ -36,9 +38,8 @@ def marks_of(removed: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFrame:
 
     A file in which one of the `staying` rows shows somebody else is not marked itself.
     """
-    files = removed.select(FILE).drop_nulls()["file"]
-    files = files.filter(~files.is_in(staying["sha256"].drop_nulls().implode()))
-    marks = [marks_of_ids(removed["sample_id"]), marks_of_names("file", files)]
+    files = removed.select(FILE)["file"]
+    marks = [marks_of_ids(removed["sample_id"]), _marks_of_files(files, staying)]
     for kind in _DIFFERING_BITS:
         pictures = removed.filter(FILE.is_not_null(), kind=kind).drop_nulls("descriptor")
         bits = _sides(matching.stack(pictures["descriptor"])) > 0
@@ -47,6 +48,17 @@ def marks_of(removed: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFrame:
             pl.DataFrame([(kind, None, each) for each in fingerprints], TYPES, orient="row")
         )
     return pl.concat(marks)
+
+
+def marks_of_entries(entries: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFrame:
+    """The marks of these entries of a ledger, whose files may be gone."""
+    ids = pl.concat([entries["sample_id"], entries["former_ids"].drop_nulls().explode()])
+    return pl.concat([marks_of_ids(ids.drop_nulls()), _marks_of_files(entries["sha256"], staying)])
+
+
+def _marks_of_files(sha256s: pl.Series, staying: pl.DataFrame) -> pl.DataFrame:
+    is_shared = sha256s.is_in(staying["sha256"].drop_nulls().implode())
+    return marks_of_names("file", sha256s.filter(~is_shared).drop_nulls())
 
 
 def marks_of_ids(sample_ids: Iterable[str]) -> pl.DataFrame:
@@ -63,25 +75,52 @@ def is_marked(marks: pl.DataFrame, of: str, names: pl.Series) -> pl.Series:
     wanted = marks.filter(of=of)["hash"]
     if wanted.is_empty():
         return pl.repeat(False, len(names), eager=True)
-    return _hashes(of, names).is_in(wanted.implode()) & names.is_not_null()
+    distinct = names.drop_nulls().unique()
+    marked = distinct.filter(_hashes(of, distinct).is_in(wanted.implode()))
+    return names.is_in(marked.implode()).fill_null(False)
 
 
 def is_marked_id(marks: pl.DataFrame, sample_ids: pl.Series) -> pl.Series:
     """Which ids are of a removed sample or source. They may be pseudonyms, as in shards."""
-    pseudonyms = [each and sample_pseudonym(each) for each in sample_ids]
-    of_sample = is_marked(marks, "sample", pl.Series(pseudonyms, dtype=pl.String))
-    return of_sample | is_marked(marks, "source", sample_ids.str.extract("^([^/]*)"))
+    ids = sample_ids.drop_nulls().unique()
+    marked = is_marked(marks, "source", ids.str.extract("^([^/]*)"))
+    if "sample" in marks["of"]:
+        pseudonyms = pl.Series([sample_pseudonym(each) for each in ids], dtype=pl.String)
+        marked |= is_marked(marks, "sample", pseudonyms)
+    return sample_ids.is_in(ids.filter(marked).implode()).fill_null(False)
+
+
+def names_removed(marks: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
+    """Which rows of any table are about a removed sample, going by the columns that it has."""
+    removed = pl.repeat(False, len(table), eager=True)
+    for column in ("sample_id", "parent_id", "sample_a", "sample_b"):
+        if column in table:
+            removed |= is_marked_id(marks, table[column])
+    for column, of in (("sha256", "file"), ("person", "person"), ("source", "source")):
+        if column in table:
+            removed |= is_marked(marks, of, table[column])
+    return removed
+
+
+def without_references(marks: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    """The table with no removed sample's id in `duplicate_of` or as the name of a group."""
+    if "duplicate_of" in table:
+        stays = ~is_marked_id(marks, table["duplicate_of"])
+        table = table.with_columns(duplicate_of=pl.when(stays).then("duplicate_of"))
+    if "group_id" in table:
+        stays = ~is_marked_id(marks, table["group_id"])
+        first = pl.col("sample_id").min().over("group_id")
+        table = table.with_columns(group_id=pl.when(stays).then("group_id").otherwise(first))
+    return table
 
 
 def is_removed(marks: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
     """Which of a source's rows are of a marked sample, file, person or photo."""
-    removed = is_marked_id(marks, rows["sample_id"])
-    removed |= is_marked(marks, "file", rows["sha256"])
-    removed |= is_marked(marks, "person", rows.select(person())["person"])
+    removed = names_removed(marks, rows.select("sample_id", "sha256", person()))
     for kind, most in _DIFFERING_BITS.items():
         fingerprints = marks.filter(of=kind)["fingerprint"]
         pictures = rows.select("kind", "descriptor", FILE).with_row_index().drop_nulls()
-        pictures = pictures.filter(kind=kind)
+        pictures = pictures.filter(~is_marked(marks, "look-alike", pictures["file"]), kind=kind)
         if len(fingerprints) and len(pictures):
             close = _is_close(matching.stack(pictures["descriptor"]), fingerprints, most)
             removed = removed.scatter(pictures["index"].filter(pl.Series(close)), True)

@@ -107,11 +107,7 @@ def write(
     groups = list(part.rows.iter_slices(group_size))
     jobs = (list(zip(source_files(rows, roots), rows["seed"], strict=True)) for rows in groups)
     rendered = workers.map(render, jobs)
-    # The pictures are compressed already, and a dictionary of them would be as large as they are.
-    compression = dict.fromkeys(CARRIED, "zstd")
-    with pq.ParquetWriter(
-        path, schema, compression=compression, use_dictionary=False, write_statistics=False
-    ) as file:
+    with open_writer(path, schema) as file:
         slices = zip(groups, part.labels.iter_slices(group_size), rendered, strict=True)
         for rows, labels, pictures in slices:
             images = pl.select(pl.struct(bytes=pl.Series(pictures), path=pl.lit(None, pl.String)))
@@ -121,6 +117,14 @@ def write(
                 columns.append(pa.array(boxes, schema.field("boxes").type))
             file.write_table(pa.table(columns, schema=schema))
             bar.update(len(rows))
+
+
+def open_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    # The pictures are compressed already, and a dictionary of them would be as large as they are.
+    compression = dict.fromkeys(CARRIED, "zstd")
+    return pq.ParquetWriter(
+        path, schema, compression=compression, use_dictionary=False, write_statistics=False
+    )
 
 
 def _scene_boxes(

@@ -1,11 +1,13 @@
 from .commands.balance import balance as balance
 from .commands.build import build as build
 from .commands.dedupe import dedupe as dedupe
+from .commands.diff import diff as diff
 from .commands.evaluate import evaluate as evaluate
 from .commands.explain import explain as explain
 from .commands.export import export as export
 from .commands.ingest import ingest as ingest
 from .commands.plot_distribution import plot_distribution as plot_distribution
+from .commands.remove import remove as remove
 from .commands.report import report as report
 from .commands.shard import shard as shard
 from .commands.sources import sources as sources

@@ -11,16 +11,23 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
-from curation.core.errors import CurateError, DataError
+from curation.core.errors import CurateError, DamagedError, DataError
 from curation.core.files import json_sha256
 from curation.core.formats.checksums import checked_json_text, read_checked_json
+from curation.core.formats.schema import MANIFEST
 from curation.core.formats.versions import LOCK_FORMAT
 from curation.core.outputs import claim_file, output_file
+from curation.steps.diff import COLUMNS
 from curation.workflow.stages import STAGES
+from curation.workflow.store import Manifest, Record
 from curation.workflow.walker import Walker
+from curation.workflow.workspace import Workspace
 
 Lock = dict[str, Any]
+
+_CACHED_LOCKS = 60  # more than a year of weekly builds
 
 # The columns in each digest. A change to one makes earlier locks fail: add a digest instead.
 _DIGESTS = {
@@ -82,21 +89,49 @@ def _is_a_lock(path: Path) -> bool:
     return True
 
 
-def differences(ours: Lock, theirs: Lock) -> Iterator[str]:
+def cache_rows(walker: Walker, lock: Lock) -> None:
+    """Keep the rows behind the latest locks, so that `diff` can name the rows that changed."""
+    cached = _cached(walker.space, lock)
+    if not cached.exists():
+        cached.write(walker.manifest.read(*COLUMNS), Record("lock", 1, walker.kind, {}, {}))
+    by_age = sorted(cached.path.parent.glob("*.parquet"), key=lambda path: path.stat().st_mtime_ns)
+    for path in by_age[:-_CACHED_LOCKS]:
+        path.unlink()
+
+
+def cached_rows(space: Workspace, lock: Lock) -> pl.DataFrame | None:
+    try:
+        return _cached(space, lock).read()
+    except DamagedError:  # or missing
+        return None
+
+
+def _cached(space: Workspace, lock: Lock) -> Manifest:
+    schema = pa.schema(MANIFEST.field(column) for column in COLUMNS)
+    return Manifest(space.cache / "locks" / f"{json_sha256(lock['sources'])}.parquet", schema)
+
+
+def differences(before: Lock, after: Lock) -> Iterator[str]:
     """What differs, in words.
 
     A stage, setting or digest that only one of them knows is no difference: it was added since.
     If it changes any row, the sources' digests show that.
     """
-    for name in sorted(ours["sources"].keys() ^ theirs["sources"].keys()):
-        yield f"{name} is only in {'this build' if name in ours['sources'] else 'the lock'}"
+    for name in sorted(before["sources"].keys() ^ after["sources"].keys()):
+        rows = (before["sources"] | after["sources"])[name]["rows"]
+        yield f"{name} was {'added' if name in after['sources'] else 'removed'}, with {rows:,} rows"
     stages = {stage.name for stage in STAGES}
     for part in ("sources", "settings"):
-        for name in sorted(ours[part].keys() & theirs[part].keys()):
+        for name in sorted(before[part].keys() & after[part].keys()):
             if part == "settings" and name.partition(" ")[0] not in stages:
                 continue
-            here = ours[part][name]
-            there = theirs[part][name]
-            changed = [key for key in here if key in there and here[key] != there[key]]
+            old = before[part][name]
+            new = after[part][name]
+            changed = [key for key in new if key in old and old[key] != new[key]]
             if changed:
-                yield f"{name} differs in {', '.join(changed)}"
+                described = (_change(key, old[key], new[key]) for key in changed)
+                yield f"{name} differs in {', '.join(described)}"
+
+
+def _change(key: str, old: object, new: object) -> str:
+    return key if key in _DIGESTS else f"{key} ({old}, then {new})"

@@ -5,9 +5,11 @@ from pathlib import Path
 import polars as pl
 
 from curation.core.errors import DamagedError, UsageError
+from curation.core.files import locate
+from curation.core.outputs import OutputFolder
 from curation.steps import erasure
 from curation.workflow.store import Manifest
-from curation.workflow.workspace import Workspace
+from curation.workflow.workspace import Workspace, absolute
 
 
 def folder(space: Workspace) -> Path:
@@ -46,3 +48,26 @@ def is_removed(space: Workspace, rows: pl.DataFrame) -> pl.Series:
     if found.is_empty():
         return pl.repeat(False, len(rows), eager=True)
     return erasure.is_removed(found, rows)
+
+
+def delete_unpacked(
+    space: Workspace, source: str, removed: pl.DataFrame, staying: pl.DataFrame
+) -> list[Path]:
+    """Delete the pictures of a source's removed rows that curate itself has unpacked.
+
+    Returns:
+        Those that lie in `unpacked/` without proof that curate wrote them, and so stay.
+    """
+    unpacked = absolute(space.folder / "unpacked" / source)
+    location = space.source(source).location
+    root = absolute(space.folder / location.root)
+    if any(absolute(space.folder / path).is_relative_to(unpacked) for path in location.given):
+        return []  # the user has made them the source's own files
+    paths = removed.join(staying, on="path", how="anti")["path"].drop_nulls().unique().sort()
+    files = [Path(locate(root, path)) for path in paths]
+    files = [file for file in files if file.is_relative_to(unpacked)]
+    for archive in unpacked.glob("*"):
+        inside = [file for file in files if file.is_relative_to(archive)]
+        names = [file.relative_to(archive).as_posix() for file in inside]
+        OutputFolder(archive).remove(names if len(staying) else None)
+    return [file for file in files if file.exists()]

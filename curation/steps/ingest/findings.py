@@ -55,6 +55,14 @@ def findings_for(
     return findings, len(todo)
 
 
+def forget(cache: Path, sha256s: pl.Series) -> None:
+    """Erase the findings of the pictures with these hashes."""
+    for path in cache.glob("*.arrow"):  # of release 0.1.0, and no longer read
+        path.unlink()
+    for path in cache.glob("*.parquet"):
+        _save(_load(path).filter(~pl.col("sha256").is_in(sha256s.implode())), path)
+
+
 def _save(findings: pl.DataFrame, path: Path) -> None:
     with replacing(path) as partial:
         with partial.open("wb") as file:

@@ -11,6 +11,7 @@ from curation.core.outputs import output_file
 from curation.steps.balance import BalanceSettings
 from curation.steps.split.settings import SplitSettings
 from curation.workflow import lockfile
+from curation.workflow.commands.diff import Difference, between_locks
 from curation.workflow.recipe import Recipe
 from curation.workflow.stages.ingest import NotDownloadedError, download_paths
 from curation.workflow.stages.split import refuse_another_split
@@ -31,7 +32,9 @@ class Built:
     lock: Path | None = None
     digest: str | None = None
     differences: list[str] | None = None
-    """From the lock given as `check`."""
+    """From the lock given as `check`, in words."""
+    changes: Difference | None = None
+    """The same with the rows that changed, if that lock was built in this workspace."""
 
 
 def build(
@@ -70,12 +73,16 @@ def build(
         _say_if_other_sources(space, plan)
 
         lock = lockfile.lock_of(walker)
-        differences = list(lockfile.differences(lock, expected)) if expected else None
+        lockfile.cache_rows(walker, lock)
+        changes = between_locks(space, expected, lock) if expected else None
+        differences = changes.locks if changes else None
         is_the_checked_lock = check and lock_path.resolve() == Path(check).resolve()
         if not (differences and is_the_checked_lock):  # a lock that failed is kept to compare with
             lockfile.write(lock_path, lock)
         shards = Sharded.of(Shards.open(space.shards(plan.dataset)))
-    return Built(plan.dataset, steps, missing, shards, lock_path, lock["digest"], differences)
+    return Built(
+        plan.dataset, steps, missing, shards, lock_path, lock["digest"], differences, changes
+    )
 
 
 def _walker(space: Workspace, plan: Recipe, skip_missing: bool) -> tuple[Walker, list[str]]:

@@ -1,19 +1,25 @@
-"""`explain`: one sample's story."""
+"""The command `explain`: one sample's story, from the manifests as they stand."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
-from curation.core.errors import UsageError, first_few
+from curation.core.errors import UsageError
 from curation.core.files import locate
-from curation.core.formats.schema import REASONS, Kind
-from curation.steps.frames import connected
-from curation.workflow.walker import current
+from curation.core.formats.schema import REASONS
+from curation.steps.frames import SPLIT_RANK, USED
+from curation.steps.split import groups
+from curation.workflow.ledgerfile import LedgerFile
+from curation.workflow.lookup import find_sample
+from curation.workflow.stages.split import links_of
+from curation.workflow.store import Manifest
+from curation.workflow.walker import Walker
 from curation.workflow.workspace import Where, Workspace, exclusive
 
 _LABELS = ("age", "age_min", "age_max", "gender")
+_NOT_FROM_INGEST = ("descriptor", "group_id", "split", "duplicate_of", "parent_id", "seed")
 _LISTED = 20
 
 
@@ -31,109 +37,130 @@ class Fate:
 
 @dataclass(frozen=True)
 class Story:
+    """What is not known before the sample has been split is empty or None."""
+
     sample_id: str
     file: str | None
     ingested: dict[str, Any]
     """Its row in the source's manifest, with the labels as given."""
-    matches: list[dict[str, Any]]
-    """The first of the samples that are the same photo or a near shot; `match_count` says how many there are."""
-    match_count: int
-    corrections: list[dict[str, Any]]
-    group_id: str
-    group_size: int
-    split: str
-    split_method: str
-    fates: list[Fate]
+    is_stale: bool
+    """Whether `split` has something to do, so that the rest may be out of date."""
+    matches: list[dict[str, Any]] = field(default_factory=list)
+    """The first of the other samples of its group. `match` says what links each to this one."""
+    match_count: int = 0
+    corrections: list[dict[str, Any]] = field(default_factory=list)
+    group_id: str | None = None
+    group_size: int = 0
+    joined_by: str = ""
+    """What holds the group together, in words."""
+    path: list[groups.Link] = field(default_factory=list)
+    """The links to its group's first sample or, from a leak, to a row of the later split."""
+    split: str | None = None
+    split_method: str | None = None
+    former_ids: list[str] = field(default_factory=list)
+    fates: list[Fate] = field(default_factory=list)
 
 
 def explain(sample_id: str, *, workspace: Where = None) -> Story:
-    """Tell what became of a sample, and why. It may also be named by its file, or by one of its oversampled rows."""
+    """Tell what became of a sample, and why. It changes no manifest.
+
+    Args:
+        sample_id: Its id, also as shards have it, or its file, or the id of one of its children.
+    """
     with exclusive(workspace) as space:
-        given = _find(space, sample_id)
-        sample_id, source, kind = given["sample_id"], given["source"], given["kind"]
-        pool = current(space, kind)
-        rows = pool.read("sample_id", "group_id", "split", "excluded")
-        row = rows.row(by_predicate=pl.col("sample_id") == sample_id, named=True)
-        matches = _matches(space, kind, sample_id, rows)
-        names = [
-            kind,
-            *(name for name in space.balanced() if space.manifest(name).record.kind == kind),
-        ]
-        related = {sample_id, *matches["sample_id"]}
-        return Story(
-            sample_id,
-            given["path"] and locate(space.roots(kind)[source], given["path"]),
-            {**given, "attributes": json.loads(given["attributes"] or "{}")},
-            matches.head(_LISTED).to_dicts(),
-            len(matches),
-            [
-                correction
-                for correction in pool.record.notes["corrections"]
-                if correction["sample_id"] in related
-            ],
-            row["group_id"],
-            len(rows.filter(group_id=row["group_id"])),
-            row["split"],
-            pool.record.notes["methods"][source],
-            [_fate(space, name, sample_id) for name in names],
+        given = _ingested_row(space, sample_id)
+        walker = Walker.of(space, given["kind"])
+        root = space.roots(walker.kind)[given["source"]]
+        story = Story(
+            sample_id=given["sample_id"],
+            file=given["path"] and locate(root, given["path"]),
+            ingested={**given, "attributes": json.loads(given["attributes"] or "{}")},
+            is_stale=any(walker.plan("split").values()),
         )
+        return _with_the_pool(story, walker) if walker.manifest.exists() else story
 
 
-def _find(space: Workspace, typed: str) -> dict[str, Any]:
-    names = pl.concat(
-        source.read("sample_id", "source", "path") for source in space.sources().values()
-    )
-    tail = "/" + typed.replace("\\", "/").rpartition("/")[2]
-    candidates = (
-        pl.col("sample_id") == typed,
-        pl.col("sample_id") == typed.rpartition("#")[0],
-        pl.lit("/" + typed.replace("\\", "/")).str.ends_with("/" + pl.col("path")),
-        ("/" + pl.col("path")).str.ends_with(tail) | pl.col("sample_id").str.ends_with(f"/{typed}"),
-    )
-    found = next((rows for candidate in candidates if len(rows := names.filter(candidate))), None)
-    if found is None:
-        raise UsageError(
-            f'No sample is called "{typed}". An id is SOURCE/KEY, such as "{names["sample_id"][0]}".'
-        )
-    if len(found) > 1:
-        raise UsageError(f'"{typed}" could be {first_few(found["sample_id"])}.')
-    rows = (
-        space.source(found["source"][0])
-        .read()
-        .drop("descriptor", "group_id", "split", "duplicate_of", "parent_id", "seed")
-    )
-    return rows.row(by_predicate=pl.col("sample_id") == found["sample_id"][0], named=True)
+def _ingested_row(space: Workspace, typed: str) -> dict[str, Any]:
+    names = pl.concat(source.read("sample_id", "path") for source in space.sources().values())
+    sample_id = find_sample(names, typed)
+    if sample_id is None:
+        example = names["sample_id"][0]
+        raise UsageError(f'No sample is called "{typed}". An id is SOURCE/KEY, as in "{example}".')
+    rows = space.source(sample_id.partition("/")[0]).read().drop(_NOT_FROM_INGEST)
+    return rows.filter(sample_id=sample_id).row(0, named=True)
 
 
-def _matches(space: Workspace, kind: Kind, sample_id: str, pool: pl.DataFrame) -> pl.DataFrame:
-    pairs = space.duplicates(kind).read()
-    circles = connected(pool, pairs)
-    circle = pool.filter(
-        circles == circles.filter(pool["sample_id"] == sample_id)[0],
-        pl.col("sample_id") != sample_id,
+def _with_the_pool(story: Story, walker: Walker) -> Story:
+    space = walker.space
+    pool = walker.manifest
+    sample_id = story.sample_id
+    columns = ("sample_id", "source", "sha256", "subject_id", "group_id", "split", "excluded")
+    rows = pool.read(*columns)
+    if sample_id not in rows["sample_id"]:
+        return story
+    row = rows.filter(sample_id=sample_id).row(0, named=True)
+    group = rows.filter(group_id=row["group_id"])
+    pairs = links_of(walker)
+    links = groups.links_in(group, pairs)
+    end = row["group_id"]
+    if row["excluded"] == "leak" and len(group.filter(USED)):
+        end = group.filter(USED).sort(-SPLIT_RANK, "sample_id")["sample_id"][0]
+
+    matches = _matches(walker, row, group, links)
+    copies = matches.filter(pl.col("match").is_in(["exact", "copy", "indirect"]))
+    related = {sample_id, *copies["sample_id"]}
+    notes = pool.record.notes
+    entries, _ = LedgerFile(space, walker.kind).read()
+    former_ids = entries.filter(sample_id=sample_id)["former_ids"].drop_nulls().explode()
+    balanced = [space.manifest(name) for name in space.balanced()]
+    manifests = [pool, *(each for each in balanced if each.record.kind == walker.kind)]
+    fates = (_fate(manifest, sample_id) for manifest in manifests)
+    return replace(
+        story,
+        matches=matches.head(_LISTED).to_dicts(),
+        match_count=len(matches),
+        corrections=[each for each in notes["corrections"] if each["sample_id"] in related],
+        group_id=row["group_id"],
+        group_size=len(group),
+        joined_by=groups.what_joins(group, pairs),
+        path=groups.path_between(links, sample_id, end),
+        split=row["split"],
+        split_method=notes["methods"][row["source"]],
+        former_ids=former_ids.to_list(),
+        fates=[fate for fate in fates if fate],
     )
+
+
+def _matches(
+    walker: Walker, row: dict[str, Any], group: pl.DataFrame, links: pl.DataFrame
+) -> pl.DataFrame:
+    """The rest of the group with their labels as given, the closest first."""
+    sample_id = row["sample_id"]
     direct = pl.concat(
-        pairs.filter(pl.col(own) == sample_id).select("match", "score", sample_id=other)
+        links.filter(pl.col(own) == sample_id).select("match", "score", sample_id=other)
         for own, other in (("sample_a", "sample_b"), ("sample_b", "sample_a"))
     )
-    labels = pl.concat(
-        source.read("sample_id", *_LABELS) for source in space.sources(kind).values()
-    )
-    matches = (
-        circle.drop("group_id")
-        .join(labels, on="sample_id")
-        .join(direct, on="sample_id", how="left")
-    )
-    return matches.with_columns(pl.col("match").fill_null("indirect")).sort(
-        -pl.col("score"), "sample_id", nulls_last=True
-    )
+    sources = walker.space.sources(walker.kind).values()
+    labels = pl.concat(source.read("sample_id", *_LABELS) for source in sources)
+    others = group.filter(pl.col("sample_id") != sample_id)
+    others = others.join(labels, on="sample_id").join(direct, on="sample_id", how="left")
+    same_subject = pl.col("subject_id") == pl.lit(row["subject_id"], pl.String)
+    match = pl.coalesce("match", pl.when(same_subject).then(pl.lit("subject")), pl.lit("indirect"))
+    others = others.select("sample_id", "split", "excluded", *_LABELS, "score", match=match)
+    is_indirect = pl.col("match") == "indirect"
+    return others.sort(is_indirect, -pl.col("score"), "sample_id", nulls_last=True)
 
 
-def _fate(space: Workspace, name: str, sample_id: str) -> Fate:
-    rows = current(space, name).read("sample_id", "parent_id", "excluded", "duplicate_of", *_LABELS)
-    row = rows.row(by_predicate=pl.col("sample_id") == sample_id, named=True)
-    copies = rows.filter(parent_id=sample_id)["sample_id"].to_list()
-    labels = {label: row[label] for label in _LABELS}
+def _fate(manifest: Manifest, sample_id: str) -> Fate | None:
+    rows = manifest.read("sample_id", "parent_id", "excluded", "duplicate_of", *_LABELS)
+    if sample_id not in rows["sample_id"]:
+        return None
+    row = rows.filter(sample_id=sample_id).row(0, named=True)
     return Fate(
-        name, labels, row["excluded"], REASONS.get(row["excluded"]), row["duplicate_of"], copies
+        manifest=manifest.name,
+        labels={label: row[label] for label in _LABELS},
+        excluded=row["excluded"],
+        why=REASONS.get(row["excluded"]),
+        duplicate_of=row["duplicate_of"],
+        oversampled_as=rows.filter(parent_id=sample_id)["sample_id"].to_list(),
     )

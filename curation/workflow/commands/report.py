@@ -24,7 +24,7 @@ def report(name: str | None = None, *, workspace: Where = None, images: bool = T
     with exclusive(workspace) as space:
         walker = Walker.of(space, space.resolve(name))
         path = space.reports(walker.dataset) / "index.html"
-        proven = _is_report_without_receipt(path)
+        proven = is_report_without_receipt(path)
         claim_file(path, proven)
         page = render(_evidence(walker, images))
         with output_file(path, proven) as partial:
@@ -32,7 +32,7 @@ def report(name: str | None = None, *, workspace: Where = None, images: bool = T
     return path
 
 
-def _is_report_without_receipt(path: Path) -> bool:
+def is_report_without_receipt(path: Path) -> bool:
     if not path.is_file() or OutputFolder(path.parent).lists(path.name):
         return False
     return b" curate report</title>" in path.read_bytes()

@@ -7,15 +7,17 @@ from typing import Any
 import polars as pl
 
 from curation import sources as catalogue
-from curation.core.errors import UsageError
+from curation.core.errors import DataError, UsageError
 from curation.core.files import json_sha256, write_text
 from curation.core.formats.schema import Kind
 from curation.sources.base import File, Source
 from curation.sources.own import own_source
 from curation.steps.frames import USED, counts
+from curation.steps.ingest import findings
 from curation.steps.ingest import run as step
 from curation.steps.ingest.settings import IngestSettings
 from curation.steps.ingest.unpacking import Unpacker
+from curation.workflow import removals
 from curation.workflow.stage import CannotRunError, Stage, Task
 from curation.workflow.store import Location
 from curation.workflow.summaries import Ingested, Tally
@@ -30,10 +32,18 @@ class NotDownloadedError(CannotRunError):
 
 def _make(task: IngestTask) -> Ingested:
     space = task.space
+    removals.refuse_removed_source(space, task.name)
     located = _locate(task)
     unpacker = Unpacker(_unpacked_folder(task))
     result = step.ingest(located, unpacker, _cache(task), space.engine)
-    rows = result.rows
+    is_removed = removals.is_removed(space, result.rows)
+    removed = result.rows.filter(is_removed)
+    rows = result.rows.filter(~is_removed)
+    if len(removed):
+        findings.forget(_cache(task), removed["sha256"].drop_nulls())
+        result.notes.setdefault("counts", {})["samples left out as removed"] = len(removed)
+    if rows.is_empty():
+        raise DataError(f'Every sample of {task.name} has been removed with "curate remove".')
 
     typed = task.settings.with_paths(lambda path: space.relative(Path(path)))
     location = Location(
@@ -42,6 +52,8 @@ def _make(task: IngestTask) -> Ingested:
         options={"paths": list(typed.paths), "table": list(typed.tables)},
     )
     task.write(rows, result.notes, location)
+    if len(removed):
+        removals.delete_unpacked(space, task.name, removed, rows)
     given = [*located.paths, *map(Path, task.settings.tables)]
     if not any(path.is_relative_to(unpacker.folder.parent) for path in given):
         unpacker.remove_unused()

@@ -78,6 +78,10 @@ class ShardFolder:
                 proven.append(card.name)
         return OutputFolder(self.path, proven)
 
+    def discard_unfinished(self) -> None:
+        """Delete the files that a killed run has left."""
+        shutil.rmtree(self.path / _FINISHED, ignore_errors=True)
+
     def _open(self) -> Shards:
         return Shards.open(self.path)
 

@@ -40,7 +40,7 @@ class ValidationFile:
         return self.path.is_file()
 
     def claim(self) -> None:
-        claim_file(self.path, proven=self._holds_checks())
+        claim_file(self.path, proven=self.holds_checks())
 
     def verify(self) -> None:
         read_checked_json(self.path, _ADVICE)
@@ -59,10 +59,10 @@ class ValidationFile:
             "checks": [asdict(check) for check in checks],
             "record": asdict(record),
         }
-        with output_file(self.path, proven=self._holds_checks()) as partial:
+        with output_file(self.path, proven=self.holds_checks()) as partial:
             partial.write_text(checked_json_text(content), encoding="utf-8", newline="\n")
 
-    def _holds_checks(self) -> bool:
+    def holds_checks(self) -> bool:
         try:
             content: Any = json.loads(self.path.read_bytes())
             return bool({"passed", "checks"} < content.keys())

@@ -1,0 +1,77 @@
+"""Finding the sample or the subject that a user means by what they typed."""
+
+import unicodedata
+
+import polars as pl
+
+from curation.core.errors import UsageError, first_few
+from curation.core.pseudonyms import sample_pseudonym, subject_pseudonym
+from curation.sources.base import person_key
+
+
+def find_sample(samples: pl.DataFrame, typed: str) -> str | None:
+    """The id of a sample, from its id, its file, a child's id or its pseudonym in shards.
+
+    Args:
+        samples: With `sample_id` and `path`.
+        typed: As the user gave it.
+    """
+    sample_id = pl.col("sample_id")
+    path = "/" + pl.col("path")
+    as_path = "/" + typed.replace("\\", "/").removeprefix("./")
+    parent, _, child_number = typed.rpartition("#")
+    parent = parent if child_number.isdigit() else typed
+    ends_with_path = pl.lit(as_path).str.ends_with(path)
+    length = path.str.len_bytes()
+    attempts = [
+        sample_id == typed,
+        sample_id == parent,
+        ends_with_path & (length == length.filter(ends_with_path).max()),
+        path.str.ends_with(as_path) | sample_id.str.ends_with(as_path),
+    ]
+    if "/~" in typed:
+        pseudonyms = pl.Series([sample_pseudonym(each) for each in samples["sample_id"]])
+        attempts.append(pl.lit(pseudonyms) == parent)
+    for attempt in attempts:
+        found = samples.filter(attempt)["sample_id"].unique().sort()
+        if len(found) > 1:
+            raise UsageError(f'"{typed}" could be {first_few(found)}.')
+        if len(found):
+            return str(found[0])
+    return None
+
+
+def find_person(people: pl.DataFrame, typed: str) -> str | None:
+    """The `person` key of a subject, from `SOURCE/NAME`, the name alone, or its pseudonym.
+
+    Args:
+        people: With `source` and `person`.
+        typed: As the user gave it.
+    """
+    people = people.drop_nulls().unique()
+    name = pl.col("person").str.replace("^[^/]*/", "")
+    # With --own-subjects, the source is in the name once more.
+    plain_name = name.str.strip_prefix(pl.col("source") + "/")
+    people = people.with_columns(subject_id=pl.col("source") + "/" + name)
+    source, _, rest = typed.partition("/")
+    attempts = [
+        (pl.col("source") == source) & (name.is_in([rest]) | plain_name.is_in(_spellings(rest))),
+        plain_name.is_in(_spellings(typed)),
+        # Datasets of public figures keep only a name's letters and digits.
+        pl.col("person").is_in([f"/{person_key(typed)}", f"/{person_key(rest)}"]),
+    ]
+    if "/~" in typed:
+        pseudonyms = pl.Series([subject_pseudonym(each) for each in people["subject_id"]])
+        attempts.append(pl.lit(pseudonyms) == typed)
+    for attempt in attempts:
+        found = people.filter(attempt).sort("subject_id").unique("person", maintain_order=True)
+        if len(found) > 1:
+            raise UsageError(f'"{typed}" could be {first_few(found["subject_id"])}.')
+        if len(found):
+            return str(found["person"][0])
+    return None
+
+
+def _spellings(name: str) -> list[str]:
+    """The name as typed, and as ingest stores the subjects of a table."""
+    return [name, " ".join(unicodedata.normalize("NFKC", name).casefold().split())]

@@ -1,0 +1,166 @@
+"""`remove` leaves nothing of a person in the workspace, and they do not come back."""
+
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+from PIL import Image, ImageOps
+
+from curation import workflow
+from curation.core.errors import UsageError
+from curation.core.formats.shards import Shards
+from curation.core.pseudonyms import sample_pseudonym
+from tests.helpers import contents, face, read
+
+RELEASED = Path(__file__).parents[1] / "released/v1.tar.gz"
+NAMES = ["Zelda Quux", *(f"Visitor {number}" for number in range(7))]
+
+
+def ingest(name, rows, *paths):
+    lines = [f"{path},30,{subject}\n" for path, subject in rows]
+    Path(name, "labels.csv").write_text("path,age,subject\n" + "".join(lines))
+    table = f"{name}/labels.csv"
+    return workflow.ingest("csv", table, *paths, name=name, framing="none")
+
+
+def shown():
+    return [(f"{name[:5].lower()}{n}-{m}.png", name) for n, name in enumerate(NAMES) for m in "ab"]
+
+
+@pytest.fixture(scope="module")
+def _built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("removal")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        for week in ("week1", "week2"):
+            Path(week).mkdir()
+        for seed, (path, _) in enumerate(shown()):
+            Image.fromarray(face(seed)).save(f"week1/{path}")
+        Image.open("week1/zelda0-a.png").save("week2/resaved.jpg", quality=92)
+        Image.fromarray(face(99)).save("week2/other.png")
+        ingest("week1", shown())
+        ingest("week2", [("resaved.jpg", ""), ("other.png", "")])
+        Path("corrections.csv").write_text("sample_id,age,note\nweek1/zelda0-b,31,Zelda said\n")
+        workflow.split(seed=1)
+        workflow.split(ratios="100/0/0")
+        workflow.balance(per_range=40, oversample=True, name="topped")
+        workflow.shard("topped", size="32x32")
+        workflow.report("topped")
+    return folder
+
+
+@pytest.fixture
+def built(_built, here):
+    shutil.copytree(_built, here, dirs_exist_ok=True)
+
+
+def everything_stored():
+    """The text of every file that curate wrote, with tables decoded."""
+    texts = []
+    for folder in ("manifests", "shards", "reports", ".curate"):
+        for path in filter(Path.is_file, Path(folder).rglob("*")):
+            texts.append(path.read_bytes().decode(errors="ignore"))
+            if path.suffix == ".parquet":
+                texts.append(str(pl.read_parquet(path).rows()))
+    return "\n".join(texts).lower()
+
+
+def shard_ids(name):
+    return set(pl.read_parquet(f"shards/{name}/*.parquet")["sample_id"])
+
+
+def test_a_subject_goes_from_everything_with_copies_and_children_even_without_files(built, curate):
+    hers = read("face").filter(pl.col("sample_id").str.contains("zelda|resaved"))
+    traces = ["zelda", "resaved", *hers["sha256"], *map(sample_pseudonym, hers["sample_id"])]
+    assert all(trace in everything_stored() for trace in traces[:5])
+    before = shard_ids("topped")
+    shutil.move("week1", "elsewhere")
+    sources = contents("elsewhere", "week2", "corrections.csv")
+
+    said = curate("remove", "--subject", "ZELDA  Quux").stdout
+
+    assert "Removed 3 sample(s)" in said
+    assert "line(s) 2" in said
+    assert [trace for trace in traces if trace in everything_stored()] == []
+    assert len(before - shard_ids("topped")) == 4  # two photos and their children
+    assert len(read("face")) == 15
+    assert contents("elsewhere", "week2", "corrections.csv") == sources
+    shards = Shards.open("shards/topped")
+    assert len(shards.labels("train")) == shards.rows("train") == len(before) - 4
+    shutil.move("elsewhere", "week1")
+    assert workflow.validate("topped").passed
+
+
+def test_a_removal_holds_for_renamed_resaved_and_new_photos(built):
+    workflow.remove(subject="week1/zelda quux")
+    Path("week3").mkdir()
+    shutil.copy("week1/zelda0-a.png", "week3/renamed.png")
+    ImageOps.mirror(Image.open("week1/zelda0-b.png")).save("week3/mirrored.jpg", quality=85)
+    Image.fromarray(face(50)).save("week3/new.png")
+    Image.fromarray(face(51)).save("week3/stranger.png")
+    shutil.rmtree(".curate")
+    rows = [("renamed.png", ""), ("mirrored.jpg", ""), ("new.png", NAMES[0]), ("stranger.png", "")]
+
+    assert ingest("week3", rows).rows == 1
+    assert ingest("week1", shown()).counts == {"samples left out as removed": 2}
+    workflow.split()
+    assert len(read("face")) == 16
+    assert "zelda" not in everything_stored()
+
+    Path("manifests/removed/1.parquet").unlink()
+    assert ingest("week1", shown()).rows == 16
+
+
+def test_a_sample_that_only_the_ledger_and_old_shards_know_is_removed(built):
+    Path("week1/visit1-a.png").unlink()
+    ingest("week1", [row for row in shown() if row[0] != "visit1-a.png"])
+    workflow.split()
+    before = shard_ids("topped")
+    assert workflow.remove(sample="week1/visit1-a").sample_ids == ["week1/visit1-a"]
+    assert len(before - shard_ids("topped")) == 2
+    assert "visit1-a" not in everything_stored()
+    assert sample_pseudonym("week1/visit1-a") not in everything_stored()
+
+
+def test_a_source_goes_alone_and_cannot_be_ingested_again(built):
+    done = workflow.remove(source="week2")
+    assert done.linked == ["week1/zelda0-a"]
+    workflow.split()
+    assert read("face")["excluded"].to_list() == [None] * 16
+    with pytest.raises(UsageError, match="week2 was removed"):
+        ingest("week2", [("other.png", "")])
+
+
+def test_a_dry_run_or_a_wrong_name_changes_nothing(built, curate):
+    before = contents("manifests", "shards", "reports")
+    assert "Would remove 2" in curate("remove", "--sample", "resaved.jpg", "--dry-run").stdout
+    assert "No subject" in curate("remove", "--subject", "zelda", status=2).stderr
+    assert "No sample" in curate("remove", "--sample", "a/b/zelda.png", status=2).stderr
+    assert "Give one of" in curate("remove", status=2).stderr
+    assert contents("manifests", "shards", "reports") == before
+
+
+def test_a_picture_that_curate_unpacked_is_deleted(built):
+    Path("zipped").mkdir()
+    with zipfile.ZipFile("pictures.zip", "w") as archive:
+        archive.write("week1/visit2-a.png", "a.png")
+        archive.write("week1/visit3-a.png", "b.png")
+    rows = [("a.png", ""), ("b.png", "")]
+    ingest("zipped", rows, "pictures.zip")
+    workflow.remove(sample="week1/visit2-a")
+    assert [path.name for path in Path("unpacked").rglob("*.png")] == ["b.png"]
+    assert ingest("zipped", rows, "pictures.zip").rows == 1
+
+
+def test_a_workspace_of_the_first_release_loses_the_subject_and_names_its_run(here):
+    with tarfile.open(RELEASED) as archive:
+        archive.extractall(filter="data")
+    trained = pl.read_parquet("shards/tiny/train-*.parquet").drop_nulls("subject_id")
+    subject = trained["subject_id"][0]
+    done = workflow.remove(subject=subject)
+    assert list(done.receipt.runs) == ["runs/tiny"]
+    assert subject.partition("/")[2] not in everything_stored()
+    assert Shards.open("shards/tiny").rows("train") > 0
