@@ -1,4 +1,4 @@
-"""Public age, gender and pedestrian datasets in; balanced, leak-free, validated training shards out.
+"""Age, gender and pedestrian datasets in; balanced, leak-free, validated training shards out.
 
 The public functions are in `curation.workflow`, `curation.training` and `curation.pipeline`.
 """

@@ -7,10 +7,10 @@ import click
 
 from curation.cli import options
 from curation.cli.command import Summary, command, table
+from curation.cli.text import accounted, listed
 
 if TYPE_CHECKING:
     from curation.workflow.summaries import Balanced
-from curation.cli.text import accounted, listed
 
 
 @command("balance")
@@ -22,17 +22,15 @@ from curation.cli.text import accounted, listed
 )
 @click.option("--max-age", type=int, metavar="N", help="Exclude older train rows.")
 @options.ranges
-@click.option("--sources", metavar="A,B", help="Train on these sources alone.")
+@click.option("--sources", metavar="A,B", help="Train on these sources alone. It needs no cap.")
 @click.option(
-    "--oversample", is_flag=True, help="Top short bins up toward the cap with augmented copies."
+    "--oversample", is_flag=True, help="Top short bins up toward the cap with augmented rows."
 )
-@click.option(
-    "--max-copies", type=int, metavar="N", help="The most copies of one row. [default: 1]"
-)
+@click.option("--max-copies", type=int, metavar="N", help="The most rows made of one. [default: 1]")
 @click.option(
     "--preset",
     type=click.Choice(["default", "thesis"]),
-    help="Copies' brightness: 70-130%, or 50-100%.",
+    help="The brightness of those rows: 70-130%, or 50-100%. [default: default]",
 )
 @options.seed
 @click.option("--name", help="[default: made from the options, as per-range-5000]")
@@ -46,11 +44,12 @@ def balance(folder: Path, **given: Any) -> Summary:
 
 
 def balanced_text(done: "Balanced") -> str:
-    width = 4 if any(each.copies for each in done.bins) else 3
-    rows = [[each.name, each.before, each.after, each.copies][:width] for each in done.bins]
-    lines = [
-        f"{done.name}: {accounted(done)}",
-        table(["train", "before", "after", "copies"][:width], rows),
-    ]
-    lines += [f"Short of {done.cap:,}: {', '.join(done.short)}"] if done.short else []
-    return "\n".join([*lines, f"Wrote {done.manifest}: {listed(done.splits)}"])
+    header = ["train", "before", "after"]
+    if any(each.copies for each in done.bins):
+        header.append("oversampled")
+    rows = [[each.name, each.before, each.after, each.copies][: len(header)] for each in done.bins]
+    lines = [f"{done.name}: {accounted(done)}", table(header, rows)]
+    if done.short:
+        lines.append(f"Short of {done.cap:,}: {', '.join(done.short)}")
+    lines.append(f"Wrote {done.manifest}: {listed(done.splits)}")
+    return "\n".join(lines)

@@ -1,7 +1,7 @@
 """The command `build`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,9 @@ from curation.cli import options
 from curation.cli.command import Summary, command, quoted
 from curation.cli.diff import difference_lines
 from curation.cli.shard import sharded_text
+
+if TYPE_CHECKING:
+    from curation.workflow.commands.build import Built
 
 
 @command("build")
@@ -29,23 +32,29 @@ def build(folder: Path, **given: Any) -> Summary:
     from curation import workflow
 
     done = workflow.build(workspace=options.workspace(folder, given), **given)
-    verb, width = "ran" if done.shards else "would run", max(map(len, done.steps))
-    lines = [
-        f"{step:<{width}}  {f'{verb}, because {why}' if why else 'up to date'}"
-        for step, why in done.steps.items()
-    ]
-    lines += [f"Not downloaded, so left out: {', '.join(done.missing)}"] if done.missing else []
+    lines = _steps(done)
+    if done.missing:
+        lines.append(f"Not downloaded, so left out: {', '.join(done.missing)}")
     if not done.shards:
         return Summary(done, "\n".join(lines))
-    lines.append(
-        sharded_text(done.shards).replace("Wrote ", "Wrote " if done.steps["shard"] else "", 1)
-    )
+
+    shards = sharded_text(done.shards)
+    lines.append(shards if done.steps["shard"] else shards.removeprefix("Wrote "))
     if done.differences and done.changes:
-        lines += [
-            f"This is not the dataset of {given['check']}:",
-            *(f"  {line}" for line in difference_lines(done.changes)),
-        ]
+        lines.append(f"This is not the dataset of {given['check']}:")
+        lines += [f"  {line}" for line in difference_lines(done.changes)]
         return Summary(done, "\n".join(lines), exit_code=1)
     lines.append(f"Locked in {done.lock} as {done.digest}")
-    lines += [f"This is the dataset of {given['check']}."] if "check" in given else []
+    if "check" in given:
+        lines.append(f"This is the dataset of {given['check']}.")
     return Summary(done, "\n".join(lines), f"curate train {quoted(done.shards.folder)}")
+
+
+def _steps(done: "Built") -> list[str]:
+    verb = "ran" if done.shards else "would run"
+    width = max(map(len, done.steps))
+    lines = []
+    for step, reason in done.steps.items():
+        state = f"{verb}, because {reason}" if reason else "up to date"
+        lines.append(f"{step:<{width}}  {state}")
+    return lines

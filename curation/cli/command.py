@@ -1,4 +1,4 @@
-"""What every command shares: the workspace, the two forms of summary, and errors without a traceback."""
+"""What every command shares: the workspace, the summary, and errors without a traceback."""
 
 import atexit
 import dataclasses
@@ -15,15 +15,17 @@ from typing import Any, NamedTuple
 
 import click
 
-from curation.core.errors import CurateError
+from curation.core.errors import CurateError, MissingExtraError
 
 
 class Summary(NamedTuple):
-    """What a command returns: a dict or dataclass for `--json`, text for people, and what to run next."""
+    """What a command returns."""
 
     data: Any
+    """A dict or dataclass, for `--json`."""
     text: str
     next: str | None = None
+    """The command to run next."""
     exit_code: int = 0
 
 
@@ -32,17 +34,19 @@ class Curate(click.Group):
         return list(self.commands)  # in the order of the work
 
     def invoke(self, ctx: click.Context) -> Any:
-        gc.set_threshold(
-            100_000
-        )  # imports and ingest make objects by the million, and no garbage worth the search
-        atexit.register(gc.freeze)  # nor is there any at exit
+        # Imports and ingest make objects by the million, and no garbage that is worth a search.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         log = logging.getLogger("curation")
-        handler, level = logging.StreamHandler(), log.level
+        handler = logging.StreamHandler()
+        level = log.level
         log.addHandler(handler)
         log.setLevel(logging.INFO)
         try:
             return super().invoke(ctx)
         except CurateError as error:
+            if isinstance(error, MissingExtraError) and _ask_launcher_for(error.extra):
+                ctx.exit(error.exit_code)
             click.echo(f"Error: {error}", err=True)
             ctx.exit(error.exit_code)
         except BrokenPipeError:
@@ -54,10 +58,21 @@ class Curate(click.Group):
             log.setLevel(level)
 
 
+def _ask_launcher_for(extra: str) -> bool:
+    """`scripts/curate` installs the extra that is written to this file, and runs us again."""
+    file = os.environ.get("CURATE_MISSING_EXTRA_FILE")
+    if file:
+        Path(file).write_text(extra, encoding="utf-8")
+    return bool(file)
+
+
 def _in_words(error: OSError) -> str:
     place = error.filename or "the output"
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return f"The disk is full, so {place} could not be written. Earlier outputs stand. Free some space and rerun."
+        return (
+            f"The disk is full, so {place} could not be written. Earlier outputs stand. "
+            "Free some space and rerun."
+        )
     return f"{place}: {os.strerror(error.errno) if error.errno else error}."
 
 
@@ -72,14 +87,15 @@ workspace_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     callback=_remember_workspace,
     expose_value=False,
-    help="Where manifests, shards and runs are kept. [default: CURATE_WORKSPACE, else the current folder]",
+    help="Where manifests, shards and runs are kept. "
+    "[default: CURATE_WORKSPACE, else the current folder]",
 )
 
 
 def command(name: str) -> Callable[[Callable[..., Summary]], click.Command]:
     """Make a command of a function that takes the workspace's folder and then its own options.
 
-    An option that was not given is not passed, so each default stands once: in the public function or its settings.
+    An option that was not given is not passed, so that the public function can tell.
     """
 
     def decorate(function: Callable[..., Summary]) -> click.Command:
@@ -87,18 +103,13 @@ def command(name: str) -> Callable[[Callable[..., Summary]], click.Command]:
         def run(as_json: bool, **options: Any) -> None:
             ctx = click.get_current_context()
             typed = ctx.meta.get("workspace")
+            folder = typed or Path(os.environ.get("CURATE_WORKSPACE") or ".").expanduser()
             given = {key: value for key, value in options.items() if _was_given(ctx, key)}
-            summary = function(
-                typed or Path(os.environ.get("CURATE_WORKSPACE") or ".").expanduser(), **given
-            )
+            summary = function(folder, **given)
             if as_json:
                 click.echo(json.dumps(summary.data, indent=2, default=_jsonable))
             else:
-                click.echo(summary.text)
-                if summary.next:
-                    click.echo(
-                        f"Next: {summary.next}" + (f" --workspace {quoted(typed)}" if typed else "")
-                    )
+                _print(summary, typed)
             ctx.exit(summary.exit_code)
 
         json_option = click.option(
@@ -109,16 +120,21 @@ def command(name: str) -> Callable[[Callable[..., Summary]], click.Command]:
     return decorate
 
 
+def _print(summary: Summary, workspace: Path | None) -> None:
+    click.echo(summary.text)
+    if summary.next:
+        where = f" --workspace {quoted(workspace)}" if workspace else ""
+        click.echo(f"Next: {summary.next}{where}")
+
+
 def _was_given(ctx: click.Context, name: str) -> bool:
     return ctx.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT
 
 
 def _jsonable(value: Any) -> Any:
-    return (
-        dataclasses.asdict(value)
-        if dataclasses.is_dataclass(value) and not isinstance(value, type)
-        else str(value)
-    )
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    return str(value)
 
 
 def quoted(path: Path | str) -> str:
@@ -127,12 +143,14 @@ def quoted(path: Path | str) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns: the first to the left, the rest to the right."""
-    cells = [
-        list(header),
-        *([f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows),
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  " + "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in cells
-    )
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    text = []
+    for first, *others in lines:
+        cells = [first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]
+        text.append("  " + "  ".join(cells).rstrip())
+    return "\n".join(text)
+
+
+def _cell(value: object) -> str:
+    return f"{value:,}" if isinstance(value, int) else str(value)

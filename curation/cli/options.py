@@ -1,9 +1,13 @@
 """Options that several commands take."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from curation.workflow.workspace import Workspace
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -13,7 +17,9 @@ kind = click.option(
 name = click.argument("name", required=False)
 seed = click.option("--seed", type=int, help="[default: 0]")
 ranges = click.option(
-    "--ranges", metavar="LIST", help="Age ranges, as 0-17,18-64,65+. [default: the thesis's eight]"
+    "--ranges",
+    metavar="LIST",
+    help="Age ranges. [default: 0-9,10-14,15-24,25-34,35-44,45-54,55-64,65+]",
 )
 body_box = click.option(
     "--body-box",
@@ -35,7 +41,7 @@ def engine(function: Function) -> Function:
     return workers(scheduler(function))
 
 
-def workspace(folder: Any, options: dict[str, Any]) -> Any:
+def workspace(folder: Path, options: dict[str, Any]) -> "Workspace":
     """The workspace, with the options of `engine` taken out of `options`."""
     from curation.workflow import open_workspace
 

@@ -28,24 +28,32 @@ class UsageError(CurateError):
     exit_code = 2
 
 
+class MissingExtraError(UsageError):
+    """An optional part of curate is not installed."""
+
+    def __init__(self, extra: str, module: str) -> None:
+        super().__init__(
+            f'This needs {module}. In a clone of curate, run: pip install ".[{extra}]"'
+        )
+        self.extra = extra
+
+
 def require_extra(extra: str, *modules: str) -> None:
     """Stop with the install command unless the modules that `extra` brings are there."""
     for module in modules:
         if find_spec(module) is None:
-            raise UsageError(
-                f'This needs {module}. In a clone of curate, run: pip install ".[{extra}]"'
-            )
+            raise MissingExtraError(extra, module)
 
 
 def require_opencv() -> None:
-    """Stop with the command that mends OpenCV, if another package has put its desktop build over the headless one."""
+    """Stop if another package has put OpenCV's desktop build over the headless one."""
     try:
         import_module("cv2")
     except ImportError as error:
         raise UsageError(
-            f"OpenCV cannot be loaded ({error}). The extras detector and track bring in a build that needs a desktop. "
-            f"Mend it with: {shlex.quote(sys.executable)} -m pip install --force-reinstall --no-deps "
-            "opencv-python-headless"
+            f"OpenCV cannot be loaded ({error}). The extras detector and track bring in a build "
+            f"that needs a desktop. Mend it with: {shlex.quote(sys.executable)} "
+            "-m pip install --force-reinstall --no-deps opencv-python-headless"
         ) from error
 
 

@@ -84,7 +84,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def storable(name: str) -> str:
-    """A file name as valid Unicode. Bytes that an unzip tool left in another code page become `\\xNN`."""
+    """A file name as valid Unicode. Bytes of another code page become `\\xNN`."""
     return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
 
 
@@ -98,7 +98,7 @@ def locate(root: Path | str, stored: str) -> str:
 
 
 def find(typed: Path | str, workspace: Path, under: str) -> Path:
-    """A path from here or from the workspace, or the bare name of something in the workspace's folder `under`."""
+    """A path from here or from the workspace, or a bare name in the workspace's folder `under`."""
     path = Path(typed)
     places = [path, workspace / path]
     is_bare_name = len(path.parts) == 1 and path.name not in ("", "..")

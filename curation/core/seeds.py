@@ -1,4 +1,4 @@
-"""Randomness as a pure function of a seed and a name, so that order and worker count cannot change it."""
+"""Randomness as a hash of a seed and a name, so that no order of work can change it."""
 
 from collections.abc import Iterable
 from hashlib import blake2b

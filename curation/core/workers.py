@@ -22,8 +22,8 @@ from curation.core.errors import DataError, UsageError, require_extra
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-# Small pictures spend much of their time in Python, where threads wait for each other; but a process takes half a
-# second to start.
+# Small pictures spend much of their time in Python, where threads wait for each other. But a
+# process takes half a second to start.
 PROCESSES_FROM = 2000  # pictures
 
 
@@ -35,7 +35,7 @@ class Workers:
     slots: int
 
     def warm_up(self, function: Callable[[list[Any]], object]) -> None:
-        """Let the workers start, and import `function`, while the caller still prepares their chunks."""
+        """Let the workers start and import `function`, while the caller prepares their chunks."""
         for _ in range(self.slots):
             self.executor.submit(function, [])
 
@@ -133,9 +133,9 @@ def _cluster(address: str) -> Iterator[Workers]:
 
 
 def progress(description: str, total: int | None, unit: str = "image") -> Any:
-    """A bar on stderr, shown when the `curation` logger is at INFO. Off a terminal it is redrawn seldom."""
+    """A bar on stderr, shown when the `curation` logger is at INFO."""
     shown = logging.getLogger("curation").isEnabledFor(logging.INFO) and total != 0
-    interval = 0.2 if sys.stderr.isatty() else 30
+    interval = 0.2 if sys.stderr.isatty() else 30  # seconds; a log file wants few lines
     return tqdm(
         desc=description,
         total=total,

@@ -29,8 +29,8 @@ COLUMNS = (
     "boxes",
 )
 
-_GENDERS = {"female": ORANGE, "male": BLUE, "no gender label": GREY}
-_HATCH = "//////"
+_NO_GENDER = "no gender label"
+_GENDERS = {"female": ORANGE, "male": BLUE, _NO_GENDER: GREY}
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,14 @@ class Panel:
 
     @property
     def caption(self) -> str:
-        """The title with the thesis's (count, min, max)."""
+        """The title, with the number of rows and the youngest and oldest age."""
+        count = f"{len(self.rows):,}"
+        if self.before is not None:
+            count = f"{len(self.before):,} \N{RIGHTWARDS ARROW} {count}"
         low, high = self.rows.select(pl.col("age_min").min(), pl.col("age_max").max()).row(0)
-        ages = f", ages {low}\N{EN DASH}{high}" if self.kind == "face" and low is not None else ""
-        before = "" if self.before is None else f"{len(self.before):,} \N{RIGHTWARDS ARROW} "
-        return f"{self.title}  (n = {before}{len(self.rows):,}{ages})"
+        if self.kind != "face" or low is None:
+            return f"{self.title}  (n = {count})"
+        return f"{self.title}  (n = {count}, ages {low}\N{EN DASH}{high})"
 
     def binned(self, rows: pl.DataFrame) -> tuple[list[str], pl.Series]:
         """The labels of the coarse bins, and each row's."""
@@ -58,9 +61,8 @@ class Panel:
         if self.kind == "body":
             return list(_GENDERS)[:2], rows["gender"]
         crowds = AgeRanges.parse("0-4,5-9,10-19,20-49,50+")
-        return crowds.labels, pl.Series(crowds.labels).gather(
-            crowds.index(_people(rows).clip(0, 50).to_numpy())
-        )
+        places = crowds.index(_people(rows).clip(0, 50).to_numpy())
+        return crowds.labels, pl.Series(crowds.labels).gather(places)
 
     def histogram(self) -> dict[str, int]:
         labels, values = self.binned(self.rows)
@@ -69,15 +71,16 @@ class Panel:
 
 def as_text(panel: Panel, width: int = 40) -> str:
     tally = panel.histogram()
-    most, indent = max(*tally.values(), 1), max(map(len, tally))
-    bars = (
-        f"  {label:>{indent}} {count:>9,} {'#' * math.ceil(width * count / most)}"
-        for label, count in tally.items()
-    )
+    most = max(*tally.values(), 1)
+    indent = max(map(len, tally))
     caption = panel.caption.replace("\N{EN DASH}", "-").replace("\N{RIGHTWARDS ARROW}", "->")
-    return "\n".join(
-        [caption + ", people a picture" * (panel.kind == "scene"), *map(str.rstrip, bars)]
-    )
+    if panel.kind == "scene":
+        caption += ", people a picture"
+    lines = [caption]
+    for label, count in tally.items():
+        bar = "#" * math.ceil(width * count / most)
+        lines.append(f"  {label:>{indent}} {count:>9,} {bar}".rstrip())
+    return "\n".join(lines)
 
 
 def plot(panels: Sequence[Panel], format: str) -> bytes:
@@ -105,88 +108,93 @@ def _draw(drawn: Figure, panels: Sequence[Panel]) -> Figure:
     grid = drawn.add_gridspec(rows, 2 * columns, width_ratios=[1.25, 1] * columns)
     oldest = max(int(panel.rows["age"].fill_null(0).to_numpy().max(initial=0)) for panel in panels)
     for number, panel in enumerate(panels):
-        fine, coarse = (drawn.add_subplot(grid[2 * number + side]) for side in (0, 1))
+        fine = drawn.add_subplot(grid[2 * number])
+        coarse = drawn.add_subplot(grid[2 * number + 1])
         _fine(fine, panel, oldest)
         _coarse(coarse, panel)
         fine.set(title=panel.caption, ylabel="Pictures")
         for axes in (fine, coarse):
             axes.yaxis.set_major_locator(MaxNLocator(5, steps=(1, 2, 5, 10), integer=True))
             axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    genders = {
-        gender or "no gender label" for panel in panels for gender in panel.rows["gender"].unique()
-    }
-    keys = [
-        Patch(color=colour, label=label) for label, colour in _GENDERS.items() if label in genders
-    ]
-    if any(panel.rows["parent_id"].is_not_null().any() for panel in panels):
-        keys.append(
-            Patch(
-                facecolor=INK,
-                edgecolor="white",
-                hatch=_HATCH,
-                linewidth=0,
-                label="oversampled copies",
-            )
-        )
-    if any(panel.before is not None for panel in panels):
-        keys.append(Patch(fill=False, edgecolor=INK, linewidth=0.8, label="before balancing"))
+    keys = _legend(panels)
     drawn.legend(handles=keys, loc="outside upper center", ncols=len(keys))
     return drawn
 
 
+def _legend(panels: Sequence[Panel]) -> list[Patch]:
+    genders = {gender or _NO_GENDER for panel in panels for gender in panel.rows["gender"].unique()}
+    keys = [Patch(color=_GENDERS[label], label=label) for label in _GENDERS if label in genders]
+    if any(panel.rows["parent_id"].is_not_null().any() for panel in panels):
+        keys.append(Patch(**_style(INK, is_child=True), label="oversampled"))
+    if any(panel.before is not None for panel in panels):
+        keys.append(Patch(fill=False, edgecolor=INK, linewidth=0.8, label="before balancing"))
+    return keys
+
+
 def _fine(axes: Axes, panel: Panel, oldest: int) -> None:
+    is_mostly_bands = panel.rows["age"].count() * 2 < panel.rows["age_min"].count()
     if panel.kind == "scene":
-        people = _people(panel.rows).to_numpy()
-        axes.hist(
-            people,
-            np.arange(people.max(initial=0) + 2).tolist(),
-            color=GREY,
-            align="left",
-            histtype="stepfilled",
-        )
-        axes.set_xlabel("People in the picture")
-    elif panel.rows["age"].count() * 2 < panel.rows["age_min"].count():
-        band = pl.format("{}-{}", "age_min", "age_max").str.replace("-120", "+")
-        banded = panel.rows.filter(pl.col("age_min") < pl.col("age_max")).with_columns(band=band)
-        labels = banded.sort("age_min", "age_max")["band"].unique(maintain_order=True).to_list()
-        _bars(axes, banded, labels, banded["band"])
-        axes.set_xlabel("Age band, as labelled")
+        _per_crowd_size(axes, panel)
+    elif is_mostly_bands:
+        _per_band(axes, panel)
     else:
-        edges, floor = np.arange(oldest + 2) - 0.5, np.zeros(oldest + 1)
-        for chosen, style in _layers(panel.rows):
-            top = floor + np.bincount(
-                panel.rows["age"].filter(chosen).drop_nulls(), minlength=oldest + 1
-            )
-            axes.stairs(top, edges, baseline=floor, fill=True, **style)
-            floor = top
-        if panel.before is not None:
-            before = np.bincount(panel.before["age"].drop_nulls(), minlength=oldest + 1)[
-                : oldest + 1
-            ]
-            axes.stairs(before, edges, color=INK, linewidth=0.7)
-        axes.set(xlabel="Age (years)", xlim=(-1, oldest + 1))
+        _per_year(axes, panel, oldest)
     axes.set_ylim(0, max(axes.get_ylim()[1], 1))
+
+
+def _per_crowd_size(axes: Axes, panel: Panel) -> None:
+    people = _people(panel.rows).to_numpy()
+    edges = np.arange(people.max(initial=0) + 2).tolist()
+    axes.hist(people, edges, color=GREY, align="left", histtype="stepfilled")
+    axes.set_xlabel("People in the picture")
+
+
+def _per_band(axes: Axes, panel: Panel) -> None:
+    band = pl.format("{}-{}", "age_min", "age_max").str.replace("-120", "+")
+    banded = panel.rows.filter(pl.col("age_min") < pl.col("age_max")).with_columns(band=band)
+    labels = banded.sort("age_min", "age_max")["band"].unique(maintain_order=True).to_list()
+    _bars(axes, banded, labels, banded["band"])
+    axes.set_xlabel("Age band, as labelled")
+
+
+def _per_year(axes: Axes, panel: Panel, oldest: int) -> None:
+    def tally(ages: pl.Series) -> np.ndarray:
+        return np.bincount(ages.drop_nulls(), minlength=oldest + 1)[: oldest + 1]
+
+    edges = np.arange(oldest + 2) - 0.5
+    floor = np.zeros(oldest + 1)
+    for chosen, style in _layers(panel.rows):
+        top = floor + tally(panel.rows["age"].filter(chosen))
+        axes.stairs(top, edges, baseline=floor, fill=True, **style)
+        floor = top
+    if panel.before is not None:
+        axes.stairs(tally(panel.before["age"]), edges, color=INK, linewidth=0.7)
+    axes.set(xlabel="Age (years)", xlim=(-1, oldest + 1))
 
 
 def _coarse(axes: Axes, panel: Panel) -> None:
     labels, values = panel.binned(panel.rows)
-    totals = heights = _bars(axes, panel.rows, labels, values)
+    totals = _bars(axes, panel.rows, labels, values)
+    heights = totals
+    headroom = 1.14
     if panel.before is not None:
         tally = counts(panel.binned(panel.before)[1])
         before = np.array([tally.get(label, 0) for label in labels])
         axes.bar(range(len(labels)), before, 0.75, fill=False, edgecolor=INK, linewidth=0.8)
         heights = np.maximum(totals, before)
-    for place, (total, height) in (
-        enumerate(zip(totals, heights, strict=True)) if len(labels) <= 12 else ()
-    ):
+        headroom = 1.25
+    if len(labels) <= 12:
+        _write_counts(axes, totals, heights)
+    name = {"face": "Age range", "body": "Gender", "scene": "People in the picture"}[panel.kind]
+    axes.set(xlabel=name, ylim=(0, max(heights.max(), 1) * headroom))
+
+
+def _write_counts(axes: Axes, totals: np.ndarray, heights: np.ndarray) -> None:
+    for place, (total, height) in enumerate(zip(totals, heights, strict=True)):
         text = f"{total:,}" if height == total else f"{height:,}\n\N{DOWNWARDS ARROW}{total:,}"
         axes.annotate(
             text, (place, height), (0, 2), textcoords="offset points", ha="center", fontsize=7.5
         )
-    name = {"face": "Age range", "body": "Gender", "scene": "People in the picture"}[panel.kind]
-    axes.set(
-        xlabel=name, ylim=(0, max(heights.max(), 1) * (1.14 if panel.before is None else 1.25))
-    )
 
 
 def _bars(axes: Axes, rows: pl.DataFrame, labels: list[str], values: pl.Series) -> np.ndarray:
@@ -202,23 +210,23 @@ def _bars(axes: Axes, rows: pl.DataFrame, labels: list[str], values: pl.Series) 
 
 
 def _layers(rows: pl.DataFrame) -> list[tuple[pl.Series, dict[str, Any]]]:
-    """From the bottom up: each gender's rows, then its copies."""
-    gender, is_copy = rows["gender"].fill_null("no gender label"), rows["parent_id"].is_not_null()
-    return [
-        (
-            chosen,
-            {"facecolor": colour, "edgecolor": "white", "linewidth": 0, "hatch": _HATCH * copies},
-        )
-        for label, colour in _GENDERS.items()
-        for copies in (False, True)
-        if (chosen := (gender == label) & (is_copy == copies)).any()
-    ]
+    """From the bottom up: each gender's rows, then their oversampled children."""
+    gender = rows["gender"].fill_null(_NO_GENDER)
+    has_parent = rows["parent_id"].is_not_null()
+    layers = []
+    for label, colour in _GENDERS.items():
+        for is_child in (False, True):
+            chosen = (gender == label) & (has_parent == is_child)
+            if chosen.any():
+                layers.append((chosen, _style(colour, is_child)))
+    return layers
+
+
+def _style(colour: str, is_child: bool) -> dict[str, Any]:
+    hatch = "//////" if is_child else ""
+    return {"facecolor": colour, "edgecolor": "white", "linewidth": 0, "hatch": hatch}
 
 
 def _people(rows: pl.DataFrame) -> pl.Series:
-    return (
-        rows["boxes"]
-        .list.eval(pl.element().struct.field("label") == "person")
-        .list.sum()
-        .fill_null(0)
-    )
+    is_person = pl.element().struct.field("label") == "person"
+    return rows["boxes"].list.eval(is_person).list.sum().fill_null(0)

@@ -43,7 +43,8 @@ def figure(width: float, height: float) -> Iterator[Figure]:
 
 
 def format_of(path: Path) -> str:
-    if (format := path.suffix.lower()[1:]) not in _UNDATED:
+    format = path.suffix.lower().removeprefix(".")
+    if format not in _UNDATED:
         raise UsageError(f"{path} must end in .png, .svg or .pdf.")
     return format
 

@@ -1,1 +1,1 @@
-"""The steps of the main job: frames in, frames out. Reading, writing and staleness are `workflow`'s."""
+"""The work of each stage, on tables in memory. Storage and staleness belong to `workflow`."""

@@ -1,7 +1,7 @@
 """The Great Expectations suite for a manifest's columns."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
@@ -15,55 +15,55 @@ Expectation = tuple[str, dict[str, Any]]
 
 def suites(kind: Kind) -> dict[str, list[Expectation]]:
     """What must hold of every row, and of the rows that are used."""
-    every_row: list[Expectation] = [
-        *(
-            ("expect_column_values_to_not_be_null", {"column": name})
-            for name in ("sample_id", "source", "kind")
-        ),
+    every_row = [
+        *_not_null("sample_id", "source", "kind"),
         ("expect_column_values_to_be_unique", {"column": "sample_id"}),
-        ("expect_column_values_to_match_regex", {"column": "sample_id", "regex": "^[^/]+/"}),
-        *(
-            ("expect_column_values_to_be_in_set", {"column": name, "value_set": list(values)})
-            for name, values in (
-                ("kind", [kind]),
-                ("gender", GENDERS),
-                ("split", SPLITS),
-                ("excluded", REASONS),
-            )
-        ),
-        *(
-            (
-                "expect_column_values_to_be_between",
-                {"column": name, "min_value": 0, "max_value": MAX_AGE},
-            )
-            for name in ("age", "age_min", "age_max")
-        ),
-        *(
-            (
-                "expect_column_pair_values_a_to_be_greater_than_b",
-                {
-                    "column_A": high,
-                    "column_B": low,
-                    "or_equal": True,
-                    "ignore_row_if": "either_value_is_missing",
-                },
-            )
-            for high, low in (("age_max", "age_min"), ("age", "age_min"), ("age_max", "age"))
-        ),
+        _matches("sample_id", "^[^/]+/"),
+        _one_of("kind", [kind]),
+        _one_of("gender", GENDERS),
+        _one_of("split", SPLITS),
+        _one_of("excluded", REASONS),
+        _between("age", min_value=0, max_value=MAX_AGE),
+        _between("age_min", min_value=0, max_value=MAX_AGE),
+        _between("age_max", min_value=0, max_value=MAX_AGE),
+        _at_least("age_max", "age_min"),
+        _at_least("age", "age_min"),
+        _at_least("age_max", "age"),
     ]
-    used_rows: list[Expectation] = [
+    used_rows = [
         ("expect_table_row_count_to_be_between", {"min_value": 1}),
-        *(
-            ("expect_column_values_to_not_be_null", {"column": name})
-            for name in ("path", "sha256", "width", "height", "group_id", "split")
-        ),
-        ("expect_column_values_to_match_regex", {"column": "sha256", "regex": "^[0-9a-f]{64}$"}),
-        *(
-            ("expect_column_values_to_be_between", {"column": name, "min_value": 1})
-            for name in ("width", "height")
-        ),
+        *_not_null("path", "sha256", "width", "height", "group_id", "split"),
+        _matches("sha256", "^[0-9a-f]{64}$"),
+        _between("width", min_value=1),
+        _between("height", min_value=1),
     ]
     return {"every_row": every_row, "used_rows": used_rows}
+
+
+def _not_null(*columns: str) -> list[Expectation]:
+    return [("expect_column_values_to_not_be_null", {"column": column}) for column in columns]
+
+
+def _matches(column: str, regex: str) -> Expectation:
+    return "expect_column_values_to_match_regex", {"column": column, "regex": regex}
+
+
+def _one_of(column: str, values: Iterable[str]) -> Expectation:
+    return "expect_column_values_to_be_in_set", {"column": column, "value_set": list(values)}
+
+
+def _between(column: str, **bounds: int) -> Expectation:
+    return "expect_column_values_to_be_between", {"column": column, **bounds}
+
+
+def _at_least(high: str, low: str) -> Expectation:
+    arguments = {
+        "column_A": high,
+        "column_B": low,
+        "or_equal": True,
+        "ignore_row_if": "either_value_is_missing",
+    }
+    return "expect_column_pair_values_a_to_be_greater_than_b", arguments
 
 
 def as_suite(name: str, expectations: list[Expectation]) -> dict[str, Any]:
@@ -83,26 +83,27 @@ def run(rows: pl.DataFrame, kind: Kind) -> Iterator[tuple[str, pl.Series]]:
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     source = context.data_sources.add_pandas("manifest")
     for name, expectations in suites(kind).items():
-        columns = sorted(
-            {column for _, kwargs in expectations for column in _columns(kwargs)} | {"sample_id"}
-        )
-        part = rows.lazy().filter(USED if name == "used_rows" else True).select(columns).collect()
+        columns = {column for _, kwargs in expectations for column in _columns(kwargs)}
+        chosen = rows.lazy().filter(USED) if name == "used_rows" else rows.lazy()
+        part = chosen.select(sorted({"sample_id", *columns})).collect()
         batches = source.add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
+        batch = batches.get_batch({"dataframe": part.to_pandas()})
         suite = gx.ExpectationSuite(**as_suite(name, expectations))
-        outcome = batches.get_batch({"dataframe": part.to_pandas()}).validate(
-            suite, result_format="COMPLETE"
-        )
-        results = {
-            _in_words(name, asked.type, asked.kwargs): result
-            for result in outcome.results
-            if (asked := result.expectation_config)
-        }
+        results = {}
+        for result in batch.validate(suite, result_format="COMPLETE").results:
+            asked = result.expectation_config
+            assert asked is not None
+            results[_in_words(name, asked.type, asked.kwargs)] = result
         for type, kwargs in expectations:  # in our order: Great Expectations regroups them
-            result = results[words := _in_words(name, type, kwargs)]
-            ids = part["sample_id"].gather(
-                pl.Series(result.result.get("unexpected_index_list"), dtype=pl.UInt32)
-            )
-            yield words, ids if result.success or len(ids) else pl.Series(["the table as a whole"])
+            words = _in_words(name, type, kwargs)
+            yield words, _failing_ids(results[words], part["sample_id"])
+
+
+def _failing_ids(result: Any, ids: pl.Series) -> pl.Series:
+    places = pl.Series(result.result.get("unexpected_index_list"), dtype=pl.UInt32)
+    if not result.success and places.is_empty():
+        return pl.Series(["the table as a whole"])
+    return ids.gather(places)
 
 
 def _columns(kwargs: dict[str, Any]) -> list[str]:
@@ -111,9 +112,8 @@ def _columns(kwargs: dict[str, Any]) -> list[str]:
 
 def _in_words(suite: str, type: str, kwargs: dict[str, Any]) -> str:
     claim = re.sub(r"^expect_(column_(pair_)?values_)?", "", type).replace("_", " ")
-    claim = claim.replace("a to be greater than b", "to be in order").replace(
-        "be between", "be within bounds"
-    )
-    return f"{suite.replace('_', ' ')}: expect {' and '.join(_columns(kwargs))} {claim}".replace(
-        "  ", " "
-    )
+    claim = claim.replace("a to be greater than b", "to be in order")
+    claim = claim.replace("be between", "be within bounds")
+    subject = " and ".join(_columns(kwargs))
+    words = [f"{suite.replace('_', ' ')}: expect", subject, claim]
+    return " ".join(filter(None, words))

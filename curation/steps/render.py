@@ -1,7 +1,6 @@
 """The picture that a shard stores for a row."""
 
 from dataclasses import dataclass
-from functools import cache, partial
 from typing import Literal, cast
 
 import cv2
@@ -13,7 +12,8 @@ from curation.core.vision.framing import Preprocessing, resize
 from curation.steps.pictures import SourceFile
 
 Preset = Literal["default", "thesis"]
-# Only rare ages get copies, so copies that were only ever darker would teach a model that dark means rare.
+# Only rare ages are oversampled. If their children were only ever darker, a model would learn that
+# dark means rare.
 BRIGHTNESS: dict[Preset, tuple[float, float]] = {"default": (0.7, 1.3), "thesis": (0.5, 1.0)}
 
 
@@ -26,8 +26,10 @@ class Renderer:
     preset: Preset
 
     def __call__(self, job: list[tuple[SourceFile, int | None]]) -> list[bytes]:
-        """Each file's picture, encoded. One that comes with a seed is an oversampled copy."""
-        pictures, copier = [], cache(partial(Copier, self.preset))
+        """Each file's picture, encoded. One that comes with a seed is an oversampled child."""
+        has_children = any(seed is not None for _, seed in job)
+        augment = ChildAugmenter(self.preset) if has_children else None
+        pictures = []
         for file, seed in job:
             picture = Picture(file.read())
             if self.kind == "scene":
@@ -35,12 +37,14 @@ class Renderer:
                 pixels = resize(picture.pixels(min_scale=width / picture.width), height, width)
             else:
                 region = self.preprocessing.region(picture, file.crop)
-                pixels = self.preprocessing(region if seed is None else copier()(region, seed))
+                if augment and seed is not None:
+                    region = augment(region, seed)
+                pixels = self.preprocessing(region)
             pictures.append(encode(pixels, self.format, self.quality))
         return pictures
 
 
-class Copier:
+class ChildAugmenter:
     """Turns, brightens and flips a picture as its seed says. One instance serves one thread."""
 
     def __init__(self, preset: Preset) -> None:
@@ -58,7 +62,7 @@ class Copier:
 
     def __call__(self, pixels: Pixels, seed: int) -> Pixels:
         self._augment.set_random_seed(seed)
-        # Compose hands its one seed to every transform, which would tie the brightness to the angle.
+        # Compose gives every transform the same seed, which would tie brightness to the angle.
         for number, transform in enumerate(self._augment.transforms):
             transform.set_random_seed(draw(seed, number))
         return cast(Pixels, self._augment(image=pixels.copy())["image"])

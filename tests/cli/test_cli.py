@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +11,6 @@ import pytest
 
 from curation.cli import main
 from curation.demo import generate
-from scripts._venv import needed_by
 
 ROOT = Path(__file__).parents[2]
 
@@ -27,7 +28,10 @@ def test_the_main_job_works_as_typed(here, curate):
 
 
 def test_help_imports_no_heavy_library():
-    code = "import sys; from curation.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
+    code = (
+        "import sys; from curation.cli import main; "
+        "main(['--help'], standalone_mode=False); print(*sys.modules)"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
@@ -98,16 +102,22 @@ def test_a_broken_opencv_is_answered_with_the_command_that_mends_it(tmp_path):
     assert "Traceback" not in result.stderr
 
 
-def test_the_launcher_installs_only_the_extras_that_a_command_needs(shards):
-    assert (
-        needed_by(["demo"])
-        == needed_by(["train", "--help"])
-        == needed_by(["-w", "train", "shard"])
-        == set()
+def test_the_launcher_installs_the_extra_that_a_command_asks_for_and_runs_it_again(tmp_path):
+    # In place of _venv.py: it notes the extras that it is asked for, and installs by lifting a ban.
+    shutil.copy(ROOT / "scripts/curate", tmp_path)
+    (tmp_path / "_venv.py").write_text(
+        f"import sys; open('asked', 'a').write(''.join(sys.argv[1:])); print({sys.executable!r})"
     )
-    assert needed_by(["train", str(shards / "face")]) == {"train"}
-    assert needed_by(["-w", str(shards.parent), "train", "scene"]) == {"train", "detector"}
-    assert needed_by(["predict", "a.mp4", "--track"]) == {"predict", "track"}
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "if not (os.path.exists('asked') and open('asked').read()): sys.modules['av'] = None"
+    )
+    environment = {**os.environ, "PYTHONPATH": f"{tmp_path}:{ROOT}", "PYTHON": sys.executable}
+    command = [tmp_path / "curate", "predict", "a.jpg", "-o", "out", "--detector", "absent.onnx"]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment)
+    assert (tmp_path / "asked").read_text() == "predict"
+    assert "pip install" not in result.stderr
+    assert "absent.onnx" in result.stderr
 
 
 def test_every_command_in_the_docs_exists_with_its_options():

@@ -37,7 +37,8 @@ class ValidationFile:
         return Record(**content["record"])
 
     def exists(self) -> bool:
-        return self.path.is_file()
+        """Format 1 kept no record here, so such a file proves nothing."""
+        return self.path.is_file() and b'"record":' in self.path.read_bytes()
 
     def claim(self) -> None:
         claim_file(self.path, proven=self.holds_checks())

@@ -1,0 +1,47 @@
+"""An option that is left out has the value that it last had."""
+
+import shutil
+from pathlib import Path
+
+from curation import workflow
+from curation.demo import generate
+from tests.helpers import read
+
+
+def test_ingest_keeps_its_columns_and_folders_until_it_is_told_to_forget(here, curate):
+    pictures = sorted(generate("fgnet", Path("../photos"), 12).rglob("*.JPG"))
+    lines = [f"{picture.name},30,{picture.name[:3]}\n" for picture in pictures]
+    Path("labels.csv").write_text("path,years,visitor\n" + "".join(lines))
+    own = ["ingest", "csv", "labels.csv", "--name", "own"]
+    columns = ["--subject-column", "visitor", "--age-column", "years"]
+    curate(*own, pictures[0].parent, "--framing", "none", *columns)
+    first = read("sources/own")
+    assert first["subject_id"].null_count() == 0
+
+    said = curate(*own, "--age-column", "years").stderr
+    assert "--subject-column visitor" in said
+    assert "--framing none" in said
+    assert "--age-column" not in said
+    assert read("sources/own").equals(first)
+
+    curate(*own, pictures[0].parent, "--defaults", "--framing", "none", "--age-column", "years")
+    assert read("sources/own")["subject_id"].count() == 0
+
+
+def test_options_outlast_the_cache_and_a_move_of_the_workspace(utkface, curate, monkeypatch):
+    curate("dedupe", "--max-age-gap", 2)
+    curate("shard", "--size", 32, "--format", "png")
+    shutil.rmtree(".curate")
+    Path.cwd().rename("../moved")
+    monkeypatch.chdir("../moved")
+    assert "--max-age-gap 2" in curate("dedupe").stderr
+    again = curate("shard", "--size", 40)
+    assert "Kept from last time: --format png." in again.stderr
+    assert "40x40" in again.stdout
+    assert workflow.shard(defaults=True).size == "75x75"
+
+
+def test_balance_starts_from_its_defaults(utkface):
+    workflow.balance(per_range=30, oversample=True, name="mine")
+    workflow.balance(per_range=30, name="mine")
+    assert read("mine")["parent_id"].count() == 0
