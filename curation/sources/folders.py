@@ -25,9 +25,8 @@ Labels = dict[str, Any]  # by the names in `LEVELS`
 Codes = Mapping[str, Gender | None]
 
 _FILLERS = re.compile(r"ages?|aged|gender|sex|faces?|images?|imgs?|photos?|pictures?|data|set")
-_MOST_CLASS_NUMBERS = (
-    12  # up to so many numbers in a row from 0 or 1 are likelier classes than ages
-)
+# Up to so many numbers in a row from 0 or 1 are more likely classes than ages.
+_MOST_CLASS_NUMBERS = 12
 
 log = logging.getLogger(__name__)
 
@@ -90,18 +89,24 @@ def _read_by_name(chains: Collection[list[str]], codes: Codes) -> dict[tuple[int
     readings = {}
     for level, names in names_at.items():
         unreadable = _numbers_that_are_no_ages(names, codes) | _initials(names)
-        for name in names:
-            readings[level, name] = {} if name in unreadable else _read_name(name, codes)
+        labels = {name: {} if name in unreadable else _read_name(name, codes) for name in names}
+        with_both = [each for each in labels.values() if {"gender", "age"} <= each.keys()]
+        if _are_class_numbers({years for each in with_both for years in each["age"]}):
+            for each in with_both:  # as in 0_male and 1_female
+                del each["age"]
+        readings.update({(level, name): labels[name] for name in names})
     return readings
+
+
+def _are_class_numbers(numbers: Collection[int]) -> bool:
+    if not 0 < len(numbers) <= _MOST_CLASS_NUMBERS:
+        return False
+    return min(numbers) <= 1 and max(numbers) - min(numbers) == len(numbers) - 1
 
 
 def _numbers_that_are_no_ages(names: Collection[str], codes: Codes) -> set[str]:
     numbered = {name for name in names if re.fullmatch(r"[0-9]+", name) and name not in codes}
-    numbers = sorted(set(map(int, numbered)))
-    if not numbers:
-        return set()
-    is_a_run = numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
-    if is_a_run and len(numbers) <= _MOST_CLASS_NUMBERS:
+    if _are_class_numbers(set(map(int, numbered))):
         raise DataError(
             f"The folders {first_few(sorted(numbered))} could be ages, genders or other classes. "
             "Say which, with --genders 0=male,1=female or with --levels, as in --levels split/age."

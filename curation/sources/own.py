@@ -39,8 +39,8 @@ def load(download: Download, every_picture: bool = False) -> Iterator[Sample]:
         inside = _pictures_inside(download, table)
         found = finder.find({row.path for row in rows} - inside.keys(), table)
         for row in rows:
-            if row.path in inside:
-                embedded.append((inside[row.path], row))
+            if table in download.pictures_inside and row.path not in found:
+                embedded.append((inside.get(row.path), row))
             else:
                 photos[found.get(row.path) or (table, row.path)].append(row)
     del entries, finder
@@ -147,11 +147,13 @@ def _pictures_inside(download: Download, table: Path) -> dict[str, File]:
     return {file.name: file for file in download.pictures_inside.get(table, [])}
 
 
-def _embedded_samples(embedded: list[tuple[File, Entry]], download: Download) -> Iterator[Sample]:
+def _embedded_samples(
+    embedded: list[tuple[File | None, Entry]], download: Download
+) -> Iterator[Sample]:
     """Each row that holds its picture is a sample. Dedupe finds those that are the same photo."""
     seen: Counter[str] = Counter()
     for file, row in embedded:
-        key = row.key or file.stem
+        key = row.key or posixpath.splitext(row.path)[0]
         if isinstance(row.framing, Box):
             key += _box_suffix(row.framing)
         seen[key] += 1

@@ -20,12 +20,19 @@ _SPLITS: dict[str, Split] = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_PLAIN_MARKS = str.maketrans(
+    {
+        **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"),  # dashes and the minus sign
+        **dict.fromkeys("\u2018\u2019\u02bc", "'"),  # curly apostrophes
+        **dict.fromkeys("\u00ad\u200b\u200e\u200f\ufeff", ""),  # marks that do not show
+    }
+)
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
 
 _YEARS = re.compile(r"(?<=[\d+])\s*(?:years?|yrs?|y\.?o|y)\b\.?(?:\s+old\b)?")
-_DASHES = re.compile(r"[\u2010-\u2015\N{MINUS SIGN}]")
 _N = r"(\d{1,3})(?:\.0+)?"
 _EXACT = re.compile(r"\+?(\d{1,3})(?:[.,]\d*)?|()[.,]\d+")
+_SCIENTIFIC = re.compile(r"\d(\.\d+)?e[-+]?0?\d")  # as numpy.savetxt writes
 _BETWEEN = re.compile(rf"([(\[]?)\s*{_N}\s*(?:[-,~]|to|\.\.)\s*{_N}\s*([)\]]?)")
 _FROM = re.compile(
     rf"(?:more than|older than|over|above|>=?|\N{{GREATER-THAN OR EQUAL TO}})\s*{_N}"
@@ -45,12 +52,19 @@ def is_unknown(text: str) -> bool:
     return text.casefold() in _UNKNOWN
 
 
+@lru_cache(maxsize=4096)
+def plain(text: str) -> str:
+    """One spelling for a word or a name, whichever keyboard or program it came from."""
+    text = unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN_MARKS)
+    return " ".join(text.split())
+
+
 def gender_word(text: str) -> Gender | None:
-    return _GENDERS.get(text.strip().casefold())
+    return _GENDERS.get(plain(text).removesuffix("."))
 
 
 def split_word(text: str) -> Split | None:
-    return _SPLITS.get(text.strip().casefold())
+    return _SPLITS.get(plain(text).removesuffix("."))
 
 
 def split_in_name(name: str) -> Split | None:
@@ -66,11 +80,10 @@ def parse_age(text: str) -> Band | None:
     Raises:
         ValueError: With a sentence for the user, if the text is no age.
     """
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    plain = _YEARS.sub("", _DASHES.sub("-", plain.removeprefix("'")))
-    if is_unknown(plain) or re.fullmatch(r"-1([.,]0+)?", plain):
+    bare = _YEARS.sub("", plain(text).removeprefix("'"))
+    if is_unknown(bare) or re.fullmatch(r"-1([.,]0+)?", bare):
         return None
-    band = _band(plain)
+    band = _band(bare)
     if band is None:
         raise ValueError(_why_no_age(text))
     if not band[0] <= band[1] <= MAX_AGE:
@@ -81,6 +94,9 @@ def parse_age(text: str) -> Band | None:
 
 
 def _band(text: str) -> Band | None:
+    if _SCIENTIFIC.fullmatch(text):
+        years = int(float(text))
+        return years, years
     if match := _EXACT.fullmatch(text):
         years = int(match[1] or 0)
         return years, years

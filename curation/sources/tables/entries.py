@@ -3,10 +3,9 @@
 import json
 import os
 import posixpath
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,14 @@ from curation.core.formats.schema import Gender, Split
 from curation.core.formats.shards import INDEX_NAME, Shards
 from curation.sources.base import TIGHT, Box, Margin, TableOptions
 from curation.sources.tables import typed
-from curation.sources.tables.cells import Band
+from curation.sources.tables.cells import Band, plain
 from curation.sources.tables.columns import PATH_NAMES, Columns, named_columns
 from curation.sources.tables.text import Row, column_key, table
 
 # Columns that only curate's own shards have all of. They say how a row was made, not what it shows.
 _SHARD_COLUMNS = ("sample_id", "group_id", "parent_id", "attributes")
-_NOBODY = ("", "-", "?", "-1", "n/a", "#n/a", "unknown")  # Na and Nan are people
+# Fewer words than in other cells, since Na and Nan are names.
+_NOBODY = ("", "-", "?", "-1", "n/a", "#n/a", "<na>", "none", "null", "unknown")
 
 
 @dataclass(slots=True)
@@ -105,8 +105,9 @@ class LabelTable:
     def _entry(self, row: Row, columns: Columns) -> Entry:
         roles = columns.roles
         path = row[roles["path"]]
-        if not path:
-            raise row.error("it has no picture." if self.picture_column else "it has no path.")
+        if not path and not self.picture_column:
+            raise row.error("it has no path.")
+        path = path or f"{self.path.stem}-row-{row.line}"
         cells = row.cells
         return Entry(
             table=self.path,
@@ -143,10 +144,9 @@ class LabelTable:
         return TIGHT if shards.framed else None
 
 
-@lru_cache(maxsize=4096)
 def subject_key(cell: str) -> str | None:
-    """One spelling for a name, however it was typed."""
-    name = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    """One spelling for a name, however it was typed. None for a word that means nobody."""
+    name = plain(cell)
     return None if name in _NOBODY else name
 
 

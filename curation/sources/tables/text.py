@@ -112,6 +112,11 @@ class Row:
         text = text.replace("\N{MINUS SIGN}", "-")
         if not re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?", text):
             raise self.error(f'{column} is "{text}", which is not a number.')
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+            raise self.error(
+                f'{column} is "{text}", whose comma could mark decimals or thousands. '
+                "Write decimals with a point, and thousands with no mark."
+            )
         return float(text.replace(",", "."))
 
     def age(self, column: str | None) -> Band | None:
