@@ -136,7 +136,7 @@ def _split_by_table(entries: dict[Path, list[Entry]], download: Download) -> Non
     named = []
     for table, rows in entries.items():
         if splits[table] and not any(row.split for row in rows):
-            named.append(f"{table.name} is {splits[table]}")
+            named.append(f"{table.parent.name}/{table.name} is {splits[table]}")
             for row in rows:
                 row.split = splits[table]
     if named:

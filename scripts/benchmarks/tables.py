@@ -67,7 +67,9 @@ def write_input(folder: Path, rows: int) -> None:
 def cost(program: str, folder: Path) -> tuple[float, float]:
     """CPU-seconds and peak megabytes."""
     command = [sys.executable, "-c", program + REPORT]
-    done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
     seconds, megabytes = map(float, done.stdout.split())
     return seconds, megabytes
 

@@ -30,7 +30,7 @@ _LOOKS_LIKE = {
     "gender": re.compile(r"\b(genders?|sex|male|female|man|woman|labels?|class)\b"),
     "subject": re.compile(
         r"\b(subjects?|persons?|people|identity|name|user|visitor|customer|patient|participant"
-        r"|employee|celeb\w*|track|pid)\b"
+        r"|employee|celeb\w*|track|pid)\b(?! ([xywh](min|max|\d)?|left|top|right|bottom)\b)"
     ),
     "split": re.compile(r"\b(split|subset|partition|train|test|val)\b"),
     "box": re.compile(r"\b(b?box(es)?|rect|[xy] ?(min|max))\b"),
@@ -90,7 +90,7 @@ class Columns:
         sources["box"] = list(self.box)
         read = [f"{role} from {', '.join(names)}" for role, names in sources.items() if names]
         if self.attributes:
-            read.append(f"attributes {first_few(self.attributes, 12)}")
+            read.append(f"attributes {first_few(self.attributes, 60)}")
         return "; ".join(read)
 
     def passed_over(self, options: TableOptions) -> list[str]:
