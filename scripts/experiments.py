@@ -186,7 +186,7 @@ def cells(scores: dict[str, Any]) -> list[str]:
 
 
 def table(name: str, plan: Plan) -> str:
-    """A line for each trial and each source that it trained on; in cross-dataset, for every source."""
+    """A line for each trial and source that it trained on; in cross-dataset, for all sources."""
     lines = []
     for trial in EXPERIMENTS[name](plan):
         rows, metrics = run(trial, plan)

@@ -57,6 +57,24 @@ def test_plain_ids_still_join_and_another_workspace_gets_the_same_bytes(visitors
     assert contents("shards", base=tmp_path / "elsewhere") == contents("shards")
 
 
+def test_explain_finds_a_sample_by_its_id_in_the_shards(visitors):
+    workflow.shard()
+    row = stored().filter(age=7).row(0, named=True)
+    assert workflow.explain(row["sample_id"]).sample_id == "own/Secretd/7" != row["sample_id"]
+
+
+def test_the_card_counts_corrections_and_says_if_people_were_not_linked(visitors):
+    workflow.split()
+    first = {split: read("face").filter(split=split)["sample_id"][0] for split in ("train", "test")}
+    write(Path("corrections.csv"), "sample_id,age", *(f"{each},77" for each in first.values()))
+    card = workflow.shard().folder / "README.md"
+    assert "2 from `corrections.csv`, of which 1 of test rows" in card.read_text()
+    assert "not linked" not in card.read_text()
+    workflow.split(people=False)
+    workflow.shard()
+    assert "People were not linked" in card.read_text()
+
+
 def test_a_named_column_travels_and_a_misspelt_one_is_pointed_out(visitors, curate):
     assert '"email"' in curate("shard").output
     assert 'names "emial"' in curate("shard", "--keep-columns", "Email,emial").output

@@ -1,8 +1,16 @@
+import itertools
 import json
 
+import polars as pl
 import pytest
 
-from curation.core.pseudonyms import origin_in_format_1, sample_pseudonym, subject_pseudonym
+from curation.core.pseudonyms import (
+    origin_in_format_1,
+    person_keys,
+    sample_pseudonym,
+    subject_pseudonym,
+)
+from curation.steps.frames import person
 from curation.steps.sharing import origins, shareable
 from tests.helpers import frame
 
@@ -111,6 +119,20 @@ def test_a_public_datasets_attributes_stay_unless_they_name_its_people():
     assert not shareable(table_with("utkface", "score", scores)).withheld
     assert not shareable(table_with("agedb", "score", scores)).withheld
     assert shareable(table_with("kanface", "x", ["Secret 1"])).withheld == {"kanface": ["x"]}
+
+
+def test_pseudonyms_are_one_person_exactly_where_split_says_so():
+    subjects = ["agedb/ada", "kanface/ada", "fgnet/ada", "feret/ada", "a/ada", "b/ada", "c/c/ada"]
+    subjects += ["d/d/ada", "a/bo"]
+    rows = pl.concat(frame(each.partition("/")[0], {"subject_id": each}) for each in subjects)
+    people = rows.select(person())["person"]
+    origin = origins(rows["source"])
+    keys = [
+        set(person_keys(subject_id, origin[source]))
+        for source, subject_id in shareable(rows).rows.select("source", "subject_id").rows()
+    ]
+    for a, b in itertools.combinations(range(len(rows)), 2):
+        assert bool(keys[a] & keys[b]) == (people[a] == people[b]), (subjects[a], subjects[b])
 
 
 def test_format_1_has_the_origins_that_its_datasets_have_today():

@@ -159,34 +159,12 @@ def test_a_diverged_loss_stops_with_an_error(quickly):
 def test_two_ranks_train_one_model(shards, here):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    torchrun = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node",
-        2,
-        "--master-addr",
-        "127.0.0.1",
-        "--master-port",
-        port,
-    ]
-    command = [
-        "-m",
-        "curation",
-        "train",
-        shards / "face",
-        "--model",
-        "compact",
-        "--epochs",
-        4,
-        "--batch-size",
-        16,
-        "--device",
-        "cpu",
-        "--json",
-    ]
+    torchrun = "torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1"
+    torchrun += f" --master-port {port}"
+    options = "--model compact --epochs 4 --batch-size 16 --device cpu --json"
+    command = [sys.executable, "-m", *torchrun.split(), "-m", "curation", "train", shards / "face"]
     result = subprocess.run(
-        list(map(str, torchrun + command)), capture_output=True, text=True, timeout=300
+        [*command, *options.split()], capture_output=True, text=True, timeout=300
     )
     assert result.returncode == 0, result.stderr[-3000:]
     done = json.loads(result.stdout)

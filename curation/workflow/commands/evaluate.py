@@ -1,12 +1,11 @@
 """The command `evaluate`. It imports torch only when called."""
 
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Literal
 
 from curation.core.ages import AgeRanges
 from curation.core.files import find, json_sha256
 from curation.core.formats import runs
-from curation.core.formats.schema import Split
 from curation.workflow.shards import open_shards
 from curation.workflow.workspace import Where, open_workspace
 
@@ -16,7 +15,7 @@ def evaluate(
     shards: Path | str | None = None,
     *,
     workspace: Where = None,
-    split: Split = "test",
+    split: Literal["test", "val"] = "test",
     ranges: str | None = None,
     downscale: int | None = None,
     device: str | None = None,
