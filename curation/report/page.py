@@ -1,162 +1,206 @@
-"""The audit report: one HTML file that needs nothing else."""
+"""The report: one HTML file that needs nothing else."""
 
-import base64
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jinja2
-import numpy as np
 import polars as pl
 
-from curation.core.errors import DataError
 from curation.core.formats.schema import FLAGS, REASONS, SPLITS, Kind
-from curation.core.images import Picture, Pixels, encode
-from curation.core.vision.framing import Preprocessing
-from curation.report import facts as audit
+from curation.core.pseudonyms import sample_pseudonym, subject_pseudonym
+from curation.report import facts
 from curation.report.distribution import Panel, as_svg
+from curation.report.facts import Fact
+from curation.report.gallery import Gallery, data_uri
 from curation.sources.base import Source
 from curation.steps.frames import USED, counts
 from curation.steps.ingest.manifest import SKIPPED
-from curation.steps.pictures import Roots, source_files
+from curation.steps.pictures import Roots
+from curation.steps.sharing import shareable, shareable_settings
+from curation.steps.split.groups import group_ids
 from curation.steps.validate import Check
 
 MEAN_OF = 200  # pictures
-_TILES = {
-    "face": Preprocessing(96, 96),
-    "body": Preprocessing(128, 56),
-    "scene": Preprocessing(120, 160),
+ROW_OF_TILES = 10
+_FINDINGS = {
+    "not_a_face": "May show no face",
+    "gender": "Suspect genders",
+    "age": "Suspect ages",
 }
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """All that the report is made from."""
+
     name: str
     kind: Kind
     rows: pl.DataFrame
     ingested: pl.DataFrame
     """The sources' rows, with their labels as given."""
     pairs: pl.DataFrame
+    """Copies and near shots."""
     sources: Sequence[Source]
     skipped: Mapping[str, Mapping[str, int]]
+    """For each source, how many files were passed over for each reason."""
     methods: Mapping[str, str]
+    """How each source was split."""
     panels: Sequence[Panel]
     checks: Sequence[Check]
     settings: Mapping[str, Any]
     corrections: Sequence[Mapping[str, Any]]
     roots: Roots | None
-    """None for a page without pictures."""
+    """None for a page that may be passed on, which has no pictures and names nobody."""
+    people: pl.DataFrame | None = None
+    """Pairs that show one person; None if nobody was recognised by face."""
+    audit: pl.DataFrame | None = None
+    remarks: Sequence[str] = field(default_factory=list)
+    """What the audit says of each source as a whole."""
 
 
 def render(evidence: Evidence) -> str:
-    rows, ingested, pairs = evidence.rows, evidence.ingested, evidence.pairs
-    originals = rows.filter(pl.col("parent_id").is_null())
-    gallery = _Gallery(evidence.kind, evidence.roots)
-    photo_count, photos = audit.copy_sets(ingested, rows, pairs)
-    people = [source.name for source in evidence.sources if source.subjects_are_people]
-    disputed = audit.disputed_subjects(ingested.filter(pl.col("source").is_in(people)))
-    flagged = {flag: originals.filter(pl.col("flags").list.contains(flag)) for flag in FLAGS}
+    originals = evidence.rows.filter(pl.col("parent_id").is_null())
+    gallery = Gallery(evidence.kind, evidence.roots)
+    may_be_passed_on = evidence.roots is None
+    settings = evidence.settings
+    if may_be_passed_on:
+        settings = shareable_settings(settings)
+    template = _environment(evidence).get_template("page.html")
+    return template.render(
+        evidence=evidence,
+        has_pictures=not may_be_passed_on,
+        meanings=REASONS | SKIPPED,
+        splits=_split_sizes(evidence.rows),
+        funnel=_funnel(evidence),
+        plot=data_uri("image/svg+xml", as_svg(evidence.panels)),
+        sources=[_source(source, originals, evidence, gallery) for source in evidence.sources],
+        copies=_copies(evidence, gallery),
+        groups=_groups(originals, evidence, gallery),
+        findings=_findings(originals, evidence, gallery),
+        flags=_flags(originals, gallery),
+        subjects=_subjects(evidence),
+        settings=settings,
+    )
+
+
+def _environment(evidence: Evidence) -> jinja2.Environment:
+    """The template writes every id through the filter `sample` or `subject`."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("curation.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"n": "{:,}".format, "json": json.dumps}
-    return environment.get_template("page.html").render(
-        e=evidence,
-        meanings=REASONS | SKIPPED,
-        pictures=evidence.roots is not None,
-        splits={split: len(rows.filter(USED, split=split)) for split in SPLITS},
-        funnel=_funnel(evidence),
-        sources=[
-            _source(source, originals.filter(source=source.name), evidence, gallery)
-            for source in evidence.sources
-        ],
-        plot=_data_uri("image/svg+xml", as_svg(evidence.panels)),
-        photo_count=photo_count,
-        photos=[{**photo, "rows": gallery.tiles(photo["rows"])} for photo in photos],
-        overlap=audit.overlap(pairs),
-        leaks=audit.leaks(ingested, rows, pairs),
-        flags=[
-            {
-                "name": flag,
-                "count": len(x),
-                "used": len(x.filter(USED)),
-                "tiles": gallery.tiles(audit.sample(x, 10)),
-            }
-            for flag, x in flagged.items()
-            if len(x)
-        ],
-        disputed_count=len(disputed),
-        disputed=disputed.head(audit.SHOWN).to_dicts(),
-    )
+    environment.filters.update(n="{:,}".format, json=json.dumps, sample=str, subject=str)
+    if evidence.roots is None:
+        rows = evidence.rows.select("sample_id", "subject_id", "source")
+        shared = dict(zip(rows["sample_id"], shareable(rows).rows["sample_id"], strict=True))
+        environment.filters.update(
+            sample=lambda sample_id: shared.get(sample_id) or sample_pseudonym(sample_id),
+            subject=subject_pseudonym,
+        )
+    return environment
 
 
-def _funnel(evidence: Evidence) -> dict[str, Any]:
+def _split_sizes(rows: pl.DataFrame) -> dict[str, int]:
+    return {split: len(rows.filter(USED, split=split)) for split in SPLITS}
+
+
+def _funnel(evidence: Evidence) -> Fact:
     """From files to used rows. Each line adds or takes away, so the last follows from the first."""
-    skipped: dict[str, int] = {}
+    skipped: Counter[str] = Counter()
     for reasons in evidence.skipped.values():
-        for reason, count in reasons.items():
-            skipped[reason] = skipped.get(reason, 0) + count
-    pictured = evidence.ingested["path"].count()
+        skipped.update(reasons)
+    with_file = evidence.ingested.drop_nulls("path")
+    files = with_file.select("source", "path").n_unique()
     return {
-        "files": pictured + sum(skipped.values()),
+        "files": files + skipped.total(),
         "skipped": skipped,
-        "absent": len(evidence.ingested) - pictured,
+        "sharing_a_file": len(with_file) - files,
+        "absent": len(evidence.ingested) - len(with_file),
         "samples": len(evidence.ingested),
         "excluded": counts(evidence.rows["excluded"]),
-        "copies": evidence.rows["parent_id"].count(),
+        "children": evidence.rows["parent_id"].count(),
         "used": evidence.rows["excluded"].null_count(),
     }
 
 
-def _source(
-    source: Source, rows: pl.DataFrame, evidence: Evidence, gallery: "_Gallery"
-) -> dict[str, Any]:
+def _source(source: Source, originals: pl.DataFrame, evidence: Evidence, gallery: Gallery) -> Fact:
+    rows = originals.filter(source=source.name)
     used = rows.filter(USED)
+    is_scene = evidence.kind == "scene"
     return {
-        "about": source,
+        "title": source.title,
         "rows": len(rows),
-        "splits": {split: len(used.filter(split=split)) for split in SPLITS},
+        "splits": _split_sizes(rows),
         "excluded": counts(rows["excluded"]),
         "method": evidence.methods[source.name],
-        "mean": gallery.mean(audit.sample(used, MEAN_OF)) if evidence.kind != "scene" else None,
-        "tiles": gallery.tiles(audit.sample(used, 6 if evidence.kind == "scene" else 16)),
+        "mean": None if is_scene else gallery.mean(facts.spread(used, MEAN_OF)),
+        "tiles": gallery.tiles(facts.spread(used, 6 if is_scene else 16)),
     }
 
 
-@dataclass(frozen=True)
-class _Gallery:
-    kind: Kind
-    roots: Roots | None
-
-    def tiles(self, rows: pl.DataFrame) -> list[dict[str, Any]]:
-        pictures = (None if pixels is None else _jpeg(pixels) for pixels in self._pixels(rows))
-        return [
-            {**row, "picture": picture}
-            for row, picture in zip(rows.to_dicts(), pictures, strict=True)
-        ]
-
-    def mean(self, rows: pl.DataFrame) -> str | None:
-        found = [pixels for pixels in self._pixels(rows) if pixels is not None]
-        return _jpeg(np.mean(found, axis=0).astype(np.uint8)) if found else None
-
-    def _pixels(self, rows: pl.DataFrame) -> list[Pixels | None]:
-        if self.roots is None:
-            return [None] * len(rows)
-        tile, found = _TILES[self.kind], list[Pixels | None]()
-        for file in source_files(rows, self.roots):
-            try:
-                found.append(tile(tile.region(Picture(file.read()), file.crop)))
-            except DataError:  # the validation on the same page names the files that have changed
-                found.append(None)
-        return found
+def _copies(evidence: Evidence, gallery: Gallery) -> Fact:
+    count, photos = facts.disputed_photos(evidence.ingested, evidence.rows, evidence.pairs)
+    return {
+        "overlap": facts.overlap(evidence.pairs),
+        "count": count,
+        "photos": [{**photo, "tiles": gallery.tiles(photo["rows"])} for photo in photos],
+    }
 
 
-def _jpeg(pixels: Pixels) -> str:
-    return _data_uri("image/jpeg", encode(pixels, quality=82))
+def _groups(originals: pl.DataFrame, evidence: Evidence, gallery: Gallery) -> Fact:
+    links = evidence.pairs
+    if evidence.people is not None:
+        links = pl.concat([links, evidence.people])
+    groups = originals.select("sample_id", group=group_ids(originals, links))
+    count, largest = facts.largest_groups(originals, groups)
+    for group in largest:
+        group["tiles"] = gallery.tiles(facts.spread(group["rows"], ROW_OF_TILES))
+    return {
+        "count": count,
+        "largest": largest,
+        "leaks": facts.leaks(evidence.ingested, evidence.rows, groups),
+    }
 
 
-def _data_uri(type: str, content: bytes) -> str:
-    return f"data:{type};base64,{base64.b64encode(content).decode()}"
+def _findings(originals: pl.DataFrame, evidence: Evidence, gallery: Gallery) -> list[Fact]:
+    """What was excluded as no face, and the audit's suspects among this manifest's used rows."""
+    lists = {"Excluded as no face": originals.filter(excluded="not_a_face")}
+    if evidence.audit is not None:
+        suspects = evidence.audit.drop_nulls("reason")
+        suspects = suspects.join(originals.filter(USED), on="sample_id", maintain_order="left")
+        for finding, title in _FINDINGS.items():
+            lists[title] = suspects.filter(finding=finding)
+    return [
+        {
+            "title": title,
+            "count": len(rows),
+            "in_test": len(rows.filter(split="test")),
+            "tiles": gallery.tiles(rows.head(2 * ROW_OF_TILES)),
+        }
+        for title, rows in lists.items()
+        if len(rows)
+    ]
+
+
+def _flags(originals: pl.DataFrame, gallery: Gallery) -> list[Fact]:
+    flagged = {flag: originals.filter(pl.col("flags").list.contains(flag)) for flag in FLAGS}
+    return [
+        {
+            "name": flag,
+            "count": len(rows),
+            "used": len(rows.filter(USED)),
+            "tiles": gallery.tiles(facts.spread(rows, ROW_OF_TILES)),
+        }
+        for flag, rows in flagged.items()
+        if len(rows)
+    ]
+
+
+def _subjects(evidence: Evidence) -> Fact:
+    sources = [source.name for source in evidence.sources if source.subjects_are_people]
+    disputed = facts.disputed_subjects(evidence.ingested.filter(pl.col("source").is_in(sources)))
+    return {"count": len(disputed), "shown": disputed.head(facts.SHOWN).to_dicts()}

@@ -54,7 +54,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
         rows=walker.manifest.read().drop(_UNSHOWN),
         ingested=pl.concat(source.read().drop(_UNSHOWN) for source in sources.values()),
         pairs=space.duplicates(kind).read(),
-        sources=[describe_source(name, kind) for name in sources],
+        sources=[describe_source(name, kind, space) for name in sources],
         skipped={name: source.record.notes["skipped"] for name, source in sources.items()},
         methods=pool.notes["methods"],
         panels=panels,
