@@ -1,6 +1,7 @@
 """What every dataset must do. A loader is tested here once it has a miniature in the demo."""
 
 import shutil
+from collections import Counter
 
 import polars as pl
 import pytest
@@ -80,7 +81,14 @@ def test_a_partial_download_works_and_shows_against_the_published_count(name, he
     ("name", "side"), [("fgnet", 96), ("aafd", 96), ("adience", 96), ("fairface", 209)]
 )
 def test_the_owners_landmarks_or_padding_frame_the_drawn_face(name, side, here):
-    ingest(name, generate(name, here / "download", 4))
+    folder = generate(name, here / "download", 4)
+    # The points that mark nothing all lie in one place. Move them far away, so that any one shows.
+    for path in [*folder.rglob("*.pts"), *folder.rglob("*.txt")]:
+        lines = path.read_text().splitlines()
+        ((unused, count),) = Counter(lines).most_common(1)
+        if count > 30:
+            path.write_text("\n".join("0 0" if line == unused else line for line in lines))
+    ingest(name, folder)
     for row in read(f"sources/{name}").to_dicts():
         drawn = {"x": row["width"] / 2, "y": row["height"] / 2, "width": side, "height": side}
         assert row["crop"] == pytest.approx({**drawn, "angle": 0}, abs=2.5)
