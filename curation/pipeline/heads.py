@@ -16,8 +16,8 @@ from curation.core.vision.boxes import (
     intersections,
     sizes,
 )
-from curation.core.vision.faces import MIN_SCORE, Face, FaceDetector
-from curation.core.vision.framing import Crop, Preprocessing, resize
+from curation.core.vision.faces import MIN_SCORE, Face, FaceDetector, square_look
+from curation.core.vision.framing import Crop, resize
 
 MIN_FACE = 20  # pixels across the crop
 MIN_FRONTAL = 0.5  # the distance between the eyes over that to the mouth; about 1 from the front
@@ -31,10 +31,10 @@ _MEDIUM = 320
 _COARSE = 96  # for a face that fills the frame, which YuNet sees only with a margin around it
 _COARSE_MARGIN = 32
 
-_CLOSE_LOOK = Preprocessing(96, 96, "stretch")
+_CLOSE_SIDE = 96  # pixels, of the close look at one head
 _CLOSE_CONTEXT = 1.7  # the side of that look over the head's
-_TURNED_LOOK = Preprocessing(64, 64, "stretch")
-_TURNED_CONTEXT = 2  # the side of that look over the crop's
+_TURNED_SIDE = 64  # pixels, of the look at a face in each quarter turn
+_TURNED_CONTEXT = 1.5  # the side of that look over the crop's
 _MAX_OFF_CENTRE = 0.3  # of a tile's side; a face that is further from its middle is a neighbour's
 _TILES_ACROSS = 8
 
@@ -86,12 +86,12 @@ class FaceFinder:
         sides = np.ceil(sizes(heads_xyxy).max(axis=1) * _CLOSE_CONTEXT)
         corners = np.rint(centres(heads_xyxy) - sides[:, None] / 2)
         squares = np.hstack([corners, corners + sides[:, None]]).tolist()
-        tiles = [_CLOSE_LOOK(pixels, Crop.from_xyxy(*square)) for square in squares]
+        tiles = [square_look(pixels, Crop.from_xyxy(*xyxy), _CLOSE_SIDE) for xyxy in squares]
         found = [(head, face) for head, face in enumerate(self._in_tiles(tiles)) if face]
 
         # Neighbours' tiles overlap. A face in two of them belongs to the head that it is nearer.
-        found.sort(key=lambda pair: _off_centre(pair[1], _CLOSE_LOOK.width))
-        faces = [face.moved(sides[head] / _CLOSE_LOOK.width, corners[head]) for head, face in found]
+        found.sort(key=lambda pair: _off_centre(pair[1], _CLOSE_SIDE))
+        faces = [face.moved(sides[head] / _CLOSE_SIDE, corners[head]) for head, face in found]
         xyxy = _boxes(faces)
         is_same = intersections(xyxy, xyxy) > 0.5 * np.maximum.outer(areas(xyxy), areas(xyxy))
         is_taken = np.tril(is_same, -1).any(axis=1)
@@ -108,7 +108,7 @@ class FaceFinder:
         # YuNet also finds a face that is on its side or upside down, and gives it the landmarks of
         # an upright one. Such a face scores higher once it is turned.
         side = face.crop.width * _TURNED_CONTEXT
-        tile = _TURNED_LOOK(pixels, face.crop._replace(width=side, height=side))
+        tile = square_look(pixels, face.crop._replace(width=side, height=side), _TURNED_SIDE)
         found = self._in_tiles([np.rot90(tile, turns) for turns in range(4)])
         upright, *turned = (each.score if each else 0 for each in found)
         return upright > max(turned)

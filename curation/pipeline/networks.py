@@ -11,7 +11,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from curation.core.errors import DataError, UsageError
-from curation.core.formats.modelcard import ModelCard
+from curation.core.formats.modelcard import ModelCard, check_model_file
 from curation.core.formats.schema import Kind
 from curation.core.images import Pixels
 
@@ -34,6 +34,7 @@ class Network:
                 f"{self.path} does not exist. "
                 'Expected an ONNX file, or a run that "curate train" finished.'
             )
+        check_model_file(self.path)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         # These networks are too small to gain from threads. Frames run side by side instead.

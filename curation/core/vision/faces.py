@@ -1,5 +1,6 @@
 """Finding faces and their five landmarks with YuNet."""
 
+import cmath
 import math
 import time
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from curation.core.vision.boxes import (
     centres,
     grid_cells,
 )
-from curation.core.vision.framing import Crop, cut, resize
+from curation.core.vision.framing import Crop, Preprocessing, resize
 
 MIN_SCORE = 0.6
 
@@ -123,9 +124,9 @@ class FaceDetector:
     def _look_closer(self, pixels: Pixels, face: Face) -> Face | None:
         side = math.ceil(face.side * _CLOSE_CONTEXT)
         corner = np.rint(centres(face.xyxy) - side / 2)
-        region = cut(pixels, Crop.from_xyxy(*corner, *(corner + side)))
+        region = square_look(pixels, Crop.from_xyxy(*corner, *(corner + side)), _CLOSE_SIDE)
         closer = self._most_prominent(region, _CLOSE_SIDE, margin=0)
-        return closer.moved(shift=corner) if closer else None
+        return closer.moved(side / _CLOSE_SIDE, corner) if closer else None
 
     def _most_prominent(self, pixels: Pixels, side: int, margin: int) -> Face | None:
         # YuNet's landmarks differ between a photo and its mirror image. It is always shown the one
@@ -160,6 +161,24 @@ class FaceDetector:
         offsets = landmarks[rows].reshape(-1, 5, 2)
         landmarks_xy = (offsets + cells[:, None, :2]) * cells[:, None, 2:]
         return _one_a_face(xyxy - margin, landmarks_xy - margin, scores[rows])
+
+
+def square_look(pixels: Pixels, square: Crop, side: int) -> Pixels:
+    """A square of the picture at this size, for the detector. What lies outside is black.
+
+    The streaks of a repeated edge, which `cut` leaves there, make YuNet lose a face or stretch it.
+    """
+    look = Preprocessing(side, side, "stretch")(pixels, square)
+    height, width = pixels.shape[:2]
+    to_edge = min(square.x, square.y, width - square.x, height - square.y)
+    if to_edge >= square.width / math.sqrt(2):
+        return look
+    steps = ((np.arange(side) + 0.5) / side - 0.5) * square.width
+    offsets = (steps + 1j * steps[:, None]) * cmath.rect(1, math.radians(square.angle))
+    x = square.x + offsets.real
+    y = square.y + offsets.imag
+    is_inside = (x >= 0) & (x <= width) & (y >= 0) & (y <= height)
+    return cast(Pixels, look * is_inside[..., None])
 
 
 def _scaled(pixels: Pixels, side: int) -> Pixels:
