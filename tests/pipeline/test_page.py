@@ -2,10 +2,12 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
 from curation.core.ages import AgeRanges
-from curation.core.errors import DataError, UsageError
+from curation.core.errors import DamagedError, DataError, UsageError
+from curation.core.formats.checksums import BLANK_SEAL, seal
 from curation.core.vision.boxes import as_boxes
 from curation.pipeline import Person, Pipeline
 from curation.pipeline.association import associate
@@ -86,6 +88,19 @@ def test_a_model_of_the_wrong_shape_is_refused_by_name(detector, estimator, tmp_
         Pipeline(detector(), tmp_path / "page.onnx")
     with pytest.raises(UsageError, match="does not exist"):
         Pipeline(head=tmp_path / "no-run")
+
+
+def test_a_sealed_detector_with_a_changed_weight_is_refused(detector):
+    path = detector([BODY])
+    model = onnx.load(path)
+    onnx.helper.set_model_props(model, {"seal": BLANK_SEAL})
+    onnx.save(model, path)
+    seal(path)
+    assert len(Pipeline(path)(blank())) == 1
+    score = np.float32(0.9).tobytes()
+    path.write_bytes(path.read_bytes().replace(score, bytes(4)))
+    with pytest.raises(DamagedError, match="checksum"):
+        Pipeline(path)
 
 
 def test_the_pipeline_needs_neither_torch_nor_polars():
