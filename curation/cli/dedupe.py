@@ -1,15 +1,12 @@
 """The command `dedupe`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from curation.cli import options
 from curation.cli.command import Summary, command
-
-if TYPE_CHECKING:
-    pass
 from curation.cli.text import listed
 
 
@@ -27,9 +24,11 @@ def dedupe(folder: Path, **given: Any) -> Summary:
     from curation import workflow
 
     done = workflow.dedupe(workspace=options.workspace(folder, given), **given)
-    lines = [
-        f"{each.kind}: {each.samples_with_a_copy:,} samples have a copy\n"
-        f"  pairs: {listed(each.pairs) or 'none'}; {each.across_sources:,} across sources\nWrote {each.manifest}"
-        for each in done
-    ]
+    lines = []
+    for each in done:
+        lines += [
+            f"{each.kind}: {each.samples_with_a_copy:,} samples have a copy",
+            f"  pairs: {listed(each.pairs) or 'none'}; {each.across_sources:,} across sources",
+            f"Wrote {each.manifest}",
+        ]
     return Summary({each.kind: each for each in done}, "\n".join(lines), "curate split")

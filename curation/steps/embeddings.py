@@ -24,7 +24,7 @@ from curation.core.vision.framing import Crop
 from curation.core.workers import Engine, progress
 from curation.steps.pictures import Roots, SourceFile, chunk_size, source_files
 
-VERSION = 1
+VERSION = 1  # raise that of `people` with it
 FOLDER = "embeddings"
 COLUMNS = ("sample_id", "source", "path", "sha256", "width", "height", "crop", "flags")
 CHECKPOINT = 4096  # faces; a kill loses no more than these

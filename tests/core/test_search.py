@@ -48,3 +48,10 @@ def test_ten_thousand_copies_give_pairs_in_proportion():
     pairs = search.nearest_pairs(copies, np.arange(10_000), 0.87, 3)
     assert len(pairs) <= 30_000
     assert len(np.unique(pairs)) == 10_000
+
+
+def test_cells_that_stay_empty_do_no_harm():
+    two_photos = planted(2, 0).repeat(2100, axis=0)
+    pairs = search.nearest_pairs(two_photos, np.arange(4200), 0.87, 3)
+    assert len(np.unique(pairs)) == 4200
+    assert (pairs[:, 0] // 2100 == pairs[:, 1] // 2100).all()

@@ -58,8 +58,9 @@ def test_many_files_with_the_same_bytes_cost_one_pair_each(here):
 
 
 def test_blank_pictures_are_not_copies_of_each_other(here):
-    for grey in (0, 100, 200):
-        photo(grey, np.full((64, 64, 3), grey, np.uint8))
+    photo("face", face(0))
+    for number, grey in enumerate((0, 0, 100, 200)):
+        photo(number, np.full((64, 64, 3), grey, np.uint8))
     assert found().is_empty()
 
 

@@ -168,6 +168,7 @@ def _blocks(
     """The queries and the vectors to compare. A query meets its cells in the order of the cells."""
     askers = [share] * len(cells.members)
     if cells.centres is not None and len(share):
+        probes = min(probes, len(cells.members))
         chosen = np.empty((len(share), probes), np.int32)
         for start in range(0, len(share), _BLOCK):
             block = products(queries[share[start : start + _BLOCK]], cells.centres, odd_from)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from curation.core.formats.schema import Kind
 from curation.steps.dedupe.pairs import SAME_PHOTO
 from curation.steps.frames import counts, source_of
 from curation.workflow.summaries import Deduped
@@ -10,7 +11,7 @@ from curation.workflow.workspace import Where, exclusive
 
 
 def dedupe(
-    kind: str | None = None,
+    kind: Kind | None = None,
     *,
     workspace: Where = None,
     max_age_gap: int | None = None,
