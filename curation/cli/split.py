@@ -48,7 +48,7 @@ METHODS = {
 )
 @click.option(
     "--people/--no-people",
-    help="Keep the photos of one face in one split, with a face embedder. [default: people]",
+    help="Keep the photos of one face in one split, with a face embedder, as by default.",
 )
 @click.option(
     "--import",

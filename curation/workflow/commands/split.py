@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from curation.core.errors import UsageError
+from curation.core.formats.schema import Kind
 from curation.core.outputs import claim_file, output_file
 from curation.steps.split.settings import Unlisted
 from curation.workflow.recipe import with_source_names
@@ -16,7 +17,7 @@ from curation.workflow.workspace import Where, exclusive
 
 
 def split(
-    kind: str | None = None,
+    kind: Kind | None = None,
     *,
     workspace: Where = None,
     ratios: str | Sequence[float] | None = None,
