@@ -40,7 +40,12 @@ METHODS = {
     metavar="A,B",
     help="Split these anew, although they keep their own split by default.",
 )
-@click.option("--holdout", metavar="A,B", multiple=True, help="Put these sources wholly in test.")
+@click.option(
+    "--holdout",
+    metavar="A,B",
+    multiple=True,
+    help="Put these sources, or folders such as fairface/val, wholly in test.",
+)
 @click.option(
     "--exclude-flags",
     metavar="A,B",

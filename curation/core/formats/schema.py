@@ -97,6 +97,11 @@ MANIFEST = pa.schema(
         _column("duplicate_of", pa.string(), "on a duplicate, the copy that stands for it"),
         _column("parent_id", pa.string(), "on an oversampled row, the row that it is made from"),
         _column("seed", pa.int64(), "on an oversampled row, the seed of its augmentation"),
+        _column(
+            "weight",
+            pa.float64(),
+            "on a train row that was balanced by weights, how often an epoch draws it on average",
+        ),
         _column("excluded", pa.string(), "null, or why the row is not used"),
     ]
 )

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from curation.steps.frames import person, source_of
 from curation.steps.split.groups import FILE
-from curation.steps.split.settings import SplitSettings
+from curation.steps.split.settings import SplitSettings, is_within
 
 SCHEMA = pa.schema(
     [
@@ -126,7 +126,7 @@ def after_change(ledger: pl.DataFrame, old: SplitSettings, new: SplitSettings) -
         ledger = ledger.with_columns(split=new.split_of_fold(pl.col("fold")))
 
     def newly(option: str) -> pl.Expr:
-        return pl.col("source").is_in(list(set(getattr(new, option)) - set(getattr(old, option))))
+        return is_within(set(getattr(new, option)) - set(getattr(old, option)))
 
     is_official = pl.col("origin") == "official"
     return _cleared_where(

@@ -11,7 +11,7 @@ from curation.steps.frames import MANIFEST_TYPES, SPLIT_RANK, TEST, USED, exclud
 from curation.steps.split import corrections, groups, ledger
 from curation.steps.split.copies import keep_one, merge_labels, without_disputed_genders
 from curation.steps.split.draw import draw
-from curation.steps.split.settings import Method, SplitSettings
+from curation.steps.split.settings import Method, SplitSettings, is_within
 
 VERSION = 2
 
@@ -136,8 +136,9 @@ def _with_given_splits(
         fold = pl.when(is_new, split_by("official folds")).then(fold)
         rows = rows.with_columns(pl.col("fold").fill_null(fold))
         split = split.when(split_by("official folds")).then(settings.split_of_fold(pl.col("fold")))
-    origin = pl.when(split_by("holdout")).then(pl.lit("holdout")).otherwise(pl.lit("official"))
-    given = split.when(split_by("holdout")).then(pl.lit("test"))
+    is_held_out = split_by("holdout") | is_within(settings.holdout)
+    origin = pl.when(is_held_out).then(pl.lit("holdout")).otherwise(pl.lit("official"))
+    given = pl.when(is_held_out).then(pl.lit("test")).otherwise(split)
     return rows.with_columns(
         pl.col("split").fill_null(given),
         origin=pl.when(is_new, given.is_not_null()).then(origin).otherwise("origin"),

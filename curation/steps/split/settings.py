@@ -1,7 +1,7 @@
 """The settings of `split`, and the method by which they split each source."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import polars as pl
@@ -53,7 +53,7 @@ class SplitSettings(Settings):
     resplit: Names = ()
     """Sources that are split anew although they keep their owners' split by default."""
     holdout: Names = ()
-    """Sources that are wholly in test."""
+    """Sources that are wholly in test, or folders of their ids, such as `fairface/val`."""
     exclude_flags: Annotated[tuple[Flag, ...], AS_SET] = ()
     """Rows with any of these flags are excluded."""
     unlisted: Unlisted = "assign"
@@ -106,6 +106,12 @@ class SplitSettings(Settings):
         after_test = (fold.cast(pl.Int64) - self.fold) % self.folds
         split = after_test.replace_strict({0: "test", 1: "val"}, default="train")
         return pl.when(fold.is_not_null()).then(split)
+
+
+def is_within(names: Iterable[str]) -> pl.Expr:
+    """Whether a sample is in one of these sources, or folders of a source's ids."""
+    prefixes = (f"{name.rstrip('/')}/" for name in names)
+    return pl.any_horizontal(pl.lit(False), *map(pl.col("sample_id").str.starts_with, prefixes))
 
 
 def method_of(source: Source, rows: pl.DataFrame, settings: SplitSettings) -> Method:

@@ -19,7 +19,15 @@ from curation.workflow.walker import Walker
 from curation.workflow.workspace import Where, Workspace, exclusive
 
 _LABELS = ("age", "age_min", "age_max", "gender")
-_NOT_FROM_INGEST = ("descriptor", "group_id", "split", "duplicate_of", "parent_id", "seed")
+_NOT_FROM_INGEST = (
+    "descriptor",
+    "group_id",
+    "split",
+    "duplicate_of",
+    "parent_id",
+    "seed",
+    "weight",
+)
 _LISTED = 20
 
 

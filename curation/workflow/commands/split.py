@@ -49,7 +49,7 @@ def split(
         fold: The fold that is test. The next is val.
         official: Sources that keep their owners' split, besides those that do by default.
         resplit: Sources that are split anew, although they keep their owners' split by default.
-        holdout: Sources that are wholly in test.
+        holdout: Sources that are wholly in test, or folders of their ids, such as `fairface/val`.
         exclude_flags: Rows with any of these flags are excluded.
         people: Whether photos of one face are kept in one split. This takes a face embedder.
         import_from: A table of sample ids or file names and their `split`, for the ledger.

@@ -15,7 +15,7 @@ from curation.steps import erasure
 from curation.steps.frames import PAIR_TYPES, TEST, source_of
 from curation.steps.split import corrections, groups, ledger, lists
 from curation.steps.split.pool import VERSION, Pool, make_pool
-from curation.steps.split.settings import PER_SOURCE, Method, SplitSettings, method_of
+from curation.steps.split.settings import PER_SOURCE, Method, SplitSettings, is_within, method_of
 from curation.workflow import removals
 from curation.workflow.ledgerfile import LedgerFile
 from curation.workflow.stage import Stage, Task
@@ -37,7 +37,8 @@ def _make(task: Task[SplitSettings]) -> None:
     stored, stored_settings = file.read()
     for option in PER_SOURCE:
         new_names = set(getattr(settings, option)) - set(getattr(stored_settings, option))
-        space.require_ingested(tuple(sorted(new_names)))
+        for name in sorted(new_names):
+            _require_samples(space, option, name)
 
     sources = {name: source.read() for name, source in space.sources(task.kind).items()}
     methods = {
@@ -76,6 +77,21 @@ def _make(task: Task[SplitSettings]) -> None:
     drawn = [name for name, method in methods.items() if method in ("drawn", "folds")]
     for message in groups.lopsided_splits(pool.rows, pairs, settings, drawn):
         log.warning("%s", message)
+
+
+def _require_samples(space: Workspace, option: str, name: str) -> None:
+    """Stop unless the source is ingested. A folder to hold out must have samples, too."""
+    if option != "holdout" or "/" not in name:
+        space.require_ingested((name,))
+        return
+    source = name.partition("/")[0]
+    space.require_ingested((source,))
+    samples = space.source(source).read("sample_id")
+    if samples.filter(is_within([name])).is_empty():
+        raise UsageError(
+            f'"{name}" cannot be held out: it is no folder of the ids of {source}, '
+            f"which are like {first_few(samples['sample_id'], 2)}."
+        )
 
 
 def links_of(walker: "Walker") -> pl.DataFrame:
@@ -189,7 +205,8 @@ def refuse_another_split(task: Task[SplitSettings], recipe: Path) -> None:
     ]
     split_before = set(entries["source"])
     for option in PER_SOURCE:
-        if (set(getattr(settings, option)) ^ set(getattr(stored, option))) & split_before:
+        changed = set(getattr(settings, option)) ^ set(getattr(stored, option))
+        if {name.partition("/")[0] for name in changed} & split_before:
             differing.append(option)
     if settings.unlisted != stored.unlisted and "imported" in entries["origin"]:
         differing.append("unlisted")
