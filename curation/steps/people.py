@@ -15,7 +15,7 @@ from curation.core.vision.embeddings import NORM, Embeddings
 from curation.core.vision.search import Floats, Rows, nearest
 from curation.steps.frames import PAIR_TYPES
 
-VERSION = 1
+VERSION = 2
 
 MIN_COSINE = 0.5
 CHILD_COSINES = {4: 0.75, 12: 0.62}  # in place of `MIN_COSINE`, up to these ages
@@ -23,10 +23,10 @@ CROWD = 24  # a face's crowd is as close to it as this many-th other group
 MARGIN = 0.2  # by which a link's cosine must be above that of the crowd
 STRONG_COSINE = 0.7  # from here on, `STRONG_MARGIN` is enough
 STRONG_MARGIN = 0.12
-# Someone with hundreds of photos is their own crowd. Their closest photos are linked anyway, if
-# these stand out by far from the nearest tenth of all faces, as two babies do not.
-CLOSE_COSINE = 0.75
-CLOSE_MARGIN = 0.5
+# Someone with hundreds of photos is their own crowd. So an adult's closest photos are linked
+# anyway, if they stand out by far from the nearest tenth of all faces.
+CLOSE_COSINE = 0.78
+CLOSE_MARGIN = 0.55
 SURE_COSINE = 0.85  # from here on, nothing else is asked
 MIN_MEAN_COSINE = 0.4  # between all the faces of two groups that a link joins
 NEIGHBOURS = 64
@@ -77,7 +77,8 @@ def _links(rows: pl.DataFrame, vectors: Embeddings) -> Links:
     everyone = np.arange(len(rows))
     group = everyone
     neighbours, cosines = _search(everyone, vectors, group, group)
-    tenths = _nearest_tenths(vectors)
+    is_child = rows["age_max"].to_numpy() <= max(CHILD_COSINES)
+    tenths = np.where(is_child, np.inf, _nearest_tenths(vectors))
     taken = []
     for _ in range(MAX_ROUNDS):
         links = _candidates(rows, group, neighbours, cosines)

@@ -65,8 +65,13 @@ def test_a_few_children_need_more_likeness_than_adults(around):
 
 def test_a_person_with_hundreds_of_photos_stays_whole(around):
     centre = around(1, 0)[0]
-    photos = [around(140, 0.78, centre), around(10, 0.45, centre)]
+    photos = [around(140, 0.8, centre), around(10, 0.45, centre)]
     assert groups(*photos, around(3000, 0.1)) == [0] * 150 + list(range(150, 3150))
+
+
+def test_babies_are_not_taken_for_one_person_with_many_photos(around):
+    found = groups(around(100, 0.76), around(2000, 0.1), age_max=[1] * 100 + [30] * 2000)
+    assert found == list(range(2100))
 
 
 def test_two_long_visits_of_one_person_are_linked(around):
