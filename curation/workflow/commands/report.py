@@ -7,6 +7,7 @@ import polars as pl
 from curation.core.outputs import OutputFolder, claim_file, output_file
 from curation.report.page import Evidence, render
 from curation.workflow.commands.plot_distribution import balanced_panel, ingested_panels
+from curation.workflow.stages.audit import open_findings
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.walker import Walker
 from curation.workflow.workspace import Where, exclusive
@@ -48,6 +49,13 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
     panels = ingested_panels(space, kind, ranges)
     if walker.dataset != kind:
         panels.append(balanced_panel(space, walker.dataset, ranges))
+    people = walker.tasks_of("people")
+    audit = None
+    remarks = []
+    if walker.tasks_of("audit"):
+        walker.update("audit")
+        audit = open_findings(walker)
+        remarks = walker.task("audit").manifest.record.notes["remarks"]
     return Evidence(
         name=walker.dataset,
         kind=kind,
@@ -62,4 +70,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
         settings=walker.history(before="validate"),
         corrections=pool.notes["corrections"],
         roots=space.roots(kind) if images else None,
+        people=people[0].manifest.read() if people else None,
+        audit=audit,
+        remarks=remarks,
     )

@@ -7,13 +7,25 @@ all walk this table, so a stage that is added to it needs no other change.
 from typing import Any
 
 from curation.workflow.stage import Stage
-from curation.workflow.stages import balance, dedupe, ingest, people, shard, split, validate
+from curation.workflow.stages import (
+    audit,
+    balance,
+    dedupe,
+    ingest,
+    not_a_face,
+    people,
+    shard,
+    split,
+    validate,
+)
 
 STAGES: list[Stage[Any]] = [
     ingest.STAGE,
     dedupe.STAGE,
     people.STAGE,
+    not_a_face.STAGE,
     split.STAGE,
+    audit.STAGE,
     balance.STAGE,
     validate.STAGE,
     shard.STAGE,

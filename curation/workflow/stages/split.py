@@ -20,6 +20,7 @@ from curation.workflow import removals
 from curation.workflow.ledgerfile import LedgerFile
 from curation.workflow.stage import Stage, Task
 from curation.workflow.stages.ingest import describe_source
+from curation.workflow.stages.not_a_face import not_faces
 from curation.workflow.store import Manifest
 from curation.workflow.workspace import Workspace
 
@@ -61,6 +62,7 @@ def _make(task: Task[SplitSettings]) -> None:
         max_age_gap=task.walker.task("dedupe").settings.max_age_gap,
         earlier=earlier,
         corrected=corrections_of(space, task.kind),
+        not_faces=not_faces(task.walker),
     )
 
     moved = ledger.moved(stored, pool.ledger)
@@ -287,7 +289,7 @@ STAGE = Stage(
     version=VERSION,
     settings=SplitSettings,
     per="kind",
-    inputs=("ingest", "dedupe", "people"),
+    inputs=("ingest", "dedupe", "people", "not_a_face"),
     output=Workspace.manifest,
     make=_make,
     watch=_watch,

@@ -1,0 +1,1 @@
+"""Finding the samples whose picture or labels look wrong."""

@@ -1,0 +1,121 @@
+"""Ridge regression from face embeddings to labels, where no row has a say in its own prediction."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve
+
+from curation.core.vision.embeddings import NORM
+from curation.steps.embeddings import Embedded
+
+Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+Places = NDArray[np.intp]
+
+FOLDS = 5
+MAX_TEACHERS = 40_000  # more rows teach it little more, and would only cost time and memory
+
+_ANCHORS = 1500
+_ROWS_AN_ANCHOR = 4
+_PENALTY = 1.0
+_NORM_WEIGHT = 0.025
+_BLOCK = 8192  # rows
+
+
+class Features:
+    """Each face's embedding, its length, and how alike it is to some faces taken as anchors.
+
+    The anchors give a linear model most of what a kernel would. They are chosen without labels.
+
+    Args:
+        embedded: All the faces.
+        order: Their places in a random order.
+    """
+
+    def __init__(self, embedded: Embedded, order: Places) -> None:
+        self._embedded = embedded
+        self.order = order
+        some = order[:MAX_TEACHERS]
+        self._mean = embedded.vectors[some].mean(axis=0, dtype=float).astype(np.float32) / NORM
+        self._mean_norm = float(embedded.norms[some].mean())
+        anchors = order[: min(_ANCHORS, len(order) // _ROWS_AN_ANCHOR)]
+        self._anchors = _unit(self._centred(anchors))
+
+    def of(self, places: Places) -> Floats:
+        centred = self._centred(places)
+        width = centred.shape[1]
+        features = np.empty((len(places), width + 2 + len(self._anchors)), np.float32)
+        features[:, :width] = centred
+        features[:, width] = _NORM_WEIGHT * (self._embedded.norms[places] - self._mean_norm)
+        features[:, width + 1] = 1
+        likeness = _unit(centred) @ self._anchors.T
+        np.square(likeness.clip(0, out=likeness), out=features[:, width + 2 :])
+        return features
+
+    def _centred(self, places: Places) -> Floats:
+        return self._embedded.vectors[places].astype(np.float32) / NORM - self._mean
+
+
+def out_of_fold(
+    features: Features, folds: Places, tasks: list[tuple[Floats, Mask]]
+) -> list[Floats]:
+    """Predict each task's targets for every row, from the rows of the other folds.
+
+    Args:
+        features: Of all rows.
+        folds: Each row's fold, below `FOLDS`.
+        tasks: Targets with a row for each face, and which of these rows may teach.
+    """
+    teaches = np.zeros((len(tasks), len(folds)), bool)
+    for task, (_, may_teach) in enumerate(tasks):
+        teaches[task, features.order[may_teach[features.order]][:MAX_TEACHERS]] = True
+    sums = [_fold_sums(features, folds == fold, tasks, teaches) for fold in range(FOLDS)]
+    predictions = []
+    weights = []
+    for task, (targets, _) in enumerate(tasks):
+        predictions.append(np.zeros_like(targets))
+        weights.append(_solve_each_fold([of_fold[task] for of_fold in sums]))
+    for fold in range(FOLDS):
+        for block in _blocks(np.flatnonzero(folds == fold)):
+            rows = features.of(block)
+            for task, prediction in enumerate(predictions):
+                prediction[block] = rows @ weights[task][fold]
+    return predictions
+
+
+def _fold_sums(
+    features: Features, in_fold: Mask, tasks: list[tuple[Floats, Mask]], teaches: Mask
+) -> list[tuple[Floats, Floats]]:
+    """For each task, X'X and X'Y over one fold's teachers."""
+    teaches_all = teaches.all(axis=0)
+    # X'X is nearly all the work, and most rows have both labels.
+    shared = features.of(np.flatnonzero(in_fold & teaches_all))
+    shared_gram = shared.T @ shared
+    sums = []
+    for (targets, _), teaches_task in zip(tasks, teaches, strict=True):
+        own_places = np.flatnonzero(in_fold & teaches_task & ~teaches_all)
+        own = features.of(own_places)
+        moments = shared.T @ targets[in_fold & teaches_all] + own.T @ targets[own_places]
+        sums.append((shared_gram + own.T @ own, moments))
+    return sums
+
+
+def _solve_each_fold(sums: list[tuple[Floats, Floats]]) -> list[Floats]:
+    all_grams = sum(gram for gram, _ in sums)
+    all_moments = sum(moments for _, moments in sums)
+    return [solve(all_grams - gram, all_moments - moments) for gram, moments in sums]
+
+
+def solve(gram: Floats, moments: Floats) -> Floats:
+    """Ridge's weights, from X'X, which is overwritten, and X'Y."""
+    gram[np.diag_indices_from(gram)] += _PENALTY
+    factor = cho_factor(gram.T, overwrite_a=True, check_finite=False)
+    return np.asarray(cho_solve(factor, moments, check_finite=False), np.float32)
+
+
+def _unit(vectors: Floats) -> Floats:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / lengths.clip(1e-6), np.float32)
+
+
+def _blocks(places: Places) -> list[Places]:
+    return [places[start : start + _BLOCK] for start in range(0, len(places), _BLOCK)]

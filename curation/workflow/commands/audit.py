@@ -1,0 +1,89 @@
+"""The command `audit`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from curation.core.errors import UsageError
+from curation.steps.audit.findings import FINDINGS
+from curation.steps.frames import USED
+from curation.workflow.stages.audit import find_run, open_findings
+from curation.workflow.walker import Walker
+from curation.workflow.workspace import Where, Workspace, exclusive
+
+
+@dataclass(frozen=True)
+class FindingCounts:
+    ranked: int
+    suspect: int
+    """Without those that corrections.csv has settled."""
+    suspect_in_test: int
+
+
+@dataclass(frozen=True)
+class Audited:
+    name: str
+    manifest: Path
+    used: int
+    not_faces: int
+    """How many samples are excluded as `not_a_face`."""
+    findings: dict[str, FindingCounts]
+    remarks: list[str]
+    """What was found of each source as a whole, and what could not be checked."""
+
+
+def audit(
+    name: str | None = None,
+    *,
+    workspace: Where = None,
+    run: Path | str | None = None,
+    defaults: bool = False,
+) -> Audited:
+    """Rank the used samples by how suspect they are, in `manifests/audit/KIND.parquet`.
+
+    Args:
+        name: A pool, or a balanced manifest, whose rows are then the ones that are counted. It may
+            be left out where one kind is ingested.
+        run: A trained run, whose opinion is added. Bodies have no other.
+        defaults: Forget the run of the last audit.
+    """
+    with exclusive(workspace) as space:
+        walker = Walker.of(space, pool_unless_named(space, name))
+        if walker.kind == "scene":
+            raise UsageError('Scenes have no age or gender. "curate review scene" shows them.')
+        task = walker.task("audit")
+        run_folder = space.relative(find_run(space, run, walker.kind)) if run else None
+        walker.choose(task, {"run": run_folder}, defaults)
+        walker.update("audit")
+        walker.update(walker.last_stage)
+        rows = walker.manifest.read("sample_id", "split", "excluded", "parent_id")
+        used = rows.filter(USED, pl.col("parent_id").is_null())
+        ranked = open_findings(walker).join(used, on="sample_id")
+        return Audited(
+            name=walker.dataset,
+            manifest=task.output.path,
+            used=len(used),
+            not_faces=len(rows.filter(excluded="not_a_face")),
+            findings={
+                finding: _counts(ranked.filter(finding=finding))
+                for finding in FINDINGS
+                if walker.kind == "face" or finding != "not_a_face"
+            },
+            remarks=task.manifest.record.notes["remarks"],
+        )
+
+
+def pool_unless_named(space: Workspace, name: str | None) -> str:
+    """A label is right or wrong whatever the balancing, so the only pool is the default."""
+    kinds = space.kinds()
+    if name is None and len(kinds) == 1:
+        return kinds[0]
+    if name is None:
+        raise UsageError(f"There is more than one pool. Name one of: {', '.join(kinds)}.")
+    return space.resolve(name)
+
+
+def _counts(ranked: pl.DataFrame) -> FindingCounts:
+    suspects = ranked.drop_nulls("reason")
+    return FindingCounts(len(ranked), len(suspects), len(suspects.filter(split="test")))

@@ -1,0 +1,133 @@
+"""The stage `audit`: the used samples of a pool, ranked by how suspect they are."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from curation.core.errors import DamagedError, UsageError
+from curation.core.files import file_sha256, find
+from curation.core.formats.schema import Kind
+from curation.steps import embeddings
+from curation.steps.audit import findings, run
+from curation.steps.audit.findings import AUDIT, AuditSettings
+from curation.steps.frames import USED
+from curation.steps.split.groups import linking
+from curation.workflow.stage import Stage, Task, table_at
+from curation.workflow.stages.split import corrections_of, links_of
+from curation.workflow.store import Manifest, Record
+from curation.workflow.workspace import Workspace
+
+if TYPE_CHECKING:
+    from curation.workflow.walker import Walker
+
+log = logging.getLogger(__name__)
+
+_CACHE = "estimates"
+_LABELS = ("sample_id", "source", "age", "age_min", "age_max", "gender", "subject_id")
+_PLACE = ("group_id", "duplicate_of", "excluded")
+_RELABELS = pl.col("sets_age") | pl.col("sets_gender")
+
+
+def _make(task: Task[AuditSettings]) -> None:
+    ranked, remarks = findings.audit(evidence_of(task))
+    task.write(ranked, {"remarks": remarks})
+
+
+def evidence_of(task: Task[AuditSettings]) -> findings.Evidence:
+    space = task.space
+    pool = space.manifest(task.kind).read(*dict.fromkeys(_LABELS + _PLACE + embeddings.COLUMNS))
+    used = pool.filter(USED)
+    embedded = None
+    signs = None
+    for checked in task.walker.tasks_of("not_a_face"):
+        embedded = embeddings.embed(used, space.roots(task.kind), space.engine, space.cache)
+        signs = checked.manifest.read()
+    run_folder = _run_folder(task)
+    if task.settings.run and not run_folder:
+        log.warning("The run %s is gone, so the audit does without it", task.settings.run)
+    return findings.Evidence(
+        kind=task.kind,
+        pool=pool,
+        given=pl.concat(source.read(*_LABELS) for source in space.sources(task.kind).values()),
+        pairs=linking(pool, links_of(task.walker)),
+        embedded=embedded,
+        signs=signs,
+        estimates=run_estimates(task.walker, run_folder, used) if run_folder else None,
+    )
+
+
+def _run_folder(task: Task[AuditSettings]) -> Path | None:
+    if task.settings.run is None:
+        return None
+    folder = task.space.folder / task.settings.run
+    return folder if (folder / "model.onnx").is_file() else None
+
+
+def _watch(task: Task[AuditSettings]) -> dict[str, str]:
+    folder = _run_folder(task)
+    return {"model.onnx": file_sha256(folder / "model.onnx")} if folder else {}
+
+
+def open_findings(walker: "Walker") -> pl.DataFrame:
+    """The audit's rows, in which a sample is no suspect once a person has decided about it."""
+    decided = corrections_of(walker.space, walker.kind)
+    is_settled = pl.col("sample_id").is_in(decided.filter(~_RELABELS)["sample_id"].implode())
+    for label in ("age", "gender"):
+        relabelled = decided.filter(f"sets_{label}")["sample_id"].implode()
+        is_settled |= (pl.col("finding") == label) & pl.col("sample_id").is_in(relabelled)
+    rows = walker.task("audit").manifest.read()
+    return rows.with_columns(reason=pl.when(~is_settled).then("reason"))
+
+
+def find_run(space: Workspace, typed: Path | str, kind: Kind) -> Path:
+    """The folder of a finished run that estimates the age or gender of this kind of picture."""
+    folder = find(typed, space.folder, "runs")
+    if folder.name == "model.onnx":
+        folder = folder.parent
+    if kind == "scene":
+        raise UsageError("Scenes have no age or gender for a run to judge. Leave out --run.")
+    if not (folder / "model.onnx").is_file():
+        raise UsageError(f'{folder} has no model.onnx. Name a run that "curate train" finished.')
+    run.require_model(folder / "model.onnx", kind)
+    return folder
+
+
+def run_estimates(walker: "Walker", run_folder: Path, rows: pl.DataFrame) -> pl.DataFrame:
+    """The `sample_id`, `age` and `female` of each row. The last run's estimates are cached."""
+    space = walker.space
+    model = run_folder / "model.onnx"
+    cached = Manifest(space.cache / _CACHE / f"{walker.kind}.parquet", run.ESTIMATES)
+    record = Record("audit", run.VERSION, walker.kind, {}, {"model.onnx": file_sha256(model)})
+    known = pl.DataFrame(schema=pl.Schema(run.ESTIMATES))
+    with suppress(DamagedError):  # or missing
+        if not cached.record.difference(record):
+            known = cached.read()
+    key = ["sha256", "crop"]
+    new = rows.join(known, on=key, how="anti", nulls_equal=True, maintain_order="left")
+    if len(new):
+        new = new.unique(key, keep="first", maintain_order=True)
+        roots = space.roots(walker.kind)
+        known = pl.concat([known, run.estimate(new, model, walker.kind, roots, space.engine)])
+        cached.path.unlink(missing_ok=True)
+        cached.write(known, record)
+    found = rows.select("sample_id", *key).join(
+        known, on=key, how="left", nulls_equal=True, maintain_order="left"
+    )
+    return found.drop(key)
+
+
+STAGE = Stage(
+    name="audit",
+    version=findings.VERSION,
+    settings=AuditSettings,
+    per="kind",
+    inputs=("ingest", "dedupe", "people", "not_a_face", "split"),
+    output=table_at("manifests/audit/{}.parquet", AUDIT),
+    make=_make,
+    applies=lambda walker: walker.kind != "scene",
+    on_request=True,
+    watch=_watch,
+)
