@@ -4,6 +4,7 @@ import click
 
 from curation import __version__
 from curation.cli import (
+    audit,
     balance,
     build,
     dedupe,
@@ -29,6 +30,8 @@ _IN_ORDER_OF_USE = [
     ingest.ingest,
     dedupe.dedupe,
     split.split,
+    audit.audit,
+    audit.review,
     balance.balance,
     validate.validate,
     shard.shard,

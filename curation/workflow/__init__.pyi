@@ -1,3 +1,4 @@
+from .commands.audit import audit as audit
 from .commands.balance import balance as balance
 from .commands.build import build as build
 from .commands.dedupe import dedupe as dedupe
@@ -9,6 +10,7 @@ from .commands.ingest import ingest as ingest
 from .commands.plot_distribution import plot_distribution as plot_distribution
 from .commands.remove import remove as remove
 from .commands.report import report as report
+from .commands.review import review as review
 from .commands.shard import shard as shard
 from .commands.sources import sources as sources
 from .commands.split import split as split

@@ -1,0 +1,86 @@
+"""The command `review`."""
+
+from pathlib import Path
+
+import polars as pl
+
+from curation.review import queues
+from curation.review.queues import Queue
+from curation.review.server import ReviewServer
+from curation.review.session import Material, Session
+from curation.steps.split.groups import with_photos
+from curation.workflow.commands.audit import pool_unless_named
+from curation.workflow.ledgerfile import LedgerFile
+from curation.workflow.stages.audit import find_run, run_estimates
+from curation.workflow.walker import Walker
+from curation.workflow.workspace import Where, exclusive
+
+_LABELS = ("sample_id", "age_min", "age_max", "gender")
+_PICTURE = ("source", "path", "sha256", "width", "height", "crop", "flags")
+_PLACE = ("subject_id", "group_id", "split", "excluded", "parent_id")
+
+
+def review(
+    name: str | None = None,
+    *,
+    workspace: Where = None,
+    run: Path | str | None = None,
+    port: int | None = None,
+) -> ReviewServer:
+    """Serve the page on which samples are kept, relabelled or excluded, and return at once.
+
+    Open the result's `url`, and `close` it when you are done. Other commands may run meanwhile.
+
+    Args:
+        name: A pool or a balanced manifest. It may be left out where one kind is ingested.
+        run: A trained run. Its worst errors get queues, and it suggests labels for unlabelled rows.
+        port: On 127.0.0.1; by default a free one.
+    """
+    with exclusive(workspace) as space:
+        walker = Walker.of(space, pool_unless_named(space, name))
+        run_folder = find_run(space, run, walker.kind) if run else None
+        material = _material(walker, run_folder)
+    session = Session(material, space.corrections, mutex=space.cache / "corrections-mutex")
+    return ReviewServer(session, port or 0)
+
+
+def _material(walker: Walker, run: Path | None) -> Material:
+    space = walker.space
+    walker.update(walker.last_stage)
+    samples = walker.manifest.read(*_LABELS, *_PICTURE, *_PLACE)
+    samples = samples.filter(pl.col("parent_id").is_null())
+    samples = with_photos(samples, space.duplicates(walker.kind).read())
+    with_copies = samples.filter(pl.col("photo").is_duplicated())
+    given = pl.concat(source.read(*_LABELS) for source in space.sources(walker.kind).values())
+    given = given.join(with_copies, on="sample_id", how="semi", maintain_order="left")
+    entries, _ = LedgerFile(space, walker.kind).read()
+    return Material(
+        name=walker.dataset,
+        kind=walker.kind,
+        samples=samples,
+        given=given,
+        former_ids=entries.select("sample_id", "former_ids").drop_nulls(),
+        queues=_queues(walker, samples, given, run),
+        roots=space.roots(walker.kind),
+    )
+
+
+def _queues(
+    walker: Walker, samples: pl.DataFrame, given: pl.DataFrame, run: Path | None
+) -> list[Queue]:
+    if walker.kind == "scene":
+        return list(queues.other_queues(samples))
+    walker.update("audit")
+    audit = walker.task("audit").manifest.read()
+    estimates = None
+    run_queues = []
+    if run:
+        estimates = run_estimates(walker, run, samples.filter(queues.IS_FOR_A_RUN))
+        run_queues = list(queues.run_queues(run.name, samples, estimates))
+    return [
+        *run_queues,
+        *queues.finding_queues(samples, audit),
+        queues.conflict_queue(samples, given, audit),
+        queues.unlabelled_queue(samples, estimates),
+        *queues.other_queues(samples),
+    ]

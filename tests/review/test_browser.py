@@ -1,0 +1,108 @@
+"""A whole review in Chromium, from the first key to the changed shard."""
+
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from curation import workflow
+from curation.core.pseudonyms import sample_pseudonym
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+
+HOSTILE = "own/<img src=x onerror=alert(1)>"
+OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+
+
+@pytest.fixture
+def open_tab(browser, server):
+    """Opens the page. The test fails on any error in it, or any request for another address."""
+    faults = []
+    context = browser.new_context()
+    context.set_default_timeout(60_000)
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("request", lambda sent: sent.url.startswith(server.url) or faults.append(sent.url))
+
+    def open_one():
+        page = context.new_page()
+        page.goto(server.url)
+        expect(page.locator("#title")).to_have_text("Gender")
+        return page
+
+    yield open_one
+    context.close()
+    assert not faults
+
+
+def press(page, keys):
+    for key in keys.split():
+        page.keyboard.press(key)
+
+
+def expect_verdicts(page, *verdicts):
+    expect(page.locator("#grid .verdict")).to_have_text(list(verdicts))
+
+
+def test_from_the_first_key_to_the_changed_shard(open_tab):
+    page = open_tab()
+    expect(page.locator(".current")).to_contain_text("20 male→ female")
+    press(page, "a k x 6 1 f Enter x z")
+    expect_verdicts(page, "relabelled", "kept", "excluded", "relabelled", "", "", "", "")
+    press(page, "Shift+ArrowRight f ArrowRight Shift+K")
+    expect_verdicts(page, "relabelled", "kept", "excluded", *["relabelled"] * 3, "kept", "kept")
+    expect(page.locator("[data-queue=gender] .left")).to_have_text("done")
+
+    press(page, "] ")
+    expect(page.locator("#title")).to_have_text("Age")
+    page.locator("#grid .card").click()
+    expect(page.locator("#copies .label")).to_have_text(["5 male", "75 male"])
+    press(page, "7 5 Enter Escape")
+    page.get_by_role("button", name="Unlabelled").click()
+    expect(page.locator("#title")).to_have_text("Unlabelled")
+    press(page, "Enter")
+    expect(page.locator("#details-id")).to_have_text(HOSTILE)
+    press(page, "9 Enter")
+    expect_verdicts(page, "relabelled")
+    expect(page.locator("#status")).to_have_text("Saved in corrections.csv")
+    page.wait_for_function("() => [...document.images].every(image => image.naturalWidth)")
+
+    workflow.shard(size="16x16")
+    shards = pl.read_parquet("shards/face/**/*.parquet", columns=["sample_id", "age", "gender"])
+    labels = {sample_pseudonym(id): (age, gender) for id, age, gender in shards.rows()}
+    wanted = {
+        "own/00": (20, "female"),
+        "own/04": (21, "male"),
+        "own/08": None,
+        "own/12": (61, "female"),
+        "own/16": (24, "female"),
+        "own/24": (26, "male"),
+        HOSTILE: (9, None),
+    }
+    assert {id: labels.get(sample_pseudonym(id)) for id in wanted} == wanted
+    assert (75, "male") in labels.values()
+
+
+def test_two_tabs_see_each_others_decisions_and_a_fault_is_never_called_saved(open_tab):
+    first = open_tab()
+    second = open_tab()
+    press(first, "k")
+    press(second, "ArrowRight x")
+    for page in (first, second):
+        expect_verdicts(page, "kept", "excluded", *[""] * 6)
+    second.reload()
+    expect(second.locator("#grid .card")).to_have_count(6)
+
+    Path("corrections.csv").write_text("sample_id,age\nown/01,old\n")
+    press(second, "k")
+    expect(second.locator("#status")).to_have_text("Not saved")
+    expect(second.locator("#problem")).to_contain_text("line 2")
+    expect_verdicts(second, *[""] * 6)
