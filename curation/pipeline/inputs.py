@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from curation.core.errors import DataError, UsageError, first_few
 from curation.core.images import is_image_name
-from curation.pipeline.video import holds_video
+from curation.pipeline.video import RAW_STREAMS, holds_video
 
 # A file with one of these endings that cannot be read is a fault. One with any other ending counts
 # as a video only if it opens as one.
 _VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".flv", ".wmv", ".asf", ".ogv"),
-    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".mxf", ".dav"),
-    *(".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".mxf", ".dav", ".mjpeg", ".mjpg"),
+    *RAW_STREAMS,
 )
 _LITTER = ("__macosx", "thumbs.db", "desktop.ini")
 

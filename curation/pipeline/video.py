@@ -22,6 +22,8 @@ _FORMATS = (
     "asf,avi,dhav,dv,flv,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mpjpeg,mxf,nut,"
     "obu,ogg,rm,wtv,yuv4mpegpipe"
 )
+# These have no header, so damage near the start hides what they are. Their ending still tells.
+RAW_STREAMS = {".h264": "h264", ".264": "h264", ".h265": "hevc", ".265": "hevc", ".hevc": "hevc"}
 _OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
 # Before release 19, av refuses a file whose title is not UTF-8 unless it is told otherwise.
 _ANY_TITLE: dict[str, Any] = {}
@@ -223,10 +225,12 @@ def _displayed(pixels: Pixels, matrix: Any) -> Pixels:
     return pixels
 
 
-def _open(path: Path) -> av.container.InputContainer:
+def _open(path: Path, format: str | None = None) -> av.container.InputContainer:
     try:
-        container = av.open(f"file:{path.absolute()}", "r", options=_OPTIONS, **_ANY_TITLE)
+        container = av.open(f"file:{path.absolute()}", "r", format, _OPTIONS, **_ANY_TITLE)
     except av.FFmpegError as error:
+        if format is None and path.suffix.lower() in RAW_STREAMS:
+            return _open(path, RAW_STREAMS[path.suffix.lower()])
         raise DataError(f"not a video that can be read ({error.strerror})") from error
     return cast(av.container.InputContainer, container)
 

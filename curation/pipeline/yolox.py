@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from curation.core.errors import DataError
 from curation.core.images import Pixels
-from curation.core.vision import boxes
 from curation.core.vision.boxes import (
     Boxes,
     best_of_overlapping,
@@ -22,8 +21,6 @@ from curation.pipeline.networks import Network
 
 CLASSES = ("person", "head")
 PADDING = 114
-STRIDES = boxes.STRIDES
-cells = grid_cells
 _COCO_CLASSES = 80  # of which the first is person
 _FIRST_CLASS = 5  # an output row has a box, its objectness, and then a score for each class
 _MAX_OVERLAP = 0.5

@@ -63,6 +63,12 @@ def test_a_bad_packet_is_reported_and_ends_no_video(here, pipeline, bad):
     assert "damaged, first at" in done.faults["in.mp4"]
 
 
+def test_a_raw_stream_with_damage_at_its_start_is_still_read(here):
+    stream = Path(film("in.h264", [blank(64, 64)] * 10)).read_bytes()
+    Path("in.264").write_bytes(b"\0\0\1\xff" + stream)
+    assert len(list(Video(Path("in.264")))) == 10
+
+
 def test_a_video_trimmed_without_recoding_is_not_damaged(here, pipeline):
     path = film("in.mp4", [noise(64, 64)] * 50, times=range(-3000, 2000, 100))
     done = predict(path, "out", pipeline())
