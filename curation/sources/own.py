@@ -4,17 +4,16 @@ import logging
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from curation.core.errors import DataError, first_few
+from curation.core.errors import first_few
 from curation.core.formats.schema import Kind
 from curation.core.images import PHONE_SUFFIXES
-from curation.sources.base import Box, Download, File, Layout, LayoutError, Sample, Source
+from curation.sources.base import Download, File, Layout, LayoutError, Sample, Source
 from curation.sources.tables.cells import split_in_name
-from curation.sources.tables.columns import is_no_box
 from curation.sources.tables.entries import Entry, LabelTable
 from curation.sources.tables.paths import Finder, names_of
+from curation.sources.tables.samples import embedded_samples, samples_of_photo
 from curation.sources.tables.text import NoHeaderError, is_table_name
 
 log = logging.getLogger(__name__)
@@ -44,7 +43,7 @@ def load(download: Download, every_picture: bool = False) -> Iterator[Sample]:
             else:
                 photos[found.get(row.path) or (table, row.path)].append(row)
     del entries, finder
-    yield from _embedded_samples(embedded, download)
+    yield from embedded_samples(embedded, download)
 
     unlisted = _unlisted(download, photos.keys(), every_picture)
     _warn_of_namesakes(photos.keys(), download)
@@ -54,8 +53,8 @@ def load(download: Download, every_picture: bool = False) -> Iterator[Sample]:
     disputes: list[str] = []
     while photos:
         photo, rows = photos.popitem()
-        file = photo if isinstance(photo, File) else None
-        yield from _samples_of_photo(keys[photo], file, rows, download, disputes)
+        found_file = photo if isinstance(photo, File) else None
+        yield from samples_of_photo(keys[photo], found_file, rows, download, disputes)
     if disputes:
         log.warning(
             "Rows for one photo disagree: %s. It keeps only a label that all of them give. "
@@ -69,9 +68,14 @@ def file_keys(names: Collection[str]) -> dict[str, str]:
     stems = Counter(posixpath.splitext(name)[0] for name in names)
     keys = {}
     for name in names:
-        stem, extension = posixpath.splitext(name)
-        keys[name] = stem if stems[stem] == 1 else f"{stem}_{extension[1:]}"
+        stem = posixpath.splitext(name)[0]
+        keys[name] = stem if stems[stem] == 1 else _with_extension(name)
     return keys
+
+
+def _with_extension(name: str) -> str:
+    stem, extension = posixpath.splitext(name)
+    return f"{stem}_{extension[1:]}"
 
 
 def tables_among(download: Download) -> list[Path]:
@@ -147,19 +151,6 @@ def _pictures_inside(download: Download, table: Path) -> dict[str, File]:
     return {file.name: file for file in download.pictures_inside.get(table, [])}
 
 
-def _embedded_samples(
-    embedded: list[tuple[File | None, Entry]], download: Download
-) -> Iterator[Sample]:
-    """Each row that holds its picture is a sample. Dedupe finds those that are the same photo."""
-    seen: Counter[str] = Counter()
-    for file, row in embedded:
-        key = row.key or posixpath.splitext(row.path)[0]
-        if isinstance(row.framing, Box):
-            key += _box_suffix(row.framing)
-        seen[key] += 1
-        yield _sample(key if seen[key] == 1 else f"{key}-{seen[key]}", file, row, download)
-
-
 def _unlisted(download: Download, photos: Collection[Photo], every_picture: bool) -> list[File]:
     folders = {photo.folder for photo in photos if isinstance(photo, File)}
     beside = (file for file in download.images if every_picture or file.folder in folders)
@@ -175,7 +166,7 @@ def _warn_of_namesakes(photos: Collection[Photo], download: Download) -> None:
         if file.name in missing and file not in photos:
             log.warning(
                 '"%s" is missing. %s has the same name, but its folder is another, so it was not '
-                "taken. If it is the right picture, correct the table's paths.",
+                "taken. If it is the right picture, rename its folder or correct the paths.",
                 missing[file.name],
                 file.path,
             )
@@ -188,7 +179,7 @@ def _keys(
     # A phone's HEIC beside its listed JPEG must not change the JPEG's key.
     originals = {file for file in unlisted if file.name.lower().endswith(PHONE_SUFFIXES)}
     files = [photo for photo in photos if isinstance(photo, File)]
-    names: dict[Photo, str] = {**names_of([*files, *unlisted], folders)}  # type: ignore[dict-item]
+    names: dict[Photo, str] = dict(names_of([*files, *unlisted], folders).items())
     taken = set(names.values())
     for photo in photos:
         if not isinstance(photo, File):
@@ -198,98 +189,7 @@ def _keys(
             taken.add(name)
             names[photo] = name
     keys = file_keys([name for photo, name in names.items() if photo not in originals])
-    return {photo: keys.get(name) or "_".join(name.rsplit(".", 1)) for photo, name in names.items()}
-
-
-def _samples_of_photo(
-    key: str, file: File | None, rows: list[Entry], download: Download, disputes: list[str]
-) -> Iterator[Sample]:
-    """One sample for each box in a photo. Only several need their boxes in their keys."""
-    if len(rows) == 1:
-        yield _sample(key, file, rows[0], download)
-        return
-    by_box = defaultdict(list)
-    for row in rows:
-        if not isinstance(row.framing, Box):
-            by_box[""].append(row)
-        elif is_no_box(row.framing):
-            by_box[f"@none-{len(by_box)}"].append(row)  # each is another person
-        else:
-            by_box[_box_suffix(row.framing)].append(row)
-    for suffix, same in by_box.items():
-        sample_key = key + suffix if len(by_box) > 1 else key
-        fullest = _fullest(key, same)
-        sample = _sample(sample_key, file, fullest or _agreed(same), download)
-        sample.official_split = next((row.split for row in same if row.split), None)
-        if len(same) > 1:
-            download.counts["repeated rows"] += len(same) - 1
-        if not fullest:
-            disputes.append(f"{key} ({_lines(same)})")
-        if not (fullest or sample.band or sample.gender):
-            sample.excluded = "label_conflict"
-        elif not suffix and len(by_box) > 1:  # it could be about any of the people with a box
-            sample.excluded = "bad_label"
-        yield sample
-
-
-def _agreed(rows: list[Entry]) -> Entry:
-    """Only the labels that every one of the rows gives."""
-    first = rows[0]
-    attributes = {
-        name: cell
-        for name, cell in first.attributes.items()
-        if all(row.attributes.get(name) == cell for row in rows)
-    }
-    return replace(
-        first,
-        band=first.band if all(row.band == first.band for row in rows) else None,
-        gender=first.gender if all(row.gender == first.gender for row in rows) else None,
-        subject=next((row.subject for row in rows if row.subject), None),
-        attributes=attributes,
-    )
-
-
-def _fullest(key: str, rows: list[Entry]) -> Entry | None:
-    """The row that says all that the others say of one sample. None if there is no such row."""
-    given = {
-        label: {getattr(row, label) for row in rows} - {None}
-        for label in ("band", "gender", "subject", "split")
-    }
-    for label in ("subject", "split"):
-        if len(given[label]) > 1:
-            raise DataError(
-                f"{key} is listed twice with a different {label} ({_lines(rows)}). Keep one row, "
-                "or give each a box if they are about different people."
-            )
-    for row in rows:
-        if all(given[label] <= {getattr(row, label)} for label in ("band", "gender", "subject")):
-            return row
-    return None
-
-
-def _sample(key: str, file: File | None, row: Entry, download: Download) -> Sample:
-    sample = Sample(
-        key,
-        file,
-        band=row.band,
-        gender=row.gender,
-        subject=row.subject,
-        official_split=row.split,
-        attributes=row.attributes,
-        framing=row.framing,
-    )
-    if isinstance(row.framing, Box) and is_no_box(row.framing):
-        sample.excluded = "no_face" if download.table.kind == "face" else "bad_label"
-        sample.is_read = False
-    return sample
-
-
-def _box_suffix(box: Box) -> str:
-    return "@" + "_".join(f"{edge:g}" for edge in box)
-
-
-def _lines(rows: Sequence[Entry]) -> str:
-    return first_few((f"{row.table.name}:{row.line}" for row in rows), 3)
+    return {photo: keys.get(name) or _with_extension(name) for photo, name in names.items()}
 
 
 LAYOUT = Layout(

@@ -277,3 +277,11 @@ def test_terms_and_own_subjects_are_recorded_and_remembered():
 def test_an_option_of_another_reader_is_refused(source, options):
     with pytest.raises(UsageError, match="does not take"):
         workflow.ingest(source, ".", **options)
+
+
+def test_a_correction_labels_a_row_but_not_a_picture_that_was_never_read():
+    put("1.jpg", "2.jpg", "3.jpg")
+    ingest(write("t.csv", "path,age", "1.jpg,20", "2.jpg,"))
+    write("corrections.csv", "sample_id,age", "own/2,30", "own/3,40")
+    workflow.split(people=False)
+    assert used(read("face"))["age"].to_list() == [20, 30]

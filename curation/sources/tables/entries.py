@@ -92,7 +92,7 @@ class LabelTable:
             yield entry
 
     def _rows(self) -> Iterator[tuple[Row, Columns]]:
-        path_column = self.picture_column or self.options.columns.get("path", PATH_NAMES)
+        path_column = self.picture_column or self.options.columns.get("path") or PATH_NAMES
         advice = "Name other columns with options such as --path-column."
         header = None
         for row in table(self.path, path_column, *named_columns(self.options), advice=advice):

@@ -11,7 +11,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,18 +96,18 @@ class Finder:
         self._homes = {_parts(table.parent.as_posix()) for table in tables}
         self._by_folder: defaultdict[Parts, list[File]] = defaultdict(list)
         self._by_path = {file.path: file for file in files}
-        parts = {folder: _parts(folder) for folder in {f.folder for f in self._by_path.values()}}
+        parts_of = cache(_parts)
         for file in self._by_path.values():
-            self._by_folder[parts[file.folder]].append(file)
+            self._by_folder[parts_of(file.folder)].append(file)
 
     def find(self, typed: Collection[str], table: Path) -> dict[str, File]:
         """The file of each path that has one. Paths are normalised, with forward slashes."""
         by_folder = defaultdict(list)
         for path in typed:
-            by_folder[path.rpartition("/")[0] or "/" * path.startswith("/")].append(path)
+            by_folder[posixpath.dirname(path)].append(path)
         closed = self._closed_to(table)
         found: dict[str, File] = {}
-        unresolved = {}
+        unresolved: dict[str, list[str]] = {}
         for folder, paths in by_folder.items():
             places = self._places(folder, table, closed)
             found_here = self._in_places(paths, places, table)
@@ -116,17 +116,27 @@ class Finder:
             found.update(found_here)
             if not found_here and not (folder and places):
                 unresolved[folder] = paths
-        if not unresolved:
-            return found
+        if unresolved:
+            moves = self._moves(by_folder.keys(), table, is_all_lost=not found)
+            found.update(self._guess(unresolved, moves, table, closed, taken=set(found.values())))
+        return found
 
-        taken = set(found.values())
-        moves = self._moves(by_folder.keys(), table, is_all_lost=not found)
+    def _guess(
+        self,
+        unresolved: Mapping[str, list[str]],
+        moves: Mapping[str, list[Parts]],
+        table: Path,
+        closed: Collection[Parts],
+        taken: Collection[File],
+    ) -> dict[str, File]:
+        """The files of paths that lack their first folders, or that start with other ones."""
+        found = {}
         claims: dict[File, Parts] = {}
         for folder, paths in unresolved.items():
             tail = _tail(folder)
             deeper = self._by_ending.get(tail, []) if tail or not folder else []
-            places = [place for place in deeper or moves[folder] if place not in closed]
-            guessed = _without_strays(self._by_name(paths, places, table, taken), table)
+            likely = [place for place in deeper or moves[folder] if place not in closed]
+            guessed = _without_strays(self._by_name(paths, likely, table, taken), table)
             for path, file in guessed.items():
                 rival = claims.setdefault(file, tail)
                 if not (_ends_with(rival, tail) or _ends_with(tail, rival)):
@@ -215,7 +225,7 @@ class Finder:
                     best[base] = max(best[base], move.agreement)
 
         shared = posixpath.commonprefix([_tail(folder) for folder in folders])
-        moves = defaultdict(list)
+        moves: defaultdict[str, list[Parts]] = defaultdict(list)
         for folder, move in guesses:
             if move.agreement < best[move.base] or move.crosses_splits:
                 continue

@@ -14,28 +14,12 @@ from curation.core.formats.schema import Gender, Split
 from curation.sources.tables import typed
 from curation.sources.tables.cells import (
     Band,
-    date_as_bands,
     gender_word,
     is_unknown,
     parse_age,
     split_word,
 )
 from curation.sources.tables.typed import Record
-
-__all__ = [
-    "MAX_LINE",
-    "NoHeaderError",
-    "Row",
-    "column_key",
-    "date_as_bands",
-    "find_header",
-    "gender_word",
-    "is_table_name",
-    "lines",
-    "parse_age",
-    "table",
-    "words",
-]
 
 MAX_LINE = 2**20  # characters; CrowdHuman's longest line has about a tenth of this
 _DELIMITERS = ",;\t|"

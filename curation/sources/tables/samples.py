@@ -1,0 +1,115 @@
+"""From a table's entries to samples: one for each box, and never a blend of two rows."""
+
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from curation.core.errors import DataError, first_few
+from curation.sources.base import Box, Download, File, Sample
+from curation.sources.tables.columns import is_no_box
+from curation.sources.tables.entries import Entry
+
+
+def embedded_samples(
+    embedded: list[tuple[File | None, Entry]], download: Download
+) -> Iterator[Sample]:
+    """Each row that holds its picture is a sample. Dedupe finds those that are the same photo."""
+    seen: Counter[str] = Counter()
+    for file, row in embedded:
+        key = row.key or posixpath.splitext(row.path)[0]
+        if isinstance(row.framing, Box):
+            key += _box_suffix(row.framing)
+        seen[key] += 1
+        yield _sample(key if seen[key] == 1 else f"{key}-{seen[key]}", file, row, download)
+
+
+def samples_of_photo(
+    key: str, file: File | None, rows: list[Entry], download: Download, disputes: list[str]
+) -> Iterator[Sample]:
+    """One sample for each box in a photo. Only several need their boxes in their keys."""
+    if len(rows) == 1:
+        yield _sample(key, file, rows[0], download)
+        return
+    by_box = defaultdict(list)
+    for row in rows:
+        if not isinstance(row.framing, Box):
+            by_box[""].append(row)
+        elif is_no_box(row.framing):
+            by_box[f"@none-{len(by_box)}"].append(row)  # each is another person
+        else:
+            by_box[_box_suffix(row.framing)].append(row)
+    for suffix, same in by_box.items():
+        sample_key = key + suffix if len(by_box) > 1 else key
+        fullest = _fullest(key, same)
+        sample = _sample(sample_key, file, fullest or _agreed(same), download)
+        sample.official_split = next((row.split for row in same if row.split), None)
+        if len(same) > 1:
+            download.counts["repeated rows"] += len(same) - 1
+        if not fullest:
+            disputes.append(f"{key} ({_lines(same)})")
+        if not (fullest or sample.band or sample.gender):
+            sample.excluded = "label_conflict"
+        elif not suffix and len(by_box) > 1:  # it could be about any of the people with a box
+            sample.excluded = "bad_label"
+        yield sample
+
+
+def _agreed(rows: list[Entry]) -> Entry:
+    """Only the labels that every one of the rows gives."""
+    first = rows[0]
+    attributes = {
+        name: cell
+        for name, cell in first.attributes.items()
+        if all(row.attributes.get(name) == cell for row in rows)
+    }
+    return replace(
+        first,
+        band=first.band if all(row.band == first.band for row in rows) else None,
+        gender=first.gender if all(row.gender == first.gender for row in rows) else None,
+        subject=next((row.subject for row in rows if row.subject), None),
+        attributes=attributes,
+    )
+
+
+def _fullest(key: str, rows: list[Entry]) -> Entry | None:
+    """The row that says all that the others say of one sample. None if there is no such row."""
+    given = {
+        label: {getattr(row, label) for row in rows} - {None}
+        for label in ("band", "gender", "subject", "split")
+    }
+    for label in ("subject", "split"):
+        if len(given[label]) > 1:
+            raise DataError(
+                f"{key} is listed twice with a different {label} ({_lines(rows)}). Keep one row, "
+                "or give each a box if they are about different people."
+            )
+    for row in rows:
+        if all(given[label] <= {getattr(row, label)} for label in ("band", "gender", "subject")):
+            return row
+    return None
+
+
+def _sample(key: str, file: File | None, row: Entry, download: Download) -> Sample:
+    sample = Sample(
+        key,
+        file,
+        band=row.band,
+        gender=row.gender,
+        subject=row.subject,
+        official_split=row.split,
+        attributes=row.attributes,
+        framing=row.framing,
+    )
+    if isinstance(row.framing, Box) and is_no_box(row.framing):
+        sample.excluded = "no_face" if download.table.kind == "face" else "bad_label"
+        sample.is_read = False
+    return sample
+
+
+def _box_suffix(box: Box) -> str:
+    return "@" + "_".join(f"{edge:g}" for edge in box)
+
+
+def _lines(rows: Sequence[Entry]) -> str:
+    return first_few((f"{row.table.name}:{row.line}" for row in rows), 3)
