@@ -87,4 +87,5 @@ def test_defaults_are_those_of_the_settings(name):
 @pytest.mark.parametrize("stage", [stage for stage in STAGES if stage.name in main.commands])
 def test_every_setting_is_a_keyword_of_its_command(stage):
     keywords = inspect.signature(getattr(workflow, stage.name)).parameters
-    assert set(stage.settings.model_fields) <= set(keywords)
+    # Ingest's first argument is a dataset or a layout.
+    assert set(stage.settings.model_fields) - {"layout"} <= set(keywords)
