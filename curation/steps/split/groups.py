@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from curation.steps.frames import USED, connected, counts, first_connected, pers
 from curation.steps.split.settings import SplitSettings
 
 PLACEHOLDER_SUBJECTS = 4  # a photo that one source gives to so many subjects shows none of them
+_SMALL_SOURCE = 200  # rows; such a source need not meet the ratios if the pool does
 
 _HAS_PICTURE = ~pl.col("excluded").is_in(["blank", "unreadable"]).fill_null(False)
 # Empty and blank files have the same bytes without having anything to do with each other.
@@ -126,21 +128,34 @@ def lopsided_splits(
     pool = pool.select(
         "sample_id", "source", "sha256", "subject_id", "group_id", "split", "excluded"
     )
-    counted = pool.filter(pl.col("source").is_in(sources), pl.col("excluded").ne_missing("blank"))
-    counted = counted.filter(USED | (pl.col("excluded") == "leak"))
+    counted = pool.filter(pl.col("source").is_in(sources), USED | (pl.col("excluded") == "leak"))
+    pool_is_even = _off_its_share(counted, settings) is None
     for (source,), rows in sorted(counted.partition_by("source", as_dict=True).items()):
-        used = counts(rows.filter(USED)["split"])
-        for split, share in list(zip(SPLITS, settings.split_shares, strict=True))[:0:-1]:
-            held = used.get(split, 0)
-            off_by = abs(held - share * len(rows))
-            if not share or off_by <= share * len(rows) / 2:
-                continue
-            group_id, size = next(iter(counts(rows["group_id"]).items()))
-            if size > 1 and size >= off_by:
-                joins = what_joins(pool.filter(group_id=group_id), pairs)
-                yield (
-                    f"{source} has {held:,} of its {len(rows):,} rows in {split}, where "
-                    f"{share:.0%} was asked for, because {size:,} of them are one group, joined "
-                    f'by {joins}. "curate explain {group_id}" shows its links.'
-                )
-                break
+        off = _off_its_share(rows, settings)
+        if off is None or (pool_is_even and len(rows) < _SMALL_SOURCE):
+            continue
+        group_id, size = next(iter(counts(rows["group_id"]).items()))
+        if size > 1 and size >= abs(off.rows - off.share * len(rows)):
+            joins = what_joins(pool.filter(group_id=group_id), pairs)
+            yield (
+                f"{source} has {off.rows:,} of its {len(rows):,} rows in {off.split}, where "
+                f"{off.share:.0%} was asked for, because {size:,} of them are one group, joined "
+                f'by {joins}. "curate explain {group_id}" shows its links.'
+            )
+
+
+class _Off(NamedTuple):
+    split: str
+    rows: int
+    share: float
+
+
+def _off_its_share(rows: pl.DataFrame, settings: SplitSettings) -> _Off | None:
+    """Test, or else val, if it has less than half its share or more than one and a half."""
+    used = counts(rows.filter(USED)["split"])
+    shares = dict(zip(SPLITS, settings.split_shares, strict=True))
+    for split in ("test", "val"):
+        due = shares[split] * len(rows)
+        if due and abs(used.get(split, 0) - due) > due / 2:
+            return _Off(split, used.get(split, 0), shares[split])
+    return None

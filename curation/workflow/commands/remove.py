@@ -144,7 +144,7 @@ def _known(space: Workspace, find_copies: bool) -> _Known:
         try:
             if find_copies:
                 walker.update("dedupe")
-        except DataError as error:
+        except CurateError as error:
             log.warning("Copies are taken from the last dedupe, as a new one fails: %s", error)
         pairs.append(links_of(walker))
     rows = pl.concat(source.read(*_COLUMNS) for source in space.sources().values())
