@@ -130,12 +130,12 @@ def _with_given_splits(
         return pl.col("source").is_in([name for name in methods if methods[name] == method])
 
     is_new = pl.col("split").is_null()
-    split = pl.when(split_by("official")).then("official_split")
+    split: pl.Expr = pl.when(split_by("official")).then("official_split")
     if "official folds" in methods.values():
         fold = pl.col("attributes").str.json_path_match("$.fold").cast(pl.Int32, strict=False)
         fold = pl.when(is_new, split_by("official folds")).then(fold)
         rows = rows.with_columns(pl.col("fold").fill_null(fold))
-        split = split.when(split_by("official folds")).then(settings.split_of_fold(pl.col("fold")))
+        split = pl.coalesce(split, settings.split_of_fold(fold))
     is_held_out = split_by("holdout") | is_within(settings.holdout)
     origin = pl.when(is_held_out).then(pl.lit("holdout")).otherwise(pl.lit("official"))
     given = pl.when(is_held_out).then(pl.lit("test")).otherwise(split)
