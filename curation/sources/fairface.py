@@ -67,7 +67,7 @@ def _sample(row: Row) -> Sample:
         raise row.error(f'expected a file such as "train/1.jpg", and found "{row["file"]}".')
     attributes: dict[str, str | bool] = {}
     if row["race"]:
-        attributes["race"] = row["race"]
+        attributes["race"] = " ".join(row["race"].split())
     if row["service_test"].lower() in ("true", "false"):
         attributes["service_test"] = row["service_test"].lower() == "true"
     return Sample(

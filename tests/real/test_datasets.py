@@ -12,6 +12,8 @@ from curation import workflow
 from curation.core.ages import AgeRanges
 from curation.core.vision.boxes import as_boxes
 from curation.core.vision.framing import Crop
+from curation.demo.drawing import street
+from curation.demo.writing import save
 from curation.sources import find
 from curation.sources.base import Download, File
 from curation.steps.frames import age_range, connected
@@ -101,6 +103,28 @@ def test_the_complete_listing_gives_the_published_counts(
     )
 
 
+def test_fairfaces_labels_are_the_same_after_excel(here, data, unpacked):
+    clean = with_every_listed_picture("fairface", unpacked("fairface"), ["val/1.jpg"])
+    assert Counter(sample.official_split for sample in clean) == {"train": 86_744, "val": 10_954}
+    saved = gzip.decompress((data / "labels/fairface-val-saved-by-excel.csv.gz").read_bytes())
+    Path("fairface_label_val.csv").write_bytes(saved)
+    damaged = with_every_listed_picture("fairface", Path.cwd(), ["val/1.jpg"])
+    labels = [(x.key, x.band, x.gender, x.attributes) for x in clean if x.official_split == "val"]
+    assert [(x.key, x.band, x.gender, x.attributes) for x in damaged] == labels
+
+
+def test_wiki_mat_gives_each_doubtful_row_its_reason(data):
+    picture = "17/10000217_1981-05-05_2009.jpg"
+    samples = with_every_listed_picture("imdb-wiki", data / "labels", [picture])
+    assert Counter(sample.excluded for sample in samples) == {
+        None: 40_161,
+        "no_face": 18_016,
+        "several_faces": 4096,
+        "bad_label": 55,
+    }
+    assert sum(bool(sample.gender) for sample in samples if not sample.excluded) == 39_400
+
+
 def test_peta_mat_gives_the_same_people_and_its_own_split_leaks(data):
     samples = with_every_listed_picture(
         "peta", data / "labels", [f"images/{n:05}.png" for n in range(1, 19_001)]
@@ -133,9 +157,8 @@ def test_crowdhumans_real_lines_export_whole(here, data):
         "273275,e99d80007220d4b6": (1024, 681),
     }
     for name, (width, height) in sizes.items():
-        Path(f"labels/{name}.pgm").write_bytes(
-            f"P5 {width} {height} 255 ".encode() + bytes(width * height)
-        )
+        pixels, _ = street(np.random.default_rng(width), 2, height, width)
+        save(Path(f"labels/{name}.jpg"), pixels)
     workflow.ingest("crowdhuman", "labels")
     counts = workflow.export("coco", output="out").counts
     assert (counts["person"], counts["head"] + counts["ignored"] + counts["dropped_as_empty"]) == (

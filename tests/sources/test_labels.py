@@ -97,8 +97,10 @@ def test_afad_keeps_equal_base_names_apart_and_in_one_group(load):
 
 def test_appa_takes_the_real_age_and_the_face_crop_and_never_a_voters_gender(load):
     texts = {
-        "gt_avg_valid.csv": "file_name,num_ratings,apparent_age_avg,apparent_age_std,real_age\n007385.jpg,9,43.7,5,4\n",
-        "gt_valid.csv": "file_name,real_age,apparent_age,worker_age,worker_gender\n007385.jpg,4,40,30,male\n",
+        "gt_avg_valid.csv": "file_name,num_ratings,apparent_age_avg,apparent_age_std,real_age\n"
+        "007385.jpg,9,43.7,5,4\n",
+        "gt_valid.csv": "file_name,real_age,apparent_age,worker_age,worker_gender\n"
+        "007385.jpg,4,40,30,male\n",
     }
     (sample,) = load("appa-real", "valid/007385.jpg", "valid/007385.jpg_face.jpg", **texts).values()
     assert (sample.band, sample.attributes["apparent_age"], sample.gender) == ((4, 4), 43.7, None)
@@ -146,8 +148,10 @@ def test_kanface_reads_names_alone_and_gives_no_gender(load):
 
 def test_petas_not_male_is_not_female_and_two_ages_are_none(load):
     texts = {
-        "PRID/archive/Label.txt": "0298 carryingBabyBuggy\r\n0312 personalLess30 personalLess45 personalMale\r\n",
-        "CUHK/archive/Label.txt": "0002.png personalFemale personalLarger60\r\n0000.png personalMale\r\n",
+        "PRID/archive/Label.txt": "0298 carryingBabyBuggy\r\n"
+        "0312 personalLess30 personalLess45 personalMale\r\n",
+        "CUHK/archive/Label.txt": "0002.png personalFemale personalLarger60\r\n"
+        "0000.png personalMale\r\n",
     }
     samples = load(
         "peta",

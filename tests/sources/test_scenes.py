@@ -71,7 +71,7 @@ def test_each_split_has_a_picture_of_one_name_and_each_gets_its_own_box(
         coco(folder / "_annotations.coco.json", {"1.jpg": box}, "Person")
         voc(folder / "1.xml", (" PERSON ", box))
         write(folder / "1.txt", f"0 {(left + 20) / 100} 0.5 0.4 0.5\r", "")
-    write(Path("set/data.yaml"), "names:", "  0: Pedestrian")
+    write(Path("set/data.yaml"), "names:", "  0: Pedestrian.")
     rows = ingested(layout).values()
     assert [(row["path"], row["official_split"], boxes(row)) for row in rows] == [
         (f"{pictures.format('train')}/1.jpg", "train", [("person", BOX, False)]),

@@ -106,5 +106,5 @@ def test_csv_has_the_used_rows_and_no_cell_that_a_spreadsheet_would_run(utkface)
     assert (len(rows), {row["subject_id"] for row in rows}) == (121, {"'=1+1"})
     assert all(Path(row["path"]).is_file() for row in rows)
     Path("labels.csv").write_text("path,age\n")
-    with pytest.raises(UsageError, match="did not write labels.csv"):
+    with pytest.raises(UsageError, match=r"did not write labels\.csv"):
         workflow.export("csv", output="labels.csv")

@@ -2,6 +2,7 @@
 
 import math
 import posixpath
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -79,7 +80,8 @@ def samples(download: Download, given: Iterable[Scene]) -> Iterator[Sample]:
 def _label(class_name: str, download: Download) -> str | None:
     """Person, head or ignore; None for a class that is left out."""
     name = class_name.strip().casefold()
-    label = download.classes.get(name, USUAL_CLASSES.get(name))
+    plain_name = unicodedata.normalize("NFKC", name).strip(" .,;")
+    label = download.classes.get(name, USUAL_CLASSES.get(plain_name))
     return label if label in (*CLASSES, "ignore") else None
 
 
@@ -107,9 +109,10 @@ def _class_labels(scenes: list[Scene], download: Download) -> dict[str, str | No
     labels = {name: _label(name, download) for name, _ in counts.most_common()}
     present = {name.strip().casefold() for name in counts}
     listed = first_few((f'"{name}"' for name in labels), 20) or "none, since there is no box"
-    for name in download.classes.keys() - present:
+    wanted = {name for name, label in download.classes.items() if label != "none"}
+    for name in sorted(wanted - present):
         message = f'--classes names "{name}", which no box has.{suggestion(name, present)}'
-        if not present & download.classes.keys():
+        if not present & wanted:
             raise UsageError(f"{message} The classes are {listed}.")
         download.remarks.append(message)
     if not set(labels.values()) & set(CLASSES):
