@@ -15,10 +15,11 @@ from curation.core.vision.embeddings import NORM, Embeddings
 from curation.core.vision.search import Floats, Rows, nearest
 from curation.steps.frames import PAIR_TYPES
 
-VERSION = 2
+VERSION = 3
 
 MIN_COSINE = 0.5
 CHILD_COSINES = {4: 0.75, 12: 0.62}  # in place of `MIN_COSINE`, up to these ages
+TWO_SUBJECTS_COSINE = 0.75  # and between named subjects, where a wrong link joins all their photos
 CROWD = 24  # a face's crowd is as close to it as this many-th other group
 MARGIN = 0.2  # by which a link's cosine must be above that of the crowd
 STRONG_COSINE = 0.7  # from here on, `STRONG_MARGIN` is enough
@@ -41,15 +42,16 @@ class Links(NamedTuple):
     cosines: Floats
 
     def where(self, chosen: NDArray[np.bool_] | Rows) -> "Links":
-        return Links(*(column[chosen] for column in self))
+        return Links(self.a[chosen], self.b[chosen], self.cosines[chosen])
 
 
 def link(rows: pl.DataFrame, vectors: Embeddings) -> pl.DataFrame:
     """The fewest pairs of samples that connect each person's faces.
 
     Args:
-        rows: Framed faces with `sample_id`, `source`, `sha256`, `age_max` and `identity`. Rows of
-            one source that have different identities are known to be different people.
+        rows: Framed faces with `sample_id`, `source`, `sha256`, `age_max`, `person` and
+            `person_is_certain`. `person` is the subject, or null. It is certain if no other subject
+            of the source can be the same person.
         vectors: Their embeddings.
     """
     # The same picture twice would only take up its neighbours' places. Dedupe links the two.
@@ -113,7 +115,9 @@ def _candidates(rows: pl.DataFrame, group: Rows, neighbours: Rows, cosines: Floa
         values = rows[column].rank("dense")
         return values.gather(links.a) == values.gather(links.b)
 
-    two_people = same("sha256") | (same("source") & ~same("identity"))
+    is_certain = same("source") & rows["person_is_certain"].gather(links.a)
+    two_subjects = ~same("person") & (is_certain | pl.Series(links.cosines < TWO_SUBJECTS_COSINE))
+    two_people = same("sha256") | two_subjects
     links = links.where(~two_people.fill_null(False).to_numpy())
     return links.where(np.argsort(-links.cosines, kind="stable"))
 
@@ -162,7 +166,7 @@ def _crowd(own: Rows, group: Rows, neighbours: Rows, cosines: Floats) -> Floats:
 def _search(faces: Rows, vectors: Embeddings, past: Rows, labels: Rows) -> tuple[Rows, Floats]:
     """Each face's nearest and their cosines, leaving out those whose label it looks `past`."""
     found = nearest(vectors[faces], vectors, NEIGHBOURS, scan=SCAN, labels=(past, labels))
-    return found.rows, found.products / NORM**2
+    return found.rows, found.products / np.float32(NORM**2)
 
 
 class _Groups:

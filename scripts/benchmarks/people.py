@@ -54,7 +54,8 @@ def stage_seconds(space: Workspace, rows: pl.DataFrame) -> float:
 
 def speed(space: Workspace) -> None:
     rows = pl.concat(source.read() for source in space.sources("face").values())
-    rows = rows.drop_nulls("descriptor").with_columns(identity=pl.lit(None, pl.String))
+    rows = rows.drop_nulls("descriptor")
+    rows = rows.with_columns(person=pl.lit(None, pl.String), person_is_certain=False)
     print("| faces | the stage | the bare network | ratio |")
     for part in (rows.gather_every(10), rows):
         before = bare_seconds_a_face()

@@ -187,7 +187,8 @@ def print_recall_of_links(count: int) -> None:
         chunks.append(np.rint(drawn).clip(-127, 127).astype(np.int8))
     ids = pl.int_range(count).cast(pl.String)
     nothing = pl.lit(None, pl.Int32)
-    rows = pl.select(sample_id=ids, sha256=ids, source=0, age_max=nothing, identity=nothing)
+    rows = pl.select(sample_id=ids, sha256=ids, source=0, age_max=nothing, person=nothing)
+    rows = rows.with_columns(person_is_certain=False)
     links = people.link(rows, np.vstack(chunks))
     person = pl.col("sample_a", "sample_b").cast(int) // PHOTOS_A_PERSON
     right = links.select(person).filter(pl.col("sample_a") == pl.col("sample_b"))

@@ -40,7 +40,7 @@ def groups(*vectors, **columns):
     vectors = np.frombuffer(stored, np.int8).reshape(-1, LENGTH)
     ids = [f"s/{number:05}" for number in range(len(vectors))]
     rows = pl.DataFrame({"sample_id": ids, "sha256": ids}).with_columns(
-        source=pl.lit("s"), age_max=30, identity=pl.lit(None, pl.String)
+        source=pl.lit("s"), age_max=30, person=pl.lit(None, pl.String), person_is_certain=False
     )
     rows = rows.with_columns(pl.Series(name, values) for name, values in columns.items())
     return connected(rows, people.link(rows, vectors)).str.slice(2).cast(int).to_list()
@@ -88,10 +88,16 @@ def test_one_face_that_resembles_two_people_does_not_chain_them(around):
 
 def test_faces_that_are_known_to_be_two_people_are_not_linked(around):
     faces = around(2, 0.8)
-    assert groups(faces, identity=["a", "b"]) == [0, 1]
+    certain = {"person": ["a", "b"], "person_is_certain": [True, True]}
+    assert groups(faces, **certain) == [0, 1]
     assert groups(faces, sha256=["one photo"] * 2) == [0, 1]
-    assert groups(faces, identity=["a", "b"], source=["s", "t"]) == [0, 0]
-    assert groups(faces, identity=["a", None]) == [0, 0]
+    assert groups(faces, **certain, source=["s", "t"]) == [0, 0]
+
+
+def test_two_named_subjects_need_more_likeness(around):
+    assert groups(around(2, 0.8), person=["monday's", "friday's"]) == [0, 0]
+    assert groups(around(2, 0.65), person=["a", "b"]) == [0, 1]
+    assert groups(around(2, 0.65), person=["a", None]) == [0, 0]
 
 
 def photo(person, shot):

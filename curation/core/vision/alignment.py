@@ -83,8 +83,12 @@ def align(
         chunk = slice(start, start + _CHUNK)
         found = _align(queries[chunk], descriptors, candidates[chunk], grid)
         close = found.cosines >= min_cosine
-        found = found._replace(queries=found.queries + start)
-        return Aligned(*(column[close] for column in found))
+        return Aligned(
+            queries=start + found.queries[close],
+            rows=found.rows[close],
+            cosines=found.cosines[close],
+            warps=found.warps[close],
+        )
 
     with threadpool_limits(1), ThreadPoolExecutor(cores()) as threads:
         grid = _grid(ASPECTS[kind])
@@ -152,7 +156,7 @@ def _terms_of_waves(warp: NDArray[np.floating]) -> NDArray[np.floating]:
     frequencies = np.pi * np.arange(matching.TERMS)[:, None, None]
     waves = np.cos(frequencies * places.clip(0, 1), dtype=np.float32)
     pictures = waves[:, None, 1] * waves[None, :, 0]
-    return pictures.reshape(-1, _SAMPLES**2) @ _terms_of_pixels()
+    return np.asarray(pictures.reshape(-1, _SAMPLES**2) @ _terms_of_pixels())
 
 
 @cache

@@ -3,6 +3,10 @@
 K-means sorts the vectors into cells, and a query is compared with the vectors of its nearest cells
 (an inverted file). Vectors are signed bytes, so all sums are exact and no result depends on the
 number of threads.
+
+Why not faiss: at equal recall it is no faster on embeddings, and slower on descriptors, where it
+must search each mirror image too (scripts/benchmarks/search.py). Nor can one of its searches skip
+another label for each query.
 """
 
 from collections.abc import Iterator
@@ -78,7 +82,10 @@ def nearest(
         list(threads.map(search, shares))
     found.rows[found.products <= floor] = -1
     order = np.lexsort((found.rows, -found.products))
-    return Neighbours(*(np.take_along_axis(part, order, axis=1) for part in found))
+    return Neighbours(
+        rows=np.take_along_axis(found.rows, order, axis=1),
+        products=np.take_along_axis(found.products, order, axis=1),
+    )
 
 
 def nearest_pairs(

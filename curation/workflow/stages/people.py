@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from curation.core.formats.schema import PAIRS
-from curation.sources import lookup
+from curation.sources import registry
 from curation.steps import embeddings, people
+from curation.steps.frames import person
 from curation.workflow.stage import NoSettings, Stage, Task, table_at
 
 if TYPE_CHECKING:
@@ -23,16 +24,14 @@ def _make(task: Task[NoSettings]) -> None:
     rows = rows.filter(pl.col("descriptor").is_not_null(), pl.col("excluded").ne_missing("blank"))
     rows = rows.sort("sample_id")
     found = embeddings.embed(rows, space.roots(task.kind), space.engine, space.cache)
-    # A public dataset's subjects are different people. The user's may be two visits of one.
-    public = [name for name in sources if _tells_people_apart(name)]
-    rows = rows.with_columns(identity=pl.when(pl.col("source").is_in(public)).then("subject_id"))
+    albums = [name for name, source in registry().items() if not source.subjects_are_people]
+    rows = rows.with_columns(
+        person=pl.when(~pl.col("source").is_in(albums)).then(person()),
+        # A public dataset's subjects are different people. The user's may be two visits of one.
+        person_is_certain=pl.col("source").is_in(list(registry())),
+    )
     pairs = people.link(rows.filter(found.framed), found.vectors[found.framed])
     task.write(pairs, {"faces": int(found.framed.sum()), "no_face": int((~found.framed).sum())})
-
-
-def _tells_people_apart(name: str) -> bool:
-    source = lookup(name)
-    return source is not None and source.subjects_are_people
 
 
 def _applies(walker: "Walker") -> bool:
