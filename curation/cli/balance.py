@@ -10,7 +10,7 @@ from curation.cli.command import Summary, command, table
 from curation.cli.text import accounted, listed
 
 if TYPE_CHECKING:
-    from curation.workflow.summaries import Balanced
+    from curation.workflow.summaries import Balanced, Bin
 
 
 @command("balance")
@@ -26,7 +26,17 @@ if TYPE_CHECKING:
 @click.option(
     "--oversample", is_flag=True, help="Top short bins up toward the cap with augmented rows."
 )
-@click.option("--max-copies", type=int, metavar="N", help="The most rows made of one. [default: 1]")
+@click.option(
+    "--weights",
+    is_flag=True,
+    help="Keep every row, with a weight by which each epoch draws the bins evenly.",
+)
+@click.option(
+    "--max-copies",
+    type=int,
+    metavar="N",
+    help="The most rows made of one, or its most extra draws in an epoch. [default: 1]",
+)
 @click.option(
     "--preset",
     type=click.Choice(["default", "thesis"]),
@@ -44,12 +54,46 @@ def balance(folder: Path, **given: Any) -> Summary:
 
 
 def balanced_text(done: "Balanced") -> str:
-    header = ["train", "before", "after"]
-    if any(each.copies for each in done.bins):
-        header.append("oversampled")
-    rows = [[each.name, each.before, each.after, each.copies][: len(header)] for each in done.bins]
-    lines = [f"{done.name}: {accounted(done)}", table(header, rows)]
+    lines = [f"{done.name}: {accounted(done)}", _bin_table(done)]
+    if done.outside_the_caps:
+        lines.append(f"Outside the caps, with no label to bin them by: {done.outside_the_caps:,}")
     if done.short:
         lines.append(f"Short of {done.cap:,}: {', '.join(done.short)}")
+    if done.epoch:
+        lines.append(f"An epoch draws {done.epoch:,} rows from {done.splits['train']:,}")
     lines.append(f"Wrote {done.manifest}: {listed(done.splits)}")
     return "\n".join(lines)
+
+
+def _bin_table(done: "Balanced") -> str:
+    """Each bin's size, and the shares of its sources and of women, before and after."""
+    columns: dict[str, list[object]] = {
+        "train": [each.name for each in done.bins],
+        "before": [each.before for each in done.bins],
+        "an epoch" if done.epoch else "after": [each.after for each in done.bins],
+    }
+    if any(each.copies for each in done.bins):
+        columns["oversampled"] = [each.copies for each in done.bins]
+    shares = [("sources", name) for name in _mixed(done.bins, "sources")]
+    if _mixed(done.bins, "genders"):
+        shares.append(("genders", "female"))
+    header = [*columns, *(name for _, name in shares)]
+    changes = ([_change(each, part, name) for each in done.bins] for part, name in shares)
+    return table(header, zip(*columns.values(), *changes, strict=True))
+
+
+def _mixed(bins: "list[Bin]", part: str) -> list[str]:
+    """The names of the sources or genders in the bins, unless they would tell nothing."""
+    mixes = [getattr(each.mix_before, part) for each in bins]
+    names = sorted({name for mix in mixes for name in mix})
+    are_the_bins = names == [each.name for each in bins]
+    return names if len(names) > 1 and not are_the_bins else []
+
+
+def _change(summary: "Bin", part: str, name: str) -> str:
+    def percentage(shares: dict[str, float]) -> str:
+        return f"{shares.get(name, 0):.0%}" if shares else "-"
+
+    before = percentage(getattr(summary.mix_before, part))
+    after = percentage(getattr(summary.mix_after, part))
+    return f"{before} -> {after:>4}"

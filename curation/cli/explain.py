@@ -73,6 +73,8 @@ def _fate(fate: "Fate", kind: str) -> str:
         kept = f" ({fate.duplicate_of})" if fate.duplicate_of else ""
         return f"{fate.excluded}: {fate.why}{kept}"
     used = "used" if kind == "scene" else f"used as {_labels(fate.labels)}"
+    if fate.weight:
+        return f"{used}, with a weight of {fate.weight:.3g}"
     if fate.oversampled_as:
         return f"{used}, and oversampled as {', '.join(fate.oversampled_as)}"
     return used

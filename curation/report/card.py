@@ -119,7 +119,13 @@ def _rows(shards: Shards, rows: pl.DataFrame, sources: Sequence[Source]) -> str:
     for label, condition in conditions:
         tally = counts(used.filter(condition)["split"])
         lines.append([label, *(f"{tally.get(split, 0):,}" for split in splits)])
-    return _table(["", *splits], lines)
+    table = _table(["", *splits], lines)
+    if not rows["weight"].count():
+        return table
+    return (
+        f"{table}\n\nTrain is balanced by its column `weight`: how often an epoch should draw each "
+        "row, on average. `ShardDataset` follows it; any other reader has to sample by it."
+    )
 
 
 def _excluded(rows: pl.DataFrame) -> str:

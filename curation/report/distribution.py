@@ -12,12 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from curation.core.ages import AgeRanges
+from curation.core.ages import MAX_AGE, AgeRanges
 from curation.core.formats.schema import Kind
 from curation.report.figures import BLUE, GREY, INK, ORANGE, as_bytes, figure
-from curation.steps.frames import age_range, counts
+from curation.steps.balance.bins import IS_BAND, LAST_YEAR_OF_BAND, range_of_year, with_years
 
 COLUMNS = (
+    "sample_id",
     "source",
     "age",
     "age_min",
@@ -25,39 +26,52 @@ COLUMNS = (
     "gender",
     "split",
     "parent_id",
+    "weight",
     "excluded",
     "boxes",
 )
 
 _NO_GENDER = "no gender label"
 _GENDERS = {"female": ORANGE, "male": BLUE, _NO_GENDER: GREY}
+_BAND_OPACITY = 0.45
+_WEIGHT = pl.col("weight").fill_null(1)
 
 
 @dataclass(frozen=True)
 class Panel:
-    """One set of rows. For a balancing, `rows` is its train and `before` the pool's."""
+    """One set of rows. For a balancing, `rows` is its train and `before` the pool's.
+
+    A row counts as much as its weight, and a band in the range that `balance` counts it in.
+    """
 
     title: str
     kind: Kind
     rows: pl.DataFrame
     ranges: AgeRanges
     before: pl.DataFrame | None = None
+    seed: int = 0
+    """Of the balancing."""
 
     @property
     def caption(self) -> str:
         """The title, with the number of rows and the youngest and oldest age."""
         count = f"{len(self.rows):,}"
+        if self.rows["weight"].count():
+            count = f"{self.rows.select(_WEIGHT.sum()).item():,.0f} an epoch"
         if self.before is not None:
             count = f"{len(self.before):,} \N{RIGHTWARDS ARROW} {count}"
         low, high = self.rows.select(pl.col("age_min").min(), pl.col("age_max").max()).row(0)
         if self.kind != "face" or low is None:
             return f"{self.title}  (n = {count})"
+        if high == MAX_AGE:  # the end of an open band, which is nobody's age
+            high = f"{self.rows.select(pl.col('age_min').max()).item()}+"
         return f"{self.title}  (n = {count}, ages {low}\N{EN DASH}{high})"
 
     def binned(self, rows: pl.DataFrame) -> tuple[list[str], pl.Series]:
         """The labels of the coarse bins, and each row's."""
         if self.kind == "face":
-            return self.ranges.labels, rows.select(age_range(self.ranges))["age_range"]
+            ranges = with_years(rows, self.seed).select(range_of_year(self.ranges))
+            return self.ranges.labels, ranges.to_series()
         if self.kind == "body":
             return list(_GENDERS)[:2], rows["gender"]
         crowds = AgeRanges.parse("0-4,5-9,10-19,20-49,50+")
@@ -66,7 +80,8 @@ class Panel:
 
     def histogram(self) -> dict[str, int]:
         labels, values = self.binned(self.rows)
-        return {label: counts(values).get(label, 0) for label in labels}
+        sizes = _sizes(self.rows, labels, values).round()
+        return {label: int(size) for label, size in zip(labels, sizes, strict=True)}
 
 
 def as_text(panel: Panel, width: int = 40) -> str:
@@ -106,7 +121,8 @@ def _inches(panels: Sequence[Panel]) -> tuple[float, float]:
 def _draw(drawn: Figure, panels: Sequence[Panel]) -> Figure:
     rows, columns = _grid(panels)
     grid = drawn.add_gridspec(rows, 2 * columns, width_ratios=[1.25, 1] * columns)
-    oldest = max(int(panel.rows["age"].fill_null(0).to_numpy().max(initial=0)) for panel in panels)
+    last_year = pl.coalesce("age", LAST_YEAR_OF_BAND).max()
+    oldest = max(panel.rows.select(last_year).item() or 0 for panel in panels)
     for number, panel in enumerate(panels):
         fine = drawn.add_subplot(grid[2 * number])
         coarse = drawn.add_subplot(grid[2 * number + 1])
@@ -126,16 +142,27 @@ def _legend(panels: Sequence[Panel]) -> list[Patch]:
     keys = [Patch(color=_GENDERS[label], label=label) for label in _GENDERS if label in genders]
     if any(panel.rows["parent_id"].is_not_null().any() for panel in panels):
         keys.append(Patch(**_style(INK, is_child=True), label="oversampled"))
+    if any(_has_bands(panel) and not _is_drawn_per_band(panel) for panel in panels):
+        keys.append(Patch(color=BLUE, alpha=_BAND_OPACITY, linewidth=0, label="pale: age bands"))
     if any(panel.before is not None for panel in panels):
         keys.append(Patch(fill=False, edgecolor=INK, linewidth=0.8, label="before balancing"))
     return keys
 
 
+def _has_bands(panel: Panel) -> bool:
+    return bool(panel.rows.select(IS_BAND.any()).item())
+
+
+def _is_drawn_per_band(panel: Panel) -> bool:
+    if panel.kind == "body":
+        return panel.rows["age"].count() * 2 < panel.rows["age_min"].count()
+    return _has_bands(panel) and not panel.rows["age"].count() and panel.before is None
+
+
 def _fine(axes: Axes, panel: Panel, oldest: int) -> None:
-    is_mostly_bands = panel.rows["age"].count() * 2 < panel.rows["age_min"].count()
     if panel.kind == "scene":
         _per_crowd_size(axes, panel)
-    elif is_mostly_bands:
+    elif _is_drawn_per_band(panel):
         _per_band(axes, panel)
     else:
         _per_year(axes, panel, oldest)
@@ -158,18 +185,36 @@ def _per_band(axes: Axes, panel: Panel) -> None:
 
 
 def _per_year(axes: Axes, panel: Panel, oldest: int) -> None:
-    def tally(ages: pl.Series) -> np.ndarray:
-        return np.bincount(ages.drop_nulls(), minlength=oldest + 1)[: oldest + 1]
-
+    """The exact ages, and above them in a paler colour the bands."""
     edges = np.arange(oldest + 2) - 0.5
     floor = np.zeros(oldest + 1)
-    for chosen, style in _layers(panel.rows):
-        top = floor + tally(panel.rows["age"].filter(chosen))
-        axes.stairs(top, edges, baseline=floor, fill=True, **style)
-        floor = top
+    for part, opacity in ((~IS_BAND, 1), (IS_BAND, _BAND_OPACITY)):
+        rows = panel.rows.filter(part)
+        for chosen, style in _layers(rows):
+            top = floor + _over_the_years(rows.filter(chosen), oldest)
+            axes.stairs(top, edges, baseline=floor, fill=True, alpha=opacity, **style)
+            floor = top
     if panel.before is not None:
-        axes.stairs(tally(panel.before["age"]), edges, color=INK, linewidth=0.7)
+        axes.stairs(_over_the_years(panel.before, oldest), edges, color=INK, linewidth=0.7)
     axes.set(xlabel="Age (years)", xlim=(-1, oldest + 1))
+
+
+def _over_the_years(rows: pl.DataFrame, oldest: int) -> np.ndarray:
+    """How many rows each year has, with each band spread evenly over its years."""
+    spans = rows.group_by(
+        first=pl.coalesce("age", "age_min"), last=pl.coalesce("age", LAST_YEAR_OF_BAND)
+    ).agg(_WEIGHT.sum())
+    heights = np.zeros(oldest + 1)
+    for first, last, size in spans.drop_nulls().sort("first", "last").iter_rows():
+        heights[first : last + 1] += size / (last - first + 1)
+    return heights
+
+
+def _sizes(rows: pl.DataFrame, labels: list[str], values: pl.Series) -> np.ndarray:
+    """How many rows have each of the labels."""
+    weighted = rows.select(_WEIGHT).with_columns(label=values)
+    tally = dict(weighted.group_by("label").sum().iter_rows())
+    return np.array([tally.get(label, 0) for label in labels], float)
 
 
 def _coarse(axes: Axes, panel: Panel) -> None:
@@ -178,8 +223,7 @@ def _coarse(axes: Axes, panel: Panel) -> None:
     heights = totals
     headroom = 1.14
     if panel.before is not None:
-        tally = counts(panel.binned(panel.before)[1])
-        before = np.array([tally.get(label, 0) for label in labels])
+        before = _sizes(panel.before, *panel.binned(panel.before)).astype(int)
         axes.bar(range(len(labels)), before, 0.75, fill=False, edgecolor=INK, linewidth=0.8)
         heights = np.maximum(totals, before)
         headroom = 1.25
@@ -198,15 +242,14 @@ def _write_counts(axes: Axes, totals: np.ndarray, heights: np.ndarray) -> None:
 
 
 def _bars(axes: Axes, rows: pl.DataFrame, labels: list[str], values: pl.Series) -> np.ndarray:
-    floor = np.zeros(len(labels), int)
+    floor = np.zeros(len(labels))
     for chosen, style in _layers(rows):
-        tally = counts(values.filter(chosen))
-        heights = np.array([tally.get(label, 0) for label in labels])
+        heights = _sizes(rows.filter(chosen), labels, values.filter(chosen))
         axes.bar(range(len(labels)), heights, 0.75, bottom=floor, **style)
         floor += heights
     ticks = [label.replace("-", "\N{EN DASH}") for label in labels]
     axes.set_xticks(range(len(labels)), ticks, fontsize=8, rotation=0 if len(labels) <= 9 else 45)
-    return floor
+    return floor.round().astype(int)
 
 
 def _layers(rows: pl.DataFrame) -> list[tuple[pl.Series, dict[str, Any]]]:

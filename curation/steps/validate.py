@@ -9,7 +9,7 @@ from curation.core.errors import DataError
 from curation.core.formats.schema import Kind
 from curation.core.workers import Engine, progress
 from curation.steps import expectations
-from curation.steps.balance import BalanceSettings
+from curation.steps.balance import BalanceSettings, bins
 from curation.steps.frames import TRAIN, USED, connected, person
 from curation.steps.pictures import Roots, SourceFile, chunks
 from curation.steps.split.groups import linking
@@ -99,10 +99,19 @@ def accounting_check(rows: pl.DataFrame, ingested: pl.DataFrame) -> Check:
 def balance_checks(
     rows: pl.DataFrame, pool: pl.DataFrame, settings: BalanceSettings
 ) -> Iterator[Check]:
-    train = rows.filter(USED, TRAIN).select("sample_id", "parent_id", settings.bin)
+    train = rows.select(*bins.COLUMNS, "split", "excluded", "weight").filter(USED, TRAIN)
+    train = bins.with_bins(train, settings)
     if settings.cap:
-        crowded = train.filter(pl.col("bin").is_null() | (pl.len().over("bin") > settings.cap))
+        drawn = pl.col("weight").fill_null(1).sum().over("bin").round()
+        misplaced = pl.col("bin").is_null() | (drawn > settings.cap)
+        crowded = train.filter(misplaced, ~pl.col(bins.OUTSIDE_THE_CAPS))
         yield Check.of("every train row is in a bin within its cap", crowded["sample_id"])
+    if settings.weights:
+        weight = pl.col("weight")
+        is_in_bounds = weight.is_between(0, 1 + settings.max_copies, closed="right")
+        is_right = pl.when(USED & TRAIN).then(is_in_bounds).otherwise(weight.is_null())
+        wrong = rows.filter(~is_right.fill_null(False))["sample_id"]
+        yield Check.of("the used train rows, and no others, have a weight within the limit", wrong)
     allowed = settings.max_copies if settings.oversample else 0
     surplus = train.filter(IS_COPY, pl.len().over("parent_id") > allowed)
     yield Check.of("no row has too many oversampled copies", surplus["sample_id"])

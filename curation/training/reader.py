@@ -17,6 +17,7 @@ from curation.core.seeds import draw, draws
 from curation.training.augment import AUGMENTATIONS, AugmentationName, Keys, mix
 from curation.training.machine import rank_and_world_size
 from curation.training.rows import DECODE_ONCE_UP_TO, SplitRows
+from curation.training.weighting import WeightedEpochs
 
 Batch = dict[str, Any]
 
@@ -28,6 +29,10 @@ class ShardDataset(IterableDataset[Batch]):
     `age_min`, `age_max` and `female` as floats, with NaN where there is no label. Each row comes
     exactly once an epoch, over all workers and ranks. Its place and its augmentation depend on
     the seed, the epoch and its id alone.
+
+    In training, shards that were balanced by weights are the exception: every epoch has as many
+    rows as the weights add up to, and a row comes as often as its weight, rounded down or up,
+    each time with another augmentation.
 
     Args:
         shards: Their folder, or a URL such as `s3://bucket/path`.
@@ -76,7 +81,7 @@ class ShardDataset(IterableDataset[Batch]):
         self._keys = draws(0, "reader", self._ids.to_pylist()).astype(np.uint64)
         self._labels = {name: self.rows.years(name) for name in ("age", "age_min", "age_max")}
         self._labels["female"] = self.rows.female
-        self._chosen = np.arange(len(self.rows))
+        self.keep(np.ones(len(self.rows), bool))
         # The epoch and the first step, in shared memory so that persistent workers see them change.
         self._position = torch.zeros(2, dtype=torch.int64).share_memory_()
 
@@ -87,6 +92,17 @@ class ShardDataset(IterableDataset[Batch]):
     def keep(self, wanted: NDArray[np.bool_]) -> None:
         """Serve only these rows."""
         self._chosen = np.flatnonzero(wanted)
+        self._weighted: WeightedEpochs | None = None
+        weights = self.rows.labels["weight"]
+        if self.training and weights.null_count < len(weights):
+            keys = mix(self._keys[self._chosen] ^ np.uint64(draw(self.seed, "cycle")))
+            chosen_weights = weights.fill_null(1).to_numpy()[self._chosen]
+            self._weighted = WeightedEpochs(self._chosen, chosen_weights, keys)
+
+    @property
+    def rows_an_epoch(self) -> int:
+        """How many rows an epoch serves, over all ranks."""
+        return self._weighted.length if self._weighted else len(self._chosen)
 
     def __len__(self) -> int:
         """This rank's steps in a whole epoch."""
@@ -94,16 +110,17 @@ class ShardDataset(IterableDataset[Batch]):
 
     def __iter__(self) -> Iterator[Batch]:
         epoch, first_step = self._position.tolist()
-        keys = mix(self._keys ^ np.uint64(draw(self.seed, epoch)))
+        drawn, keys = self._draw(epoch)
         batches = self._batches(keys)[self.rank :: self.world_size][first_step:]
         worker = get_worker_info()
         if worker:
             batches = batches[worker.id :: worker.num_workers]
-        for rows in batches:
+        for places in batches:
+            rows = drawn[places]
             yield {
                 "row": torch.from_numpy(rows),
                 "sample_id": self._ids.take(rows).to_pylist(),
-                **self.load(rows, keys[rows]),
+                **self.load(rows, keys[places]),
             }
 
     def load(self, rows: NDArray[np.intp], keys: Keys) -> Batch:
@@ -124,16 +141,23 @@ class ShardDataset(IterableDataset[Batch]):
         """These rows' pictures as a model takes them, with no augmentation."""
         return torch.from_numpy(self.rows.pictures(rows))
 
+    def _draw(self, epoch: int) -> tuple[NDArray[np.intp], Keys]:
+        """An epoch's rows, each with the key of its place in the order and its augmentation."""
+        keys = self._keys ^ np.uint64(draw(self.seed, epoch))
+        if self._weighted is None:
+            return self._chosen, mix(keys[self._chosen])
+        rows, repeats = self._weighted.draw(epoch)
+        return rows, mix(keys[rows] + repeats)
+
     def _batches(self, keys: Keys) -> list[NDArray[np.intp]]:
-        """The rows of each of an epoch's batches, for all ranks."""
-        if self.training and len(self._chosen):
-            shuffled = self._chosen[np.argsort(keys[self._chosen], kind="stable")]
-            return np.array_split(shuffled, self._batch_count())
-        starts = range(0, len(self._chosen), self.batch_size)
-        return [self._chosen[start : start + self.batch_size] for start in starts]
+        """For each of an epoch's batches, on all ranks, its places among the drawn rows."""
+        if self.training and len(keys):
+            return np.array_split(np.argsort(keys, kind="stable"), self._batch_count())
+        places = np.arange(len(keys))
+        return [places[start : start + self.batch_size] for start in places[:: self.batch_size]]
 
     def _batch_count(self) -> int:
-        rows = len(self._chosen)
+        rows = self.rows_an_epoch
         if not self.training or not rows:
             return math.ceil(rows / self.batch_size)
         if rows < self.world_size:

@@ -35,6 +35,7 @@ _DIGESTS = {
     "files": ("sha256",),
     "labels": ("age", "age_min", "age_max", "gender", "subject_id", "boxes"),
     "splits": ("group_id", "split", "excluded", "parent_id"),
+    "weights": ("weight",),
 }
 
 
@@ -53,6 +54,8 @@ def lock_of(walker: Walker) -> Lock:
 def _digests(rows: pl.DataFrame) -> dict[str, int | str]:
     digests: dict[str, int | str] = {"rows": len(rows), "used": rows["excluded"].null_count()}
     for name, columns in _DIGESTS.items():
+        if name == "weights" and not rows["weight"].count():
+            continue  # so that the lock of a dataset with no weights is what it always was
         digest = hashlib.sha256()
         for chunk in rows.select("sample_id", *columns).iter_slices():
             digest.update("".join(json.dumps(row) + "\n" for row in chunk.iter_rows()).encode())

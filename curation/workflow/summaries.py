@@ -75,11 +75,22 @@ class Pooled(Tally):
 
 
 @dataclass(frozen=True)
+class Mix:
+    """The shares of a bin's rows. Those of the genders are of the rows that have one."""
+
+    sources: dict[str, float]
+    genders: dict[str, float]
+
+
+@dataclass(frozen=True)
 class Bin:
     name: str
     before: int
     after: int
+    """Its rows; with weights, those that an epoch draws."""
     copies: int
+    mix_before: Mix
+    mix_after: Mix
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,10 @@ class Balanced(Tally):
     bins: list[Bin]
     short: list[str]
     """The bins that stay below the cap."""
+    outside_the_caps: int
+    """Train rows that stay although they lack the label that the bins are of."""
+    epoch: int | None
+    """With weights, how many rows an epoch draws."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from curation.core.errors import UsageError
 from curation.steps.balance import BalanceSettings, balance
+from curation.steps.balance.bins import with_bins
 from tests.helpers import frame, pairs_of, pooled, sources, used
 
 CAPS = st.sampled_from(["per_range", "per_age", "per_gender"])
@@ -34,7 +35,7 @@ def test_balancing_keeps_its_caps_and_touches_train_alone(pool, cap, limit, copi
     assert rows.filter(pl.col("split") != "train").equals(pool.filter(pl.col("split") != "train"))
     assert rows.filter(pl.col("parent_id").is_null())["sample_id"].equals(pool["sample_id"])
     before, after = (
-        Counter(used(x).filter(split="train").select(settings.bin)["bin"].drop_nulls())
+        Counter(with_bins(used(x).filter(split="train"), settings)["bin"].drop_nulls())
         for x in (pool, rows)
     )
     assert after == {name: min(limit, count * (1 + copies)) for name, count in before.items()}
@@ -62,45 +63,30 @@ def test_copies_are_spread_evenly_over_parents():
     assert sorted(Counter(rows["parent_id"].drop_nulls()).values()) == [2, 2, 3, 3]
 
 
-def test_a_cap_thins_the_crowded_ages_genders_sources_and_subjects_first():
+def test_in_one_source_a_cap_thins_the_crowded_ages_genders_and_subjects_first():
     crowd = [{"age": 26, "subject_id": "a/star"}] * 40 + [{"age": 26}] * 3
     rare = [{"age": 26, "gender": "male"}] * 2 + [{"age": 33}] * 4
-    rows = train(all_train(frame("a", *crowd, *rare), frame("b", {"age": 26})), per_range=11)
-    assert Counter(rows.select("age", "gender", "source", "subject_id").rows()) == {
-        (33, "female", "a", None): 4,
-        (26, "male", "a", None): 2,
-        (26, "female", "b", None): 1,
-        (26, "female", "a", None): 3,
-        (26, "female", "a", "a/star"): 1,
+    rows = train(all_train(frame("a", *crowd, *rare)), per_range=10)
+    assert Counter(rows.select("age", "gender", "subject_id").rows()) == {
+        (33, "female", None): 4,
+        (26, "male", None): 2,
+        (26, "female", None): 3,
+        (26, "female", "a/star"): 1,
     }
 
 
 def test_a_row_that_fits_no_bin_says_so():
-    bands = [{"age": None, "age_min": 8, "age_max": 12}, {"age": None, "age_min": 4, "age_max": 6}]
-    pool = all_train(
-        frame("a", *bands, {"age": 100}, {"age": None}, {"age": 99, "gender": None}), frame("b", {})
-    )
+    rows = [{"age": 100}, {"age": None}, {"age": 99, "gender": None}]
+    pool = all_train(frame("a", *rows), frame("b", {}))
 
     def reasons(**settings):
         return balance(pool, BalanceSettings(**settings))["excluded"].to_list()
 
-    assert reasons(per_range=9, max_age=99) == [
-        "no_age_bin",
-        None,
-        "no_age_bin",
-        "no_age_bin",
-        None,
-        None,
-    ]
-    assert reasons(per_age=9) == ["no_age_bin", "no_age_bin", None, "no_age_bin", None, None]
-    assert reasons(per_gender=9, sources="a") == [
-        None,
-        None,
-        None,
-        None,
-        "no_gender",
-        "other_source",
-    ]
+    assert reasons(per_range=9, max_age=99) == ["no_age_bin", None, None, None]
+    assert reasons(per_range=9, ranges="0-98") == ["no_age_bin", None, "no_age_bin", None]
+    assert reasons(per_gender=9, max_age=99) == ["no_age_bin", None, "no_gender", None]
+    assert reasons(per_gender=9, sources="a") == [None, None, "no_gender", "other_source"]
+    assert reasons(per_gender=9, weights=True) == [None] * 4
 
 
 @pytest.mark.parametrize(
@@ -113,6 +99,7 @@ def test_a_row_that_fits_no_bin_says_so():
             {"per_range": 9, "ranges": "0-17,18+", "sources": "b,a", "seed": 1},
             "per-range-9-ranges-0-17_18+-sources-a+b-seed-1",
         ),
+        ({"per_range": 9, "weights": True}, "per-range-9-weights"),
         ({"per_gender": 9, "kind": "body"}, "per-gender-9-body"),
     ],
 )
@@ -126,7 +113,11 @@ def test_the_default_name_tells_every_option(settings, name):
         ({}, "one of"),
         ({"per_age": 1, "per_range": 1}, "one of"),
         ({"per_age": 0}, "cannot be 0"),
-        ({"per_range": 1, "kind": "body"}, "bands fit no range"),
+        ({"per_range": 1, "kind": "body"}, "bands are too wide"),
+        ({"weights": True, "sources": "a"}, "one of"),
+        ({"per_age": 1, "weights": True, "oversample": True}, "not both"),
+        ({"per_age": 1, "weights": True, "preset": "thesis"}, "Add --oversample"),
+        ({"per_age": 1, "max_copies": 2}, "Add --oversample or --weights"),
     ],
 )
 def test_senseless_settings_are_refused(settings, cause):

@@ -104,6 +104,7 @@ def test_the_shipped_recipes_are_the_thesiss_sets():
             f"thesis-{name}": 7
             for name in ("per-range-5000", "per-age-1000", "per-age-1500", "per-age-2000")
         },
+        "open-faces": 4,
         "face-gender": 3,
         "body-gender": 2,
         "scene": 1,

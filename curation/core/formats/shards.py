@@ -35,6 +35,7 @@ CARRIED = (
     "subject_id",
     "group_id",
     "parent_id",
+    "weight",
     "attributes",
     "sha256",
     "descriptor",
@@ -196,14 +197,18 @@ class Shards:
         return by_split
 
     def labels(self, split: Split, columns: Sequence[str] | None = None) -> pa.Table:
-        """These columns of a split's rows, in order; by default all but the pictures."""
+        """These columns of a split's rows, in order; by default all but the pictures.
+
+        A column that is younger than the shards is null.
+        """
         schema = shard_schema(self.kind)
         names = list(columns or schema.names[1:])
         tables = [schema.empty_table().select(names)]
         for file in self.files_of(split):
             with pq.ParquetFile(self.checked(file)) as parquet:
-                tables.append(parquet.read(names))
-        return pa.concat_tables(tables).combine_chunks()
+                stored = [name for name in names if name in parquet.schema_arrow.names]
+                tables.append(parquet.read(stored))
+        return pa.concat_tables(tables, promote_options="default").combine_chunks()
 
     def pictures(self, split: Split) -> StoredPictures:
         """A split's encoded pictures, in the order of `labels`."""

@@ -6,14 +6,14 @@ from typing import Any, Literal
 import polars as pl
 
 from curation.core.errors import UsageError
-from curation.steps.balance import BalanceSettings
-from curation.steps.frames import TRAIN, USED, counts
+from curation.steps.balance import BalanceSettings, bins
+from curation.steps.frames import TRAIN, USED
 from curation.workflow.recipe import with_source_names
-from curation.workflow.summaries import Balanced, Bin, Tally, split_counts
+from curation.workflow.summaries import Balanced, Bin, Mix, Tally, split_counts
 from curation.workflow.walker import Walker
 from curation.workflow.workspace import Where, Workspace, exclusive
 
-_LABELS = ("split", "excluded", "age", "age_min", "age_max", "gender")
+_COLUMNS = (*bins.COLUMNS, "source", "split", "excluded", "weight")
 
 
 def balance(
@@ -28,6 +28,7 @@ def balance(
     ranges: str | None = None,
     sources: str | Collection[str] | None = None,
     oversample: bool | None = None,
+    weights: bool | None = None,
     max_copies: int | None = None,
     preset: Literal["default", "thesis"] | None = None,
     seed: int | None = None,
@@ -44,7 +45,9 @@ def balance(
         ranges: The age ranges, as `0-17,18-64,65+`.
         sources: Train on these sources alone. It needs no cap.
         oversample: Top short bins up toward the cap with augmented children of their rows.
-        max_copies: The most children of one row.
+        weights: Keep every row, with a weight, so that each epoch draws another part of a crowded
+            bin, and a short bin more often.
+        max_copies: The most children of one row; with weights, its most extra draws in an epoch.
         preset: The children's brightness: 70 to 130%, or 50 to 100% with `thesis`.
         seed: Of the choice of rows.
     """
@@ -57,6 +60,7 @@ def balance(
         "ranges": ranges,
         "sources": sources,
         "oversample": oversample,
+        "weights": weights,
         "max_copies": max_copies,
         "preset": preset,
         "seed": seed,
@@ -67,17 +71,20 @@ def balance(
         space.require_sources(settings.kind)
         space.require_ingested(settings.sources, settings.kind)
         walker = Walker(space, settings.kind, settings.name(name), {"balance": settings})
-        rows = walker.run("balance").select(*_LABELS, "parent_id")
-        before = space.manifest(settings.kind).read(*_LABELS).filter(USED, TRAIN)
-    bins = _bins(before, rows.filter(USED, TRAIN), settings)
+        rows = walker.run("balance").select(_COLUMNS)
+        before = _train(space.manifest(settings.kind).read(*_COLUMNS), settings)
+    after = _train(rows, settings)
+    summaries = _bins(before, after, settings)
     return Balanced(
         walker.manifest.path,
         *Tally.of(rows),
         name=walker.dataset,
         cap=settings.cap,
         splits=split_counts(rows),
-        bins=bins,
-        short=[each.name for each in bins if settings.cap and each.after < settings.cap],
+        bins=summaries,
+        short=[each.name for each in summaries if settings.cap and each.after < settings.cap],
+        outside_the_caps=int(after[bins.OUTSIDE_THE_CAPS].sum()) if settings.cap else 0,
+        epoch=_size(after) if settings.weights else None,
     )
 
 
@@ -93,9 +100,32 @@ def _kind_meant(space: Workspace, given: dict[str, Any]) -> str:
     return "body" if bodies and not faces else "face"
 
 
-def _bins(before: pl.DataFrame, after: pl.DataFrame, settings: BalanceSettings) -> list[Bin]:
-    def tally(rows: pl.DataFrame) -> dict[str, int]:
-        return counts(rows.select(settings.bin)["bin"])
+def _train(rows: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
+    train = rows.filter(USED, TRAIN).with_columns(pl.col("weight").fill_null(1))
+    return bins.with_bins(train, settings)
 
-    tallies = [tally(before), tally(after), tally(after.drop_nulls("parent_id"))]
-    return [Bin(name, *(each.get(name, 0) for each in tallies)) for name in settings.bins(before)]
+
+def _bins(before: pl.DataFrame, after: pl.DataFrame, settings: BalanceSettings) -> list[Bin]:
+    bins_before = before.partition_by("bin", as_dict=True)
+    bins_after = after.partition_by("bin", as_dict=True)
+    summaries = []
+    for name in bins.bin_labels(before, settings):
+        old = bins_before.get((name,), before.clear())
+        new = bins_after.get((name,), after.clear())
+        children = new["parent_id"].count()
+        summaries.append(Bin(name, _size(old), _size(new), children, _mix(old), _mix(new)))
+    return summaries
+
+
+def _size(rows: pl.DataFrame) -> int:
+    return round(rows["weight"].sum())
+
+
+def _mix(rows: pl.DataFrame) -> Mix:
+    """A bin's rows all have one weight, so counting them gives its shares."""
+
+    def shares(column: str) -> dict[str, float]:
+        tally = rows[column].drop_nulls().value_counts(normalize=True)
+        return dict(tally.sort(column).iter_rows())
+
+    return Mix(sources=shares("source"), genders=shares("gender"))

@@ -41,6 +41,7 @@ class Fate:
     why: str | None
     duplicate_of: str | None
     oversampled_as: list[str]
+    weight: float | None
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ def _matches(
 
 
 def _fate(manifest: Manifest, sample_id: str) -> Fate | None:
-    rows = manifest.read("sample_id", "parent_id", "excluded", "duplicate_of", *_LABELS)
+    rows = manifest.read("sample_id", "parent_id", "excluded", "duplicate_of", "weight", *_LABELS)
     if sample_id not in rows["sample_id"]:
         return None
     row = rows.filter(sample_id=sample_id).row(0, named=True)
@@ -171,4 +172,5 @@ def _fate(manifest: Manifest, sample_id: str) -> Fate | None:
         why=REASONS.get(row["excluded"]),
         duplicate_of=row["duplicate_of"],
         oversampled_as=rows.filter(parent_id=sample_id)["sample_id"].to_list(),
+        weight=row["weight"],
     )

@@ -76,7 +76,7 @@ def balanced_panel(space: Workspace, name: str, ranges: str | None) -> Panel:
     after = manifest.read(*COLUMNS).filter(USED, TRAIN)
     before = space.manifest(record.kind).read(*COLUMNS).filter(USED, TRAIN)
     bins = AgeRanges.parse(ranges or record.settings["ranges"])
-    return Panel(f"{name}, train", record.kind, after, bins, before)
+    return Panel(f"{name}, train", record.kind, after, bins, before, record.settings["seed"])
 
 
 def _named_panels(space: Workspace, name: str, ranges: str | None) -> list[Panel]:

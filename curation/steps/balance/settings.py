@@ -1,0 +1,92 @@
+"""The settings of `balance`, and the name that they give to its manifest."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from curation.core.ages import DEFAULT_RANGES, MAX_AGE
+from curation.core.errors import UsageError
+from curation.core.files import json_sha256
+from curation.core.formats.schema import KINDS
+from curation.core.settings import Names, RangesText, Settings, checked_name
+from curation.steps.render import Preset
+
+_LONGEST_NAME = 100
+
+
+class BalanceSettings(Settings):
+    per_range: int | None = Field(None, ge=1, le=10**9)
+    """At most this many train rows in each age range."""
+    per_age: int | None = Field(None, ge=1, le=10**9)
+    """At most this many train rows of each year of age."""
+    per_gender: int | None = Field(None, ge=1, le=10**9)
+    """At most this many train rows of each gender."""
+    kind: Literal["face", "body"] = "face"
+    max_age: int | None = Field(None, ge=0, le=MAX_AGE)
+    """Older train rows are excluded."""
+    ranges: RangesText = DEFAULT_RANGES
+    sources: Names = ()
+    """Train on these sources alone."""
+    oversample: bool = False
+    """Top short bins up toward the cap with augmented children of their rows."""
+    weights: bool = False
+    """Keep every row, with a weight, so that each epoch draws the cap's number from each bin."""
+    max_copies: int = Field(1, ge=1, le=100)
+    """The most children of one row; with weights, its most extra draws in an epoch."""
+    preset: Preset = "default"
+    """The children's brightness: 70 to 130% by default, 50 to 100% as in the PAGE thesis."""
+    seed: int = 0
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        caps = [cap for cap in (self.per_range, self.per_age, self.per_gender) if cap]
+        tops_up = self.oversample or self.weights
+        needs_a_cap = not self.sources or tops_up or self.max_age is not None
+        if len(caps) > 1 or (needs_a_cap and not caps):
+            raise UsageError("Give one of --per-range N, --per-age N and --per-gender N.")
+        if self.kind == "body" and (self.per_range or self.per_age or self.max_age is not None):
+            raise UsageError(
+                "Bodies cannot be balanced by age: their age bands are too wide. "
+                "Use --per-gender N."
+            )
+        if self.oversample and self.weights:
+            raise UsageError("Give --oversample or --weights, not both: each tops short bins up.")
+        if self.max_copies != 1 and not tops_up:
+            raise UsageError(
+                "--max-copies limits how far short bins are topped up. "
+                "Add --oversample or --weights."
+            )
+        if self.preset != "default" and not self.oversample:
+            raise UsageError(
+                "--preset describes the rows that --oversample adds. Add --oversample."
+            )
+        return self
+
+    @property
+    def cap(self) -> int | None:
+        return self.per_range or self.per_age or self.per_gender
+
+    @property
+    def by_gender(self) -> bool:
+        """Whether the bins are genders. Otherwise they are years or ranges of age."""
+        return bool(self.per_gender) or self.kind == "body"
+
+    def name(self, chosen: str | None = None) -> str:
+        """The manifest's name. By default it tells every setting, so that no two share one."""
+        if chosen and chosen.lower() in KINDS:
+            raise UsageError(f'"{chosen}" is the name of a pool. Choose another.')
+        if chosen:
+            return checked_name(chosen)
+        given = self.model_dump(exclude_defaults=True)
+        name = "-".join(_in_a_name(key, value) for key, value in given.items())
+        if len(name) > _LONGEST_NAME:
+            name = f"{name[: _LONGEST_NAME - 9]}-{json_sha256(name)[:8]}"
+        return checked_name(name)
+
+
+def _in_a_name(setting: str, value: Any) -> str:
+    setting = setting.replace("_", "-")
+    if value is True:
+        return setting
+    text = "+".join(value) if isinstance(value, tuple) else str(value).replace(",", "_")
+    return text if setting in ("kind", "preset") else f"{setting}-{text}"
