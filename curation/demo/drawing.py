@@ -63,7 +63,7 @@ class _Pen:
 
 
 def _fixed_point(pixels: NDArray[np.float64]) -> NDArray[np.int32]:
-    return (pixels * 2**_SUBPIXEL_BITS).astype(np.int32)
+    return np.asarray(pixels * 2**_SUBPIXEL_BITS, np.int32)
 
 
 def portrait(
