@@ -193,7 +193,7 @@ def test_utkface_from_download_to_split_with_aaf_beside_it(here, data, unpacked)
     assert rows.filter(pl.col("gender").is_null())["age"].to_list() == [39, 61, 61]
 
     workflow.ingest("aaf", unpacked("aaf"))
-    workflow.split()
+    workflow.split(people=False)
     pool, pairs = read("face"), read("duplicates/face")
     strata = (
         used(pool)
