@@ -162,24 +162,25 @@ class Session:
             raise UnknownSampleError(f"{sample_id} has no picture.")
         return source_files(row, self.material.roots)[0]
 
-    def _require(self, sample_id: str) -> None:
+    def _row(self, sample_id: str) -> pl.DataFrame:
         if sample_id not in self._places:
             raise UnknownSampleError(f'There is no sample "{sample_id}".')
-
-    def _row(self, sample_id: str) -> pl.DataFrame:
-        self._require(sample_id)
         return self._samples.slice(self._places[sample_id], 1)
 
     def _cells(self, decision: Decision, snapshot: Snapshot) -> Cells:
-        self._require(decision.id)
+        labels = self._row(decision.id).select("gender", age=age_text()).row(0, named=True)
+        # Keeping restores the labels that the review began with, whatever was typed a moment ago.
+        kept = self.decisions.of(decision.id, self._at_start) | {"exclude": "no"}
         if decision.action == "exclude":
             return {"exclude": "yes"}
         if decision.action == "keep":
-            # It keeps the labels that the review began with, whatever was typed a moment ago.
-            return self.decisions.of(decision.id, self._at_start) | {"exclude": "no"}
+            return kept
         if self.material.kind == "scene":
             raise UsageError("A scene has no age or gender. Keep it, or exclude it.")
         cells = typed_cells(decision.text)
+        is_unchanged = all(labels[label] == text for label, text in cells.items())
+        if is_unchanged and not any(self.decisions.of(decision.id, snapshot).values()):
+            return kept  # so that it is not counted as a correction
         if self._decision(decision.id, snapshot)["excluded"]:
             cells["exclude"] = ""  # whoever labels a picture wants it used
         return cells

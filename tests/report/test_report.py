@@ -118,3 +118,8 @@ def test_the_histograms_count_what_the_names_say(utkface):
         "UTKFace": {"0-29": sum(age < 30 for age in ages), "30+": sum(age >= 30 for age in ages)},
         "per-range-4-ranges-0-29_30+, train": {"0-29": 4, "30+": 4},
     }
+
+
+def test_the_report_shows_the_largest_group_and_the_audits_suspects(page):
+    assert re.search(r"one used picture: \d+\. 2 pictures .* from mine", section(page, "people"))
+    assert re.search(r"Suspect genders \d+, of which \d+ in test", section(page, "audit"))

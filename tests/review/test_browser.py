@@ -61,7 +61,7 @@ def test_from_the_first_key_to_the_changed_shard(open_tab):
     expect_verdicts(page, "relabelled", "kept", "excluded", *["relabelled"] * 3, "kept", "kept")
     expect(page.locator("[data-queue=gender] .left")).to_have_text("done")
 
-    press(page, "] ")
+    press(page, "]")
     expect(page.locator("#title")).to_have_text("Age")
     page.locator("#grid .card").click()
     expect(page.locator("#copies .label")).to_have_text(["5 male", "75 male"])

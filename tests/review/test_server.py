@@ -162,6 +162,11 @@ def test_keep_takes_back_a_label_and_the_sample_does_not_return(server):
         assert len(ids(later, "queue=gender")) == 7
 
 
+def test_typing_the_label_that_it_has_is_no_correction(server):
+    api(server, "decide", decision("00", "label", "20 m"))
+    assert FILE.read_text().splitlines()[1:] == ["own/00,no,,,"]
+
+
 def test_a_port_in_use_is_refused(server):
     with pytest.raises(UsageError, match="another --port"):
         workflow.review(port=server.port)

@@ -44,5 +44,6 @@ export function drawCard(card, sample) {
   card.dataset.verdict = verdict;
   card.querySelector(".verdict").textContent = verdict;
   card.querySelector(".label").textContent = sample.given || after;
-  card.querySelector(".suggestion").textContent = after === before ? suggestion : `was ${before}`;
+  const replaced = labelText(decision.age && sample.age, decision.gender && sample.gender);
+  card.querySelector(".suggestion").textContent = after === before ? suggestion : `was ${replaced}`;
 }

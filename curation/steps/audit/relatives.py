@@ -73,10 +73,15 @@ def _gender_case(votes: pl.DataFrame) -> pl.DataFrame:
     share = pl.col("opposed") / pl.col("voters")
     counts = pl.col("opposed", "voters").cast(pl.Int64)
     cases = votes.filter(share >= 0.5).with_columns(counts)
+    sentence = (
+        pl.when(pl.col("voters") == 1)
+        .then(pl.lit("A related photo disagrees"))
+        .otherwise(pl.format("{} of {} related photos disagree", "opposed", "voters"))
+    )
     cases = cases.select(
         "sample_id",
         gender_against=pl.col("weight") * share,
-        gender_case=pl.format("{} of {} related photos disagree", "opposed", "voters"),
+        gender_case=sentence,
     )
     strongest_last = cases.sort("gender_against", "gender_case")
     return strongest_last.unique("sample_id", keep="last", maintain_order=True)

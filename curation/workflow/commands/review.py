@@ -39,12 +39,12 @@ def review(
     with exclusive(workspace) as space:
         walker = Walker.of(space, pool_unless_named(space, name))
         run_folder = find_run(space, run, walker.kind) if run else None
-        material = _material(walker, run_folder)
+        material = material_of(walker, run_folder)
     session = Session(material, space.corrections, mutex=space.cache / "corrections-mutex")
     return ReviewServer(session, port or 0)
 
 
-def _material(walker: Walker, run: Path | None) -> Material:
+def material_of(walker: Walker, run: Path | None) -> Material:
     space = walker.space
     walker.update(walker.last_stage)
     samples = walker.manifest.read(*_LABELS, *_PICTURE, *_PLACE)

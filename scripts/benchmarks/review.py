@@ -1,0 +1,85 @@
+"""How soon the review's first screen comes in Chromium, with very many rows.
+
+    python scripts/benchmarks/review.py WORKSPACE [--rows 270000]
+
+The workspace's faces are repeated under new ids, with their findings. Its corrections.csv is not
+touched.
+"""
+
+import argparse
+import shutil
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+from playwright.sync_api import sync_playwright
+
+from curation.review.server import ReviewServer
+from curation.review.session import Session, View
+from curation.workflow.commands.review import material_of
+from curation.workflow.walker import Walker
+from curation.workflow.workspace import exclusive
+
+SCREEN_IS_DRAWN = """() => {
+  const pictures = [...document.querySelectorAll("#grid img")];
+  const seen = pictures.filter((picture) => picture.getBoundingClientRect().top < innerHeight);
+  return seen.length && seen.every((picture) => picture.naturalWidth) && performance.now();
+}"""
+OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+
+
+def repeated(material, times):
+    def again(rows):
+        return pl.concat(
+            rows.with_columns(pl.col("sample_id") + f"-{number}") for number in range(times)
+        )
+
+    count = len(material.samples)
+    offset = pl.int_range(pl.len()) // count * count
+    return replace(
+        material,
+        samples=again(material.samples).with_columns(pl.col("photo") + offset),
+        given=again(material.given),
+        queues=[replace(queue, items=again(queue.items)) for queue in material.queues],
+    )
+
+
+def first_screens(url, queues):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        for queue in queues:
+            page = browser.new_page(viewport={"width": 1440, "height": 900})
+            page.goto(f"{url}#{queue}")
+            milliseconds = page.wait_for_function(SCREEN_IS_DRAWN).json_value()
+            print(f"first screen of {queue}, with its pictures: {milliseconds / 1000:.2f} s")
+            page.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("workspace")
+    parser.add_argument("--rows", type=int, default=270_000)
+    parser.add_argument("--no-browser", action="store_true")
+    options = parser.parse_args()
+    with exclusive(options.workspace) as space:
+        material = material_of(Walker.of(space, "face"), None)
+    material = repeated(material, -(-options.rows // len(material.samples)))
+
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.process_time()
+        session = Session(material, Path(folder, "corrections.csv"), Path(folder, "mutex"))
+        print(f"{len(material.samples):,} rows: {time.process_time() - started:.2f} CPU-s to start")
+        if options.no_browser:
+            started = time.process_time()
+            session.progress()
+            session.page(View(queue="all"))
+            print(f"the first answers: {time.process_time() - started:.2f} CPU-s")
+            return
+        with ReviewServer(session) as server:
+            first_screens(server.url, ["gender", "all"])
+
+
+if __name__ == "__main__":
+    main()
