@@ -72,14 +72,12 @@ def cleanlab_rankings(rows, vectors):
     has_age = rows["age"].is_not_null().to_numpy()
     ages = rows["age"].drop_nulls().to_numpy().astype(float)
     guesses = cross_val_predict(Ridge(), vectors[has_age], ages)
+    ids = rows["sample_id"].filter(has_age)
+    for method in ("residual", "outre"):
+        quality = regression.get_label_quality_scores(ages, guesses, method=method)
+        yield "age", method, ids.gather(np.argsort(quality))
     issues = CleanLearning(Ridge(), seed=0).find_label_issues(vectors[has_age], ages)
-    qualities = {
-        "residual": regression.get_label_quality_scores(ages, guesses, method="residual"),
-        "outre": regression.get_label_quality_scores(ages, guesses),
-        "CleanLearning": issues["label_quality"].to_numpy(),
-    }
-    for name, quality in qualities.items():
-        yield "age", name, rows["sample_id"].filter(has_age).gather(np.argsort(quality))
+    yield "age", "CleanLearning", ids.gather(np.argsort(issues["label_quality"].to_numpy()))
 
 
 def some_rows(evidence, count, seed):
@@ -102,27 +100,25 @@ def main():
         walker.update("split")
         whole = evidence_of(walker.task("audit"))
 
-    results = []
     for seed in options.seeds:
         evidence = some_rows(whole, options.rows, seed)
         rows, faults = plant(evidence.pool, seed)
         started = time.process_time()
         ranked, _ = audit(replace(evidence, pool=rows))
         print(f"seed {seed}: {len(rows):,} rows in {time.process_time() - started:.1f} CPU-seconds")
-        rankings = [
-            (label, "curate", ranked.filter(finding=label)["sample_id"]) for label in faults
-        ]
-        if not options.no_cleanlab:
-            peers = cleanlab_rankings(rows, evidence.embedded.vectors.astype(np.float32) / NORM)
-            rankings += [(label, f"cleanlab, {name}", ids) for label, name, ids in peers]
-        for label, ranker, ids in rankings:
-            first = ids.head(round(LOOKED_AT * len(rows)))
-            found = faults[label].is_in(first.implode()).mean()
-            results.append({"label": label, "ranker": ranker, "seed": seed, "found": found})
-    table = pl.DataFrame(results).group_by("label", "ranker", maintain_order=True).agg("found")
-    for label, ranker, found in table.sort("label", maintain_order=True).rows():
-        each = " ".join(f"{share:.1%}" for share in found)
-        print(f"{label:7} {ranker:24} {np.mean(found):6.1%}   {each}")
+        for label in faults:
+            show(label, "curate", ranked.filter(finding=label)["sample_id"], faults, len(rows))
+        if options.no_cleanlab:
+            continue
+        vectors = evidence.embedded.vectors.astype(np.float32) / NORM
+        for label, name, ids in cleanlab_rankings(rows, vectors):
+            show(label, f"cleanlab, {name}", ids, faults, len(rows))
+
+
+def show(label, ranker, ids, faults, row_count):
+    first = ids.head(round(LOOKED_AT * row_count))
+    found = faults[label].is_in(first.implode()).mean()
+    print(f"  {label:7} {ranker:24} {found:6.1%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -121,5 +121,6 @@ def test_the_histograms_count_what_the_names_say(utkface):
 
 
 def test_the_report_shows_the_largest_group_and_the_audits_suspects(page):
+    page = workflow.report("face")
     assert re.search(r"one used picture: \d+\. 2 pictures .* from mine", section(page, "people"))
     assert re.search(r"Suspect genders \d+, of which \d+ in test", section(page, "audit"))
