@@ -92,7 +92,7 @@ _BY_MODEL: dict[str, dict[str, Any]] = {
     "yolox-body-gender": {"task": "gender", "input_size": "250x100", "learning_rate": 3e-4},
 }
 # The compact network as Hebda and Kryjak trained it. They give no learning rate; this one is ours.
-PAPER = {
+PAPER: dict[str, Any] = {
     "model": "compact",
     "age_loss": "decade",
     "optimizer": "sgd",

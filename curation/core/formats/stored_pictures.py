@@ -1,6 +1,5 @@
 """The pictures inside shards: all in order, or any one without reading its row group."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -28,9 +27,10 @@ class StoredPictures:
                     yield from _pictures_of(parquet, group)
 
     def __getitem__(self, row: int) -> bytes:
-        number, offset, length = self.locate()[row]
+        number, offset, length = self.locate()[row].tolist()
         self._require_unchanged(number)
-        with self._paths[number].open("rb", buffering=0) as file:
+        path: Path = self._paths[number]
+        with path.open("rb", buffering=0) as file:
             file.seek(offset)
             return file.read(length)
 
@@ -67,7 +67,7 @@ class StoredPictures:
 
     def _require_unchanged(self, number: int) -> None:
         path = self._paths[number]
-        if not os.path.lexists(path) or path.stat().st_mtime_ns != self._written[number]:
+        if not path.exists() or path.stat().st_mtime_ns != self._written[number]:
             raise DataError(
                 f"{path} was rewritten while it was being read. Start again on the new shards."
             )
