@@ -1,6 +1,7 @@
 """What release 0.1.0 stored still opens with every command. `write-workspace` made the archive."""
 
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -12,6 +13,7 @@ from curation.core.formats.shards import Shards
 from tests.helpers import read, used
 
 LOCK = "manifests/tiny.lock.json"
+HELD_OUT = pl.col("split") != "train"
 
 
 @pytest.fixture(autouse=True)
@@ -24,8 +26,9 @@ def labels_and_splits(name):
     return read(name).select("sample_id", "age", "gender", "subject_id", "split", "excluded")
 
 
-def test_every_command_opens_it_and_the_dataset_stays_the_same(curate):
+def test_every_command_opens_it_and_the_pool_stays_the_same(curate):
     before = labels_and_splits("tiny")
+    pool = labels_and_splits("face")
     sample = used(before)["sample_id"][0]
     for line in (
         "sources",
@@ -42,17 +45,36 @@ def test_every_command_opens_it_and_the_dataset_stays_the_same(curate):
         "shard tiny",
     ):
         curate(*line.split())
-    assert labels_and_splits("tiny").equals(before)
+    assert labels_and_splits("face").equals(pool)
+    assert labels_and_splits("tiny").filter(HELD_OUT).equals(before.filter(HELD_OUT))
     assert Shards.open("shards/tiny").preprocessing.height == 32
 
 
+def forget_outputs():
+    shutil.rmtree("manifests")
+    shutil.rmtree("shards")
+
+
+@pytest.mark.parametrize(
+    ("name", "from_nothing"), [("uncapped", False), ("uncapped", True), ("one-source", True)]
+)
+def test_its_locks_still_check(curate, name, from_nothing):
+    if from_nothing:
+        forget_outputs()
+    said = curate("build", f"{name}.toml", "--check", f"{name}.lock.json").stdout
+    assert "This is the dataset" in said
+
+
 @pytest.mark.parametrize("from_nothing", [False, True])
-def test_its_lock_still_checks(curate, from_nothing):
+def test_its_cap_on_two_sources_keeps_val_and_test_and_says_what_differs(curate, from_nothing):
+    """That release let the sources take turns, which tied source to age."""
+    before = labels_and_splits("tiny")
     shutil.copy(LOCK, "theirs.json")
     if from_nothing:
-        shutil.rmtree("manifests")
-        shutil.rmtree("shards")
-    assert "This is the dataset" in curate("build", "recipe.toml", "--check", "theirs.json").stdout
+        forget_outputs()
+    said = curate("build", "recipe.toml", "--check", "theirs.json", status=1).stdout
+    assert re.search("(office|utkface) differs in .*splits", said)
+    assert labels_and_splits("tiny").filter(HELD_OUT).equals(before.filter(HELD_OUT))
 
 
 def test_its_manifests_open_without_the_downloads(curate):
