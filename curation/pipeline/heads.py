@@ -94,7 +94,7 @@ class FaceFinder:
         faces = [face.moved(sides[head] / _CLOSE_SIDE, corners[head]) for head, face in found]
         xyxy = _boxes(faces)
         is_same = intersections(xyxy, xyxy) > 0.5 * np.maximum.outer(areas(xyxy), areas(xyxy))
-        is_taken = np.tril(is_same, -1).any(axis=1)
+        is_taken = np.tril(is_same, -1).sum(axis=1) > 0
         of_heads: list[Face | None] = [None] * len(tiles)
         for (head, _), face, taken in zip(found, faces, is_taken, strict=True):
             if not taken:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from curation.core.errors import DataError
 from curation.core.vision.framing import Preprocessing
@@ -67,7 +67,7 @@ class Recorder:
         picture = self._reformatter.reformat(
             av.VideoFrame.from_ndarray(pixels, "rgb24"),
             format="yuv420p",
-            dst_colorspace="ITU709",
+            dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,
         )
         picture.time_base = self._like.time_base

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from curation.core.errors import DataError
 from curation.core.images import MAX_PIXELS, Pixels
@@ -194,7 +194,7 @@ class _Screen:
             width=round(frame.width * self._pixel_shape),
             height=frame.height,
             format="rgb24",
-            src_colorspace="ITU709" if is_untagged_hd else None,
+            src_colorspace=Colorspace.ITU709 if is_untagged_hd else None,
             src_color_range=frame.color_range,
         )
         # Reading a frame's side data keeps the frame in memory for long, so it is seldom done.
@@ -202,7 +202,7 @@ class _Screen:
             self._rotation = frame.rotation
             self._matrix = _display_matrix(frame)
         pixels = _displayed(cast(Pixels, rgb.to_ndarray()), self._matrix)
-        return cast(Pixels, np.require(pixels, requirements=["C", "W"]))
+        return np.require(pixels, requirements=["C", "W"])
 
 
 def _display_matrix(frame: av.VideoFrame) -> Any:
