@@ -4,8 +4,8 @@ K-means sorts the vectors into cells, and a query is compared with the vectors o
 (an inverted file). Vectors are signed bytes, so all sums are exact and no result depends on the
 number of threads.
 
-Why not faiss: at equal recall it is no faster on embeddings, and slower on descriptors, where it
-must search each mirror image too (scripts/benchmarks/search.py). Nor can one of its searches skip
+Why not faiss: at equal recall it is about as fast on embeddings, and slower on descriptors, where
+it must search each mirror image too (scripts/benchmarks/search.py). Nor can its search skip
 another label for each query.
 """
 

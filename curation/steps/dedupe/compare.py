@@ -5,9 +5,9 @@ from functools import cache
 from typing import NamedTuple
 
 from curation.core.formats.schema import Kind
-from curation.core.images import decode
+from curation.core.images import Picture
 from curation.core.vision import matching
-from curation.core.vision.framing import cut
+from curation.core.vision.framing import Preprocessing
 from curation.steps.pictures import SourceFile
 
 # Least scores. Two people's aligned faces reach about 0.87, and their bodies about 0.8.
@@ -19,6 +19,8 @@ COPY = 0.925
 # in every patch.
 STILL_CAMERA_COPY = 0.98
 STILL_CAMERA_PATCH = 0.35
+
+_ENOUGH = Preprocessing(128, 128, "stretch")  # for a thumbnail, so a large JPEG is decoded smaller
 
 Verdict = tuple[str | None, float]
 
@@ -35,7 +37,8 @@ def verify(kind: Kind, pairs: Sequence[Pair]) -> list[Verdict]:
 
     @cache
     def thumbnail(file: SourceFile) -> matching.Thumbnail:
-        return matching.thumbnail(cut(decode(file.read()), file.crop), whole=file.crop is None)
+        region = _ENOUGH.region(Picture(file.read()), file.crop)
+        return matching.thumbnail(region, whole=file.crop is None)
 
     likenesses = [matching.compare(thumbnail(a), thumbnail(b), warp) for a, b, warp in pairs]
     return [(_match(kind, likeness), round(likeness.score, 4)) for likeness in likenesses]
