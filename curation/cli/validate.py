@@ -1,13 +1,10 @@
 """The command `validate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from curation.cli import options
 from curation.cli.command import Summary, command
-
-if TYPE_CHECKING:
-    pass
 
 
 @command("validate")
@@ -21,5 +18,9 @@ def validate(folder: Path, **given: Any) -> Summary:
     if done.passed:
         text = f"{done.name} passed all {len(done.checks)} checks\nWrote {done.report}"
         return Summary(done, text, f"curate shard {done.name}")
-    text = f"{done.name} failed validation\n{done.failures_in_words()}\nThe rows are listed in {done.report}"
-    return Summary(done, text, exit_code=1)
+    lines = [
+        f"{done.name} failed validation",
+        done.failures_in_words(),
+        f"The rows are listed in {done.report}",
+    ]
+    return Summary(done, "\n".join(lines), exit_code=1)

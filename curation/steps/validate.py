@@ -27,7 +27,7 @@ HELD_OUT_COLUMNS = (
     "gender",
 )
 
-IS_COPY = pl.col("parent_id").is_not_null()
+IS_CHILD = pl.col("parent_id").is_not_null()
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,8 @@ class Check:
 
     @classmethod
     def of(cls, name: str, failing: pl.Series) -> "Check":
-        return cls(
-            name,
-            len(failing),
-            failing.fill_null("a row with no id").sort().head(NAMED_ROWS).to_list(),
-        )
+        named = failing.fill_null("a row with no id").sort().head(NAMED_ROWS)
+        return cls(name, len(failing), named.to_list())
 
 
 def column_checks(rows: pl.DataFrame, kind: Kind) -> list[Check]:
@@ -68,32 +65,24 @@ def leak_checks(rows: pl.DataFrame, pairs: pl.DataFrame) -> Iterator[Check]:
         leaking = used.drop_nulls(column).filter(pl.col("split").n_unique().over(column) > 1)
         yield Check.of(f"no {what} is used in two splits", leaking["sample_id"])
     inherited = ["split", "sha256", "age", "gender", "group_id"]
-    parents = rows.filter(USED, TRAIN, ~IS_COPY).select(*inherited, parent_id="sample_id")
-    strays = rows.filter(USED, IS_COPY).join(
-        parents, on=["parent_id", *inherited], how="anti", nulls_equal=True
-    )
-    yield Check.of(
-        "every oversampled row is in train with its parent and its labels", strays["sample_id"]
-    )
+    parents = rows.filter(USED, TRAIN, ~IS_CHILD).select(*inherited, parent_id="sample_id")
+    children = rows.filter(USED, IS_CHILD)
+    strays = children.join(parents, on=["parent_id", *inherited], how="anti", nulls_equal=True)
+    name = "every oversampled row is in train with its parent and its labels"
+    yield Check.of(name, strays["sample_id"])
 
 
 def label_check(rows: pl.DataFrame) -> Check:
-    unlabelled = rows.filter(
-        USED, pl.all_horizontal(pl.col("age_min", "gender", "boxes").is_null())
-    )
-    return Check.of("every used row has a label", unlabelled["sample_id"])
+    has_no_label = pl.all_horizontal(pl.col("age_min", "gender", "boxes").is_null())
+    return Check.of("every used row has a label", rows.filter(USED, has_no_label)["sample_id"])
 
 
 def accounting_check(rows: pl.DataFrame, ingested: pl.DataFrame) -> Check:
-    both = (
-        rows.select("sample_id", "parent_id")
-        .filter(~IS_COPY)
-        .join(ingested, on="sample_id", how="full")
-    )
-    odd = both.filter(pl.col("sample_id").ne_missing(pl.col("sample_id_right")))
-    return Check.of(
-        "the rows are the ingested samples", odd["sample_id"].fill_null(odd["sample_id_right"])
-    )
+    originals = rows.select("sample_id", "parent_id").filter(~IS_CHILD)
+    both = originals.join(ingested, on="sample_id", how="full")
+    unmatched = both.filter(pl.col("sample_id").ne_missing(pl.col("sample_id_right")))
+    ids = unmatched["sample_id"].fill_null(unmatched["sample_id_right"])
+    return Check.of("the rows are the ingested samples", ids)
 
 
 def balance_checks(
@@ -113,27 +102,24 @@ def balance_checks(
         wrong = rows.filter(~is_right.fill_null(False))["sample_id"]
         yield Check.of("the used train rows, and no others, have a weight within the limit", wrong)
     allowed = settings.max_copies if settings.oversample else 0
-    surplus = train.filter(IS_COPY, pl.len().over("parent_id") > allowed)
+    surplus = train.filter(IS_CHILD, pl.len().over("parent_id") > allowed)
     yield Check.of("no row has too many oversampled copies", surplus["sample_id"])
     held_out = pl.concat(frame.select(HELD_OUT_COLUMNS).filter(~TRAIN) for frame in (rows, pool))
-    yield Check.of(
-        "val and test are the pool's", held_out.filter(held_out.is_unique())["sample_id"].unique()
-    )
+    changed = held_out.filter(held_out.is_unique())["sample_id"].unique()
+    yield Check.of("val and test are the pool's", changed)
 
 
 def file_check(rows: pl.DataFrame, roots: Roots, engine: Engine) -> Check:
-    rows = rows.filter(
-        USED, ~IS_COPY, pl.col("path").is_not_null(), pl.col("source").is_in(list(roots))
-    )
+    has_file = pl.col("path").is_not_null() & pl.col("source").is_in(list(roots))
+    rows = rows.filter(USED, ~IS_CHILD, has_file)
     failing: list[str] = []
     # Hashing takes a tenth of the time of decoding.
     with engine.start(len(rows) // 10) as workers, progress("Checking files", len(rows)) as bar:
         for size, changed in workers.map(_changed, chunks(rows, roots)):
             failing += changed
             bar.update(size)
-    return Check.of(
-        "no source file has changed or gone since ingest", pl.Series(failing, dtype=pl.String)
-    )
+    ids = pl.Series(failing, dtype=pl.String)
+    return Check.of("no source file has changed or gone since ingest", ids)
 
 
 def _changed(files: Sequence[SourceFile]) -> tuple[int, list[str]]:

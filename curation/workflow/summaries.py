@@ -119,12 +119,12 @@ class Validation:
         return cls(name, not any(check.failures for check in checks), checks, report)
 
     def failures_in_words(self) -> str:
-        return "\n".join(
-            f"  FAILED {check.name}: {', '.join(check.rows[:5])}"
-            + (f" and {check.failures - 5:,} more" if check.failures > 5 else "")
-            for check in self.checks
-            if check.failures
-        )
+        lines = []
+        for check in self.checks:
+            if check.failures:
+                more = f" and {check.failures - 5:,} more" if check.failures > 5 else ""
+                lines.append(f"  FAILED {check.name}: {', '.join(check.rows[:5])}{more}")
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True)

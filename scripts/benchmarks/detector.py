@@ -1,4 +1,4 @@
-"""Whether the detector learns: on held-out drawn scenes, and by heart on a few real CrowdHuman pictures.
+"""What the detector learns from the COCO weights, on drawn scenes and on real ones.
 
 Usage: detector.py [CROWDHUMAN_FOLDER], where the folder has a few pictures and their lines.
 

@@ -2,7 +2,8 @@
 
 Usage: main_job.py UTKFACE_FOLDER [REPEATS]
 
-Every figure is of whole commands, start-up included, in a new workspace, with the files in the page cache.
+Every figure is of whole commands, start-up included, in a new workspace, with the files in the
+page cache.
 """
 
 import sys
@@ -14,7 +15,8 @@ from measure import Cost, curate, measure, together
 CLEANVISION = """
 import sys
 from cleanvision import Imagelab
-Imagelab(data_path=sys.argv[1]).find_issues({"exact_duplicates": {}, "near_duplicates": {}}, n_jobs=1)
+issues = {"exact_duplicates": {}, "near_duplicates": {}}
+Imagelab(data_path=sys.argv[1]).find_issues(issues, n_jobs=1)
 """
 IMAGEFOLDER = """
 import io, os, sys
@@ -25,7 +27,9 @@ def prepare(row):
     row["image"].convert("RGB").resize((75, 75)).save(jpeg := io.BytesIO(), "jpeg", quality=95)
     return {"image": {"bytes": jpeg.getvalue(), "path": None}, "age": int(age), "gender": gender}
 
-images = datasets.load_dataset("imagefolder", data_dir=sys.argv[1], cache_dir=sys.argv[2], split="train")
+images = datasets.load_dataset(
+    "imagefolder", data_dir=sys.argv[1], cache_dir=sys.argv[2], split="train"
+)
 images.map(prepare).to_parquet(sys.argv[2] + "/out.parquet")
 """
 
@@ -37,6 +41,7 @@ def one_round(images: Path, scratch: Path) -> dict[str, Cost]:
         )
     }
     costs["CleanVision, n_jobs=1"] = measure(sys.executable, "-c", CLEANVISION, images)
+    curate(scratch, "split", "--no-people")
     curate(scratch, "validate", "face")
     costs["curate shard"] = curate(scratch, "shard", "face")
     costs["datasets imagefolder"] = measure(
@@ -55,9 +60,8 @@ def main(images: Path, repeats: int = 1) -> None:
     best = {name: min(costs[name] for costs in rounds) for name in rounds[0]}
     names = list(best)
     for ours, peer in zip(names[::2], names[1::2], strict=True):
-        print(
-            f"| {ours} | {best[ours]} | {peer} | {best[peer]} | {best[peer].seconds / best[ours].seconds:.1f}x |"
-        )
+        ratio = best[peer].seconds / best[ours].seconds
+        print(f"| {ours} | {best[ours]} | {peer} | {best[peer]} | {ratio:.1f}x |")
 
 
 if __name__ == "__main__":

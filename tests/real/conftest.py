@@ -1,4 +1,4 @@
-"""Tests on real data. They run when CURATE_TEST_DATA names its folder, which docs/development.md describes."""
+"""Tests on real data. They run when CURATE_TEST_DATA names it (docs/development.md)."""
 
 import os
 import tarfile

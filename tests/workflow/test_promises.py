@@ -1,4 +1,4 @@
-"""The same bytes however the work is run, whole outputs after any fault, and nothing sent anywhere."""
+"""The same bytes however the work is run, and whole outputs after any fault."""
 
 import contextlib
 import errno
@@ -21,7 +21,14 @@ from curation.workflow import open_workspace
 from curation.workflow.workspace import exclusive
 from tests.helpers import contents
 
-RECIPE = 'sources = ["utkface", "fgnet"]\n[balance]\nper_range = 30\noversample = true\n[shard]\nmax_mb = 1\n'
+RECIPE = """
+sources = ["utkface", "fgnet"]
+[balance]
+per_range = 30
+oversample = true
+[shard]
+max_mb = 1
+"""
 OUTPUTS = "manifests", "shards", "reports"
 
 
@@ -85,7 +92,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(expected):
     assert contents(*OUTPUTS) == expected
 
 
-# Forks a build that kills itself at its Nth rename, until one gets through; each starts from what the last one left.
+# Forks a build that kills itself at its Nth rename, for each N that it is sent.
 KILLED = """
 import itertools, os, sys
 import great_expectations, albumentations

@@ -44,10 +44,8 @@ REASONS = {
 CROP = pa.struct([(name, pa.float64()) for name in ("x", "y", "width", "height", "angle")])
 BOX = pa.struct(
     [
-        (
-            "label",
-            pa.string(),
-        ),  # person, head, or ignore for a region that is neither taught nor scored
+        # person, head, or ignore for a region that is neither taught nor scored
+        ("label", pa.string()),
         ("xyxy", pa.list_(pa.float32())),  # as the owners give it, so it may leave the picture
         ("visible_xyxy", pa.list_(pa.float32())),  # of a person
         ("ignore", pa.bool_()),
