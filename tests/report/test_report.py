@@ -120,7 +120,12 @@ def test_the_histograms_count_what_the_names_say(utkface):
     }
 
 
-def test_the_report_shows_the_largest_group_and_the_audits_suspects(page):
-    page = workflow.report("face")
-    assert re.search(r"one used picture: \d+\. 2 pictures .* from mine", section(page, "people"))
+def test_the_report_shows_the_largest_group_and_the_audits_suspects(utkface):
+    for number in range(5):
+        save(Path(f"own/{number}.jpg"), face(number))
+    lines = [f"{number}.jpg,30,{'f' if number else 'm'},Sam" for number in range(5)]
+    write(Path("own/labels.csv"), "path,age,gender,subject", *lines)
+    workflow.ingest("csv", "own/labels.csv", name="mine", framing="none")
+    page = workflow.report()
+    assert re.search(r"picture: \d+\. 5 pictures [^,]*, in \w+, from mine", section(page, "people"))
     assert re.search(r"Suspect genders \d+, of which \d+ in test", section(page, "audit"))

@@ -89,7 +89,7 @@ def _facelessness(embedded: Embedded) -> NDArray[np.float64]:
         nearest = np.sort(products, axis=1)[:, -_NEAREST_PATTERNS:]
         likeness.append(nearest.mean(axis=1, dtype=float) / embeddings.NORM**2)
     shortness = _NORM_WEIGHT * (_USUAL_NORM - embedded.norms.astype(float))
-    return np.round(np.concatenate(likeness) + shortness, 4)
+    return np.asarray(np.round(np.concatenate(likeness) + shortness, 4))
 
 
 @cache

@@ -115,4 +115,5 @@ def _run_column(estimates: pl.DataFrame | None, name: str) -> Floats | None:
 
 def _uncalibrated_far(ages: Floats, low: Floats, high: Floats) -> Floats:
     """For too few labels to fit anything: even odds at `FAR`, and e times those each 4 years."""
-    return (np.maximum(low - ages, ages - high).clip(0) - odds.FAR) / 4
+    gaps = np.maximum(low - ages, ages - high).clip(0)
+    return np.asarray((gaps - odds.FAR) / 4)

@@ -17,8 +17,9 @@ _HEAP_RATIO = 1.75  # to each neighbouring year
 _HEAP_SIGMAS = 4
 _MIN_JUDGED = 20  # rows
 _MIN_PAIRS = 10
-_SWAPPED_BELOW = 0.4  # share of agreement
-_SHIFTED_FROM = 7  # years; sources that are labelled well differ by up to about half of this
+_SWAPPED_BELOW = 0.3  # share of agreement
+_SHIFTED_FROM = 7  # years; sources that are labelled well differ by a few
+_OLD = 60  # years
 _LEAST_SLOPE = 0.2  # of guesses against labels, below which a judge is not heard
 _TEEN = 13  # years; a younger face says too little of gender
 
@@ -119,9 +120,13 @@ def against_run(rows: pl.DataFrame, estimates: pl.DataFrame) -> Iterator[Remark]
 
 
 def _swapped(source: str, signs: Floats, guesses: Floats, judge: str) -> Remark | None:
-    # Each gender counts the same, so that a judge who always says one of them scores a half.
-    genders = np.unique(signs)
-    agreement = np.mean([np.mean(guesses[signs == sign] * sign > 0) for sign in genders])
+    # A judge may lean towards one gender on pictures from elsewhere. So the line is drawn between
+    # its guesses for the two, and each gender counts the same.
+    genders = [sign for sign in (-1, 1) if np.sum(signs == sign) >= _MIN_JUDGED / 2]
+    line = 0.0
+    if len(genders) == 2:
+        line = float(np.mean([guesses[signs == sign].mean() for sign in genders]))
+    agreement = np.mean([np.mean((guesses[signs == sign] - line) * sign >= 0) for sign in genders])
     if agreement >= _SWAPPED_BELOW:
         return None
     text = f"genders look swapped: only {agreement:.0%} are as {judge} would label them"
@@ -130,7 +135,9 @@ def _swapped(source: str, signs: Floats, guesses: Floats, judge: str) -> Remark 
 
 def _shifted(source: str, roots: Floats, guessed_roots: Floats, judge: str) -> Remark | None:
     shift = float(np.median(roots**2 - guessed_roots.clip(0) ** 2))
-    if abs(shift) < _SHIFTED_FROM:
+    # Any model takes the old for younger than they are.
+    is_expected = shift > 0 and np.median(roots) ** 2 >= _OLD
+    if abs(shift) < (2 * _SHIFTED_FROM if is_expected else _SHIFTED_FROM):
         return None
     direction = "older" if shift > 0 else "younger"
     text = f"ages look shifted: {abs(shift):.0f} years {direction} than {judge} would label them"

@@ -52,7 +52,8 @@ class Features:
         return features
 
     def _centred(self, places: Places) -> Floats:
-        return self._embedded.vectors[places].astype(np.float32) / NORM - self._mean
+        vectors = self._embedded.vectors[places].astype(np.float32)
+        return np.asarray(vectors / NORM - self._mean)
 
 
 def out_of_fold(
