@@ -73,11 +73,12 @@ def cleanlab_rankings(rows, vectors):
     ages = rows["age"].drop_nulls().to_numpy().astype(float)
     guesses = cross_val_predict(Ridge(), vectors[has_age], ages)
     ids = rows["sample_id"].filter(has_age)
-    for method in ("residual", "outre"):
-        quality = regression.get_label_quality_scores(ages, guesses, method=method)
-        yield "age", method, ids.gather(np.argsort(quality))
+    quality = regression.get_label_quality_scores(ages, guesses, method="residual")
+    yield "age", "residual", ids.gather(np.argsort(quality))
     issues = CleanLearning(Ridge(), seed=0).find_label_issues(vectors[has_age], ages)
     yield "age", "CleanLearning", ids.gather(np.argsort(issues["label_quality"].to_numpy()))
+    quality = regression.get_label_quality_scores(ages, guesses, method="outre")  # takes minutes
+    yield "age", "outre", ids.gather(np.argsort(quality))
 
 
 def some_rows(evidence, count, seed):

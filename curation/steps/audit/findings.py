@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from curation.core.formats.schema import Kind
 from curation.core.settings import Settings
@@ -63,11 +64,13 @@ def audit(evidence: Evidence) -> tuple[pl.DataFrame, list[str]]:
     """The rows of `AUDIT`, each finding's most suspect first, and the remarks as lines of text."""
     used = evidence.pool.filter(USED)
     copies = relatives.copies_labels(evidence.given, evidence.pairs)
-    found = _remarks(evidence, used, copies)
-    swapped = {remark.source for remark in found if remark.swapped}
+    # Threads would change the order of the sums, and with it the scores.
+    with threadpool_limits(1, user_api="blas"):
+        found = _remarks(evidence, used, copies)
+        swapped = {remark.source for remark in found if remark.swapped}
+        seen = opinions(used, evidence.embedded, evidence.estimates, swapped)
     albums = [name for name, source in registry().items() if not source.subjects_are_people]
     cases = relatives.against(evidence.pool, evidence.pairs, ~pl.col("source").is_in(albums))
-    seen = opinions(used, evidence.embedded, evidence.estimates, swapped)
     rows = used.hstack(seen).join(cases, on="sample_id", maintain_order="left")
 
     parts = {
