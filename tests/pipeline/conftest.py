@@ -46,8 +46,8 @@ def yunet(tmp_path, monkeypatch):
     path.touch()
     real_session = onnxruntime.InferenceSession
 
-    def session(model, *settings):
-        return DrawnFaceNetwork() if model == path else real_session(model, *settings)
+    def session(model, *settings, **options):
+        return DrawnFaceNetwork() if model == path else real_session(model, *settings, **options)
 
     monkeypatch.setattr(onnxruntime, "InferenceSession", session)
     monkeypatch.setenv("CURATE_MODELS", str(path.parent))

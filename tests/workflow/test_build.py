@@ -32,6 +32,8 @@ def test_a_build_runs_only_what_is_stale_and_a_dry_run_only_says_so(recipe):
         "ingest utkface",
         "ingest fgnet",
         "dedupe",
+        "people",
+        "not_a_face",
         "split",
         "balance",
         "validate",

@@ -64,7 +64,8 @@ def test_a_stage_added_to_the_table_is_built_planned_and_locked(utkface, table):
 
     recipe.write_text('sources = ["utkface"]\n[count]\nat_least = 3\n')
     assert planned() == {"count": "its setting at_least changed"}
-    assert workflow.build(recipe, check=lock).differences == ["count differs in at_least"]
+    differences = workflow.build(recipe, check=lock).differences
+    assert differences == ["count differs in at_least (0, then 3)"]
     assert read("counts/face")["rows"].min() == 3
 
 

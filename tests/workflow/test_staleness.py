@@ -63,7 +63,7 @@ def test_a_manifest_of_a_later_format_is_refused(utkface):
 def test_bodies_are_balanced_by_gender_and_never_by_age(here):
     workflow.ingest("peta", generate("peta", here / "peta", 40))
     assert [each.after for each in workflow.balance(per_gender=5).bins] == [5, 5]
-    with pytest.raises(UsageError, match="bands fit no range"):
+    with pytest.raises(UsageError, match="bands are too wide"):
         workflow.balance(per_range=5)
 
 

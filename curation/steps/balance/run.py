@@ -21,7 +21,7 @@ def balance(pool: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
         return rows
 
     rows = _without_misfits(with_bins(rows, settings), settings)
-    _require_train(rows)
+    _require_train(rows.filter(~pl.col(OUTSIDE_THE_CAPS)))
     if settings.weights:
         return rows.with_columns(_weight(settings)).select(pool.columns)
 
@@ -55,7 +55,8 @@ def _require_train(rows: pl.DataFrame) -> None:
     train = rows.select("split", "excluded").filter(TRAIN)
     if train.filter(USED).is_empty():
         reasons = ", ".join(f"{count:,} {why}" for why, count in counts(train["excluded"]).items())
-        raise DataError(f"No train row is left to balance ({reasons or 'the split has no train'}).")
+        cause = reasons or "the split has no train row with the label that the bins are of"
+        raise DataError(f"No train row is left to balance ({cause}).")
 
 
 def _of_sources(rows: pl.DataFrame, sources: tuple[str, ...]) -> pl.DataFrame:
