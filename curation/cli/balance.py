@@ -12,6 +12,8 @@ from curation.cli.text import accounted, listed
 if TYPE_CHECKING:
     from curation.workflow.summaries import Balanced, Bin
 
+_SOURCES_SHOWN = 4  # as many as fit a terminal
+
 
 @command("balance")
 @click.option("--per-range", type=int, metavar="N", help="At most N train rows in each age range.")
@@ -55,6 +57,8 @@ def balance(folder: Path, **given: Any) -> Summary:
 
 def balanced_text(done: "Balanced") -> str:
     lines = [f"{done.name}: {accounted(done)}", _bin_table(done)]
+    if len(_mixed(done.bins, "sources")) > _SOURCES_SHOWN:
+        lines.append(f'These are the {_SOURCES_SHOWN} largest sources. "balance --json" has all.')
     if done.outside_the_caps:
         lines.append(f"Outside the caps, with no label to bin them by: {done.outside_the_caps:,}")
     if done.short:
@@ -74,12 +78,20 @@ def _bin_table(done: "Balanced") -> str:
     }
     if any(each.copies for each in done.bins):
         columns["oversampled"] = [each.copies for each in done.bins]
-    shares = [("sources", name) for name in _mixed(done.bins, "sources")]
+    shares = [("sources", name) for name in _largest_sources(done.bins)]
     if _mixed(done.bins, "genders"):
         shares.append(("genders", "female"))
     header = [*columns, *(name for _, name in shares)]
     changes = ([_change(each, part, name) for each in done.bins] for part, name in shares)
     return table(header, zip(*columns.values(), *changes, strict=True))
+
+
+def _largest_sources(bins: "list[Bin]") -> list[str]:
+    def rows(name: str) -> float:
+        return sum(each.before * each.mix_before.sources.get(name, 0) for each in bins)
+
+    by_size = sorted(_mixed(bins, "sources"), key=rows, reverse=True)
+    return sorted(by_size[:_SOURCES_SHOWN])
 
 
 def _mixed(bins: "list[Bin]", part: str) -> list[str]:
