@@ -19,11 +19,13 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _CONTACT = re.compile(r"@|://|www\.|(?:\d[ ()./-]{0,2}){7}")  # also a phone number or a full date
 # Words in a column's name that announce a person or free text...
 _PERSONAL = word_set("""
-    account address annotator author birthday by caption client comment comments contact
-    customer description dob email employee firstname fullname guest handle host identity
-    initials labeler labeller lastname login mail member nickname note notes operator owner
-    participant patient people person phone photographer remark remarks reviewer staff student
-    subject surname tel text uploader user username visitor who
+    account actor address alias annotator author birthday by caption checker client comment
+    comments contact creator curator customer description dob doctor driver editor email employee
+    father firstname friend fullname guardian guest handle host identity initials labeler labeller
+    lastname login mail manager member memo mother nickname note notes operator owner parent
+    participant partner patient people person phone photographer player rater remark remarks
+    resident reviewer speaker spouse staff student subject supervisor surname tagger teacher tel
+    text uploader user username visitor volunteer who worker
 """)
 # ...words that do so unless they are the name of a thing, as in "camera name"...
 _NAME = word_set("""
@@ -66,14 +68,14 @@ class Column:
             return False
         if any(len(value) > _MAX_CHARACTERS or len(value.split()) > _MAX_WORDS for value in values):
             return False
-        if any(map(_CONTACT.search, values)) or self.is_personal(subject_words):
+        if any(map(_CONTACT.search, values)) or self._is_personal(subject_words):
             return False
         if self._is_about_things():
             return True
         looks_like_names = 2 * sum(map(_looks_like_a_name, values)) >= len(values)
         return not looks_like_names and not self._tells_subjects_apart()
 
-    def is_personal(self, subject_words: Collection[str]) -> bool:
+    def _is_personal(self, subject_words: Collection[str]) -> bool:
         """Whether its name announces people or free text, or a value holds a subject's name."""
         title = set(self._title_words())
         if title & _PERSONAL and not self._is_about_things():

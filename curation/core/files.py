@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -36,26 +35,6 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """As `replacing`, for a folder. Nothing of the old folder remains."""
-    partial, previous = (
-        path.with_name(f".{path.name}.{state}") for state in ("partial", "previous")
-    )
-    restore_folder(path)
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
-    try:
-        with naming_the_file(path):
-            yield partial
-            if path.exists():
-                path.rename(previous)
-            partial.rename(path)
-    finally:
-        restore_folder(path)
-        shutil.rmtree(partial, ignore_errors=True)
-
-
-@contextmanager
 def naming_the_file(path: Path) -> Iterator[None]:
     """Put `path` into the error of a failed write, which does not say what it was writing."""
     try:
@@ -64,14 +43,6 @@ def naming_the_file(path: Path) -> Iterator[None]:
         if error.errno and not error.filename:
             error.filename = str(path)
         raise
-
-
-def restore_folder(path: Path) -> None:
-    """Settle a swap of `replacing_folder` that was cut short between its two renames."""
-    previous = path.with_name(f".{path.name}.previous")
-    if previous.exists() and not path.exists():
-        previous.rename(path)
-    shutil.rmtree(previous, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

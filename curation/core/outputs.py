@@ -5,6 +5,7 @@ each file written there, with its SHA-256. Any other file stays as it is; where 
 the command refuses.
 """
 
+import glob
 import json
 import os
 import re
@@ -24,6 +25,7 @@ _READY = ".curate-ready"  # the same once all are whole; from here on a kill los
 # Nobody edits these by hand. One that the receipt lists with other bytes is damaged, and may be
 # written again. A changed file of any other type holds someone's work.
 _NEVER_EDITED = (".parquet", ".safetensors", ".onnx")
+_SECONDS_OF_ONE_WRITE = 2  # some file systems keep times no finer than this
 
 
 def local_path(typed: Path | str) -> Path:
@@ -32,6 +34,15 @@ def local_path(typed: Path | str) -> Path:
     if re.match(r"[A-Za-z][\w+.:-]+:/", str(typed)):
         raise UsageError(f"{typed} is a URL. Give a path on this machine.")
     return Path(typed).expanduser()
+
+
+def is_no_newer(path: Path, others: Iterable[Path]) -> bool:
+    """Whether a file has been left alone since the last of `others` was written.
+
+    Release 0.1.0 kept no receipts, so this is the only sign of an edit to what it wrote.
+    """
+    written = max(other.stat().st_mtime for other in others)
+    return path.is_file() and path.stat().st_mtime <= written + _SECONDS_OF_ONE_WRITE
 
 
 class OutputFolder:
@@ -70,7 +81,9 @@ class OutputFolder:
 
     def others(self) -> list[str]:
         """The files here, at any depth, that curate did not write, but for hidden ones."""
-        visible = (name for name in _files(self.path) if "/." not in f"/{name}")
+        # Unlike Path's, this glob looks into folders that are links.
+        found = glob.glob("**", root_dir=self.path, recursive=True)  # noqa: PTH207
+        visible = sorted(Path(name).as_posix() for name in found if not (self.path / name).is_dir())
         return [name for name in visible if not self.is_ours(name)]
 
     def claim(self, names: Iterable[str]) -> None:
@@ -96,8 +109,7 @@ class OutputFolder:
             self.claim([name])  # the block may have taken hours
             if digest not in self._listed.get(name, ()):
                 # The line comes first, so that no file of ours is ever without one.
-                with (self.path / RECEIPT).open("a", encoding="utf-8") as receipt:
-                    receipt.write(_receipt_line(name, digest))
+                _add_to_receipt(self.path, name, digest)
                 self._listed[name].add(digest)
 
     @contextmanager
@@ -162,7 +174,7 @@ class OutputFolder:
 
     def _is_blocked(self, name: str) -> bool:
         folders = [self.path / folder for folder in PurePosixPath(name).parents]
-        if any(folder.is_file() for folder in folders):
+        if any(os.path.lexists(folder) and not folder.is_dir() for folder in folders):
             return True
         return os.path.lexists(self.path / name) and not self.is_ours(name)
 
@@ -210,6 +222,15 @@ def _stays_inside(name: str) -> bool:
 
 def _receipt_line(name: str, digest: str) -> str:
     return json.dumps([digest, name]) + "\n"
+
+
+def _add_to_receipt(folder: Path, name: str, digest: str) -> None:
+    with (folder / RECEIPT).open("ab+") as receipt:
+        if receipt.tell():
+            receipt.seek(-1, os.SEEK_END)
+            if receipt.read() != b"\n":  # its last line was cut short
+                receipt.write(b"\n")
+        receipt.write(_receipt_line(name, digest).encode())
 
 
 def _read_receipt(folder: Path) -> defaultdict[str, set[str]]:

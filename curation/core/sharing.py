@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -46,6 +47,10 @@ def share(
         sources = list(map(_source_of, sample_ids))
         attributes = rows["attributes"].to_pylist()
         tally = Counter(zip(sources, subject_ids, attributes, strict=True))
+        if "parent_id" in rows.column_names:  # a child would make its parent's note seem to repeat
+            is_child = rows["parent_id"].is_valid().to_pylist()
+            described = zip(sources, subject_ids, attributes, strict=True)
+            tally.subtract(compress(described, is_child))
         withheld = _withheld_columns(tally, origins, keep_columns)
         columns["attributes"] = [
             _without(text, withheld.get(source))
@@ -78,12 +83,12 @@ def _withheld_columns(
 ) -> dict[str, list[str]]:
     """`tally` counts the rows of each source, subject and text of attributes."""
     columns: dict[tuple[str, str], Column] = {}
-    subject_words: dict[str, set[str]] = {source: set() for source in origins}
+    subject_words: dict[Origin, set[str]] = {origin: set() for origin in origins.values()}
     for (source, subject_id, text), count in tally.items():
         if origins[source] == "public":
             continue
         if subject_id:
-            subject_words[source].update(name_words(subject_id.rpartition("/")[2]))
+            subject_words[origins[source]].update(name_words(subject_id.rpartition("/")[2]))
         for name, value in json.loads(text or "{}").items():
             if (source, name) not in columns:
                 columns[source, name] = Column(name)
@@ -92,10 +97,7 @@ def _withheld_columns(
     kept = {name.casefold() for name in (*keep_columns, LABELLED_CLASSES)}
     withheld: dict[str, list[str]] = {}
     for (source, name), column in sorted(columns.items()):
-        if origins[source] == "public_figures":
-            travels = not column.is_personal(subject_words[source])
-        else:
-            travels = column.is_category(subject_words[source])
+        travels = column.is_category(subject_words[origins[source]])
         if not travels and name.casefold() not in kept:
             withheld.setdefault(source, []).append(name)
     return withheld

@@ -23,7 +23,7 @@ class Progress:
     loss_sum: float = 0
     seconds: float = 0
     best_epoch: int = 0
-    history: list[dict[str, float]] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -109,11 +109,12 @@ def estimate(
     )
 
 
-def validation_scores(run: Run, model: nn.Module, data: ShardDataset) -> dict[str, float]:
+def validation_scores(run: Run, model: nn.Module, data: ShardDataset) -> metrics.Metrics:
     """The epoch's figures, with the `score` by which the best epoch is chosen; lower is better."""
     if not isinstance(model, AgeGenderNetwork):
         found = _detector_scores(model, data)
-        return {"score": -(found["ap"] or 0), "ap50": found["ap50"] or 0}
+        scored = {"ap50": len(data.rows)}
+        return {"score": -(found["ap"] or 0), "ap50": found["ap50"] or 0, "scored": scored}
     scores = metrics.headline(estimate(model, data, run.preprocessing), AgeRanges.parse(run.ranges))
 
     def first_known(*names: str) -> float | None:
@@ -130,7 +131,8 @@ def validation_scores(run: Run, model: nn.Module, data: ShardDataset) -> dict[st
     if accuracy is not None:
         score += _YEARS_FOR_ALL_GENDERS_WRONG * (1 - accuracy)
     shown = [name for name in ("age_mae", "gender_accuracy") if scores[name] is not None]
-    return {"score": score, **{name: scores[name] for name in shown}}
+    scored = {name: scores["scored"][name] for name in shown}
+    return {"score": score, **{name: scores[name] for name in shown}, "scored": scored}
 
 
 def _coarse(image: Pixels, coarse_height: int | None) -> Pixels:

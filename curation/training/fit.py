@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -32,7 +33,7 @@ class Trainer:
 
     model: nn.Module
     data: ShardDataset
-    validate: Callable[[], dict[str, float]]
+    validate: Callable[[], dict[str, Any]]
     settings: TrainSettings
     checkpoint: Path
     machine: Machine
@@ -137,7 +138,7 @@ class Trainer:
         self.scaler.update()
         return float(loss.detach())
 
-    def _end_epoch(self, scores: dict[str, float]) -> None:
+    def _end_epoch(self, scores: dict[str, Any]) -> None:
         state = self.progress
         state.epoch += 1
         entry = {"epoch": state.epoch, "loss": state.loss_sum / len(self.data), **scores}
@@ -148,7 +149,7 @@ class Trainer:
             state.best_epoch = state.epoch
             self.best = {name: value.clone() for name, value in self.model.state_dict().items()}
         if self.machine.rank == 0:
-            log.info(", ".join(f"{name} {value:.4g}" for name, value in entry.items()))
+            log.info(_in_words(entry))
 
     def _save(self) -> None:
         if self.machine.rank == 0:
@@ -177,6 +178,17 @@ class Trainer:
         if saved.scaler:
             self.scaler.load_state_dict(saved.scaler)
         log.info("Resuming at step %d of epoch %d", self.progress.step + 1, self.progress.epoch + 1)
+
+
+def _in_words(entry: dict[str, Any]) -> str:
+    scored = entry.get("scored", {})
+    parts = []
+    for name, value in entry.items():
+        if name in scored:
+            parts.append(f"{name} {value:.4g} over {scored[name]:,} val rows")
+        elif name != "scored":
+            parts.append(f"{name} {value:.4g}")
+    return ", ".join(parts)
 
 
 def _laid_out_as(parameter: Tensor, state: Tensor) -> Tensor:

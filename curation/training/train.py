@@ -137,6 +137,8 @@ def _state(run: Run, restart: bool) -> Literal["new", "resumed", "finished"]:
             "Choose another --name, or add --restart."
         )
     if runs.HISTORY in present:
+        for name in (runs.WEIGHTS, runs.MODEL, runs.SAMPLES):
+            runs.verify(run.folder / name)
         return "finished"
     runs.run_outputs(run.folder).claim(runs.RUN_FILES)
     return "resumed"

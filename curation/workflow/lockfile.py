@@ -20,6 +20,7 @@ from curation.core.formats.schema import MANIFEST
 from curation.core.formats.versions import LOCK_FORMAT
 from curation.core.outputs import claim_file, output_file
 from curation.steps.diff import COLUMNS
+from curation.steps.sharing import shareable_settings
 from curation.workflow.stages import STAGES
 from curation.workflow.store import Manifest, Record
 from curation.workflow.walker import Walker
@@ -45,7 +46,7 @@ def lock_of(walker: Walker) -> Lock:
     rows = walker.manifest.read("sample_id", "source", *columns)
     by_source = rows.partition_by("source", as_dict=True)
     content = {
-        "settings": walker.history(),
+        "settings": shareable_settings(walker.history()),
         "sources": {source: _digests(part) for (source,), part in by_source.items()},
     }
     return {"digest": json_sha256(content), **content}
@@ -124,6 +125,8 @@ def differences(before: Lock, after: Lock) -> Iterator[str]:
         rows = (before["sources"] | after["sources"])[name]["rows"]
         yield f"{name} was {'added' if name in after['sources'] else 'removed'}, with {rows:,} rows"
     stages = {stage.name for stage in STAGES}
+    before = {**before, "settings": shareable_settings(before["settings"])}  # format 1 has them all
+    after = {**after, "settings": shareable_settings(after["settings"])}
     for part in ("sources", "settings"):
         for name in sorted(before[part].keys() & after[part].keys()):
             if part == "settings" and name.partition(" ")[0] not in stages:

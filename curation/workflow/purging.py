@@ -25,8 +25,8 @@ from curation.steps.split import lists
 from curation.workflow import removals
 from curation.workflow.commands.report import is_report_without_receipt
 from curation.workflow.ledgerfile import LedgerFile
+from curation.workflow.shardfolder import ShardFolder, write_card
 from curation.workflow.stages.ingest import describe_source
-from curation.workflow.stages.shard import ShardFolder
 from curation.workflow.stages.validate import ValidationFile
 from curation.workflow.store import Manifest
 from curation.workflow.workspace import Workspace
@@ -163,7 +163,7 @@ class Purge:
             manifest = self.space.manifest(folder.path.name)
             if output.is_ours(CARD_NAME) and manifest.exists():
                 described = [describe_source(name, shards.kind, self.space) for name in sources]
-                write_text(staging / CARD_NAME, dataset_card(shards, manifest.read(), described))
+                write_card(staging / CARD_NAME, dataset_card(shards, manifest.read(), described))
 
     def _list_of_format_1(self, path: Path) -> None:
         if not path.is_file():

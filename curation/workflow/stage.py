@@ -156,9 +156,10 @@ class Task(Generic[S]):
             stored = self.output.record
             self.output.verify()
         except DamagedError:
-            if self.is_chosen or not isinstance(self.output, Manifest):
-                return "it is damaged"
-            raise
+            holds_options = isinstance(self.output, Manifest) and self.stage.settings.model_fields
+            if holds_options and not self.is_chosen:
+                raise
+            return "it is damaged"
         wanted = self.record()
         # A setting that is younger than the output had its default then.
         settings = self.stage.settings.defaults() | stored.settings

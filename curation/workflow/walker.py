@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, field
 from typing import Any
 
-from curation.core.errors import DamagedError
+from curation.core.errors import DamagedError, UsageError
 from curation.core.formats.schema import KINDS, Kind
 from curation.core.settings import Settings
 from curation.workflow.stage import CannotRunError, Stage, Task
@@ -61,7 +61,7 @@ class Walker:
         if stage.per != "source":
             return [self.task(stage_name)]
         chosen = [label.partition(" ")[2] for label in self.chosen if " " in label]
-        names = dict.fromkeys([*chosen, *self.space.sources(self.kind)])
+        names = dict.fromkeys([*chosen, *self.space.sources(self.kind, but=chosen)])
         return [self.task(stage_name, name) for name in names]
 
     def tasks(self, goal: str | None = None) -> list[Task[Any]]:
@@ -87,7 +87,11 @@ class Walker:
         """Run what is stale."""
         tasks = self.tasks(goal)
         for task in tasks:
-            task.output.claim()
+            try:
+                task.output.claim()
+            except UsageError:
+                if self.plan(goal)[task.label]:  # else nothing of it would be replaced
+                    raise
         return {task.label: _update(task) for task in tasks}
 
     def run(self, stage_name: str) -> Any:

@@ -3,15 +3,15 @@
 import functools
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 from filelock import FileLock, Timeout
 
-from curation.core.errors import DamagedError, UsageError, first_few, suggestion
+from curation.core.errors import DamagedError, DataError, UsageError, first_few, suggestion
 from curation.core.formats.schema import KINDS, PAIRS, Kind
 from curation.core.outputs import local_path
 from curation.core.workers import Engine
@@ -57,10 +57,24 @@ class Workspace:
         names = ("manifests", "shards", "reports", "runs", "unpacked", ".curate")
         return [self.folder / name for name in names]
 
-    def sources(self, kind: Kind | None = None) -> dict[str, Manifest]:
-        """The manifests of the ingested sources, of one kind or of all."""
-        found = _made_by("ingest", self.folder / "manifests" / "sources")
+    def sources(self, kind: Kind | None = None, but: Collection[str] = ()) -> dict[str, Manifest]:
+        """The manifests of the ingested sources, of one kind or of all.
+
+        Those named in `but` are not read, so they may be damaged.
+        """
+        found = _made_by("ingest", self.folder / "manifests" / "sources", self._refuse_if_pooled)
+        found = [each for each in found if each.name not in but]
         return {each.name: each for each in found if kind is None or each.record.kind == kind}
+
+    def _refuse_if_pooled(self, stray: Path) -> None:
+        """A source that was copied in part, and without its receipt, looks like a stray file."""
+        for pool in filter(Manifest.exists, map(self.manifest, KINDS)):
+            with suppress(DamagedError):
+                if stray.stem in pool.record.notes.get("methods", {}):
+                    raise DataError(
+                        f"{stray} is no longer the manifest that {pool.path} was made from. "
+                        'Copy it again, or move it away and repeat its "curate ingest" command.'
+                    )
 
     def samples(self, kind: Kind | None = None) -> pl.DataFrame:
         """The `sample_id` and `kind` of everything that is ingested."""
@@ -130,12 +144,15 @@ def absolute(path: Path | str) -> Path:
     return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
 
 
-def _made_by(stage: str, folder: Path) -> list[Manifest]:
+def _made_by(
+    stage: str, folder: Path, check_stray: Callable[[Path], None] = lambda path: None
+) -> list[Manifest]:
     """The manifests in a folder whose record says that this stage made them there."""
     found = []
     for path in sorted(folder.glob("[!.]*.parquet"), key=lambda path: path.stem):
         manifest = Manifest(path)
         if not manifest.exists():
+            check_stray(path)
             _say_passed_over(path.absolute())
             continue
         try:

@@ -101,3 +101,18 @@ def test_a_receipt_proves_nothing_outside_its_folder(tmp_path):
 def test_a_url_is_no_path(url):
     with pytest.raises(UsageError, match="is a URL"):
         claim_file(url)
+
+
+def test_files_behind_a_linked_subfolder_are_others(tmp_path):
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "photos/1.jpg").touch()
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/train").symlink_to("../photos")
+    assert OutputFolder(tmp_path / "out").others() == ["train/1.jpg"]
+
+
+def test_a_receipt_that_was_cut_short_still_takes_new_lines(tmp_path):
+    (tmp_path / ".curate-files").write_text('["0123')
+    write(tmp_path / "a.csv", "first")
+    write(tmp_path / "a.csv", "second")
+    assert (tmp_path / "a.csv").read_text() == "second"

@@ -117,8 +117,24 @@ def test_any_other_column_is_withheld_unless_it_is_named(name, values):
 def test_a_public_datasets_attributes_stay_unless_they_name_its_people():
     scores = [number / 7 for number in range(60)]
     assert not shareable(table_with("utkface", "score", scores)).withheld
-    assert not shareable(table_with("agedb", "score", scores)).withheld
-    assert shareable(table_with("kanface", "x", ["Secret 1"])).withheld == {"kanface": ["x"]}
+    assert not shareable(table_with("imdb-wiki", "part", ["imdb", "wiki"])).withheld
+
+
+@pytest.mark.parametrize("value", ["Secret 1", "a@example.com", "came in with her two sons"])
+def test_a_table_for_a_dataset_of_public_figures_is_the_users_too(value):
+    assert shareable(table_with("kanface", "x", [value])).withheld == {"kanface": ["x"]}
+
+
+def test_oversampling_does_not_make_a_category_of_a_note():
+    note = {"attributes": json.dumps({"x": "limps"})}
+    children = [{"key": f"1#{number}", "parent_id": "own/1", **note} for number in (1, 2, 3)]
+    assert shareable(frame("own", {"key": "1", **note}, *children)).withheld == {"own": ["x"]}
+
+
+def test_a_column_that_names_the_subjects_of_another_source_is_withheld():
+    others = frame("door", *[{"attributes": json.dumps({"with": "secret"})}] * 9)
+    rows = pl.concat([table_with("own", "smiling", ["yes"]), others])
+    assert shareable(rows).withheld == {"door": ["with"]}
 
 
 def test_pseudonyms_are_one_person_exactly_where_split_says_so():

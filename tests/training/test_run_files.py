@@ -184,3 +184,25 @@ images = torch.ones(8, 3, 128, 128).contiguous(memory_format=layout)
 layer.to(memory_format=layout)(images).square().sum().backward()
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_run_without_its_model_is_not_called_finished(released):
+    (released / runs.MODEL).unlink()
+    with pytest.raises(DamagedError, match=r"model\.onnx is missing"):
+        workflow.train("tiny", name="tiny", **TINY)
+
+
+def test_edited_scores_stay_in_a_run_whose_settings_have_no_receipt(released):
+    workflow.evaluate("tiny")
+    path = released / runs.METRICS
+    path.write_text(json.dumps({**json.loads(path.read_text()), "note": "mine"}))
+    for _ in ("with a receipt", "without"):
+        with pytest.raises(UsageError, match=f"did not write {path}"):
+            workflow.evaluate("tiny")
+        (released / ".curate-files").unlink(missing_ok=True)
+
+
+def test_each_epochs_scores_have_their_counts(run):
+    [epoch] = runs.read_record(run / runs.HISTORY)["epochs"]
+    scored = runs.read_record(run / runs.METRICS)["scored"]
+    assert epoch["scored"] == {name: scored[name] for name in ("age_mae", "gender_accuracy")}

@@ -35,8 +35,8 @@ def run_outputs(folder: Path) -> OutputFolder:
     outputs = OutputFolder(folder)
     if outputs.is_ours(SETTINGS) or "shards_digest" not in _json_or_nothing(folder / SETTINGS):
         return outputs
-    proven = [name for name in run_files(folder) if _is_of_its_kind(folder / name)]
-    return OutputFolder(folder, proven)
+    unlisted = [name for name in run_files(folder) if not outputs.lists(name)]
+    return OutputFolder(folder, [name for name in unlisted if _is_of_its_kind(folder / name)])
 
 
 def run_files(folder: Path) -> list[str]:
@@ -88,12 +88,15 @@ def damaged(path: Path, cause: object) -> DamagedError:
 
 
 def _is_of_its_kind(path: Path) -> bool:
-    """False for a plot or for scores that someone else has put under a run's name for them."""
+    """False for a plot or for scores that someone else has made or changed."""
     if path.suffix == ".png":
         with path.open("rb") as file:
             return b"Matplotlib" in file.read(256)
     if path.name == METRICS:
-        return "shards_digest" in _json_or_nothing(path)
+        try:
+            return "shards_digest" in read_checked_json(path, _ADVICE)
+        except DamagedError:
+            return False
     return True
 
 

@@ -162,7 +162,9 @@ class Shards:
     def name(self) -> str:
         if self.url:
             return self.url.rpartition("/")[2]
-        return self.folder.resolve().name
+        if self.folder.name in ("", ".."):
+            return self.folder.resolve().name
+        return self.folder.name  # of a link, its own
 
     @property
     def digest(self) -> str:

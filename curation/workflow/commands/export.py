@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from curation.core.errors import UsageError, first_few
-from curation.core.outputs import OutputFolder, claim_file, local_path, output_file
+from curation.core.outputs import OutputFolder, claim_file, is_no_newer, local_path, output_file
 from curation.steps import export as step
 from curation.steps.frames import USED
 from curation.steps.scenes import BodyBox
@@ -88,14 +88,20 @@ def _scenes(walker: Walker, format: str, path: Path, body_box: BodyBox) -> Expor
 
 def _export_folder(path: Path) -> OutputFolder:
     """It may hold nothing else, since a trainer takes every picture in it for a sample."""
-    listed = []
-    if (path / _FORMAT_1_LIST).is_file():
-        listed = [_FORMAT_1_LIST, *(path / _FORMAT_1_LIST).read_text(encoding="utf-8").split("\n")]
-    folder = OutputFolder(path, listed)
+    folder = OutputFolder(path, _unedited_files_of_format_1(path))
     folder.claim([])
     others = folder.others()
     if others:
         raise UsageError(
-            f"{path} holds files that no export wrote ({first_few(others, 3)}). Give a new folder."
+            f"{path} holds files that no export wrote, or that have been changed since "
+            f"({first_few(others, 3)}). Give a new folder."
         )
     return folder
+
+
+def _unedited_files_of_format_1(folder: Path) -> list[str]:
+    listing = folder / _FORMAT_1_LIST
+    if not listing.is_file():
+        return []
+    names = [listing.name, *listing.read_text(encoding="utf-8", errors="replace").split("\n")]
+    return [name for name in names if is_no_newer(folder / name, [listing])]

@@ -3,15 +3,14 @@
 import json
 import logging
 import shutil
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import polars as pl
 
-from curation.core.errors import CurateError, first_few
+from curation.core.errors import first_few
 from curation.core.files import file_sha256, json_sha256, replacing, write_text
 from curation.core.formats.shards import CARD_NAME, INDEX_NAME, SUMS_NAME, ShardFile, Shards
-from curation.core.outputs import OutputFolder
 from curation.core.workers import progress
 from curation.report.card import dataset_card
 from curation.steps import shard
@@ -19,71 +18,12 @@ from curation.steps.frames import USED
 from curation.steps.render import Renderer
 from curation.steps.shard import ShardSettings
 from curation.steps.sharing import origins, shareable, shareable_settings
+from curation.workflow.shardfolder import ShardFolder, write_card
 from curation.workflow.stage import Stage, Task
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stages.validate import require_passed
-from curation.workflow.store import Record
-from curation.workflow.workspace import Workspace
 
 log = logging.getLogger(__name__)
-
-_BESIDE_THE_SHARDS = (INDEX_NAME, CARD_NAME, SUMS_NAME)
-_FINISHED = ".curate-finished"  # whole files wait here, so that a killed run goes on from them
-
-
-@dataclass(frozen=True)
-class ShardFolder:
-    """`shards/NAME`."""
-
-    path: Path
-
-    @classmethod
-    def of(cls, space: Workspace, name: str) -> "ShardFolder":
-        return cls(space.shards(name))
-
-    @property
-    def record(self) -> Record:
-        provenance = self._open().provenance
-        return Record(**{key: value for key, value in provenance.items() if key != "after"})
-
-    def exists(self) -> bool:
-        OutputFolder(self.path).finish_replacing()
-        return (self.path / INDEX_NAME).is_file()
-
-    def claim(self) -> None:
-        self.files().claim(_BESIDE_THE_SHARDS)
-
-    def verify(self) -> None:
-        shards = self._open()
-        for file in shards.files:
-            shards.checked(file)
-
-    def digest(self) -> str:
-        return self._open().digest
-
-    def files(self) -> OutputFolder:
-        """The folder, knowing what its index proves to be ours."""
-        folder = OutputFolder(self.path)
-        try:
-            shards = Shards.open(self.path)
-        except CurateError:
-            # A damaged index is still ours if it lies among our shards.
-            has_ours = any(name.endswith(".parquet") for name in folder.ours())
-            return OutputFolder(self.path, [INDEX_NAME] if has_ours else [])
-        proven = [INDEX_NAME, *(file.path for file in shards.files)]
-        if not folder.is_ours(INDEX_NAME):  # written before receipts, or copied without its own
-            proven.append(SUMS_NAME)
-            card = self.path / CARD_NAME
-            if card.is_file() and shards.digest.encode() in card.read_bytes():
-                proven.append(card.name)
-        return OutputFolder(self.path, proven)
-
-    def discard_unfinished(self) -> None:
-        """Delete the files that a killed run has left."""
-        shutil.rmtree(self.path / _FINISHED, ignore_errors=True)
-
-    def _open(self) -> Shards:
-        return Shards.open(self.path)
 
 
 def _make(task: Task[ShardSettings]) -> Shards:
@@ -95,11 +35,12 @@ def _make(task: Task[ShardSettings]) -> Shards:
     notes = {"withheld_columns": shared.withheld, **_correction_counts(task)}
     record = replace(task.record(), notes=notes)
     parts = list(shard.plan(rows, shared.rows, task.kind, task.settings))
-    folder = ShardFolder.of(task.space, task.name).files()
+    output = ShardFolder.of(task.space, task.name)
+    folder = output.files()
     folder.claim(part.name for part in parts)
 
-    waiting = folder.path / _FINISHED / json_sha256(asdict(record))
-    for stale in set(waiting.parent.glob("*")) - {waiting}:
+    waiting = output.waiting / json_sha256(asdict(record))
+    for stale in set(output.waiting.glob("*")) - {waiting}:
         shutil.rmtree(stale)
     files = _write_parts(task, parts, waiting)
 
@@ -115,11 +56,11 @@ def _make(task: Task[ShardSettings]) -> Shards:
     )
     with folder.replacing_all() as staging:
         write_text(staging / INDEX_NAME, shards.index_text())
-        write_text(staging / CARD_NAME, _card(task, shards, rows))
+        write_card(staging / CARD_NAME, _card(task, shards, rows))
         write_text(staging / SUMS_NAME, shards.sums_text())
         for file in files:
             (waiting / file.path).rename(staging / file.path)
-        shutil.rmtree(waiting.parent)
+        output.discard_unfinished()
     return shards
 
 
@@ -140,13 +81,24 @@ def _write_parts(
     with task.space.engine.start(total) as workers, progress("Writing shards", total) as bar:
         for part in parts:
             path = waiting / part.name
-            if path.exists():
+            sha256 = _checksum_if_whole(path)
+            if sha256:
                 bar.update(len(part.rows))
             else:
                 with replacing(path) as partial:
                     shard.write(partial, part, roots, render, settings.body_box, workers, bar)
-            files.append(ShardFile(part.name, part.split, len(part.rows), file_sha256(path)))
+                sha256 = file_sha256(path)
+                path.with_suffix(f".{sha256}").touch()
+            files.append(ShardFile(part.name, part.split, len(part.rows), sha256))
     return files
+
+
+def _checksum_if_whole(path: Path) -> str | None:
+    """Of a file that a killed run has left. An empty file beside it is named after its checksum."""
+    if not path.is_file():
+        return None
+    sha256 = file_sha256(path)
+    return sha256 if path.with_suffix(f".{sha256}").exists() else None
 
 
 def _tell_of_columns(

@@ -8,7 +8,7 @@ from typing import Any
 from curation.core.errors import DamagedError, DataError
 from curation.core.files import json_sha256
 from curation.core.formats.checksums import checked_json_text, read_checked_json
-from curation.core.outputs import claim_file, output_file
+from curation.core.outputs import OutputFolder, claim_file, output_file
 from curation.steps import validate
 from curation.workflow.stage import NoSettings, Stage, Task
 from curation.workflow.stages.split import links_of
@@ -64,10 +64,16 @@ class ValidationFile:
             partial.write_text(checked_json_text(content), encoding="utf-8", newline="\n")
 
     def holds_checks(self) -> bool:
+        """Whether the file is one of curate's, whole or damaged since."""
+        if not self.path.is_file():
+            return False
+        text = self.path.read_bytes()
+        if OutputFolder(self.path.parent).lists(self.path.name):
+            return b'"passed":' in text or b'"checks":' in text
         try:
-            content: Any = json.loads(self.path.read_bytes())
+            content: Any = json.loads(text)
             return bool({"passed", "checks"} < content.keys())
-        except (OSError, ValueError, AttributeError):
+        except (ValueError, AttributeError):
             return False
 
 
