@@ -207,6 +207,8 @@ def claim_file(path: Path | str, proven: bool = False) -> None:
 def _folder_of(path: Path, proven: bool) -> OutputFolder:
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Give the name of a file.")
+    if path.suffix in _NEVER_EDITED and not proven:  # it may be a manifest, a shard or a model
+        raise UsageError(f"This output is no {path.suffix} file, so {path} cannot be its name.")
     return OutputFolder(path.parent, [path.name] if proven else [])
 
 

@@ -1,12 +1,12 @@
 """A manifest's rows as they may be passed on. `core/sharing.py` has the rule."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from curation.core.pseudonyms import Origin
+from curation.core.pseudonyms import Origin, may_name_somebody, sample_pseudonym
 from curation.core.sharing import CHANGED, share
 from curation.sources import registry
 
@@ -33,6 +33,18 @@ def shareable(rows: pl.DataFrame, keep_columns: Collection[str] = ()) -> Shareab
     shared = share(changed.to_arrow(), origins(rows["source"].unique()), keep_columns)
     renamed = rows.drop("path", strict=False).with_columns(pl.DataFrame(shared.rows))
     return Shareable(renamed, shared.withheld)
+
+
+def shareable_ids(sample_ids: Sequence[str], rows: pl.DataFrame) -> list[str]:
+    """These ids as shards would have them. `rows` gives their `subject_id`."""
+    named = rows.select("sample_id", "subject_id").filter(pl.col("sample_id").is_in(sample_ids))
+    subject_of = dict(named.iter_rows())
+    shared = []
+    for sample_id in sample_ids:
+        [origin] = origins([sample_id.partition("/")[0]]).values()
+        may_name = may_name_somebody(sample_id, subject_of.get(sample_id), origin)
+        shared.append(sample_pseudonym(sample_id) if may_name else sample_id)
+    return shared
 
 
 def shareable_settings(settings: Mapping[str, Any]) -> dict[str, Any]:

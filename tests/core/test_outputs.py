@@ -41,10 +41,10 @@ def test_someone_elses_work_is_never_replaced(tmp_path, was_ours):
 
 
 def test_a_damaged_file_of_ours_may_be_written_again(tmp_path):
-    write(tmp_path / "a.parquet", "whole")
-    (tmp_path / "a.parquet").write_text("cut")
-    write(tmp_path / "a.parquet", "whole")
-    assert visible(tmp_path) == {"a.parquet": "whole"}
+    replace_all(tmp_path, **{"a.parquet": "whole"})
+    (tmp_path / "a.parquet").write_text("damaged")
+    replace_all(tmp_path, **{"a.parquet": "again"})
+    assert (tmp_path / "a.parquet").read_text() == "again"
 
 
 def test_replacing_a_folder_removes_our_old_files_and_no_others(tmp_path):

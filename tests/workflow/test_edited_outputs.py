@@ -12,6 +12,7 @@ import pytest
 from curation import workflow
 from curation.core.errors import DataError, UsageError
 from curation.core.formats.shards import Shards
+from curation.core.pseudonyms import sample_pseudonym
 from curation.demo import generate
 from curation.steps import shard as step
 from tests.helpers import contents, read
@@ -150,7 +151,17 @@ def test_an_export_of_format_1_is_replaced_unless_a_label_was_corrected(here):
     assert not Path("out/labels").exists()
 
 
-def test_a_lock_does_not_name_a_folder_that_is_held_out(utkface):
+def test_an_export_that_was_ingested_is_a_source_and_stays(here, curate):
+    workflow.ingest("crowdhuman", generate("crowdhuman", Path("data/crowdhuman"), 8))
+    workflow.export("yolo", output="out")
+    curate("ingest", "yolo", "out", "--name", "again")
+    before = contents("out")
+    with pytest.raises(UsageError, match="pictures of the source again"):
+        workflow.export("coco", output="out")
+    assert contents("out") == before
+
+
+def test_a_lock_and_a_failed_validation_name_nobody(utkface):
     folder = generate("utkface", Path("own"), 30)
     pictures = sorted(folder.rglob("*.jpg"))[:12]
     lines = ["path,age"]
@@ -167,3 +178,18 @@ def test_a_lock_does_not_name_a_folder_that_is_held_out(utkface):
     lock = workflow.build("recipe.toml").lock
     assert json.loads(lock.read_text())["settings"]["split"]["holdout"] == ["(withheld)"]
     assert not workflow.build("recipe.toml", check=lock).differences
+
+    Path("photos/Secretname/1.jpg").unlink()
+    assert "own/Secretname/1" in workflow.validate().failures_in_words()
+    with pytest.raises(DataError, match="own/Secretname/1"):
+        workflow.shard()
+    stored = Path("reports/face/validation.json").read_text()
+    assert sample_pseudonym("own/Secretname/1") in stored
+    assert "Secretname" not in stored
+
+
+def test_a_table_is_not_written_over_the_ledger(utkface):
+    before = contents("manifests")
+    with pytest.raises(UsageError, match=r"no \.parquet file"):
+        workflow.split(export_to="manifests/splits/face.parquet")
+    assert contents("manifests") == before

@@ -76,6 +76,7 @@ def _scenes(walker: Walker, format: str, path: Path, body_box: BodyBox) -> Expor
             f"{format} is a format of boxes, and {walker.dataset} holds {walker.kind} pictures. "
             "Export csv."
         )
+    _refuse_a_sources_folder(walker.space, path)
     folder = _export_folder(path)
     walker.update("validate")
     require_passed(walker.space, walker.dataset)
@@ -84,6 +85,14 @@ def _scenes(walker: Walker, format: str, path: Path, body_box: BodyBox) -> Expor
     with folder.replacing_all() as staging:
         counts = write(rows, walker.space.roots(walker.kind), staging, body_box)
     return Exported(format, path, counts, step.limits(format, rows, body_box))
+
+
+def _refuse_a_sources_folder(space: Workspace, path: Path) -> None:
+    """An earlier export is curate's to replace only until it has been ingested."""
+    for name, source in space.sources().items():
+        places = [source.location.root, *source.location.given]
+        if any((space.folder / place).resolve().is_relative_to(path.resolve()) for place in places):
+            raise UsageError(f"{path} holds the pictures of the source {name}. Give a new folder.")
 
 
 def _export_folder(path: Path) -> OutputFolder:

@@ -1,7 +1,7 @@
 """The stage `validate`: the checks of a manifest, and their results."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,9 @@ from curation.core.errors import DamagedError, DataError
 from curation.core.files import json_sha256
 from curation.core.formats.checksums import checked_json_text, read_checked_json
 from curation.core.outputs import OutputFolder, claim_file, output_file
+from curation.core.pseudonyms import sample_pseudonym
 from curation.steps import validate
+from curation.steps.sharing import shareable_ids
 from curation.workflow.stage import NoSettings, Stage, Task
 from curation.workflow.stages.split import links_of
 from curation.workflow.store import Record
@@ -21,7 +23,7 @@ _ADVICE = 'Run "curate validate" again.'
 
 @dataclass(frozen=True)
 class ValidationFile:
-    """`reports/NAME/validation.json`."""
+    """`reports/NAME/validation.json`. It names nobody, as the report beside it may be passed on."""
 
     path: Path
 
@@ -49,10 +51,12 @@ class ValidationFile:
     def digest(self) -> str:
         return json_sha256(asdict(self.record))
 
-    def read(self) -> Validation:
+    def checks(self) -> list[validate.Check]:
         content = read_checked_json(self.path, _ADVICE)
-        checks = [validate.Check(**check) for check in content["checks"]]
-        return Validation.of(self.path.parent.name, checks, self.path)
+        return [validate.Check(**check) for check in content["checks"]]
+
+    def has_passed(self) -> bool:
+        return not any(check.failures for check in self.checks())
 
     def write(self, checks: list[validate.Check], record: Record) -> None:
         content = {
@@ -91,24 +95,32 @@ def _make(task: Task[NoSettings]) -> Validation:
         checks += validate.balance_checks(rows, pool, balancing.settings)
     checks.append(validate.file_check(rows, space.roots(task.kind), space.engine))
     file = ValidationFile.of(space, task.name)
-    file.write(checks, task.record())
-    return file.read()
+    shared = [replace(check, rows=shareable_ids(check.rows, rows)) for check in checks]
+    file.write(shared, task.record())
+    return Validation.of(task.name, checks, file.path)
 
 
 def _why_again(task: Task[NoSettings]) -> str | None:
-    passed = ValidationFile.of(task.space, task.name).read().passed
+    passed = ValidationFile.of(task.space, task.name).has_passed()
     return None if passed else "it failed last time"
 
 
 def require_passed(space: Workspace, name: str) -> None:
     """Stop unless the manifest has passed its validation, which must be up to date."""
-    validation = ValidationFile.of(space, name).read()
-    if not validation.passed:
-        raise DataError(
-            f"{name} fails validation, so nothing was written.\n{validation.failures_in_words()}\n"
-            f"The rows are listed in {validation.report}. "
-            'After a change to the files, run "curate ingest" again.'
-        )
+    file = ValidationFile.of(space, name)
+    if file.has_passed():
+        return
+    sample_ids = space.manifest(name).read("sample_id")["sample_id"].drop_nulls()
+    id_of = {sample_pseudonym(sample_id): sample_id for sample_id in sample_ids}
+    checks = [
+        replace(check, rows=[id_of.get(row, row) for row in check.rows]) for check in file.checks()
+    ]
+    failures = Validation.of(name, checks, file.path).failures_in_words()
+    raise DataError(
+        f"{name} fails validation, so nothing was written.\n{failures}\n"
+        f"The rows are listed in {file.path}. "
+        'After a change to the files, run "curate ingest" again.'
+    )
 
 
 STAGE = Stage(
