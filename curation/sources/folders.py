@@ -14,10 +14,10 @@ from typing import Any
 from curation.core.errors import DataError, UsageError, first_few
 from curation.core.formats.schema import Gender
 from curation.sources.base import Download, Layout, LayoutError, Sample
-from curation.sources.own import file_keys, tables_among
+from curation.sources.names import file_keys, first_holders, names_of, without_archive_suffix
+from curation.sources.own import tables_among
 from curation.sources.tables.cells import Band, gender_word, is_unknown, parse_age, split_word
 from curation.sources.tables.entries import subject_key
-from curation.sources.tables.paths import first_holders, names_of
 
 LEVELS = ("split", "gender", "age", "subject", "-")
 
@@ -70,7 +70,8 @@ def _chains(download: Download) -> dict[str, list[str]]:
     for folder, holder in sorted(first_holders(folders, download.folders).items()):
         # Where several folders are given, such as `male female`, their own names count too.
         start = holder.rpartition("/")[0] if len(download.folders) > 1 else holder
-        chains[folder] = folder.removeprefix(start).split("/")[1:]
+        names = folder.removeprefix(start).split("/")[1:]
+        chains[folder] = [without_archive_suffix(name) for name in names]
     return chains
 
 

@@ -15,7 +15,7 @@ from curation.core.ages import MAX_AGE
 from curation.core.errors import first_few
 from curation.sources import own
 from curation.sources.base import Download, LayoutError, Sample, Source, person_key
-from curation.sources.tables.paths import names_of
+from curation.sources.names import names_of
 
 _NAME = re.compile(r"([^_]+)_([0-9]{1,3})\s*(\(\d+\))?")
 

@@ -2,7 +2,7 @@
 
 import logging
 import posixpath
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -10,9 +10,10 @@ from curation.core.errors import first_few
 from curation.core.formats.schema import Kind
 from curation.core.images import PHONE_SUFFIXES
 from curation.sources.base import Download, File, Layout, LayoutError, Sample, Source
+from curation.sources.names import file_keys, names_of, with_extension
 from curation.sources.tables.cells import split_in_name
 from curation.sources.tables.entries import Entry, LabelTable
-from curation.sources.tables.paths import Finder, names_of
+from curation.sources.tables.paths import Finder
 from curation.sources.tables.samples import embedded_samples, samples_of_photo
 from curation.sources.tables.text import NoHeaderError, is_table_name
 
@@ -63,21 +64,6 @@ def load(download: Download, every_picture: bool = False) -> Iterator[Sample]:
         )
 
 
-def file_keys(names: Collection[str]) -> dict[str, str]:
-    """Each file's name without its extension, which stays only where two would be the same."""
-    stems = Counter(posixpath.splitext(name)[0] for name in names)
-    keys = {}
-    for name in names:
-        stem = posixpath.splitext(name)[0]
-        keys[name] = stem if stems[stem] == 1 else _with_extension(name)
-    return keys
-
-
-def _with_extension(name: str) -> str:
-    stem, extension = posixpath.splitext(name)
-    return f"{stem}_{extension[1:]}"
-
-
 def tables_among(download: Download) -> list[Path]:
     return [Path(file.path) for file in download.files if _may_hold_labels(file.name)]
 
@@ -121,6 +107,8 @@ def _read_tables(download: Download) -> dict[Path, list[Entry]]:
 def _report_columns(table: LabelTable, download: Download) -> None:
     if table.children:
         download.counts["oversampled rows left out"] += table.children
+    if table.totals:
+        download.counts["rows of totals left out"] += table.totals
     if table.columns is None or table.is_shard:
         return
     remark = f"columns: {table.columns}"
@@ -189,7 +177,7 @@ def _keys(
             taken.add(name)
             names[photo] = name
     keys = file_keys([name for photo, name in names.items() if photo not in originals])
-    return {photo: keys.get(name) or _with_extension(name) for photo, name in names.items()}
+    return {photo: keys.get(name) or with_extension(name) for photo, name in names.items()}
 
 
 LAYOUT = Layout(

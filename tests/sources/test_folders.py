@@ -1,3 +1,4 @@
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,12 @@ def test_the_summary_shows_each_reading_and_a_recipe_agrees(here, curate):
     recipe = '[sources.own]\nlayout = "folders"\npaths = ["set"]\nframing = "none"\n'
     Path("recipe.toml").write_text(recipe)
     assert workflow.build("recipe.toml", dry_run=True).steps["ingest own"] is None
+
+
+def test_the_names_of_archives_are_read_like_those_of_folders(here):
+    for seed, name in enumerate(("male", "female")):
+        with zipfile.ZipFile(f"{name}.zip", "w") as archive:
+            archive.writestr(f"{seed}.jpg", encode(face(seed)))
+    workflow.ingest("folders", "male.zip", "female.zip", name="own", framing="none")
+    genders = read("sources/own").select("sample_id", "gender").rows()
+    assert genders == [("own/0", "male"), ("own/1", "female")]

@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 
 from curation.core.images import encode
@@ -55,6 +56,8 @@ def ingest(here, curate):
         CLEAN.replace("pics/", "").replace(".jpg", ""),
         CLEAN.replace("path", "File Name").replace("gender", "Sex").replace(",val", ",Validation"),
         CLEAN + CLEAN,
+        CLEAN + "Total,39,2,,\nAverage:,19.5,,,\n",
+        "n," + CLEAN.replace("pics/", "1,pics/") + "Grand total,,390,,,\n",
     ],
 )
 def test_a_table_as_people_save_it_gives_the_clean_result(ingest, text):
@@ -140,3 +143,26 @@ def test_a_subject_is_one_person_however_the_name_was_typed(ingest, names):
     )
     assert first is not None
     assert first == second
+
+
+@pytest.mark.parametrize(
+    ("cell", "subject"),
+    [("7.0", "mine/7"), ("-1.0", None), ("NA", None), ("nan", None), ("Nan", "mine/nan")],
+)
+def test_a_subject_as_pandas_or_r_writes_it(ingest, cell, subject):
+    assert ingest(CLEAN.replace("Ann", cell))[0][3] == subject
+
+
+def test_an_empty_end_of_a_band_is_open(ingest):
+    ingest("path,age_min,age_max\npics/a.jpg,70,\npics/b.jpg,,17\npics/c.jpg,,\n")
+    bands = read("sources/mine").select("age_min", "age_max").rows()
+    assert bands == [(70, 120), (0, 17), (None, None)]
+
+
+@pytest.mark.parametrize("name", ["labels.arrow", "labels.feather"])
+def test_an_arrow_file_gives_the_rows_of_its_csv(ingest, here, curate, name):
+    ingest(CLEAN)
+    rows = read("sources/mine")
+    pl.read_csv(here / "own/labels.csv").write_ipc(here / "own" / name)
+    curate("ingest", "csv", f"own/{name}", "--name", "mine")
+    assert read("sources/mine").equals(rows)

@@ -27,6 +27,7 @@ def find(typed, present, folders="", table="labels.csv", other_table=None):
         ("PICS/1.JPG pics/2", "pics/1.jpg pics/2.png", ""),
         ("1.jpg 2.jpg", "a/pics/1.jpg a/pics/2.jpg", ""),
         ("ann_lee_01.jpg bo_chen_01.jpg", "ann/ann_lee_01.jpg bo/bo_chen_01.jpg", ""),
+        ("cher_01.jpg sting_01.jpg", "cher/cher_01.jpg sting/sting_01.jpg", ""),
         ("../input/set/pics/1.jpg", "pics/1.jpg", ""),
         ("C:/me/photos/1.jpg C:/me/photos/a/1.jpg", "1.jpg a/1.jpg", ""),
         ("C:/ann/pics/1.jpg /home/bo/pics/2.jpg", "pics/1.jpg pics/2.jpg", ""),
@@ -47,6 +48,8 @@ def test_a_path_that_was_written_otherwise_finds_its_picture(typed, present, fol
         ("1.jpg 2.jpg 3.jpg", "other/1.jpg p/2.jpg p/3.jpg", "", "- p/2.jpg p/3.jpg"),
         ("a/1.jpg a/2.jpg", "old/a/1.jpg a/2.jpg", "", "- a/2.jpg"),
         ("b/1.jpg", "a/1.jpg 1.jpg", "", "-"),
+        ("shot_(1).jpg 2.jpg 3.jpg", "o/shot_(1).jpg p/2.jpg p/3.jpg", "", "- p/2.jpg p/3.jpg"),
+        ("camera00000001 2 3", "o/camera00000001.jpg p/2.jpg p/3.jpg", "", "- p/2.jpg p/3.jpg"),
         ("/c/cam2/1.jpg", "cam1/1.jpg", "cam1", "-"),
         ("/c/cam2/1.jpg 2.jpg", "1.jpg 2.jpg", "", "- 2.jpg"),
         ("/c/cam2/1.jpg /c/2.jpg", "1.jpg 2.jpg", "", "- 2.jpg"),
@@ -67,6 +70,7 @@ def test_a_path_takes_no_namesake(typed, present, folders, expected):
         ("1", "1.jpg 1.png"),
         ("1.jpg 2.jpg", "a/1.jpg b/2.jpg"),
         ("/c/week1/x/1.jpg /c/week2/x/1.jpg", "x/1.jpg"),
+        ("/c/week1/x/1.jpg /c/week2/x/2.jpg", "x/1.jpg x/2.jpg"),
     ],
 )
 def test_an_ambiguous_path_is_an_error(typed, present):

@@ -172,3 +172,31 @@ def test_a_misspelt_class_in_the_option_is_refused(here):
     voc("set/a.xml", ("person", BOX))
     with pytest.raises(CurateError, match='Did you mean "person"'):
         ingested("voc", classes="persn=head")
+
+
+@pytest.mark.parametrize(
+    ("labels", "pictures"),
+    [
+        ("Annotations/1 Annotations/2", "JPEGImages/2.jpg SegmentationClass/1.png"),
+        ("a/labels/1 a/labels/2", "a/images/2.jpg b/images/1.jpg b/images/2.jpg"),
+        ("cam1/1 cam2/2", "cam2/2.jpg cam2/1.jpg"),
+    ],
+)
+def test_a_label_file_whose_picture_is_gone_takes_no_namesake(here, labels, pictures):
+    for name in labels.split():
+        voc(f"set/{name}.xml", ("person", BOX))
+    for name in pictures.split():
+        picture(f"set/{name}")
+    rows = ingested("voc").values()
+    assert [row["path"] for row in rows if not row["excluded"]] == pictures.split()[:1]
+    assert [row["excluded"] for row in rows].count("missing") == 1
+
+
+def test_split_lists_tell_two_pictures_of_one_name_apart(here):
+    for camera, split in (("a", "train"), ("b", "val")):
+        picture(f"set/images/{camera}/1.jpg")
+        write(Path(f"set/labels/{camera}/1.txt"), "0 0.5 0.5 0.2 0.4")
+        write(Path(f"set/{split}.txt"), f"./images/{camera}/1.jpg")
+    rows = ingested("yolo", classes="0=person").values()
+    splits = {row["path"]: row["official_split"] for row in rows}
+    assert splits == {"images/a/1.jpg": "train", "images/b/1.jpg": "val"}

@@ -1,8 +1,7 @@
 """Finding a label file's picture, its size and its split."""
 
 import posixpath
-import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from curation.core.errors import DataError, first_few
 from curation.core.formats.schema import Split
 from curation.core.images import Picture, is_image_name, read_bytes
 from curation.sources.base import Download, File
+from curation.sources.names import folded, without_archive_suffix
 from curation.sources.tables.cells import split_in_name, split_word
 from curation.sources.tables.text import lines
 
@@ -42,7 +42,7 @@ def split_of_folder(file: File, download: Download) -> Split | None:
     root = max((root for root in roots if file.path.startswith(f"{root}/")), key=len, default=None)
     folders = file.path.removeprefix(root).split("/")[:-1] if root else []
     if root and len(roots) > 1:  # as in "curate ingest voc train/ val/"
-        folders.insert(0, posixpath.basename(root))
+        folders.insert(0, without_archive_suffix(posixpath.basename(root)))
     for folder in reversed(folders):
         split = split_word(folder.rstrip("0123456789_-"))
         if split:
@@ -60,19 +60,29 @@ class Splits:
             if path.parent.name.lower() in _OTHER_TASKS:
                 continue
             for line in lines(path):
-                name = posixpath.basename(line.strip().replace("\\", "/"))
-                stem = posixpath.splitext(name)[0] if is_image_name(name) else name
-                self._lists[_folded(stem)].add(path)
+                name = line.strip().replace("\\", "/")
+                if is_image_name(name):
+                    name = posixpath.splitext(name)[0]
+                for ending in _endings(name):
+                    self._lists[ending].add(path)
 
     def of(self, file: File) -> Split | None:
         by_folder = split_of_folder(file, self._download)
         if by_folder:
             return by_folder
-        lists = self._lists.get(_folded(file.stem), set())
+        # Two folders may hold one name, so the line that agrees with most of the path counts.
+        endings = _endings(posixpath.splitext(file.path)[0])
+        lists = next((self._lists[ending] for ending in endings if ending in self._lists), set())
         splits = {split_in_name(path.stem) for path in lists}
         if len(splits) > 1:
             raise DataError(f"{file.stem} is in two splits: {first_few(sorted(lists))}. Keep one.")
         return splits.pop() if splits else None
+
+
+def _endings(path: str) -> list[str]:
+    """The path, the same without its first folder, and so on down to its name."""
+    parts = folded(path).split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def pictures_of(label_files: Sequence[File], download: Download) -> dict[File, File]:
@@ -84,7 +94,7 @@ def pictures_of(label_files: Sequence[File], download: Download) -> dict[File, F
     by_place = defaultdict(list)
     by_stem = defaultdict(list)
     for picture in download.images:
-        by_stem[_folded(picture.stem)].append(picture)
+        by_stem[folded(picture.stem)].append(picture)
         for place in _places(picture):
             by_place[place].append(picture)
     picture_folders = {posixpath.dirname(picture.path) for picture in download.images}
@@ -97,18 +107,53 @@ def pictures_of(label_files: Sequence[File], download: Download) -> dict[File, F
             places = places[:1]
         choices = [by_place.get(place, []) for place in places]
         if len(label_folders) == 1:
-            choices.append(by_stem.get(_folded(file.stem), []))
+            choices.append(by_stem.get(folded(file.stem), []))
         for pictures in choices:
             fitting = [each for each in pictures if not _in_other_splits(file, each, download)]
             if fitting:
                 found[file] = _only(fitting, file)
                 break
-    return found
+    return _without_namesakes(found, download)
+
+
+def _without_namesakes(found: dict[File, File], download: Download) -> dict[File, File]:
+    """A label file whose picture is gone takes no mask, and no frame of another camera."""
+    stems_in = defaultdict(set)
+    for picture in download.images:
+        stems_in[picture.folder].add(folded(picture.stem))
+    by_label_folder: defaultdict[str, dict[File, File]] = defaultdict(dict)
+    for file, picture in found.items():
+        by_label_folder[file.folder][file] = picture
+    labelled_beside = {picture for file, picture in found.items() if file.folder == picture.folder}
+    counts = Counter(picture.folder for picture in labelled_beside)
+    have_own_labels = {folder for folder in counts if 2 * counts[folder] >= len(stems_in[folder])}
+
+    kept = {}
+    for label_folder, matches in by_label_folder.items():
+        homes = {folded(picture.stem): picture.folder for picture in matches.values()}
+        # A folder that holds the names of pictures which were found elsewhere has other pictures.
+        wrong = {
+            folder
+            for folder in set(homes.values())
+            if any(homes[stem] != folder for stem in stems_in[folder] & homes.keys())
+        }
+        if any(map(_is_in_usual_folder, matches.values())):
+            wrong |= {each.folder for each in matches.values() if not _is_in_usual_folder(each)}
+        for file, picture in matches.items():
+            is_anothers = picture.folder != label_folder and picture.folder in have_own_labels
+            # A picture with two label files stays, so that the two are compared.
+            if picture in labelled_beside or not (picture.folder in wrong or is_anothers):
+                kept[file] = picture
+    return kept
+
+
+def _is_in_usual_folder(picture: File) -> bool:
+    return any(folder.lower() in _PICTURE_FOLDERS for folder in picture.folders[:2])
 
 
 def _places(file: File) -> list[str]:
     """The file's path less its suffix; then the same with one folder blanked, innermost first."""
-    parts = _folded(posixpath.splitext(file.path)[0]).split("/")
+    parts = folded(posixpath.splitext(file.path)[0]).split("/")
     blanked = [[*parts[:depth], "*", *parts[depth + 1 :]] for depth in range(len(parts) - 1)]
     return ["/".join(place) for place in (parts, *reversed(blanked))]
 
@@ -120,17 +165,8 @@ def _in_other_splits(first: File, second: File, download: Download) -> bool:
 
 def _only(pictures: list[File], label_file: File) -> File:
     """Of several, the one in the usual folder: beside it may lie masks and previews."""
-    usual = [
-        picture
-        for picture in pictures
-        if any(folder.lower() in _PICTURE_FOLDERS for folder in picture.folders[:2])
-    ]
-    pictures = usual or pictures
+    pictures = list(filter(_is_in_usual_folder, pictures)) or pictures
     if len(pictures) > 1:
         paths = first_few(sorted(picture.path for picture in pictures))
         raise DataError(f"{label_file.path} could belong to {paths}. Rename or remove one.")
     return pictures[0]
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()  # as Windows and macOS compare names

@@ -13,8 +13,8 @@ from curation.core.errors import DataError, UsageError, first_few, suggestion
 from curation.core.formats.scenes import CLASSES, LABELLED_CLASSES
 from curation.core.formats.schema import Split
 from curation.sources.base import Download, File, Sample
+from curation.sources.names import names_of, with_extension
 from curation.sources.scenes.files import Size, picture_size
-from curation.sources.tables.paths import names_of
 
 USUAL_CLASSES = {
     **dict.fromkeys(("person", "persons", "people", "pedestrian", "pedestrians"), "person"),
@@ -177,6 +177,5 @@ def _keys(pictures: list[File], download: Download) -> dict[File, str]:
     keys = {file: file.stem for file in pictures}
     clashing = [file for file in pictures if stems[file.stem] > 1]
     for file, name in names_of(clashing, download.folders).items():
-        without_suffix, suffix = posixpath.splitext(name)
-        keys[file] = f"{without_suffix}_{suffix[1:]}"
+        keys[file] = with_extension(name)
     return keys

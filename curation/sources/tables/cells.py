@@ -11,6 +11,7 @@ from curation.core.formats.schema import Gender, Split
 Band = tuple[int, int]  # inclusive, in completed years
 
 _UNKNOWN = {"", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "unknown", "u"}
+_UNKNOWN |= {"--", "\N{EN DASH}", "\N{EM DASH}", "n.a.", "n.a"}
 _GENDERS: dict[str, Gender] = {
     **dict.fromkeys(("f", "female", "females", "woman", "women", "girl", "girls"), "female"),
     **dict.fromkeys(("m", "male", "males", "man", "men", "boy", "boys"), "male"),

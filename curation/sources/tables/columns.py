@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError, UsageError, first_few
 from curation.sources.base import Box, TableOptions
 from curation.sources.tables.cells import Band, gender_word
@@ -117,11 +118,12 @@ class Columns:
         if band or not self.age_bounds:
             return band
         lowest, highest = (row.age(name) for name in self.age_bounds)
-        if not lowest or not highest:
-            return None
+        lowest = lowest or (0, 0)  # an empty end is open, as in "under 18" and "70+"
+        highest = highest or (MAX_AGE, MAX_AGE)
         if lowest[0] > highest[1]:
             raise row.error("its age_min is above its age_max.")
-        return lowest[0], highest[1]
+        band = (lowest[0], highest[1])
+        return None if band == (0, MAX_AGE) else band
 
     def box_of(self, row: Row) -> Box | None:
         """The row's box; None where its cells are empty."""

@@ -3,6 +3,7 @@
 import json
 import os
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,8 @@ from curation.sources.tables.text import Row, column_key, table
 _SHARD_COLUMNS = ("sample_id", "group_id", "parent_id", "attributes")
 # Fewer words than in other cells, since Na and Nan are names.
 _NOBODY = ("", "-", "?", "-1", "n/a", "#n/a", "<na>", "none", "null", "unknown")
+_EMPTY_CELL_AS_WRITTEN = ("NA", "nan", "NaN")  # by R, numpy and pandas
+_TOTAL = re.compile(r"((grand |sub ?)?totals?|sum|average|mean|count):?", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -50,6 +53,8 @@ class LabelTable:
     """Whether it is one of curate's own shards. Known once the first row has been read."""
     children: int = 0
     """Rows of curate's own shards that were oversampled from others, and are left out."""
+    totals: int = 0
+    """Rows such as "Total", which are about no picture and are left out."""
 
     @cached_property
     def picture_column(self) -> str | None:
@@ -83,6 +88,9 @@ class LabelTable:
 
     def entries(self) -> Iterator[Entry]:
         for row, columns in self._rows():
+            if _is_a_total(row, columns):
+                self.totals += 1
+                continue
             entry = self._entry(row, columns)
             if self.is_shard:
                 if row["parent_id"]:
@@ -147,7 +155,14 @@ class LabelTable:
 def subject_key(cell: str) -> str | None:
     """One spelling for a name, however it was typed. None for a word that means nobody."""
     name = plain(cell)
-    return None if name in _NOBODY else name
+    if name.endswith(".0") and name[:-2].removeprefix("-").isdecimal():
+        name = name[:-2]  # pandas writes 7 as 7.0 in a column with an empty cell
+    return None if name in _NOBODY or cell in _EMPTY_CELL_AS_WRITTEN else name
+
+
+def _is_a_total(row: Row, columns: Columns) -> bool:
+    title = row[columns.roles["path"]] or next(filter(None, row.cells.values()), "")
+    return bool(_TOTAL.fullmatch(title))
 
 
 def _normalised(path: str) -> str:

@@ -8,9 +8,8 @@ import logging
 import os
 import posixpath
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,45 +17,16 @@ from typing import NamedTuple
 from curation.core.errors import DataError, first_few
 from curation.core.images import is_image_name
 from curation.sources.base import File
+from curation.sources.names import folded, with_slash, without_archive_suffix
 from curation.sources.tables.cells import split_in_name
 
 Parts = tuple[str, ...]
 
 _ANCHOR = re.compile(r"([a-z]+:)?/+|~/|(\.\.(/|$))+")  # how a path from another machine starts
-_COUNTER = re.compile(r"[a-z]{0,5}[ _-]?\d{1,6}(\.\w+)?")  # a name that many folders may hold
-_ARCHIVE_FOLDER = re.compile(r".*\.(zip|tar|tgz)\b.*")
+_COUNTER = re.compile(r"[a-z]*[ _(-]*0*\d{1,6}\)?(\.\w+)?")  # 1.jpg, IMG_0001.jpg, photo (1).jpg
 _FEW = 10  # rows, which may fit the files of an unrelated folder by chance
 
 log = logging.getLogger(__name__)
-
-
-def names_of(files: Iterable[File], folders: Sequence[Path]) -> dict[File, str]:
-    """Each file's path from the first folder that holds it, or a longer one if two would clash."""
-    files = list(files)
-    holders = first_holders({file.folder for file in files}, folders)
-    prefixes = {folder: _with_slash(holder) for folder, holder in holders.items()}
-    names = {file: file.path.removeprefix(prefixes[file.folder]) for file in files}
-    if len(set(names.values())) == len(names):
-        return names
-    common = _with_slash(posixpath.commonpath(list(holders.values())))
-    return {file: file.path.removeprefix(common) for file in files}
-
-
-def first_holders(folders: Collection[str], bases: Sequence[Path]) -> dict[str, str]:
-    """For each folder, the first of the bases that holds it. One that none holds is its own."""
-    order = {base: rank for rank, base in enumerate(dict.fromkeys(map(Path.as_posix, bases)))}
-    holders = {}
-    for folder in folders:
-        above = [place for place in _self_and_parents(folder) if place in order]
-        holders[folder] = min(above, key=order.__getitem__, default=folder)
-    return holders
-
-
-def match(
-    typed: Collection[str], files: Iterable[File], folders: Sequence[Path], table: Path
-) -> dict[str, File]:
-    """The file of each path that has one, for a single table."""
-    return Finder(files, folders, [table]).find(typed, table)
 
 
 class _Move(NamedTuple):
@@ -131,17 +101,21 @@ class Finder:
     ) -> dict[str, File]:
         """The files of paths that lack their first folders, or that start with other ones."""
         found = {}
-        claims: dict[File, Parts] = {}
+        claims: dict[object, Parts] = {}
         for folder, paths in unresolved.items():
             tail = _tail(folder)
             deeper = self._by_ending.get(tail, []) if tail or not folder else []
             likely = [place for place in deeper or moves[folder] if place not in closed]
             guessed = _without_strays(self._by_name(paths, likely, table, taken), table)
             for path, file in guessed.items():
+                # Two folders of one machine may each have had their own 1.jpg and 2.jpg.
+                claimed = (file.folder, tail[:1]) if _has_a_common_name(file) else file
                 rival = claims.setdefault(file, tail)
+                if rival == tail:
+                    rival = claims.setdefault(claimed, tail)
                 if not (_ends_with(rival, tail) or _ends_with(tail, rival)):
                     raise DataError(
-                        f'{table}: {file.path} could be "{path}", or its namesake in '
+                        f'{table}: {file.path} could be "{path}", or a picture of '
                         f'"{"/".join(rival)}". Write the paths as they are on this machine.'
                     )
             found.update(guessed)
@@ -162,7 +136,7 @@ class Finder:
 
     def _in_places(self, paths: list[str], places: list[str], table: Path) -> dict[str, File]:
         found = {}
-        prefixes = [_with_slash(place) for place in places]
+        prefixes = [with_slash(place) for place in places]
         if len(places) <= _FEW:  # with more, an index of their names is quicker
             for path in paths:
                 name = path.rpartition("/")[2]
@@ -182,12 +156,12 @@ class Finder:
         named = defaultdict(list)
         for file in (file for place in places for file in self._by_folder[place]):
             if file not in taken:
-                named[_folded(file.name)].append(file)
+                named[folded(file.name)].append(file)
                 if is_image_name(file.name):
-                    named[_folded(file.stem)].append(file)
+                    named[folded(file.stem)].append(file)
         found = {}
         for path in paths:
-            files = named.get(_folded(path.rpartition("/")[2]))
+            files = named.get(folded(path.rpartition("/")[2]))
             if files:
                 found[path] = _only(files, path, table)
         return found
@@ -229,14 +203,15 @@ class Finder:
         for folder, move in guesses:
             if move.agreement < best[move.base] or move.crosses_splits:
                 continue
-            is_foreign = _ANCHOR.match(_folded(folder)) is not None
+            is_foreign = _ANCHOR.match(folded(folder)) is not None
             moves_whole_table = is_all_lost and len(move.dropped) <= len(shared)
             if move.agreement or move.rest:
                 is_likely = is_foreign or moves_whole_table
             else:
                 # No name agrees. Only a folder that travels with the table may have a new name.
-                travels = move.base == home or _ARCHIVE_FOLDER.fullmatch("".join(move.base[-1:]))
-                is_likely = is_foreign and moves_whole_table and bool(travels)
+                name = "".join(move.base[-1:])
+                travels = move.base == home or without_archive_suffix(name) != name
+                is_likely = is_foreign and moves_whole_table and travels
             if is_likely and move.base + move.rest not in moves[folder]:
                 moves[folder].append(move.base + move.rest)
         return moves
@@ -265,7 +240,7 @@ def _on_disk(paths: list[str], places: list[str]) -> dict[str, File]:
     found = {}
     for place in filter(os.path.isdir, places if paths else []):
         for path in paths:
-            file = _with_slash(place) + path.rpartition("/")[2]
+            file = with_slash(place) + path.rpartition("/")[2]
             if os.path.isfile(file):  # noqa: PTH113 (a Path costs more than the call)
                 found[path] = File.at(file)
     return found
@@ -282,7 +257,7 @@ def _without_strays(found: dict[str, File], table: Path) -> dict[str, File]:
         for path, file in found.items()
         if (file.folder != main or most == second_most)
         and rows_in[file.folder] < _FEW
-        and _COUNTER.fullmatch(_folded(file.name))
+        and _has_a_common_name(file)
     }
     if not strays:
         return found
@@ -294,6 +269,13 @@ def _without_strays(found: dict[str, File], table: Path) -> dict[str, File]:
     return {path: file for path, file in found.items() if path not in strays}
 
 
+def _has_a_common_name(file: File) -> bool:
+    """Whether it is only numbered, so that another folder may hold another picture of its name."""
+    name = folded(file.name)
+    is_named_for_its_folder = name.startswith(f"{folded(file.folders[0])}_")
+    return bool(_COUNTER.fullmatch(name)) and not is_named_for_its_folder
+
+
 def _only(files: list[File], path: str, table: Path) -> File:
     if len(files) > 1:
         choices = first_few(sorted(file.path for file in files))
@@ -302,12 +284,12 @@ def _only(files: list[File], path: str, table: Path) -> File:
 
 
 def _parts(path: str) -> Parts:
-    return tuple(filter(None, _folded(path).split("/")))
+    return tuple(filter(None, folded(path).split("/")))
 
 
 def _tail(folder: str) -> Parts:
     """A typed folder without its drive, root or leading `..`."""
-    folder = _folded(f"{folder}/")
+    folder = folded(f"{folder}/")
     anchor = _ANCHOR.match(folder)
     return _parts(folder[anchor.end() :] if anchor else folder)
 
@@ -318,18 +300,3 @@ def _ends_with(parts: Parts, ending: Parts) -> bool:
 
 def _are_nested(one: Parts, other: Parts) -> bool:
     return one[: len(other)] == other[: len(one)]
-
-
-def _self_and_parents(folder: str) -> Iterator[str]:
-    while folder:
-        yield folder
-        folder = folder.rpartition("/")[0]
-    yield "/"
-
-
-def _with_slash(folder: str) -> str:
-    return folder.rstrip("/") + "/"
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()  # as Windows and macOS compare names

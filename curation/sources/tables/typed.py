@@ -20,11 +20,12 @@ from curation.core.errors import DataError
 from curation.core.images import is_image_name
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-COLUMNAR = (".parquet", ".pq", ".arrow")
+COLUMNAR = (".parquet", ".pq", ".arrow", ".feather")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 
 Record = tuple[int, list[str]]  # the number of a line or row, and its cells
 
+_ARROW_FILE = b"ARROW1"  # how pandas' and polars' files start; `datasets` writes streams
 _BATCH = 256  # rows, which may each hold a photo
 
 
@@ -146,7 +147,10 @@ class ColumnarTable:
     def _opened(self) -> Iterator[tuple[pa.Schema, Iterable[pa.RecordBatch]]]:
         with self.path.open("rb") as file:
             try:
-                if self.path.suffix.lower() == ".arrow":
+                if file.peek().startswith(_ARROW_FILE):
+                    arrow = pa.ipc.open_file(file)
+                    yield arrow.schema, map(arrow.get_batch, range(arrow.num_record_batches))
+                elif self.path.suffix.lower() == ".arrow":
                     stream = pa.ipc.open_stream(file)
                     yield stream.schema, stream
                 else:

@@ -15,9 +15,9 @@ from curation.core.images import is_image_name
 from curation.core.seeds import draw
 from curation.core.workers import Engine
 from curation.sources.base import Box, Download, File, Sample, Source
+from curation.sources.names import first_holders
 from curation.sources.own import tables_among
 from curation.sources.tables.entries import LabelTable
-from curation.sources.tables.paths import first_holders
 from curation.sources.tables.typed import holds_pictures
 from curation.steps.ingest.archives import refuse_unsupported, with_other_parts
 from curation.steps.ingest.findings import findings_for
