@@ -37,6 +37,8 @@ def load(download: Download, every_picture: bool = False) -> Iterator[Sample]:
     embedded = []
     for table, rows in entries.items():
         inside = _pictures_inside(download, table)
+        if not inside:
+            _apply_folder_column(rows, finder, table)
         found = finder.find({row.path for row in rows} - inside.keys(), table)
         for row in rows:
             if table in download.pictures_inside and row.path not in found:
@@ -62,6 +64,18 @@ def load(download: Download, every_picture: bool = False) -> Iterator[Sample]:
             "If they are about different people, give each row a box.",
             first_few(sorted(disputes), 3),
         )
+
+
+def _apply_folder_column(rows: list[Entry], finder: Finder, table: Path) -> None:
+    """Put a column such as `folder` before bare file names, unless that leads to no picture."""
+    paths = {
+        index: posixpath.normpath(posixpath.join(row.folder, row.path))
+        for index, row in enumerate(rows)
+        if row.folder and "/" not in row.path
+    }
+    if paths and finder.find(set(paths.values()), table):
+        for index, path in paths.items():
+            rows[index].path = path
 
 
 def tables_among(download: Download) -> list[Path]:

@@ -166,3 +166,16 @@ def test_an_arrow_file_gives_the_rows_of_its_csv(ingest, here, curate, name):
     pl.read_csv(here / "own/labels.csv").write_ipc(here / "own" / name)
     curate("ingest", "csv", f"own/{name}", "--name", "mine")
     assert read("sources/mine").equals(rows)
+
+
+@pytest.mark.parametrize(
+    ("folder", "expected"), [("pics", ["pics/a.jpg"]), ("gone", ["pics/a.jpg", "pics/b.jpg"])]
+)
+def test_a_column_of_folders_counts_if_it_leads_to_any_picture(ingest, folder, expected):
+    ingest(f"folder,file,age\n{folder},a.jpg,31\nother,b.jpg,8\n")
+    assert read("sources/mine").filter(pl.col("excluded").is_null())["path"].to_list() == expected
+
+
+def test_a_column_without_a_name_is_not_passed_over(ingest, here, curate):
+    ingest("path,age,\npics/a.jpg,31,male\n")
+    assert "has no name" in curate("ingest", "mine").stderr

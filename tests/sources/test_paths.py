@@ -86,3 +86,9 @@ def test_a_table_named_for_a_split_takes_no_picture_of_another(folders):
 
 def test_a_table_takes_no_picture_from_the_folder_of_another():
     assert find("1.jpg", "a/1.jpg", "a b", table="b/labels.csv", other_table="a/labels.csv") == "-"
+
+
+def test_a_numbered_table_takes_no_picture_from_a_folder_of_another_number():
+    present = "week1/1.jpg week1/2.jpg week02/1.jpg"
+    assert find("1.jpg 2.jpg", present, table="week2.csv") == "week02/1.jpg -"
+    assert find("week1/2.jpg", present, table="week2.csv") == "week1/2.jpg"

@@ -26,6 +26,7 @@ _RARER_NAMES = {
     "age": ("age_range", "age_band"),
 }
 PATH_NAMES = (*USUAL_NAMES["path"], *_RARER_NAMES["path"])
+_FOLDER_KEYS = ("folder", "foldername", "subfolder", "dir", "directory")
 _LOOKS_LIKE = {
     "age": re.compile(r"\b(ages?|agegroup|years|birth\w*|born|dob|labels?|class)\b"),
     "gender": re.compile(r"\b(genders?|sex|male|female|man|woman|labels?|class)\b"),
@@ -62,6 +63,7 @@ class Columns:
     box: tuple[str, ...]  # four columns, one that holds four numbers, or nothing
     box_format: str
     attributes: tuple[str, ...]
+    folder: str | None  # an attribute that may say where a bare file name lies
 
     @classmethod
     def of(cls, row: Row, options: TableOptions, picture_column: str | None = None) -> "Columns":
@@ -83,7 +85,8 @@ class Columns:
         box, box_format = _box_columns(row, options)
         taken = {*found.values(), *age_bounds, *box}
         attributes = tuple(name for name in row.names.values() if name not in taken)
-        return cls(found, age_bounds, box, box_format, attributes)
+        folder = next((name for name in attributes if column_key(name) in _FOLDER_KEYS), None)
+        return cls(found, age_bounds, box, box_format, attributes, folder)
 
     def __str__(self) -> str:
         sources = {role: [name] for role, name in self.roles.items()}

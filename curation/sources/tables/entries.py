@@ -40,6 +40,7 @@ class Entry:
     split: Split | None
     framing: Box | Margin | None
     attributes: dict[str, Any]
+    folder: str = ""  # from a column of its own, with forward slashes
     key: str | None = None  # where the table itself names its samples
 
 
@@ -127,6 +128,7 @@ class LabelTable:
             split=row.split(roles.get("split")),
             framing=columns.box_of(row) if columns.box else None,
             attributes={name: cells[name] for name in columns.attributes if cells.get(name)},
+            folder=row[columns.folder].replace("\\", "/"),
         )
 
     def _read_as_shard(self, row: Row, entry: Entry) -> None:

@@ -201,9 +201,14 @@ def _rows(
         keys = [column_key(name) for name in header if name]
         twice = next(names[key] for key in keys if keys.count(key) > 1)
         raise DataError(f'{path}: two columns have the same name, "{twice}". Rename or remove one.')
+    # A first column with no name holds the row numbers of pandas or R.
+    nameless = [index for index, name in enumerate(header) if index and not name]
     for number, cells in records:
         if not any(cells) or cells == header:
             continue
+        if nameless and any(cells[index] for index in nameless if index < len(cells)):
+            log.warning("%s: a column has no name in the header, and was not read.", path)
+            nameless = []
         named = dict(zip(header, cells, strict=False))
         named.pop("", None)
         row = Row(path, number, named, names, counted_as)
@@ -243,7 +248,10 @@ def _csv_rows(path: Path, required: _Required) -> Iterator[Row]:
         yield from _rows(path, header, records, "line")
     except csv.Error as error:
         number = header_line + reader.line_num
-        raise DataError(f"{path}, line {number}: a quote is out of place ({error}).") from None
+        cause = "a quote is out of place"
+        if "field limit" in str(error):
+            cause = "a cell is too long, or a quote is never closed"
+        raise DataError(f"{path}, line {number}: {cause} ({error}).") from None
 
 
 def _cells_of(line: str, delimiter: str) -> list[str]:
