@@ -200,3 +200,11 @@ def test_split_lists_tell_two_pictures_of_one_name_apart(here):
     rows = ingested("yolo", classes="0=person").values()
     splits = {row["path"]: row["official_split"] for row in rows}
     assert splits == {"images/a/1.jpg": "train", "images/b/1.jpg": "val"}
+
+
+def test_one_stray_person_among_heads_does_not_make_all_bodies_background(here):
+    for number in range(22):
+        picture(f"set/{number}.jpg")
+        voc(f"set/{number}.xml", ("head" if number else "person", BOX))
+    attributes = [row["attributes"] for row in ingested("voc").values()]
+    assert attributes == [None] + ['{"labelled_classes": "head"}'] * 21

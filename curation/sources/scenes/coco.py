@@ -130,6 +130,6 @@ def _add_pictures(
 LAYOUT = Layout(
     "coco",
     load,
-    expected='a JSON file such as "annotations/instances_train2017.json", and its pictures',
+    expected='a folder with the pictures and a file such as "annotations/instances_val.json"',
     kinds=("scene",),
 )

@@ -22,6 +22,7 @@ USUAL_CLASSES = {
     **dict.fromkeys(("head", "heads"), "head"),
     **dict.fromkeys(("ignore", "ignored", "crowd"), "ignore"),
 }
+_STRAY_SHARE = 0.05  # of the other class's pictures; a class in fewer is there by a slip
 
 
 class Box(NamedTuple):
@@ -55,6 +56,8 @@ def samples(download: Download, given: Iterable[Scene]) -> Iterator[Sample]:
         download.remarks.append(
             f"Only the class {labelled[0]} is labelled. The other is neither taught nor scored."
         )
+    else:
+        _mark_stray_class(scenes, labels, download)
     # Labelling tools call everything "train" until they are told otherwise.
     has_split = any(scene.split in ("val", "test") for scene in scenes)
 
@@ -126,6 +129,26 @@ def _class_labels(scenes: list[Scene], download: Download) -> dict[str, str | No
     if left_out:
         download.remarks.append(f"Left out {first_few(left_out, 10)}. To keep one, use --classes.")
     return labels
+
+
+def _mark_stray_class(
+    scenes: list[Scene], labels: dict[str, str | None], download: Download
+) -> None:
+    """A few boxes called "person" among heads must not make all other bodies background."""
+    undeclared = [scene for scene in scenes if not scene.unlabelled]
+    present = [{labels[box.class_name] for box in scene.boxes} for scene in undeclared]
+    pictures = {name: sum(name in classes for classes in present) for name in CLASSES}
+    rare, common = sorted(CLASSES, key=pictures.__getitem__)
+    if pictures[rare] >= _STRAY_SHARE * pictures[common]:
+        return
+    spellings = {name for name, label in labels.items() if label == rare}
+    for scene, classes in zip(undeclared, present, strict=True):
+        if rare not in classes:
+            scene.unlabelled = spellings
+    download.remarks.append(
+        f"Only {pictures[rare]:,} of the pictures have a {rare} box. "
+        "In the others, that class is neither taught nor scored."
+    )
 
 
 def _sample(

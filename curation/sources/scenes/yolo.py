@@ -155,6 +155,6 @@ def _pictures_with_one_class(download: Download) -> dict[str, str]:
 LAYOUT = Layout(
     "yolo",
     load,
-    expected='a text file for each picture, such as "labels/train/1.txt" for "images/train/1.jpg"',
+    expected='a folder with a text file for each picture, as "labels/1.txt" for "images/1.jpg"',
     kinds=("scene",),
 )
