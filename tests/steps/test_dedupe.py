@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -93,3 +94,26 @@ def test_two_frames_of_a_still_camera_are_not_copies(here):
     workflow.dedupe()
     copies = read("duplicates/scene").filter(dedupe.SAME_PHOTO)
     assert copies.select("sample_a", "sample_b").rows() == [("crowdhuman/a", "crowdhuman/c")]
+
+
+def test_frames_that_differ_by_one_small_labelled_head_are_both_used(here):
+    scene, _ = street(np.random.default_rng(0), 3)
+    head = [40, 50, 8, 8]
+    frames = {
+        "first": (scene, [head]),
+        "mirrored": (scene[:, ::-1], [[scene.shape[1] - 48, 50, 8, 8]]),
+        "moved": (scene, [[60, 50, 8, 8]]),
+        "one_more": (scene, [head, [90, 50, 8, 8]]),
+    }
+    lines = []
+    for quality, (name, (pixels, heads)) in enumerate(frames.items(), 85):
+        save(Path(f"data/crowdhuman/{name}.jpg"), pixels, quality)
+        boxes = [{"tag": "person", "hbox": box, "fbox": box, "vbox": box} for box in heads]
+        lines.append(json.dumps({"ID": name, "gtboxes": boxes}))
+    write(Path("data/crowdhuman/annotation_val.odgt"), *lines)
+    workflow.ingest("crowdhuman")
+    workflow.split()
+    copies = read("duplicates/scene").filter(dedupe.SAME_PHOTO).select("sample_a", "sample_b")
+    assert copies.rows() == [("crowdhuman/first", "crowdhuman/mirrored")]
+    assert len(used(read("scene"))) == 3
+    assert read("scene")["group_id"].n_unique() == 1

@@ -36,7 +36,7 @@ class GrowingDataset(RuleBasedStateMachine):
         self.corrected = {}
         self.ledger = ledger.EMPTY
         self.promised = {}
-        self.tested = set()
+        self.tested = {}
         for number in range(12):
             self._add("ab"[number % 2], number % 8 if number < 10 else None)
         self.rebuild()
@@ -46,6 +46,7 @@ class GrowingDataset(RuleBasedStateMachine):
         name = f"file{self.made}"
         subject_id = None if subject is None else f"{source}/{subject}"
         self.files[name] = {"source": source, "key": name, "sha256": name, "subject_id": subject_id}
+        self.files[name]["age"] = 20 + self.made % 4 * 3
         return name
 
     def _id(self, name):
@@ -68,7 +69,8 @@ class GrowingDataset(RuleBasedStateMachine):
     def remove(self, data):
         name = self._pick(data, self.files)
         self.away[name] = self.files.pop(name)
-        self.tested.discard(name)
+        # Labels that it gave to a copy go with it.
+        self.tested = {other: None for other in self.tested if other != name}
 
     @precondition(lambda self: self.away)
     @rule(data=st.data())
@@ -94,7 +96,7 @@ class GrowingDataset(RuleBasedStateMachine):
         listed = pl.DataFrame({"sample_id": [self._id(name)], "split": [split]})
         self.ledger = ledger.with_list(self.ledger, listed)
         self.promised[name] = split
-        self.tested.discard(name)
+        self.tested = {other: None for other in self.tested if other != name}
 
     @rule()
     def rebuild(self):
@@ -106,11 +108,12 @@ class GrowingDataset(RuleBasedStateMachine):
             assert row["excluded"] or name not in self.corrected
             if name in self.tested:
                 assert row["excluded"] in (None, "correction", "blank")
+                assert row["excluded"] or self.tested[name] in (None, row["age"])
         assert not any(check.failures for check in leak_checks(pool.rows, pairs))
         people = used(pool.rows).drop_nulls("subject_id").select("subject_id", "split").rows()
         people = {(subject.partition("/")[2], split) for subject, split in people}
         assert len(people) == len(dict(people))
-        self.tested = set(used(pool.rows).filter(split="test")["sha256"])
+        self.tested = dict(used(pool.rows).filter(split="test").select("sha256", "age").rows())
         self.ledger = pool.ledger
         self.rows = pool.rows
 
@@ -286,3 +289,23 @@ def test_a_later_copy_in_train_changes_no_test_row():
     rows = frame("a", tested, {"official_split": "train", "age": 60, "gender": "male"})
     pool = again(first, rows, pairs=pairs_of(("a/0", "a/1")), method="official")
     assert by_id(used(pool.rows)) == by_id(first.rows)
+
+
+@pytest.mark.parametrize("later", [{"age": 26}, {"age": 60, "gender": "male"}])
+def test_a_later_copy_changes_no_test_row_but_the_first_copies_still_count(later):
+    copies = [{"age": 20}, {"age": 22}]
+    first = pool_of(frame("a", *copies), pairs=pairs_of(("a/0", "a/1")), method="holdout")
+    assert used(first.rows)["age"].to_list() == [21]
+    pool = first
+    for _ in range(2):
+        pairs = pairs_of(("a/0", "a/1"), ("a/0", "a/2"))
+        pool = again(pool, frame("a", *copies, later), pairs=pairs, method="holdout")
+        assert used(pool.rows).equals(used(first.rows))
+
+
+def test_a_test_row_in_use_is_not_dropped_as_no_face_but_a_new_one_is():
+    rows = frame("a", *({"official_split": split} for split in ("test", "train", "test")))
+    old_pool = pooled(rows.head(2), method="official")
+    inputs = {"earlier": ledger.of_pool(old_pool, {}), "not_faces": ["a/0", "a/1", "a/2"]}
+    pool = pooled(rows, method="official", inputs=inputs)
+    assert pool["excluded"].to_list() == [None, "not_a_face", "not_a_face"]

@@ -14,6 +14,7 @@ from curation.core.vision.alignment import align
 from curation.core.vision.search import Floats, Labels, Rows, nearest_pairs
 from curation.core.workers import Engine, progress
 from curation.steps.dedupe.compare import Pair, Verdict, verify
+from curation.steps.dedupe.scenes import without_false_copies
 from curation.steps.dedupe.twins import exact_pairs, repeated_for_twins, with_first_twin
 from curation.steps.frames import PAIR_TYPES, components, source_of
 from curation.steps.pictures import Roots, chunk_size, source_files
@@ -28,6 +29,7 @@ COLUMNS = (
     "width",
     "height",
     "crop",
+    "boxes",
     "descriptor",
     "excluded",
 )
@@ -93,6 +95,8 @@ class _Search:
         tried = self._verified(nearest_pairs(descriptors, self.labels, MIN_COSINE, NEIGHBOURS))
         tried = pl.concat([tried, self._framed_otherwise(descriptors, tried)])
         found = self._with_hidden(descriptors, tried).drop_nulls("match")
+        if self.rows["kind"][0] == "scene":
+            found = without_false_copies(found, self.rows)
         ids = self.rows["sample_id"]
         found = found.with_columns(sample_a=ids.gather(found["a"]), sample_b=ids.gather(found["b"]))
         return found.select(PAIR_TYPES.names())

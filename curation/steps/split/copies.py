@@ -49,14 +49,16 @@ def merge_labels(rows: pl.DataFrame, max_age_gap: int) -> pl.DataFrame:
         "gender",
         "kind",
         "split",
+        "scored",
         keeper=pl.coalesce("duplicate_of", "sample_id"),
         is_kept=pl.col("duplicate_of").is_null(),
     )
     keepers = rows["duplicate_of"].drop_nulls().implode()
     copies = copies.filter(pl.col("keeper").is_in(keepers), ~IS_SCENE)
-    # A copy that turns up in another split must not change a test row.
-    is_test = TEST.fill_null(False)
-    copies = copies.filter(is_test | ~(is_test & pl.col("is_kept")).any().over("keeper"))
+    # A copy must not change a test row from another split, nor once that row is in use.
+    for quality in (TEST.fill_null(False), pl.col("scored")):
+        keeper_has_it = (quality & pl.col("is_kept")).any().over("keeper")
+        copies = copies.filter(quality | ~keeper_has_it)
     merged = copies.group_by(sample_id="keeper").agg(_merged_labels(max_age_gap))
     rows = rows.update(merged, on="sample_id", include_nulls=True, maintain_order="left")
     return rows.with_columns(exclude(~LABELLED, "label_conflict"))

@@ -3,7 +3,7 @@
 import polars as pl
 import pyarrow as pa
 
-from curation.steps.frames import person, source_of
+from curation.steps.frames import TEST, USED, person, source_of
 from curation.steps.split.groups import FILE
 from curation.steps.split.settings import SplitSettings, is_within
 
@@ -19,6 +19,8 @@ SCHEMA = pa.schema(
         ("origin", pa.string()),  # drawn, joined, official, holdout or imported
         ("kept_in_source", pa.bool_()),  # it was chosen among its source's copies of the photo
         ("kept", pa.bool_()),  # and among those of all sources
+        # It has been a used test row, or was one of the copies that gave such a row its labels.
+        ("scored", pa.bool_()),
     ]
 )
 TYPES = pl.Schema(SCHEMA)
@@ -28,7 +30,7 @@ EMPTY = pl.DataFrame(schema=TYPES)
 PROVISIONAL = pl.col("sha256").is_null() & pl.col("origin").is_in(["drawn", "joined"])
 
 _PLACE = ("split", "fold", "origin")
-_KEPT = ("kept_in_source", "kept")
+_KEPT = ("kept_in_source", "kept", "scored")
 _INHERITED = ("former_ids", *_PLACE, *_KEPT)
 # The rows that came as far as the choice among copies have no reason yet, or one of these.
 _LATER_REASONS = ("duplicate", "label_conflict", "correction", "not_a_face", "flagged", "leak")
@@ -96,8 +98,13 @@ def updated(entries: pl.DataFrame, gone: pl.DataFrame, pool: pl.DataFrame) -> pl
     """The ledger after a pool was made. `entries` and `pool` have the same rows in one order."""
     competed = pl.col("excluded").is_in(_LATER_REASONS).fill_null(True)
     kept_elsewhere = source_of("duplicate_of") != pl.col("source")
+    pool = pool.with_columns(entries["scored"])
+    newly_used = pool.select("sample_id", "split", "excluded", "scored").filter(USED, TEST)
+    newly_used = newly_used.filter(~pl.col("scored"))["sample_id"].implode()
+    labels_go_to = pl.when(~kept_elsewhere).then("duplicate_of").otherwise("sample_id")
     outcome = pool.select(
         *_PLACE,
+        scored=(pl.col("scored") | labels_go_to.is_in(newly_used)) & TEST,
         kept_in_source=competed & kept_elsewhere.fill_null(True),
         kept=competed & pl.col("duplicate_of").is_null(),
     )
@@ -155,7 +162,7 @@ def with_list(ledger: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
     listed = listed.with_columns(current_ids(listed["sample_id"], ledger))
     listed = listed.unique("sample_id", keep="last", maintain_order=True)
     unseen = listed.join(ledger, on="sample_id", how="anti", maintain_order="left").select(
-        "sample_id", source=source_of("sample_id"), kept_in_source=False, kept=False
+        "sample_id", source=source_of("sample_id"), **dict.fromkeys(_KEPT, False)
     )
     ledger = pl.concat([ledger, unseen], how="diagonal")
     places = listed.with_columns(fold=pl.lit(None, pl.Int32), origin=pl.lit("imported"))

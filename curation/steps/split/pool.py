@@ -61,7 +61,8 @@ def make_pool(
     rows = rows.with_columns(group=pl.col("group_id").rank("dense"))
     entries, gone = ledger.look_up(earlier, rows)
     known = ("split", "fold", "origin", "kept_in_source", "kept")
-    rows = rows.with_columns(entries.select(*known, provisional=ledger.PROVISIONAL))
+    scored = pl.col("scored") & TEST.fill_null(False)  # a list may have moved it since
+    rows = rows.with_columns(entries.select(*known, scored, provisional=ledger.PROVISIONAL))
 
     corrected = corrected.with_columns(ledger.current_ids(corrected["sample_id"], entries))
     corrected = corrections.about_photos(corrected, rows)
@@ -107,16 +108,20 @@ def _keep_one_per_source(rows: pl.DataFrame, settings: SplitSettings) -> pl.Data
 def _mark_unwanted(
     rows: pl.DataFrame, corrected: pl.DataFrame, not_faces: Collection[str], settings: SplitSettings
 ) -> pl.DataFrame:
-    """Add `rejected` and `not_a_face`, which hold for every copy of a photo, and `flagged`."""
+    """Add `rejected` and `not_a_face`, which hold for every copy of a photo, and `flagged`.
+
+    Only the user takes a row out of a test set that is in use, so such a row is never `not_a_face`.
+    """
 
     def is_a_copy_of(others: pl.DataFrame) -> pl.Expr:
         return pl.col("photo").is_in(others["photo"].implode())
 
     suspects = rows.select("sample_id", "photo").filter(pl.col("sample_id").is_in(list(not_faces)))
+    scored = rows.select("photo", "scored").filter("scored")
     flags = [pl.col("flags").list.contains(flag) for flag in settings.exclude_flags]
     return rows.with_columns(
         rejected=is_a_copy_of(corrected.filter("exclude")),
-        not_a_face=is_a_copy_of(suspects) & ~is_a_copy_of(corrected),
+        not_a_face=is_a_copy_of(suspects) & ~is_a_copy_of(corrected) & ~is_a_copy_of(scored),
         flagged=pl.any_horizontal(pl.lit(False), *flags).fill_null(False),
     )
 
