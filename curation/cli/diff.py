@@ -37,6 +37,8 @@ def diff(folder: Path, **given: Any) -> Summary:
 def difference_lines(found: "Difference") -> list[str]:
     lines = list(found.locks)
     if found.counts is None:
+        if lines:
+            lines.append("No rows are listed, as this workspace's cache lacks those of a lock.")
         return lines
     if not found.rows:
         return [*lines, "No row differs."]

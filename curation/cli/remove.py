@@ -19,7 +19,7 @@ from curation.core.errors import first_few
 def remove(folder: Path, **given: Any) -> Summary:
     """Erase a source, a subject or a sample from the workspace, and keep it out.
 
-    The sources' own files are never touched.
+    Its copies in every source go with it. The sources' own files are never touched.
     """
     from curation import workflow
 
@@ -35,7 +35,7 @@ def remove(folder: Path, **given: Any) -> Summary:
     else:
         lines.append("No run in this workspace was trained on them.")
     if done.linked:
-        lines.append(f"These look alike, and stay: {first_few(done.linked)}")
+        lines.append(f"These look alike, and stay: {first_few(done.linked, 20)}")
     if done.correction_lines:
         numbers = first_few(done.correction_lines, 20)
         lines.append(f"Your corrections.csv names them on line(s) {numbers}. You may delete those.")

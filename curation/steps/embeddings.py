@@ -77,24 +77,13 @@ def embed(rows: pl.DataFrame, roots: Roots, engine: Engine, cache: Path) -> Embe
     return Embedded(vectors, found["norm"].to_numpy(), found["framed"].to_numpy())
 
 
-def forget(cache: Path, sha256s: Collection[str]) -> int:
-    """Erase every embedding of the pictures with these hashes, and return how many there were."""
-    return _erase(cache / FOLDER, _is_one_of(sha256s))
-
-
 def forget_all_but(cache: Path, sha256s: Collection[str]) -> int:
     """Erase the embeddings of all other pictures, and return how many there were."""
-    return _erase(cache / FOLDER, ~_is_one_of(sha256s))
-
-
-def _is_one_of(sha256s: Collection[str]) -> pl.Expr:
-    return pl.col("sha256").is_in(pl.Series(list(sha256s), dtype=pl.String).implode())
-
-
-def _erase(folder: Path, unwanted: pl.Expr) -> int:
+    folder = cache / FOLDER
+    wanted = pl.col("sha256").is_in(pl.Series(list(sha256s), dtype=pl.String).implode())
     erased = 0
     for path, part in _stored(folder):
-        kept = part.filter(~unwanted)
+        kept = part.filter(wanted)
         if len(kept) < len(part):
             _store(kept, folder)
             path.unlink()

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from curation.core.pseudonyms import sample_pseudonym
 from curation.core.vision import matching
-from curation.steps.frames import lottery, person
+from curation.steps.frames import lottery, person, source_of
 from curation.steps.split.groups import FILE
 
 SCHEMA = pa.schema(
     [
-        # Of a hash: sample, file, person, source, or look-alike for a file that is not removed
-        # whatever its fingerprint. Of a fingerprint: face or body.
+        # Of a hash: sample, file, person, source; shared file for one that also shows somebody
+        # who stays; look-alike for one that is not removed whatever its fingerprint.
+        # Of a fingerprint: face or body.
         ("of", pa.string()),
         ("hash", pa.int64()),
         ("fingerprint", pa.binary()),
@@ -33,13 +34,9 @@ _DIFFERING_BITS = {"face": 44, "body": 20}
 _CELLS = 2**22  # numbers in memory at once
 
 
-def marks_of(removed: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFrame:
-    """The marks of these manifest rows.
-
-    A file in which one of the `staying` rows shows somebody else is not marked itself.
-    """
-    files = removed.select(FILE)["file"]
-    marks = [marks_of_ids(removed["sample_id"]), _marks_of_files(files, staying)]
+def fingerprints_of(removed: pl.DataFrame) -> pl.DataFrame:
+    """The marks by which copies of these manifest rows are known."""
+    marks = []
     for kind in _DIFFERING_BITS:
         pictures = removed.filter(FILE.is_not_null(), kind=kind).drop_nulls("descriptor")
         bits = _sides(matching.stack(pictures["descriptor"])) > 0
@@ -50,19 +47,18 @@ def marks_of(removed: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(marks)
 
 
-def marks_of_entries(entries: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFrame:
-    """The marks of these entries of a ledger, whose files may be gone."""
+def marks_of_ids(entries: pl.DataFrame) -> pl.DataFrame:
+    """The marks of every id that these entries of a ledger have had."""
     ids = pl.concat([entries["sample_id"], entries["former_ids"].drop_nulls().explode()])
-    return pl.concat([marks_of_ids(ids.drop_nulls()), _marks_of_files(entries["sha256"], staying)])
+    return marks_of_names("sample", map(sample_pseudonym, ids.drop_nulls()))
 
 
-def _marks_of_files(sha256s: pl.Series, staying: pl.DataFrame) -> pl.DataFrame:
+def marks_of_files(sha256s: pl.Series, staying: pl.DataFrame) -> pl.DataFrame:
+    """A file in which one of the `staying` rows shows somebody else is only marked as shared."""
+    sha256s = sha256s.drop_nulls()
     is_shared = sha256s.is_in(staying["sha256"].drop_nulls().implode())
-    return marks_of_names("file", sha256s.filter(~is_shared).drop_nulls())
-
-
-def marks_of_ids(sample_ids: Iterable[str]) -> pl.DataFrame:
-    return marks_of_names("sample", map(sample_pseudonym, sample_ids))
+    whole = marks_of_names("file", sha256s.filter(~is_shared))
+    return pl.concat([whole, marks_of_names("shared file", sha256s.filter(is_shared))])
 
 
 def marks_of_names(of: str, names: Iterable[str]) -> pl.DataFrame:
@@ -90,16 +86,30 @@ def is_marked_id(marks: pl.DataFrame, sample_ids: pl.Series) -> pl.Series:
     return sample_ids.is_in(ids.filter(marked).implode()).fill_null(False)
 
 
-def names_removed(marks: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
-    """Which rows of any table are about a removed sample, going by the columns that it has."""
+def names_removed(marks: pl.DataFrame, table: pl.DataFrame, known_files: pl.Series) -> pl.Series:
+    """Which rows of any table are about a removed sample, going by the columns that it has.
+
+    An id can pass to another picture, as when files are numbered anew. So a row with one of the
+    `known_files`, which are hashes, is judged by that file and not by its id.
+    """
     removed = pl.repeat(False, len(table), eager=True)
     for column in ("sample_id", "parent_id", "sample_a", "sample_b"):
         if column in table:
             removed |= is_marked_id(marks, table[column])
+    if "sha256" in table:
+        is_known = table["sha256"].is_in(known_files.implode()).fill_null(False)
+        removed &= ~is_known | is_marked(marks, "shared file", table["sha256"])
+    if "sample_id" in table and "source" not in table:
+        table = table.with_columns(source=source_of("sample_id"))
     for column, of in (("sha256", "file"), ("person", "person"), ("source", "source")):
         if column in table:
             removed |= is_marked(marks, of, table[column])
     return removed
+
+
+def files_in(entries: pl.DataFrame) -> pl.Series:
+    """The hashes of the files that a ledger knows. One that was since saved again has no id."""
+    return entries.drop_nulls(["sample_id", "sha256"])["sha256"]
 
 
 def without_references(marks: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
@@ -114,9 +124,9 @@ def without_references(marks: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame
     return table
 
 
-def is_removed(marks: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
+def is_removed(marks: pl.DataFrame, rows: pl.DataFrame, known_files: pl.Series) -> pl.Series:
     """Which of a source's rows are of a marked sample, file, person or photo."""
-    removed = names_removed(marks, rows.select("sample_id", "sha256", person()))
+    removed = names_removed(marks, rows.select("sample_id", "sha256", person()), known_files)
     for kind, most in _DIFFERING_BITS.items():
         fingerprints = marks.filter(of=kind)["fingerprint"]
         pictures = rows.select("kind", "descriptor", FILE).with_row_index().drop_nulls()

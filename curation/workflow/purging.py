@@ -36,6 +36,8 @@ from curation.workflow.workspace import Workspace
 class Purge:
     space: Workspace
     marks: pl.DataFrame
+    known_files: pl.Series
+    """The hashes of the pictures that are judged by their bytes, whatever id they have had."""
     rows: dict[str, int] = field(default_factory=dict)
     """How many rows were taken out of each manifest and set of shards."""
     deleted: list[str] = field(default_factory=list)
@@ -64,7 +66,8 @@ class Purge:
     def _caches(self, sha256s: pl.Series) -> None:
         """The two costly caches lose these pictures. The others are deleted."""
         cache = self.space.cache
-        embeddings.forget(cache, sha256s)
+        others = self.known_files.filter(~self.known_files.is_in(sha256s.implode()))
+        embeddings.forget_all_but(cache, others)
         for folder in cache.glob("ingest/*"):
             if erasure.is_marked(self.marks, "source", pl.Series([folder.name])).any():
                 shutil.rmtree(folder)
@@ -87,7 +90,10 @@ class Purge:
 
     def _tables(self) -> Iterator[Manifest]:
         """Every table of any stage, whatever its columns."""
-        for path in sorted((self.space.folder / "manifests").rglob("[!.]*.parquet")):
+        folder = self.space.folder / "manifests"
+        # Unlike rglob, these follow a folder that is a link to another disk.
+        patterns = ("*/" * depth + "[!.]*.parquet" for depth in range(3))
+        for path in sorted(path for pattern in patterns for path in folder.glob(pattern)):
             table = Manifest(path)
             if path.parent == removals.folder(self.space) or not table.exists():
                 continue
@@ -103,7 +109,7 @@ class Purge:
 
     def _table(self, table: Manifest) -> None:
         rows = table.read()
-        staying = rows.filter(~erasure.names_removed(self.marks, rows))
+        staying = rows.filter(~erasure.names_removed(self.marks, rows, self.known_files))
         if len(staying) == len(rows):
             return
         self.rows[self.space.relative(table.path)] = len(rows) - len(staying)
@@ -133,7 +139,7 @@ class Purge:
             labels = pl.concat(pl.DataFrame(shards.labels(split, columns)) for split in SPLITS)
         except DamagedError:
             labels = pl.DataFrame()
-        staying = labels.filter(~erasure.names_removed(self.marks, labels))
+        staying = labels.filter(~erasure.names_removed(self.marks, labels, self.known_files))
         if staying.is_empty():
             folder.files().remove()
             self.deleted.append(name)

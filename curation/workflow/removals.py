@@ -6,8 +6,10 @@ import polars as pl
 
 from curation.core.errors import DamagedError, UsageError
 from curation.core.files import locate
+from curation.core.formats.schema import KINDS
 from curation.core.outputs import OutputFolder
 from curation.steps import erasure
+from curation.workflow.ledgerfile import LedgerFile
 from curation.workflow.store import Manifest
 from curation.workflow.workspace import Workspace, absolute
 
@@ -39,7 +41,10 @@ def _read(file: Manifest) -> pl.DataFrame:
 def refuse_removed_source(space: Workspace, name: str) -> None:
     for file in mark_files(space):
         if erasure.is_marked(_read(file), "source", pl.Series([name])).any():
-            raise UsageError(f"The source {name} was removed. To have it back, delete {file.path}.")
+            raise UsageError(
+                f"The source {name} was removed. Take it out of any recipe that names it, or, to "
+                f"have it back, delete {file.path}."
+            )
 
 
 def is_removed(space: Workspace, rows: pl.DataFrame) -> pl.Series:
@@ -47,7 +52,8 @@ def is_removed(space: Workspace, rows: pl.DataFrame) -> pl.Series:
     found = marks(space)
     if found.is_empty():
         return pl.repeat(False, len(rows), eager=True)
-    return erasure.is_removed(found, rows)
+    entries = pl.concat(LedgerFile(space, kind).read()[0] for kind in KINDS)
+    return erasure.is_removed(found, rows, erasure.files_in(entries))
 
 
 def delete_unpacked(

@@ -81,7 +81,7 @@ def test_a_damaged_cache_is_made_again(rows, embed):
 def test_forgotten_pictures_leave_nothing_behind(rows, embed):
     embed(rows)
     (CACHE / "embeddings/.killed.parquet.partial").write_bytes(b"half a file")
-    assert embeddings.forget(CACHE, rows["sha256"][:3]) == 3
+    assert embeddings.forget_all_but(CACHE, rows["sha256"][3:]) == 3
     (path,) = (CACHE / "embeddings").iterdir()
     assert set(pl.read_parquet(path)["sha256"]) == set(rows["sha256"][3:])
 

@@ -10,10 +10,10 @@ import pytest
 from PIL import Image, ImageOps
 
 from curation import workflow
-from curation.core.errors import UsageError
+from curation.core.errors import DataError, UsageError
 from curation.core.formats.shards import Shards
 from curation.core.pseudonyms import sample_pseudonym
-from tests.helpers import contents, face, read
+from tests.helpers import by_id, contents, face, read
 
 RELEASED = Path(__file__).parents[1] / "released/v1.tar.gz"
 NAMES = ["Zelda Quux", *(f"Visitor {number}" for number in range(7))]
@@ -125,13 +125,51 @@ def test_a_sample_that_only_the_ledger_and_old_shards_know_is_removed(built):
     assert sample_pseudonym("week1/visit1-a") not in everything_stored()
 
 
-def test_a_source_goes_alone_and_cannot_be_ingested_again(built):
+def test_a_source_goes_with_its_copies_and_stays_out_under_any_name(built):
     done = workflow.remove(source="week2")
-    assert done.linked == ["week1/zelda0-a"]
+    assert done.sample_ids == ["week1/zelda0-a", "week2/other", "week2/resaved"]
+    assert [trace for trace in ("week2/", "zelda0-a") if trace in everything_stored()] == []
     workflow.split()
-    assert read("face")["excluded"].to_list() == [None] * 16
+    assert read("face")["excluded"].to_list() == [None] * 15
     with pytest.raises(UsageError, match="week2 was removed"):
         ingest("week2", [("other.png", "")])
+    shutil.copytree("week2", "again")
+    with pytest.raises(DataError, match="Every sample of again has been removed"):
+        ingest("again", [("other.png", ""), ("resaved.jpg", "")])
+
+
+@pytest.mark.parametrize("then_split", [False, True])
+def test_a_picture_that_has_taken_a_removed_samples_name_stays(built, then_split):
+    def rename(old, new):
+        Path("week1", old).rename(Path("week1", new))
+        subjects[new] = subjects.pop(old)
+
+    subjects = dict(shown())
+    before = set(read("face")["sha256"])
+    sharded = shard_ids("topped")
+    hers = by_id(read("face"))["week1/zelda0-b"]["sha256"]
+    rename("zelda0-b.png", "last.png")
+    rename("visit1-a.png", "zelda0-b.png")
+    ingest("week1", subjects.items())
+    if then_split:
+        workflow.split()
+
+    assert workflow.remove(sample="week1/last").sample_ids == ["week1/last"]
+    assert set(read("splits/face")["sha256"]) == before - {hers}
+    assert len(sharded - shard_ids("topped")) == 2  # her photo and its child
+    assert hers not in everything_stored()
+
+    Path("week1/last.png").unlink()
+    del subjects["last.png"]
+    rename("visit2-a.png", "last.png")
+    assert ingest("week1", subjects.items()).rows == 15
+
+
+def test_tables_in_a_folder_that_is_a_link_are_reached(built):
+    Path("manifests/sources").rename("disk")
+    Path("manifests/sources").symlink_to(Path("disk").absolute())
+    workflow.remove(subject=NAMES[0])
+    assert len(read("sources/week1")) == 14
 
 
 def test_a_dry_run_or_a_wrong_name_changes_nothing(built, curate):

@@ -13,8 +13,8 @@ from curation.steps.split.settings import SplitSettings
 from curation.workflow import lockfile
 from curation.workflow.commands.diff import Difference, between_locks
 from curation.workflow.recipe import Recipe
+from curation.workflow.splitguard import refuse_another_split
 from curation.workflow.stages.ingest import NotDownloadedError, download_paths
-from curation.workflow.stages.split import refuse_another_split
 from curation.workflow.summaries import Sharded
 from curation.workflow.walker import Reasons, Walker
 from curation.workflow.workspace import Where, Workspace, absolute, exclusive, open_workspace

@@ -14,8 +14,8 @@ from curation.core.formats.schema import KINDS, Kind
 from curation.core.formats.trained_samples import count_trained_on
 from curation.core.outputs import output_file
 from curation.steps import erasure
-from curation.steps.frames import PAIR_TYPES, person
-from curation.steps.split import corrections, groups
+from curation.steps.frames import PAIR_TYPES, first_connected, person
+from curation.steps.split import corrections, groups, ledger
 from curation.workflow import removals
 from curation.workflow.ledgerfile import LedgerFile
 from curation.workflow.lookup import find_person, find_sample
@@ -32,6 +32,7 @@ _COLUMNS = (
     *("sample_id", "source", "kind", "subject_id", "excluded"),
     *("path", "sha256", "crop", "descriptor"),
 )
+_NAMED_IN = {"source": "source", "subject": "person", "sample": "sample_id"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Removed:
     """Of the receipt; None after a dry run."""
     sample_ids: list[str]
     linked: list[str]
-    """The samples that stay although a pair links them to one that was removed."""
+    """The samples that stay although pairs link them to one that was removed."""
     correction_lines: list[int]
     """The lines of corrections.csv about the removed samples. That file is the user's."""
 
@@ -71,8 +72,12 @@ class _Known:
     rows: pl.DataFrame
     """Of every source, with `person` and `photo`."""
     entries: pl.DataFrame
-    """Of every ledger, with `kind`."""
+    """Of every ledger, with `kind`, as the next `split` would find them: one for each row too."""
     pairs: pl.DataFrame
+
+    @property
+    def files(self) -> pl.Series:
+        return erasure.files_in(self.entries)
 
 
 def remove(
@@ -85,8 +90,8 @@ def remove(
 ) -> Removed:
     """Take a source, a subject or a sample out of the workspace, and keep it out.
 
-    It goes from manifests, ledgers, shards, reports, caches and embeddings. A subject or a sample
-    takes its copies in every source with it. The sources' own files are not touched.
+    It goes from manifests, ledgers, shards, reports, caches and embeddings, and takes its copies
+    in every source with it. The sources' own files are not touched.
 
     Args:
         source: A source's name.
@@ -100,12 +105,9 @@ def remove(
         raise UsageError("Give one of --source, --subject and --sample.")
     of, typed = chosen[0]
     with exclusive(workspace) as space:
-        known = _known(space, find_copies=not dry_run and of != "source")
-        marks = _marks(space, known, of, typed)
-        rows = known.rows.filter(erasure.is_removed(marks, known.rows))
-        entries = known.entries.filter(erasure.names_removed(marks, known.entries))
-        columns = ("sample_id", "sha256", "kind")
-        gone = pl.concat([rows.select(columns), entries.select(columns)])
+        known = _known(space, find_copies=not dry_run)
+        marks = _marks(known, of, _key(space, known, of, typed))
+        gone = known.entries.filter(erasure.names_removed(marks, known.entries, known.files))
         sample_ids = gone["sample_id"].drop_nulls().unique().sort()
         receipt = Receipt(
             of=of,
@@ -120,18 +122,17 @@ def remove(
 
         # The marks come first: from here on, nothing that was removed can be ingested again.
         path = _store_marks(space, marks, gone["kind"][0])
-        staying = known.rows.join(rows, on="sample_id", how="anti")
+        rows = known.rows.join(gone, on="sample_id", how="semi")
+        staying = known.rows.join(gone, on="sample_id", how="anti")
         unproven = []
         for name in rows["source"].unique().sort():
             of_source = [each.filter(source=name) for each in (rows, staying)]
             unproven += removals.delete_unpacked(space, name, *of_source)
-        sha256s = gone["sha256"].drop_nulls()
-        if of == "source":
-            sha256s = sha256s.filter(~sha256s.is_in(staying["sha256"].drop_nulls().implode()))
-        purge = Purge(space, removals.marks(space))
-        purge.run(sha256s)
-        left = purge.left + [f"{len(unproven):,} picture(s) in unpacked/"] * bool(unproven)
-        receipt = replace(receipt, rows=purge.rows, deleted=purge.deleted, left=left)
+        purge = Purge(space, removals.marks(space), known.files)
+        purge.run(pl.concat([rows["sha256"], gone["sha256"]]).drop_nulls())
+        if unproven:
+            purge.left.append(f"{len(unproven):,} picture(s) in unpacked/")
+        receipt = replace(receipt, rows=purge.rows, deleted=purge.deleted, left=purge.left)
         with output_file(path) as partial:
             partial.write_text(checked_json_text(asdict(receipt)), encoding="utf-8", newline="\n")
         return replace(removed, receipt=receipt, path=path)
@@ -149,46 +150,57 @@ def _known(space: Workspace, find_copies: bool) -> _Known:
         pairs.append(links_of(walker))
     rows = pl.concat(source.read(*_COLUMNS) for source in space.sources().values())
     rows = groups.with_photos(rows.with_columns(person()), pl.concat(pairs))
-    entries = (LedgerFile(space, kind).read()[0].with_columns(kind=pl.lit(kind)) for kind in KINDS)
+    entries = []
+    for kind in KINDS:
+        stored, _ = LedgerFile(space, kind).read()
+        present_and_gone = ledger.look_up(stored, rows.filter(kind=kind))
+        entries.append(pl.concat(present_and_gone).with_columns(kind=pl.lit(kind)))
     return _Known(rows, pl.concat(entries), pl.concat(pairs))
 
 
-def _marks(space: Workspace, known: _Known, of: str, typed: str) -> pl.DataFrame:
+def _key(space: Workspace, known: _Known, of: str, typed: str) -> str:
+    """The source's name, the `person` key or the sample's id that the user means."""
+    key: str | None
     if of == "source":
-        name = getattr(catalogue.lookup(typed), "name", typed)
-        if name not in known.entries["source"]:
-            space.require_ingested((name,))
-        return erasure.marks_of_names("source", [name])
-
-    marks = [erasure.NO_MARKS]
-    if of == "subject":
-        people = pl.concat(each.select("source", "person") for each in (known.rows, known.entries))
-        key = find_person(people, typed)
-        named = pl.col("person") == pl.lit(key, pl.String)
-        marks.append(erasure.marks_of_names("person", [key] if key else []))
+        key = str(getattr(catalogue.lookup(typed), "name", typed))
+        if key not in known.entries["source"]:
+            space.require_ingested((key,))
+    elif of == "subject":
+        key = find_person(known.entries.select("source", "person"), typed)
     else:
         ids = known.entries.select("sample_id").drop_nulls()
         samples = pl.concat([known.rows.select("sample_id", "path"), ids], how="diagonal")
-        key = find_sample(samples, typed)
-        named = pl.col("sample_id") == pl.lit(key, pl.String)
+        key = find_sample(samples, ledger.current_ids(pl.Series([typed]), known.entries)[0])
     if key is None:
         raise UsageError(f'No {of} is called "{typed}" here, or it has been removed already.')
+    return key
 
-    # The ledger may know a file that was renamed since the last split by its old name.
-    entries = known.entries.filter(named)
-    files = pl.concat([entries["sha256"], known.rows.filter(named).select(groups.FILE)["file"]])
+
+def _marks(known: _Known, of: str, key: str) -> pl.DataFrame:
+    """The marks of what was named, and of its copies."""
+    column = _NAMED_IN[of]
+    named = pl.col(column).eq_missing(key)
+    files = known.entries.filter(named)["sha256"].drop_nulls()
     holds_one_person = (
         (pl.col("crop").n_unique().over("sha256", "source") == 1).all().over("sha256")
     )
-    same_file = pl.col("sha256").is_in(files.drop_nulls().implode()) & holds_one_person
+    same_file = pl.col("sha256").is_in(files.implode()) & holds_one_person
     photos = known.rows.filter(named | same_file)["photo"]
     goes = pl.col("photo").is_in(photos.implode())
     rows = known.rows.filter(goes)
     staying = known.rows.filter(~goes)
     entries = known.entries.filter(named | pl.col("sample_id").is_in(rows["sample_id"].implode()))
-    marks += [erasure.marks_of(rows, staying), erasure.marks_of_entries(entries, staying)]
+
+    marks = [erasure.marks_of_files(entries["sha256"], staying)]
+    if of != "sample":
+        marks.append(erasure.marks_of_names(column, [key]))
+    if of == "source":
+        # Its name covers its ids, and every later ingest would be compared with its fingerprints.
+        rows = rows.filter(~named)
+        entries = entries.filter(~named)
+    marks += [erasure.fingerprints_of(rows), erasure.marks_of_ids(entries)]
     # Dedupe has compared these pictures themselves, which is better evidence than a fingerprint.
-    look_alikes = staying.filter(erasure.is_removed(pl.concat(marks), staying))
+    look_alikes = staying.filter(erasure.is_removed(pl.concat(marks), staying, known.files))
     marks.append(erasure.marks_of_names("look-alike", look_alikes["sha256"].drop_nulls()))
     return pl.concat(marks).unique(maintain_order=True)
 
@@ -203,11 +215,10 @@ def _store_marks(space: Workspace, marks: pl.DataFrame, kind: Kind) -> Path:
 
 
 def _linked(known: _Known, sample_ids: pl.Series) -> list[str]:
-    removed = sample_ids.implode()
-    touching = known.pairs.filter(
-        pl.col("sample_a").is_in(removed) | pl.col("sample_b").is_in(removed)
-    )
-    return sorted({*touching["sample_a"], *touching["sample_b"]} - set(sample_ids))
+    """Only the fewest links of a group are stored, so a chain of pairs counts as much as one."""
+    rows = known.rows.select("sample_id", group=first_connected(known.rows, known.pairs))
+    is_removed = pl.col("sample_id").is_in(sample_ids.implode())
+    return sorted(rows.filter(is_removed.any().over("group"), ~is_removed)["sample_id"])
 
 
 def _trained_runs(space: Workspace, samples: pl.DataFrame) -> dict[str, int]:

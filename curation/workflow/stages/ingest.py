@@ -43,7 +43,10 @@ def _make(task: IngestTask) -> Ingested:
         findings.forget(_cache(task), removed["sha256"].drop_nulls())
         result.notes.setdefault("counts", {})["samples left out as removed"] = len(removed)
     if rows.is_empty():
-        raise DataError(f'Every sample of {task.name} has been removed with "curate remove".')
+        raise DataError(
+            f'Every sample of {task.name} has been removed with "curate remove". To have them '
+            f"back, delete that removal's Parquet file in {removals.folder(space)}."
+        )
 
     typed = task.settings.with_paths(lambda path: space.relative(Path(path)))
     location = Location(

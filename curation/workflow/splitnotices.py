@@ -1,0 +1,52 @@
+"""What `split` says about samples that moved, came, or differ from their source's split."""
+
+import logging
+import shlex
+from pathlib import Path
+
+import polars as pl
+
+from curation.core.errors import first_few
+from curation.steps.frames import TEST
+from curation.steps.split.pool import Pool
+from curation.steps.split.settings import Method
+
+log = logging.getLogger(__name__)
+
+
+def say_moved(moved: pl.DataFrame, kept: Path) -> None:
+    left_test = len(moved.filter(TEST))
+    entered_test = len(moved.filter(new_split="test"))
+    log.warning(
+        "%s samples change their split: %s leave test and %s enter it, so earlier scores do not "
+        'compare with new ones. To go back: "curate split --import %s".',
+        *(f"{count:,}" for count in (len(moved), left_test, entered_test)),
+        shlex.quote(str(kept)),
+    )
+
+
+def say_newcomers(pool: Pool, earlier: pl.DataFrame) -> None:
+    placed = earlier.drop_nulls("split")
+    if placed.is_empty():
+        return
+    new = pool.rows.select("sample_id", "sha256", "split", "excluded")
+    new = new.join(placed, on="sample_id", how="anti").join(placed, on="sha256", how="anti")
+    unlisted = len(new.filter(excluded="unlisted"))
+    if unlisted:
+        log.info("%s new samples are on no imported list, and stay unlisted", f"{unlisted:,}")
+    if len(new) > unlisted:
+        log.info("%s new samples were assigned a split", f"{len(new) - unlisted:,}")
+
+
+def say_if_official_splits_differ(pool: Pool, methods: dict[str, Method]) -> None:
+    official = [name for name, method in methods.items() if method == "official"]
+    differing = pool.rows.select("sample_id", "source", "split", "official_split").filter(
+        pl.col("source").is_in(official), pl.col("split") != pl.col("official_split")
+    )
+    if len(differing):
+        log.warning(
+            "%s samples keep the split that they had, although their source now gives another: "
+            '%s. "curate split --redraw" follows the sources.',
+            f"{len(differing):,}",
+            first_few(differing["sample_id"], 3),
+        )
