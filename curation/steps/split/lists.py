@@ -5,14 +5,11 @@ from pathlib import Path
 import polars as pl
 
 from curation.core.errors import DataError, first_few
+from curation.sources.tables.columns import PATH_NAMES
 from curation.sources.tables.text import table
 from curation.steps.frames import source_of
 
 _ID_COLUMNS = ("sample_id", "sample")
-_FILE_COLUMNS = (
-    *("path", "file", "file_name", "file_path"),
-    *("image", "image_path", "image_name", "image_file", "img"),
-)
 _SPLIT_COLUMNS = ("split", "set", "partition")
 
 
@@ -20,9 +17,9 @@ def read(path: Path) -> pl.DataFrame:
     """Each `name` in a list with its `split`. Unless it `is_id`, it is a file's name or path."""
     splits: dict[str, str] = {}
     columns: list[str] = []
-    for row in table(path, (*_ID_COLUMNS, *_FILE_COLUMNS), _SPLIT_COLUMNS):
+    for row in table(path, (*_ID_COLUMNS, *PATH_NAMES), _SPLIT_COLUMNS):
         if not columns:
-            choices = ((*_ID_COLUMNS, *_FILE_COLUMNS), _SPLIT_COLUMNS)
+            choices = ((*_ID_COLUMNS, *PATH_NAMES), _SPLIT_COLUMNS)
             columns = [next(filter(row.has, names)) for names in choices]
         name = row[columns[0]]
         split = row.split(columns[1])
