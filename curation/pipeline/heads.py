@@ -37,6 +37,9 @@ _TURNED_SIDE = 64  # pixels, of the look at a face in each quarter turn
 _TURNED_CONTEXT = 1.5  # the side of that look over the crop's
 _MAX_OFF_CENTRE = 0.3  # of a tile's side; a face that is further from its middle is a neighbour's
 _TILES_ACROSS = 8
+_MIN_TURNED_SCORE = 0.3  # of the looks in each turn, which are only compared with each other
+_PART_AREA = 0.04  # of a face's; a doubtful find this small on its head is an ear or a curl
+_SURE_SCORE = 0.85
 
 
 def head_around(faces: Sequence[Face]) -> Boxes:
@@ -109,7 +112,7 @@ class FaceFinder:
         # an upright one. Such a face scores higher once it is turned.
         side = face.crop.width * _TURNED_CONTEXT
         tile = square_look(pixels, face.crop._replace(width=side, height=side), _TURNED_SIDE)
-        found = self._in_tiles([np.rot90(tile, turns) for turns in range(4)])
+        found = self._in_tiles([np.rot90(tile, turns) for turns in range(4)], _MIN_TURNED_SCORE)
         upright, *turned = (each.score if each else 0 for each in found)
         return upright > max(turned)
 
@@ -137,14 +140,14 @@ class FaceFinder:
         kept = best_of_overlapping(_boxes(faces), [face.score for face in faces], 0.3)
         return [faces[index] for index in kept]
 
-    def _in_tiles(self, tiles: Sequence[Pixels]) -> list[Face | None]:
+    def _in_tiles(self, tiles: Sequence[Pixels], min_score: float = MIN_SCORE) -> list[Face | None]:
         """The face in the middle of each square tile, in the tile's own pixels."""
         faces = []
         for first in range(0, len(tiles), _TILES_ACROSS**2):
-            faces += self._in_mosaic(tiles[first : first + _TILES_ACROSS**2])
+            faces += self._in_mosaic(tiles[first : first + _TILES_ACROSS**2], min_score)
         return faces
 
-    def _in_mosaic(self, tiles: Sequence[Pixels]) -> list[Face | None]:
+    def _in_mosaic(self, tiles: Sequence[Pixels], min_score: float) -> list[Face | None]:
         side = len(tiles[0])
         columns = min(math.ceil(len(tiles) / 2), _TILES_ACROSS)
         rows = math.ceil(len(tiles) / columns)
@@ -154,7 +157,7 @@ class FaceFinder:
             mosaic[top : top + side, left : left + side] = pixels
 
         candidates: list[list[Face]] = [[] for _ in tiles]
-        for face in self._detector.detect(mosaic, max(mosaic.shape[:2])):
+        for face in self._detector.detect(mosaic, max(mosaic.shape[:2]), min_score=min_score):
             tile = np.linalg.norm(corners + side / 2 - centres(face.xyxy), axis=1).argmin()
             in_tile = face.moved(shift=-corners[tile])
             if _off_centre(in_tile, side) < _MAX_OFF_CENTRE:
@@ -187,6 +190,10 @@ def _one_a_head(faces: Sequence[Face]) -> list[Face]:
     ranked = sorted(faces, key=lambda face: -face.score)
     xyxy = _boxes(ranked)
     is_same = intersections(xyxy, xyxy) > 0.5 * np.minimum.outer(areas(xyxy), areas(xyxy))
+    is_on_head = intersections(xyxy, head_around(ranked)) > 0.5 * areas(xyxy)[:, None]
+    is_small = areas(xyxy)[:, None] < _PART_AREA * areas(xyxy)
+    is_doubtful = np.array([face.score < _SURE_SCORE for face in ranked], bool)
+    is_same |= is_on_head & is_small & is_doubtful[:, None]
     kept: list[int] = []
     for index in range(len(ranked)):
         if not is_same[index, kept].any():

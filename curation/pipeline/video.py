@@ -2,13 +2,14 @@
 
 import statistics
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import av
+import av.logging
 import numpy as np
 from av.video.reformatter import Colorspace, VideoReformatter
 
@@ -115,10 +116,17 @@ class Video:
         failed_reads = 0
         while True:
             try:
-                for packet in container.demux():
+                packets = container.demux()
+                while True:
+                    with _complaints() as complainers:
+                        packet = next(packets, None)
+                    if packet is None:
+                        return
+                    # Matroska's and ASF's readers skip what is damaged, and only log it.
+                    if packet.size and container.format.name in complainers:
+                        self._note_damage()
                     failed_reads = 0
                     yield packet
-                return
             except av.FFmpegError as error:
                 self._note_damage()
                 failed_reads += 1
@@ -203,6 +211,23 @@ class _Screen:
             self._matrix = _display_matrix(frame)
         pixels = _displayed(cast(Pixels, rgb.to_ndarray()), self._matrix)
         return np.require(pixels, requirements=["C", "W"])
+
+
+@contextmanager
+def _complaints() -> Iterator[list[str]]:
+    """A list that gets the name of FFmpeg's part that last logged an error in the block, if any."""
+    names: list[str] = []
+    level = av.logging.get_level()
+    earlier, _ = av.logging.get_last_error()
+    if level is None:
+        av.logging.set_level(av.logging.PANIC)  # errors are then counted, and not printed
+    try:
+        yield names
+    finally:
+        av.logging.set_level(level)
+    count, last = av.logging.get_last_error()
+    if last and count > earlier:
+        names.append(last[1])
 
 
 def _display_matrix(frame: av.VideoFrame) -> Any:

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from curation.core.vision.boxes import as_boxes, centres
-from curation.core.vision.faces import FaceDetector
-from curation.pipeline.heads import FaceFinder
+from curation.core.vision.faces import Face, FaceDetector
+from curation.pipeline.heads import FaceFinder, _one_a_head
 from tests.pipeline.drawn import blank, with_face
 
 NO_BODIES = as_boxes([])
@@ -24,6 +24,14 @@ def test_a_face_of_any_size_is_one_head_with_an_age(pipeline, side):
 def test_a_close_up_in_a_video_is_one_head(yunet):
     (face,) = FaceFinder(yunet).around(with_face(blank(720, 720), 360, 360, 700), NO_BODIES, False)
     assert face.side == pytest.approx(700, rel=0.05)
+
+
+@pytest.mark.parametrize(("left", "score", "heads"), [(90, 0.76, 1), (90, 0.9, 2), (1600, 0.76, 2)])
+def test_an_ear_is_no_second_head_but_a_sure_or_separate_face_is(left, score, heads):
+    landmarks = np.zeros((5, 2), np.float32)
+    large = Face(np.float32([185, 0, 1395, 1480]), landmarks, 0.91)
+    small = Face(np.float32([left, 730, left + 80, 860]), landmarks, score)
+    assert len(_one_a_head([small, large])) == heads
 
 
 def test_in_a_video_a_small_face_is_found_at_the_top_of_its_body(yunet):

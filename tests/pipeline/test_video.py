@@ -63,6 +63,20 @@ def test_a_bad_packet_is_reported_and_ends_no_video(here, pipeline, bad):
     assert "damaged, first at" in done.faults["in.mp4"]
 
 
+def test_damage_that_ffmpeg_skips_is_reported(here):
+    path = Path(film("in.webm", [noise(64, 64, seed) for seed in range(60)], codec="libvpx"))
+    whole = path.read_bytes()
+    eighth = len(whole) // 8
+    for content, is_damaged in (
+        (whole[: 4 * eighth] + bytes(eighth) + whole[5 * eighth :], True),
+        (whole, False),
+    ):
+        path.write_bytes(content)
+        video = Video(path)
+        assert (len(list(video)) < 60) == is_damaged
+        assert ("damaged, first at" in (video.fault or "")) == is_damaged
+
+
 def test_a_raw_stream_with_damage_at_its_start_is_still_read(here):
     stream = Path(film("in.h264", [blank(64, 64)] * 10)).read_bytes()
     Path("in.264").write_bytes(b"\0\0\1\xff" + stream)
