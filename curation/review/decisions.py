@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
 from filelock import FileLock
 
 from curation.core.errors import DataError
@@ -41,9 +42,13 @@ class Decisions:
         path: The file, which need not exist yet.
         mutex: A file in the workspace's cache, by which two reviews take turns.
         copies: For each sample with copies, all the samples of its photo.
+        ids: Those of all samples.
     """
 
-    def __init__(self, path: Path, mutex: Path, copies: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, path: Path, mutex: Path, copies: Mapping[str, Sequence[str]], ids: pl.Series
+    ) -> None:
+        self._ids_by_cell = corrections.ids_by_cell(ids)
         self.path = path
         self._copies = copies
         self._thread_mutex = threading.RLock()
@@ -59,7 +64,7 @@ class Decisions:
             if content != self._content:
                 if content.strip():
                     corrections.read(self.path)  # names the line of any fault
-                self._remember(content, Sheet(self.path, content))
+                self._remember(content, Sheet(self.path, content, self._ids_by_cell))
             return self._snapshot
 
     def of(self, sample_id: str, snapshot: Snapshot) -> Cells:
@@ -69,6 +74,16 @@ class Decisions:
             for column, text in snapshot.by_sample.get(copy, UNDECIDED).items():
                 cells[column] = text or cells[column]
         return cells
+
+    def wrote(self, sample_id: str, column: str, snapshot: Snapshot) -> bool:
+        """Whether this cell holds what this review put there, and not the user's own text."""
+        with self._thread_mutex:
+            for changes in reversed(self._edits):
+                for change in changes:
+                    text = change.after[column]
+                    if change.sample_id == sample_id and text != change.before[column]:
+                        return text == self.of(sample_id, snapshot)[column]
+            return False
 
     def decide(self, wanted: Mapping[str, Cells]) -> int:
         """Write these samples' cells to disk. The result is the number that `undo` takes."""
@@ -135,7 +150,7 @@ class Decisions:
     def _write(self, cells_by_sample: Mapping[str, Cells]) -> bool:
         """Change the file as `snapshot` last read it. False if it has been saved since."""
         old = self._content or b""
-        sheet = Sheet(self.path, old)
+        sheet = Sheet(self.path, old, self._ids_by_cell)
         for sample_id, cells in cells_by_sample.items():
             sheet.write(sample_id, cells)
         new = sheet.content()

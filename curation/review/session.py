@@ -14,7 +14,7 @@ from curation.core.formats.schema import GENDERS, SPLITS, Kind
 from curation.core.settings import Settings
 from curation.review.decisions import Decisions, Snapshot
 from curation.review.labels import age_text, label_text, typed_cells
-from curation.review.queues import Queue
+from curation.review.queues import Label, Queue
 from curation.review.sheet import Cells
 from curation.steps.pictures import Roots, SourceFile, source_files
 from curation.steps.split.corrections import YES
@@ -44,6 +44,8 @@ class Decision(Settings):
     action: Literal["keep", "exclude", "label"]
     text: str = ""
     """The label as typed."""
+    asked: Label | None = None
+    """The label that the sample's queue is about."""
 
 
 class UnknownSampleError(UsageError):
@@ -79,7 +81,7 @@ class Session:
             for queue in material.queues
             if len(queue.items)
         }
-        self.decisions = Decisions(corrections, mutex, self._copies)
+        self.decisions = Decisions(corrections, mutex, self._copies, self._samples["sample_id"])
         self._at_start = self.decisions.snapshot()
 
     def about(self) -> Json:
@@ -121,10 +123,11 @@ class Session:
             is_decided = self._is_decided(listing.queue, snapshot)
             rows = rows.filter(is_decided if view.state == "decided" else ~is_decided)
         coming = rows.filter(pl.col("rank") > view.after)
+        shown = coming.head(PAGE).with_columns(asked=pl.lit(listing.queue.label, pl.String))
         return {
             "total": len(rows),
             "more": len(coming) > PAGE,
-            "cards": self._cards(coming.head(PAGE), snapshot, "rank", "suggestion", "reason"),
+            "cards": self._cards(shown, snapshot, "rank", "suggestion", "reason", "asked"),
         }
 
     def details(self, sample_id: str) -> Json:
@@ -168,21 +171,30 @@ class Session:
         return self._samples.slice(self._places[sample_id], 1)
 
     def _cells(self, decision: Decision, snapshot: Snapshot) -> Cells:
-        labels = self._row(decision.id).select("gender", age=age_text()).row(0, named=True)
-        # Keeping restores the labels that the review began with, whatever was typed a moment ago.
-        kept = self.decisions.of(decision.id, self._at_start) | {"exclude": "no"}
+        row = self._row(decision.id).select("gender", "excluded", age=age_text()).row(0, named=True)
         if decision.action == "exclude":
             return {"exclude": "yes"}
         if decision.action == "keep":
-            return kept
+            return self._kept(decision, snapshot)
         if self.material.kind == "scene":
             raise UsageError("A scene has no age or gender. Keep it, or exclude it.")
         cells = typed_cells(decision.text)
-        is_unchanged = all(labels[label] == text for label, text in cells.items())
+        is_unchanged = all(row[label] == text for label, text in cells.items())
         if is_unchanged and not any(self.decisions.of(decision.id, snapshot).values()):
-            return kept  # so that it is not counted as a correction
-        if self._decision(decision.id, snapshot)["excluded"]:
-            cells["exclude"] = ""  # whoever labels a picture wants it used
+            return {"exclude": "no"}  # so that it is not counted as a correction
+        # Whoever labels a picture wants it used.
+        if row["excluded"] == "not_a_face":
+            cells["exclude"] = "no"
+        elif self._decision(decision.id, snapshot)["excluded"]:
+            cells["exclude"] = ""
+        return cells
+
+    def _kept(self, decision: Decision, snapshot: Snapshot) -> Cells:
+        """Keeping takes back this review's answer to the same question, and no other label."""
+        cells = {"exclude": "no"}
+        label = decision.asked
+        if label and self.decisions.wrote(decision.id, label, snapshot):
+            cells[label] = self.decisions.of(decision.id, self._at_start)[label]
         return cells
 
     def _decision(self, sample_id: str, snapshot: Snapshot) -> Json:

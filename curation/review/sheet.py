@@ -31,9 +31,11 @@ class Sheet:
     Args:
         path: The file, which `corrections.read` must have accepted.
         content: Its bytes; none for a file that does not exist yet.
+        ids_by_cell: The samples whose id is not what its cell is read as.
     """
 
-    def __init__(self, path: Path, content: bytes) -> None:
+    def __init__(self, path: Path, content: bytes, ids_by_cell: Mapping[str, str]) -> None:
+        self._ids_by_cell = ids_by_cell
         self._encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
         self._newline = "\r\n" if b"\r\n" in content else "\n"
         self._delimiter = ","
@@ -58,8 +60,9 @@ class Sheet:
             line = _Line(cells, "".join(body[start : reader.line_num]))
             start = reader.line_num
             self._lines.append(line)
-            if _cell(line, id_place) not in ("", header[id_place]):
-                self._lines_of[_cell(line, id_place)].append(line)
+            typed_id = _cell(line, id_place)
+            if typed_id not in ("", header[id_place]):
+                self._lines_of[self._ids_by_cell.get(typed_id, typed_id)].append(line)
 
     def decisions(self) -> dict[str, Cells]:
         """The cells of each sample that the file says something about."""

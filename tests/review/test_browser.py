@@ -52,6 +52,15 @@ def expect_verdicts(page, *verdicts):
     expect(page.locator("#grid .verdict")).to_have_text(list(verdicts))
 
 
+def test_a_sample_with_a_new_age_is_still_open_in_the_gender_queue(open_tab):
+    Path("corrections.csv").write_text("sample_id,age,exclude\nown/00,61,\n")
+    page = open_tab()
+    expect(page.locator(".current")).to_contain_text("61 male→ female")
+    press(page, "Shift+K")
+    expect_verdicts(page, "kept", *[""] * 7)
+    assert Path("corrections.csv").read_text().splitlines()[1:] == ["own/00,61,no"]
+
+
 def test_from_the_first_key_to_the_changed_shard(open_tab):
     page = open_tab()
     expect(page.locator(".current")).to_contain_text("20 male→ female")

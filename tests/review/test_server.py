@@ -38,8 +38,8 @@ def api(server, path, body=None):
     return json.loads(content)
 
 
-def decision(key, action, text=""):
-    return {"decisions": [{"id": f"own/{key}", "action": action, "text": text}]}
+def decision(key, action, text="", asked=None):
+    return {"decisions": [{"id": f"own/{key}", "action": action, "text": text, "asked": asked}]}
 
 
 def ids(server, query):
@@ -152,7 +152,7 @@ def test_a_line_about_a_copy_is_changed_too(server):
 
 def test_keep_takes_back_a_label_and_the_sample_does_not_return(server):
     api(server, "decide", decision("00", "label", "f"))
-    api(server, "decide", decision("00", "keep"))
+    api(server, "decide", decision("00", "keep", asked="gender"))
     assert FILE.read_text().splitlines()[1:] == ["own/00,no,,,"]
     Path("own/00.jpg").rename("own/renamed.jpg")
     labels = Path("own/labels.csv")
@@ -160,6 +160,26 @@ def test_keep_takes_back_a_label_and_the_sample_does_not_return(server):
     workflow.ingest("csv", labels, name="own")
     with workflow.review() as later:
         assert len(ids(later, "queue=gender")) == 7
+
+
+def test_keep_erases_neither_another_queues_answer_nor_what_the_user_wrote(server):
+    FILE.write_text("sample_id,exclude,age,gender\nown/00,,44,\n")
+    api(server, "decide", decision("00", "label", "f", asked="gender"))
+    for asked in ("age", None):
+        api(server, "decide", decision("00", "keep", asked=asked))
+        assert FILE.read_text().splitlines()[1:] == ["own/00,no,44,female"]
+
+
+def test_an_id_that_ends_in_a_space_can_be_decided(reviewable):
+    Path("own/00.jpg").rename("own/00 .jpg")
+    labels = Path("own/labels.csv")
+    labels.write_text(labels.read_text().replace("00.jpg", "00 .jpg"))
+    workflow.ingest("csv", labels, name="own")
+    with workflow.review() as server:
+        api(server, "decide", decision("00 ", "label", "f"))
+        assert "own/00 " not in ids(server, "queue=gender")
+    workflow.split()
+    assert by_id(read("face"))["own/00 "]["gender"] == "female"
 
 
 def test_typing_the_label_that_it_has_is_no_correction(server):

@@ -12,9 +12,11 @@ export function counted(count, noun) {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-export function verdictOf({ decision }) {
+// In a queue that has `asked` about one label, a change of the other label is no answer.
+export function verdictOf({ decision, asked }) {
+  const answer = asked ? decision[asked] : decision.age || decision.gender;
   if (decision.excluded) return "excluded";
-  if (decision.age || decision.gender) return "relabelled";
+  if (answer) return "relabelled";
   if (decision.kept) return "kept";
   return "";
 }
@@ -45,5 +47,6 @@ export function drawCard(card, sample) {
   card.querySelector(".verdict").textContent = verdict;
   card.querySelector(".label").textContent = sample.given || after;
   const replaced = labelText(decision.age && sample.age, decision.gender && sample.gender);
-  card.querySelector(".suggestion").textContent = after === before ? suggestion : `was ${replaced}`;
+  const change = after === before ? "" : `was ${replaced}`;
+  card.querySelector(".suggestion").textContent = suggestion || change;
 }

@@ -20,7 +20,11 @@ export class Saver {
 
   // `decisionFor` gives the action for a sample. Resolves to whether they were saved.
   decide(samples, decisionFor) {
-    const decisions = samples.map((sample) => ({ id: sample.id, ...decisionFor(sample) }));
+    const decisions = samples.map((sample) => ({
+      id: sample.id,
+      asked: sample.asked,
+      ...decisionFor(sample),
+    }));
     this.#countSaving(samples, 1);
     return this.inTurn(async () => {
       try {

@@ -107,6 +107,18 @@ def _decision(row: Row) -> dict[str, object]:
     }
 
 
+def with_exact_ids(corrections: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
+    """The corrections under their samples' own ids, where those end in a space."""
+    return corrections.with_columns(pl.col("sample_id").replace(ids_by_cell(ids)))
+
+
+def ids_by_cell(ids: pl.Series) -> dict[str, str]:
+    """The ids that a cell cannot hold, since it is read without outer spaces, by what it holds."""
+    padded = ids.filter(ids != ids.str.strip_chars())
+    padded = padded.filter(~padded.str.strip_chars().is_in(ids.implode()))
+    return {sample_id.strip(): sample_id for sample_id in padded.sort()}
+
+
 def about_photos(corrections: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """The corrections of these rows, each with its row's `photo` and `source`."""
     photos = rows.select("sample_id", "photo", "source")

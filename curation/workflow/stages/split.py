@@ -143,6 +143,7 @@ def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
         return corrections.NONE
     table = corrections.read(space.corrections)
     known = [space.samples().select("sample_id", "kind")]
+    table = corrections.with_exact_ids(table, known[0]["sample_id"])
     if len(table.join(known[0], on="sample_id", how="anti")):
         for each in KINDS:
             entries, _ = LedgerFile(space, each).read()
