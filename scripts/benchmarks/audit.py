@@ -5,7 +5,8 @@
 The workspace has a face source with exact ages, and is not changed but for stale stages. In its
 used rows, 1% of the genders are flipped (from age 13), and 1% of the ages are moved by 20 to 40
 years. Each figure is the share of those that is in the first 2% of a ranking.
-The audit's settings were chosen on UTKFace with seed 0.
+The audit's settings were chosen on UTKFace with seed 0, and its features on UTKFace and
+All-Age-Faces without planting. Besides the embeddings it uses dedupe's descriptors and links.
 """
 
 import argparse

@@ -12,10 +12,11 @@ from curation.sources import registry
 from curation.steps.audit import faces, relatives, remarks
 from curation.steps.audit.opinions import MIN_TEACHERS, SIGN, opinions
 from curation.steps.audit.remarks import Remark
+from curation.steps.audit.ridge import Floats
 from curation.steps.embeddings import Embedded
 from curation.steps.frames import USED
 
-VERSION = 1
+VERSION = 2
 FINDINGS = ("not_a_face", "gender", "age")
 AUDIT = pa.schema(
     [
@@ -58,6 +59,8 @@ class Evidence:
     """Rows of `faces.SIGNS`."""
     estimates: pl.DataFrame | None = None
     """A run's `age` and `female` for the pool's used rows, in their order."""
+    towards_female: Floats | None = None
+    """What `sketches` gives for the embedder."""
 
 
 def audit(evidence: Evidence) -> tuple[pl.DataFrame, list[str]]:
@@ -67,8 +70,11 @@ def audit(evidence: Evidence) -> tuple[pl.DataFrame, list[str]]:
     # Threads would change the order of the sums, and with it the scores.
     with threadpool_limits(1, user_api="blas"):
         found = _remarks(evidence, used, copies)
-        swapped = {remark.source for remark in found if remark.swapped}
-        seen = opinions(used, evidence.embedded, evidence.estimates, swapped)
+        doubted = {
+            label: {remark.source for remark in found if remark.doubts == label}
+            for label in ("gender", "age")
+        }
+        seen = opinions(used, evidence.embedded, evidence.estimates, doubted)
     albums = [name for name, source in registry().items() if not source.subjects_are_people]
     cases = relatives.against(evidence.pool, evidence.pairs, ~pl.col("source").is_in(albums))
     rows = used.hstack(seen).join(cases, on="sample_id", maintain_order="left")
@@ -93,7 +99,7 @@ def audit(evidence: Evidence) -> tuple[pl.DataFrame, list[str]]:
 def _remarks(evidence: Evidence, used: pl.DataFrame, copies: pl.DataFrame) -> list[Remark]:
     found = [*remarks.heaped_ages(evidence.given), *remarks.noise_of_copies(copies)]
     if evidence.embedded is not None:
-        found += remarks.against_other_sources(used, evidence.embedded)
+        found += remarks.against_other_sources(used, evidence.embedded, evidence.towards_female)
     if evidence.estimates is not None:
         found += remarks.against_run(used, evidence.estimates)
     return found
@@ -106,7 +112,7 @@ def _limits(evidence: Evidence, rows: pl.DataFrame) -> list[str]:
             f"{_NO_OPINION[evidence.kind]}, so only related photos were compared. "
             "Add a trained model's opinion with --run RUN."
         ]
-    return [
+    limits = [
         f"No model judged the {label}s: that takes {MIN_TEACHERS} used rows with {needs}, "
         "or a run that estimates it."
         for label, column, opinion, needs in (
@@ -115,6 +121,10 @@ def _limits(evidence: Evidence, rows: pl.DataFrame) -> list[str]:
         )
         if rows[column].count() and not rows[opinion].count()
     ]
+    if evidence.estimates is None and rows["far"].count():
+        first = remarks.by_authority(rows.drop_nulls("age_min"))[0]
+        limits.append(f"Whether all the ages of {first} are shifted, only --run RUN can tell.")
+    return limits
 
 
 def _faceless(used: pl.DataFrame, signs: pl.DataFrame | None) -> pl.DataFrame:

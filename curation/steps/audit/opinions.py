@@ -1,6 +1,6 @@
 """What the pictures say of each row's gender and age, by their embeddings and by a trained run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import polars as pl
@@ -27,20 +27,22 @@ def opinions(
     rows: pl.DataFrame,
     embedded: Embedded | None,
     estimates: pl.DataFrame | None,
-    swapped: Collection[str] = (),
+    doubted: Mapping[str, Collection[str]],
 ) -> pl.DataFrame:
     """For each row `female` and `far`, both log odds, and `likely_age`; null where none is known.
 
     Args:
-        rows: Used rows, with their labels, `source` and `group_id`.
+        rows: Used rows, with their labels, `source`, `group_id` and `descriptor`.
         embedded: Their embeddings, if there are any.
         estimates: A run's `age` and `female` for each of them, if there is a run.
-        swapped: Sources whose genders teach nothing.
+        doubted: For `gender` and for `age`, the sources in which it looks wrong throughout.
     """
     signs = floats(rows, SIGN)
     ages = floats(rows, MIDDLE_AGE)
-    has_age = ~np.isnan(ages)
-    has_gender = ~np.isnan(signs) & ~rows["source"].is_in(list(swapped)).to_numpy()
+    run_ages = _run_column(estimates, "age")
+    run_female = _run_column(estimates, "female")
+    has_age = _teachers(rows, ages, doubted["age"], has_run=run_ages is not None)
+    has_gender = _teachers(rows, signs, doubted["gender"], has_run=run_female is not None)
     order = np.argsort(lottery(rows["sample_id"], 0, "audit order").to_numpy())
     lots = lottery(rows["group_id"], 0, "audit fold").to_numpy()
     halves = odds.Halves(order, lots // ridge.FOLDS % 2 == 0)
@@ -48,12 +50,10 @@ def opinions(
     outputs: dict[str, list[Floats]] = {"age": [], "gender": []}
     tasks = _tasks(ages, has_age, signs, has_gender)
     if embedded is not None and tasks:
-        features = ridge.Features(embedded, order)
+        features = ridge.Features(embedded, rows["descriptor"], order)
         predicted = ridge.out_of_fold(features, lots % ridge.FOLDS, list(tasks.values()))
         for label, prediction in zip(tasks, predicted, strict=True):
             outputs[label].append(prediction)
-    run_ages = _run_column(estimates, "age")
-    run_female = _run_column(estimates, "female")
     if run_ages is not None:
         outputs["age"].append(_age_targets(run_ages.clip(0)))
     if run_female is not None:
@@ -81,6 +81,15 @@ def opinions(
 def floats(rows: pl.DataFrame, column: pl.Expr) -> Floats:
     """A column as numbers, with NaN for null."""
     return np.asarray(rows.select(column.cast(pl.Float32)).to_series().to_numpy(), np.float32)
+
+
+def _teachers(rows: pl.DataFrame, labels: Floats, doubted: Collection[str], has_run: bool) -> Mask:
+    """The rows to learn a label from. A doubted source teaches only where nothing else can."""
+    is_labelled: Mask = ~np.isnan(labels)
+    is_trusted: Mask = is_labelled & ~rows["source"].is_in(list(doubted)).to_numpy()
+    if has_run or is_trusted.sum() >= MIN_TEACHERS:
+        return is_trusted
+    return is_labelled
 
 
 def _tasks(

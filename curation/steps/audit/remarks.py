@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from curation.core.vision.embeddings import NORM
+from curation.core.vision.embeddings import NORM, Embeddings
 from curation.sources import registry
 from curation.steps.audit import ridge
 from curation.steps.audit.opinions import MIDDLE_AGE, MIN_TEACHERS, SIGN, floats
@@ -18,9 +18,13 @@ _HEAP_SIGMAS = 4
 _MIN_JUDGED = 20  # rows
 _MIN_PAIRS = 10
 _SWAPPED_BELOW = 0.3  # share of agreement
+_SWAPPED_IF_SURE_BELOW = 0.42  # a judge from elsewhere agrees with only 60 to 80% of right labels
+_SURE_SIGMAS = 2.5
 _SHIFTED_FROM = 7  # years; sources that are labelled well differ by a few
 _OLD = 60  # years
 _LEAST_SLOPE = 0.2  # of guesses against labels, below which a judge is not heard
+_MIN_FOR_SKETCHES = 75  # rows of each gender; fewer give too unsteady a model
+_AGAINST_SKETCHES = -0.1  # a cosine; right labels give about 0.1 to 0.3
 _TEEN = 13  # years; a younger face says too little of gender
 
 
@@ -28,7 +32,8 @@ _TEEN = 13  # years; a younger face says too little of gender
 class Remark:
     source: str
     text: str
-    swapped: bool = False
+    doubts: str | None = None
+    """The label that looks wrong throughout the source: `gender` or `age`."""
 
 
 def heaped_ages(given: pl.DataFrame) -> Iterator[Remark]:
@@ -80,18 +85,24 @@ def noise_of_copies(copies: pl.DataFrame) -> Iterator[Remark]:
             yield Remark(source, text)
 
 
-def against_other_sources(rows: pl.DataFrame, embedded: Embedded) -> Iterator[Remark]:
+def by_authority(rows: pl.DataFrame) -> list[str]:
+    """The rows' sources: public datasets first, and then the larger ones."""
+    sizes = dict(rows["source"].value_counts().iter_rows())
+    return sorted(sizes, key=lambda name: (name not in registry(), -sizes[name], name))
+
+
+def against_other_sources(
+    rows: pl.DataFrame, embedded: Embedded, towards_female: Floats | None
+) -> Iterator[Remark]:
     """Judge each source by a linear model of those before it that raised no doubt.
 
-    Public datasets come first, and then the larger sources. The first has no judge.
+    Where there are none, its genders are held against `towards_female`, from `sketches`.
     """
-    sizes = dict(rows["source"].value_counts().iter_rows())
-    in_order = sorted(sizes, key=lambda name: (name not in registry(), -sizes[name], name))
     signs = floats(rows, pl.when(MIDDLE_AGE.fill_null(_TEEN) >= _TEEN).then(SIGN))
     roots = np.sqrt(floats(rows, MIDDLE_AGE))
     for labels, check in ((signs, _swapped), (roots, _shifted)):
         trusted: list[str] = []
-        for source in in_order:
+        for source in by_authority(rows):
             is_judged = (rows["source"] == source).to_numpy() & ~np.isnan(labels)
             if not is_judged.any():
                 continue
@@ -100,6 +111,9 @@ def against_other_sources(rows: pl.DataFrame, embedded: Embedded) -> Iterator[Re
             if teaches.sum() >= MIN_TEACHERS and is_judged.sum() >= _MIN_JUDGED:
                 guesses = _linear_guesses(embedded, labels, teaches, is_judged)
                 remark = check(source, labels[is_judged], guesses, " and ".join(trusted))
+            elif check is _swapped and towards_female is not None:
+                vectors = embedded.vectors[is_judged]
+                remark = _against_sketches(source, signs[is_judged], vectors, towards_female)
             if remark:
                 yield remark
             else:
@@ -124,13 +138,31 @@ def _swapped(source: str, signs: Floats, guesses: Floats, judge: str) -> Remark 
     # its guesses for the two, and each gender counts the same.
     genders = [sign for sign in (-1, 1) if np.sum(signs == sign) >= _MIN_JUDGED / 2]
     line = 0.0
+    limit = _SWAPPED_BELOW
     if len(genders) == 2:
         line = float(np.mean([guesses[signs == sign].mean() for sign in genders]))
+        by_chance = 0.25 * np.sqrt(sum(1 / np.sum(signs == sign) for sign in genders))
+        limit = np.clip(0.5 - _SURE_SIGMAS * by_chance, _SWAPPED_BELOW, _SWAPPED_IF_SURE_BELOW)
     agreement = np.mean([np.mean((guesses[signs == sign] - line) * sign >= 0) for sign in genders])
-    if agreement >= _SWAPPED_BELOW:
+    if agreement >= limit:
         return None
     text = f"genders look swapped: only {agreement:.0%} are as {judge} would label them"
-    return Remark(source, text, swapped=True)
+    return Remark(source, text, doubts="gender")
+
+
+def _against_sketches(
+    source: str, signs: Floats, vectors: Embeddings, towards_female: Floats
+) -> Remark | None:
+    if min(np.sum(signs < 0), np.sum(signs > 0)) < _MIN_FOR_SKETCHES:
+        return None
+    step = len(signs) // ridge.MAX_TEACHERS + 1
+    centred = vectors[::step].astype(np.float32) / NORM
+    centred -= centred.mean(axis=0)
+    weights = ridge.solve(centred.T @ centred, centred.T @ signs[::step])
+    if weights @ towards_female >= _AGAINST_SKETCHES * np.linalg.norm(weights):
+        return None
+    text = "genders look swapped: a model of its labels takes sketched women for men"
+    return Remark(source, text, doubts="gender")
 
 
 def _shifted(source: str, roots: Floats, guessed_roots: Floats, judge: str) -> Remark | None:
@@ -141,7 +173,7 @@ def _shifted(source: str, roots: Floats, guessed_roots: Floats, judge: str) -> R
         return None
     direction = "older" if shift > 0 else "younger"
     text = f"ages look shifted: {abs(shift):.0f} years {direction} than {judge} would label them"
-    return Remark(source, text)
+    return Remark(source, text, doubts="age")
 
 
 def _linear_guesses(embedded: Embedded, labels: Floats, teaches: Mask, judged: Mask) -> Floats:

@@ -1,10 +1,12 @@
 """Ridge regression from face embeddings to labels, where no row has a say in its own prediction."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
 from curation.core.vision.embeddings import NORM
+from curation.core.vision.matching import DESCRIPTOR_BYTES, ODD_FROM, UNIT
 from curation.steps.embeddings import Embedded
 
 Floats = NDArray[np.float32]
@@ -22,34 +24,45 @@ _BLOCK = 8192  # rows
 
 
 class Features:
-    """Each face's embedding, its length, and how alike it is to some faces taken as anchors.
+    """Each face's embedding, its length, its outline, and how alike it is to some anchor faces.
 
+    The embedder is trained to overlook hair and make-up, of which the outline shows a little.
     The anchors give a linear model most of what a kernel would. They are chosen without labels.
 
     Args:
         embedded: All the faces.
+        descriptors: Their descriptors, as the manifest has them.
         order: Their places in a random order.
     """
 
-    def __init__(self, embedded: Embedded, order: Places) -> None:
+    def __init__(self, embedded: Embedded, descriptors: pl.Series, order: Places) -> None:
         self._embedded = embedded
+        joined = b"".join(descriptors.fill_null(bytes(DESCRIPTOR_BYTES)))
+        # The terms that a mirror keeps; the others tell of pose and light.
+        self._outlines = np.frombuffer(joined, np.int8).reshape(-1, DESCRIPTOR_BYTES)[:, :ODD_FROM]
         self.order = order
         some = order[:MAX_TEACHERS]
         self._mean = embedded.vectors[some].mean(axis=0, dtype=float).astype(np.float32) / NORM
         self._mean_norm = float(embedded.norms[some].mean())
         anchors = order[: min(_ANCHORS, len(order) // _ROWS_AN_ANCHOR)]
-        self._anchors = _unit(self._centred(anchors))
+        self._anchors = self._typical(_unit(self._centred(anchors)), some)
 
     def of(self, places: Places) -> Floats:
         centred = self._centred(places)
-        width = centred.shape[1]
-        features = np.empty((len(places), width + 2 + len(self._anchors)), np.float32)
-        features[:, :width] = centred
-        features[:, width] = _NORM_WEIGHT * (self._embedded.norms[places] - self._mean_norm)
-        features[:, width + 1] = 1
+        length = _NORM_WEIGHT * (self._embedded.norms[places] - self._mean_norm)
+        outlines = self._outlines[places] / np.float32(UNIT**0.5)
         likeness = _unit(centred) @ self._anchors.T
-        np.square(likeness.clip(0, out=likeness), out=features[:, width + 2 :])
-        return features
+        np.square(likeness.clip(0, out=likeness), out=likeness)
+        constant = np.ones((len(places), 1), np.float32)
+        return np.hstack([centred, length[:, None], outlines, likeness, constant], dtype=np.float32)
+
+    def _typical(self, anchors: Floats, places: Places) -> Floats:
+        """One step of k-means: the mean of the faces nearest to each anchor is less noisy."""
+        sums = np.zeros_like(anchors)
+        for block in _blocks(places):
+            faces = _unit(self._centred(block))
+            np.add.at(sums, (faces @ anchors.T).argmax(axis=1), faces)
+        return _unit(sums)
 
     def _centred(self, places: Places) -> Floats:
         vectors = self._embedded.vectors[places].astype(np.float32)

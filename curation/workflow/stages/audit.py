@@ -10,8 +10,9 @@ import polars as pl
 from curation.core.errors import DamagedError, UsageError
 from curation.core.files import file_sha256, find
 from curation.core.formats.schema import Kind
+from curation.core.vision.embeddings import model_files
 from curation.steps import embeddings
-from curation.steps.audit import findings, run
+from curation.steps.audit import findings, run, sketches
 from curation.steps.audit.findings import AUDIT, AuditSettings
 from curation.steps.frames import USED
 from curation.steps.split.groups import linking
@@ -38,13 +39,16 @@ def _make(task: Task[AuditSettings]) -> None:
 
 def evidence_of(task: Task[AuditSettings]) -> findings.Evidence:
     space = task.space
-    pool = space.manifest(task.kind).read(*dict.fromkeys(_LABELS + _PLACE + embeddings.COLUMNS))
+    columns = dict.fromkeys((*_LABELS, *_PLACE, *embeddings.COLUMNS, "descriptor"))
+    pool = space.manifest(task.kind).read(*columns)
     used = pool.filter(USED)
     embedded = None
     signs = None
+    towards_female = None
     for checked in task.walker.tasks_of("not_a_face"):
         embedded = embeddings.embed(used, space.roots(task.kind), space.engine, space.cache)
         signs = checked.manifest.read()
+        towards_female = sketches.towards_female(*model_files())
     run_folder = _run_folder(task)
     if task.settings.run and not run_folder:
         log.warning("The run %s is gone, so the audit does without it", task.settings.run)
@@ -56,6 +60,7 @@ def evidence_of(task: Task[AuditSettings]) -> findings.Evidence:
         embedded=embedded,
         signs=signs,
         estimates=run_estimates(task.walker, run_folder, used) if run_folder else None,
+        towards_female=towards_female,
     )
 
 
