@@ -24,6 +24,7 @@ from curation.cli.text import listed
 )
 @options.body_box
 @click.option("--all", "all_rows", is_flag=True, help="Put the excluded rows in the csv too.")
+@options.defaults
 def export(folder: Path, **given: Any) -> Summary:
     """Write scenes as COCO or YOLO, any manifest as a table, or its shards to a bucket."""
     from curation import workflow

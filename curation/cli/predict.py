@@ -12,6 +12,18 @@ from curation.core.errors import first_few
 if TYPE_CHECKING:
     from curation.pipeline import Predicted
 
+_REMEMBERED = (
+    "detector",
+    "face_model",
+    "head",
+    "body",
+    "track",
+    "blur",
+    "min_score",
+    "association",
+    "ranges",
+)
+
 
 @command("predict")
 @click.argument("input", type=click.Path(path_type=Path))
@@ -50,32 +62,38 @@ if TYPE_CHECKING:
     help="How heads are paired with bodies. [default: one-to-one]",
 )
 @options.ranges
+@options.defaults
 def predict(
     folder: Path,
     input: Path,
     output: Path,
-    detector: str | None = None,
-    head: tuple[str, ...] = (),
-    body: str | None = None,
-    track: bool = False,
-    blur: bool = False,
     timings: bool = False,
-    **settings: Any,
+    defaults: bool = False,
+    **given: Any,
 ) -> Summary:
     """Find the people in a picture, a video or a folder, and estimate their age and gender."""
     from curation import pipeline
-    from curation.core.files import find
+    from curation.core.remembered import remembered
 
-    models = pipeline.Pipeline(
-        detector=find(detector, folder, "runs") if detector else None,
-        head=[find(run, folder, "runs") for run in head],
-        body=find(body, folder, "runs") if body else None,
-        **settings,
-    )
-    done = pipeline.predict(input, output, models, track=track, blur=blur)
+    with remembered(output, {name: given.get(name) for name in _REMEMBERED}, defaults) as chosen:
+        track = chosen.pop("track", False)
+        blur = chosen.pop("blur", False)
+        models = pipeline.Pipeline(**_with_runs_found(chosen, folder))
+        done = pipeline.predict(input, output, models, track=track, blur=blur)
     for name, fault in done.faults.items():
         click.echo(f"Error: {name}: {fault}", err=True)
     return Summary(done, _text(done, timings), exit_code=1 if done.faults else 0)
+
+
+def _with_runs_found(settings: dict[str, Any], workspace: Path) -> dict[str, Any]:
+    """A run may be given by its name alone."""
+    from curation.core.files import find
+
+    found = dict(settings)
+    for name in settings.keys() & {"detector", "body"}:
+        found[name] = find(settings[name], workspace, "runs")
+    found["head"] = [find(run, workspace, "runs") for run in settings.get("head", ())]
+    return found
 
 
 def _text(done: "Predicted", timings: bool) -> str:

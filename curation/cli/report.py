@@ -18,6 +18,7 @@ from curation.cli.command import Summary, command
     help="A .png, .svg or .pdf. [default: reports/distribution.png]",
 )
 @options.ranges
+@options.defaults
 def plot_distribution(folder: Path, names: tuple[str, ...] = (), **given: Any) -> Summary:
     """Plot ages and genders, for each source and before against after balancing.
 
@@ -38,6 +39,7 @@ def plot_distribution(folder: Path, names: tuple[str, ...] = (), **given: Any) -
 @click.option(
     "--images/--no-images", default=True, help="Without pictures of people, the page may be shared."
 )
+@options.defaults
 @options.engine
 def report(folder: Path, **given: Any) -> Summary:
     """Write one HTML page that shows every decision behind a manifest."""

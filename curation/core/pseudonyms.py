@@ -85,11 +85,16 @@ def origin_in_format_1(source: str) -> Origin:
     return "public" if source in numbered.split() else "own"
 
 
+def without_leading_zeros(subject: str) -> str:
+    """A subject that is a number, as a spreadsheet saves it."""
+    return re.sub(r"^0+(\d+)$", r"\1", subject)
+
+
 def _prefix_and_name(subject_id: str) -> tuple[str, str]:
     source, _, name = subject_id.partition("/")
     if name.startswith(f"{source}/"):
         return f"{source}/{source}/", name.removeprefix(f"{source}/")
-    return f"{source}/", name
+    return f"{source}/", without_leading_zeros(name)
 
 
 def _hashed(text: str) -> str:

@@ -70,7 +70,7 @@ class Settings(BaseModel):
         """The settings that are not at their default and not among `but`, as they are typed."""
         fields = type(self).model_fields
         return [
-            _as_option(name, value)
+            as_option(name, value)
             for name, value in self
             if name not in but and value != fields[name].default
         ]
@@ -80,7 +80,8 @@ def _known(settings: type[Settings], values: Mapping[str, Any]) -> dict[str, Any
     return {name: value for name, value in values.items() if name in settings.model_fields}
 
 
-def _as_option(name: str, value: Any) -> str:
+def as_option(name: str, value: Any) -> str:
+    """A setting as it is typed on the command line."""
     name = name.replace("_", "-")
     if isinstance(value, bool):
         return f"--{name}" if value else f"--no-{name}"

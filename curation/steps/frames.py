@@ -88,7 +88,7 @@ def person() -> pl.Expr:
     """A key that is the same for one subject in every source that can name them.
 
     The datasets of public figures share their names, and so do the user's own sources. The
-    subjects of any other dataset are its own.
+    subjects of any other dataset are its own. A spreadsheet saves 007 as 7, so those are one.
     """
     datasets = registry()
     naming = [name for name, source in datasets.items() if source.names_people]
@@ -97,7 +97,7 @@ def person() -> pl.Expr:
         pl.when(pl.col("source").is_in(naming))
         .then(name)
         .when(~pl.col("source").is_in(list(datasets)))
-        .then("*" + name)  # no source can be called "*"
+        .then("*" + name.str.replace(r"^/0+(\d+)$", "/$1"))  # no source can be called "*"
         .otherwise("subject_id")
         .alias("person")
     )

@@ -5,7 +5,7 @@ import unicodedata
 import polars as pl
 
 from curation.core.errors import UsageError, first_few
-from curation.core.pseudonyms import sample_pseudonym, subject_pseudonym
+from curation.core.pseudonyms import sample_pseudonym, subject_pseudonym, without_leading_zeros
 from curation.sources.base import person_key
 
 
@@ -74,4 +74,5 @@ def find_person(people: pl.DataFrame, typed: str) -> str | None:
 
 def _spellings(name: str) -> list[str]:
     """The name as typed, and as ingest stores the subjects of a table."""
-    return [name, " ".join(unicodedata.normalize("NFKC", name).casefold().split())]
+    folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return [name, folded, without_leading_zeros(folded)]

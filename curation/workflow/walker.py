@@ -6,6 +6,7 @@ from typing import Any
 
 from curation.core.errors import DamagedError, UsageError
 from curation.core.formats.schema import KINDS, Kind
+from curation.core.remembered import say_kept
 from curation.core.settings import Settings
 from curation.workflow.stage import CannotRunError, Stage, Task
 from curation.workflow.stages import STAGES
@@ -110,9 +111,7 @@ class Walker:
         given = {key: value for key, value in options.items() if value is not None}
         remembered = {} if defaults else _remembered(task)
         settings = task.stage.settings.merged(remembered, given)
-        kept = settings.as_options(but=given)
-        if kept:
-            log.info('Kept from last time: %s. "--defaults" forgets this.', " ".join(kept))
+        say_kept(settings.as_options(but=given))
         self.chosen[task.label] = settings
         return settings
 

@@ -45,3 +45,21 @@ def test_balance_starts_from_its_defaults(utkface):
     workflow.balance(per_range=30, oversample=True, name="mine")
     workflow.balance(per_range=30, name="mine")
     assert read("mine")["parent_id"].count() == 0
+
+
+def test_a_report_without_images_stays_without_them(utkface, curate):
+    page = workflow.report(images=False)
+    assert "Kept from last time: --no-images." in curate("report").stderr
+    assert "image/jpeg" not in page.read_text()
+    workflow.report(defaults=True)
+    assert "image/jpeg" in workflow.report().read_text()
+
+
+def test_plots_and_exports_keep_their_options_for_each_file(utkface):
+    workflow.plot_distribution(ranges="0-29,30+")
+    assert list(workflow.plot_distribution().histograms["UTKFace"]) == ["0-29", "30+"]
+    assert len(workflow.plot_distribution(output="other.png").histograms["UTKFace"]) == 8
+    workflow.export("csv", output="all.csv", all_rows=True)
+    assert workflow.export("csv", output="all.csv").counts == {"rows": 126}
+    Path("all.csv").unlink()
+    assert workflow.export("csv", output="all.csv").counts == {"rows": 121}

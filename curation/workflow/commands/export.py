@@ -6,6 +6,7 @@ from typing import Literal
 
 from curation.core.errors import UsageError, first_few
 from curation.core.outputs import OutputFolder, claim_file, is_no_newer, local_path, output_file
+from curation.core.remembered import remembered
 from curation.steps import export as step
 from curation.steps.frames import USED
 from curation.steps.scenes import BodyBox
@@ -32,8 +33,9 @@ def export(
     *,
     output: Path | str,
     workspace: Where = None,
-    body_box: BodyBox = "full",
-    all_rows: bool = False,
+    body_box: BodyBox | None = None,
+    all_rows: bool | None = None,
+    defaults: bool = False,
 ) -> Exported:
     """Write scenes as a COCO or YOLO folder, any manifest as a table, or its shards to a bucket.
 
@@ -41,22 +43,24 @@ def export(
         format: `coco`, `yolo`, `csv` or `shards`.
         name: A pool or a balanced manifest. It may be left out where there is only one.
         output: A folder for `coco` and `yolo`, a file for `csv`, a URL for `shards`.
-        body_box: Which box of a scene's person to write.
+        body_box: Which box of a scene's person to write; the `full` one by default.
         all_rows: Put the excluded rows in the table too.
+        defaults: Forget the options that this output was last written with.
     """
     if format == "shards":
         uploaded = upload_shards(name, output, workspace=workspace)
         return Exported(format, uploaded.url, uploaded.counts)
-    if format not in ("coco", "yolo", "csv") or body_box not in ("full", "visible"):
+    if format not in ("coco", "yolo", "csv") or body_box not in ("full", "visible", None):
         raise UsageError(
             "Expected the format coco, yolo, csv or shards, and the body box full or visible."
         )
     path = local_path(output)
-    with exclusive(workspace) as space:
+    given = {"all_rows": all_rows} if format == "csv" else {"body_box": body_box}
+    with exclusive(workspace) as space, remembered(path, given, defaults) as options:
         name = space.resolve(name)
         if format == "csv":
-            return Exported(format, path, _table(space, name, path, all_rows))
-        return _scenes(Walker.of(space, name), format, path, body_box)
+            return Exported(format, path, _table(space, name, path, options.get("all_rows", False)))
+        return _scenes(Walker.of(space, name), format, path, options.get("body_box", "full"))
 
 
 def _table(space: Workspace, name: str, path: Path, all_rows: bool) -> dict[str, int]:

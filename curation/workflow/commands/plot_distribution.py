@@ -9,6 +9,7 @@ from PIL import Image
 from curation.core.ages import DEFAULT_RANGES, AgeRanges
 from curation.core.formats.schema import KINDS, Kind
 from curation.core.outputs import OutputFolder, claim_file, local_path, output_file
+from curation.core.remembered import remembered
 from curation.report import distribution, figures
 from curation.report.distribution import COLUMNS, Panel
 from curation.steps.frames import TRAIN, USED
@@ -29,6 +30,7 @@ def plot_distribution(
     workspace: Where = None,
     output: Path | str | None = None,
     ranges: str | None = None,
+    defaults: bool = False,
 ) -> Plotted:
     """Plot the ages and genders of sources, pools and balanced manifests.
 
@@ -36,21 +38,26 @@ def plot_distribution(
         names: What to plot; by default every source and every balanced manifest.
         output: A .png, .svg or .pdf file; by default `reports/distribution.png`.
         ranges: The age ranges, as `0-17,18-64,65+`.
+        defaults: Forget the ranges that this file was last plotted with.
     """
     with exclusive(workspace) as space:
         path = local_path(output) if output else space.reports() / "distribution.png"
         format = figures.format_of(path)
         proven = not output and _is_plot_without_receipt(path)
         claim_file(path, proven)
-        panels = [panel for name in names for panel in _named_panels(space, name, ranges)]
-        if not names:
-            for kind in space.kinds():
-                panels += ingested_panels(space, kind, ranges)
-            panels += [balanced_panel(space, name, ranges) for name in space.balanced()]
-        with output_file(path, proven) as partial:
-            partial.write_bytes(distribution.plot(panels, format))
+        with remembered(path, {"ranges": ranges}, defaults) as options:
+            panels = _panels(space, names, options.get("ranges"))
+            with output_file(path, proven) as partial:
+                partial.write_bytes(distribution.plot(panels, format))
     text = "\n".join(map(distribution.as_text, panels))
     return Plotted(path, {panel.title: panel.histogram() for panel in panels}, text)
+
+
+def _panels(space: Workspace, names: tuple[str, ...], ranges: str | None) -> list[Panel]:
+    if names:
+        return [panel for name in names for panel in _named_panels(space, name, ranges)]
+    panels = [panel for kind in space.kinds() for panel in ingested_panels(space, kind, ranges)]
+    return panels + [balanced_panel(space, name, ranges) for name in space.balanced()]
 
 
 def _is_plot_without_receipt(path: Path) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from curation.core.outputs import OutputFolder, claim_file, output_file
+from curation.core.remembered import remembered
 from curation.report.page import Evidence, render
 from curation.workflow.commands.plot_distribution import balanced_panel, ingested_panels
 from curation.workflow.stages.audit import open_findings
@@ -15,21 +16,29 @@ from curation.workflow.workspace import Where, exclusive
 _UNSHOWN = ("descriptor", "attributes", "boxes")
 
 
-def report(name: str | None = None, *, workspace: Where = None, images: bool = True) -> Path:
+def report(
+    name: str | None = None,
+    *,
+    workspace: Where = None,
+    images: bool | None = None,
+    defaults: bool = False,
+) -> Path:
     """Write `reports/NAME/index.html`, a page that shows every decision behind a manifest.
 
     Args:
         name: A pool or a balanced manifest. It may be left out where there is only one.
-        images: Without them, the page names nobody and may be shared.
+        images: Without them, the page names nobody and may be shared. A new page has them.
+        defaults: Forget the options that this page was last written with.
     """
     with exclusive(workspace) as space:
         walker = Walker.of(space, space.resolve(name))
         path = space.reports(walker.dataset) / "index.html"
         proven = is_report_without_receipt(path)
         claim_file(path, proven)
-        page = render(_evidence(walker, images))
-        with output_file(path, proven) as partial:
-            partial.write_text(page, encoding="utf-8", newline="\n")
+        with remembered(path, {"images": images}, defaults) as options:
+            page = render(_evidence(walker, options.get("images", True)))
+            with output_file(path, proven) as partial:
+                partial.write_text(page, encoding="utf-8", newline="\n")
     return path
 
 
