@@ -17,6 +17,7 @@ from curation.core.vision.framing import Preprocessing
 from curation.demo.writing import save, write
 from curation.steps.audit import faces
 from tests.helpers import by_id, face, read
+from tests.review.test_server import api
 
 WALL = "utkface/40_1_0_20170101000000000"
 
@@ -51,6 +52,14 @@ def test_two_signs_exclude_a_picture_until_a_correction_keeps_it(wall):
     done = workflow.audit()
     assert by_id(read("face"))[WALL]["excluded"] is None
     assert done.not_faces == 0
+
+
+def test_a_label_given_in_the_review_brings_back_a_picture_excluded_as_no_face(wall):
+    with workflow.review() as server:
+        api(server, "decide", {"decisions": [{"id": WALL, "action": "label", "text": "50"}]})
+    workflow.split()
+    row = by_id(read("face"))[WALL]
+    assert (row["excluded"], row["age"]) == (None, 50)
 
 
 def test_one_sign_only_makes_it_a_suspect(wall, monkeypatch):

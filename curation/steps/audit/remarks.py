@@ -156,7 +156,7 @@ def _against_sketches(
     if min(np.sum(signs < 0), np.sum(signs > 0)) < _MIN_FOR_SKETCHES:
         return None
     step = len(signs) // ridge.MAX_TEACHERS + 1
-    centred = vectors[::step].astype(np.float32) / NORM
+    centred = np.asarray(vectors[::step] / NORM, np.float32)
     centred -= centred.mean(axis=0)
     weights = ridge.solve(centred.T @ centred, centred.T @ signs[::step])
     if weights @ towards_female >= _AGAINST_SKETCHES * np.linalg.norm(weights):

@@ -1,5 +1,9 @@
 """Ridge regression from face embeddings to labels, where no row has a say in its own prediction."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -7,6 +11,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from curation.core.vision.embeddings import NORM
 from curation.core.vision.matching import DESCRIPTOR_BYTES, ODD_FROM, UNIT
+from curation.core.workers import cores
 from curation.steps.embeddings import Embedded
 
 Floats = NDArray[np.float32]
@@ -82,17 +87,23 @@ def out_of_fold(
     teaches = np.zeros((len(tasks), len(folds)), bool)
     for task, (_, may_teach) in enumerate(tasks):
         teaches[task, features.order[may_teach[features.order]][:MAX_TEACHERS]] = True
-    sums = [_fold_sums(features, folds == fold, tasks, teaches) for fold in range(FOLDS)]
-    predictions = []
-    weights = []
-    for task, (targets, _) in enumerate(tasks):
-        predictions.append(np.zeros_like(targets))
-        weights.append(_solve_each_fold([of_fold[task] for of_fold in sums]))
-    for fold in range(FOLDS):
+    predictions = [np.zeros_like(targets) for targets, _ in tasks]
+
+    def sums_of(fold: int) -> list[tuple[Floats, Floats]]:
+        return _fold_sums(features, folds == fold, tasks, teaches)
+
+    def predict(fold: int) -> None:
+        others = sums[:fold] + sums[fold + 1 :]
+        weights = [_solve_together(of_task) for of_task in zip(*others, strict=True)]
         for block in _blocks(np.flatnonzero(folds == fold)):
             rows = features.of(block)
-            for task, prediction in enumerate(predictions):
-                prediction[block] = rows @ weights[task][fold]
+            for prediction, of_task in zip(predictions, weights, strict=True):
+                prediction[block] = rows @ of_task
+
+    # A fold stays on one thread, so the result is the same on any number of cores.
+    with ThreadPoolExecutor(min(cores(), FOLDS)) as threads:
+        sums = list(threads.map(sums_of, range(FOLDS)))
+        list(threads.map(predict, range(FOLDS)))
     return predictions
 
 
@@ -113,10 +124,9 @@ def _fold_sums(
     return sums
 
 
-def _solve_each_fold(sums: list[tuple[Floats, Floats]]) -> list[Floats]:
-    all_grams = sum(gram for gram, _ in sums)
-    all_moments = sum(moments for _, moments in sums)
-    return [solve(all_grams - gram, all_moments - moments) for gram, moments in sums]
+def _solve_together(sums: Sequence[tuple[Floats, Floats]]) -> Floats:
+    grams, moments = zip(*sums, strict=True)
+    return solve(reduce(np.add, grams), reduce(np.add, moments))
 
 
 def solve(gram: Floats, moments: Floats) -> Floats:
