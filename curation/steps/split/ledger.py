@@ -99,8 +99,8 @@ def updated(entries: pl.DataFrame, gone: pl.DataFrame, pool: pl.DataFrame) -> pl
     competed = pl.col("excluded").is_in(_LATER_REASONS).fill_null(True)
     kept_elsewhere = source_of("duplicate_of") != pl.col("source")
     pool = pool.with_columns(entries["scored"])
-    newly_used = pool.select("sample_id", "split", "excluded", "scored").filter(USED, TEST)
-    newly_used = newly_used.filter(~pl.col("scored"))["sample_id"].implode()
+    tested = pool.select("sample_id", "split", "excluded", "scored").filter(USED, TEST)
+    newly_used = tested.filter(~pl.col("scored"))["sample_id"].implode()
     labels_go_to = pl.when(~kept_elsewhere).then("duplicate_of").otherwise("sample_id")
     outcome = pool.select(
         *_PLACE,
