@@ -1,5 +1,8 @@
+import contextlib
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +12,7 @@ import pytest
 from curation.core.errors import DataError
 from curation.core.images import Picture, encode
 from curation.core.vision import embeddings as network
+from curation.core.vision.embeddings import FaceEmbedder, model_files
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import UTKFACE_LANDMARKS, Crop
 from curation.core.workers import Engine
@@ -122,3 +126,18 @@ def test_openvino_never_loads_its_telemetry():
         "print([n for n in sys.modules if 'openvino_telemetry' in n and sys.modules[n]])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_two_threads_never_make_their_first_inference_at_once(monkeypatch):
+    both_inside = threading.Barrier(2, timeout=0.5)
+    overlaps = []
+
+    def first_inference(embedder, pixels):
+        with contextlib.suppress(threading.BrokenBarrierError):
+            overlaps.append(both_inside.wait())
+
+    monkeypatch.setattr(FaceEmbedder, "run", first_inference)
+    with ThreadPoolExecutor(2) as threads:
+        started = list(threads.map(lambda _: FaceEmbedder(*model_files()), range(2)))
+    assert len(started) == 2
+    assert not overlaps

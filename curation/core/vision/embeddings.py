@@ -6,6 +6,7 @@ nowhere but in its `.curate/`.
 
 import math
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,11 @@ def network_input(picture: Picture, face: Crop | None) -> Pixels:
     return resize(_ENOUGH.region(picture, square), SIDE, SIDE)
 
 
+# OpenVINO's binding deadlocks if two threads make a process's first inference at once: one holds
+# the guard of a C++ static and waits for the GIL, and the other the reverse.
+_STARTING = threading.Lock()
+
+
 class FaceEmbedder:
     """Intel's face-reidentification-retail-0095 through OpenVINO. One instance serves one thread.
 
@@ -80,11 +86,12 @@ class FaceEmbedder:
             "NUM_STREAMS": 1,
             "ENABLE_CPU_PINNING": False,
         }
-        core = import_openvino().Core()
         try:
-            network = core.compile_model(core.read_model(graph, weights), "CPU", options)
-            self._request = network.create_infer_request()
-            self.run(np.zeros((SIDE, SIDE, 3), np.uint8))
+            with _STARTING:
+                core = import_openvino().Core()
+                network = core.compile_model(core.read_model(graph, weights), "CPU", options)
+                self._request = network.create_infer_request()
+                self.run(np.zeros((SIDE, SIDE, 3), np.uint8))
         except (RuntimeError, ValueError) as error:
             raise DataError(
                 f"{graph} and {weights.name} are damaged, or are no face embedder. "
