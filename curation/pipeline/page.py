@@ -13,9 +13,9 @@ from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, as_boxes, clip
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop
+from curation.core.vision.networks import Estimate, Estimator
 from curation.pipeline.association import Association, associate
 from curation.pipeline.heads import FaceFinder, head_around
-from curation.pipeline.networks import Estimate, Estimator
 from curation.pipeline.people import Box, Person, likelier_gender
 from curation.pipeline.timings import Timings
 from curation.pipeline.yolox import Detections, Yolox

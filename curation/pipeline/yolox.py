@@ -17,7 +17,7 @@ from curation.core.vision.boxes import (
     sizes,
 )
 from curation.core.vision.framing import resize
-from curation.pipeline.networks import Network
+from curation.core.vision.networks import Network
 
 CLASSES = ("person", "head")
 PADDING = 114

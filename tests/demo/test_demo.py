@@ -11,7 +11,7 @@ WATCHED = """
 import os, sys
 
 def hook(event, arguments):
-    if event == "import" and arguments[0] == "torch":
+    if event == "import" and arguments[0] in ("torch", "av", "s3fs", "distributed"):
         raise ModuleNotFoundError("as on a machine without it")
     if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
         print(event, arguments, file=sys.stderr)
@@ -23,7 +23,7 @@ main()
 """
 
 
-def test_the_demo_runs_the_main_job_with_no_network_no_model_and_no_torch(here, no_models):
+def test_the_demo_runs_the_main_job_with_no_network_no_model_and_no_extra(here, no_models):
     fresh = {
         key: value
         for key, value in os.environ.items()

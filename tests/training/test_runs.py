@@ -13,8 +13,8 @@ import torch
 from curation import workflow
 from curation.core.errors import DamagedError, DataError, UsageError
 from curation.core.images import decode
+from curation.core.vision.networks import Estimator
 from curation.demo.writing import save, write
-from curation.pipeline.networks import Estimator
 from curation.steps.pictures import source_files
 from curation.training import fit, train
 from curation.training.checkpoints import load_tensors

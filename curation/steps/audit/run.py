@@ -10,8 +10,8 @@ import pyarrow as pa
 from curation.core.files import file_sha256
 from curation.core.formats.schema import CROP, Kind
 from curation.core.images import Picture
+from curation.core.vision.networks import Estimator
 from curation.core.workers import Engine, progress
-from curation.pipeline.networks import Estimator
 from curation.steps.pictures import Roots, SourceFile, chunks
 
 VERSION = 1
