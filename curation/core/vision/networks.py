@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from curation.core.errors import DataError, UsageError
@@ -35,6 +34,8 @@ class Network:
                 'Expected an ONNX file, or a run that "curate train" finished.'
             )
         check_model_file(self.path)
+        import onnxruntime  # here, since most commands run no network
+
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         # These networks are too small to gain from threads. Frames run side by side instead.

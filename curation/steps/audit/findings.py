@@ -3,30 +3,17 @@
 from dataclasses import dataclass
 
 import polars as pl
-import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from curation.core.formats.schema import Kind
-from curation.core.settings import Settings
 from curation.sources import registry
 from curation.steps.audit import faces, relatives, remarks
 from curation.steps.audit.opinions import MIN_TEACHERS, SIGN, opinions
 from curation.steps.audit.remarks import Remark
 from curation.steps.audit.ridge import Floats
+from curation.steps.audit.settings import AUDIT
 from curation.steps.embeddings import Embedded
 from curation.steps.frames import USED
-
-VERSION = 2
-FINDINGS = ("not_a_face", "gender", "age")
-AUDIT = pa.schema(
-    [
-        ("sample_id", pa.string()),
-        ("finding", pa.string()),
-        ("score", pa.float64()),  # higher is more suspect; for a label, the log odds against it
-        ("suggestion", pa.string()),  # exclude, female, male or an age
-        ("reason", pa.string()),  # null unless the sample is suspect enough to be looked at
-    ]
-)
 
 SUSPECT_GENDER = 2.0  # log odds; 88%
 SUSPECT_AGE = 1.0  # log odds; 73%
@@ -38,11 +25,6 @@ _NO_OPINION = {
     "face": "No face was embedded, as the pool is split with --no-people",
     "body": "Bodies are not embedded",
 }
-
-
-class AuditSettings(Settings):
-    run: str | None = None
-    """The folder of a trained run whose opinion is added."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from curation.core.errors import UsageError
-from curation.steps.audit.findings import FINDINGS
+from curation.steps.audit.settings import FINDINGS
 from curation.steps.frames import USED
 from curation.workflow.stages.audit import find_run, open_findings
 from curation.workflow.walker import Walker

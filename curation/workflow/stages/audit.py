@@ -12,8 +12,8 @@ from curation.core.files import file_sha256, find
 from curation.core.formats.schema import Kind
 from curation.core.vision.embeddings import model_files
 from curation.steps import embeddings
-from curation.steps.audit import findings, run, sketches
-from curation.steps.audit.findings import AUDIT, AuditSettings
+from curation.steps.audit import run
+from curation.steps.audit.settings import AUDIT, VERSION, AuditSettings
 from curation.steps.frames import USED
 from curation.steps.split.groups import linking
 from curation.workflow.stage import Stage, Task, table_at
@@ -22,6 +22,7 @@ from curation.workflow.store import Manifest, Record
 from curation.workflow.workspace import Workspace
 
 if TYPE_CHECKING:
+    from curation.steps.audit.findings import Evidence
     from curation.workflow.walker import Walker
 
 log = logging.getLogger(__name__)
@@ -33,11 +34,15 @@ _RELABELS = pl.col("sets_age") | pl.col("sets_gender")
 
 
 def _make(task: Task[AuditSettings]) -> None:
+    from curation.steps.audit import findings  # scipy would add half a second to every command
+
     ranked, remarks = findings.audit(evidence_of(task))
     task.write(ranked, {"remarks": remarks})
 
 
-def evidence_of(task: Task[AuditSettings]) -> findings.Evidence:
+def evidence_of(task: Task[AuditSettings]) -> "Evidence":
+    from curation.steps.audit import findings, sketches
+
     space = task.space
     columns = dict.fromkeys((*_LABELS, *_PLACE, *embeddings.COLUMNS, "descriptor"))
     pool = space.manifest(task.kind).read(*columns)
@@ -126,7 +131,7 @@ def run_estimates(walker: "Walker", run_folder: Path, rows: pl.DataFrame) -> pl.
 
 STAGE = Stage(
     name="audit",
-    version=findings.VERSION,
+    version=VERSION,
     settings=AuditSettings,
     per="kind",
     inputs=("ingest", "dedupe", "people", "not_a_face", "split"),
