@@ -20,11 +20,6 @@ _COLUMNS = {
     "split": "Its column for the split, or none.",
     "box": "Its columns for a box, as x1,y1,x2,y2, or one with four numbers, or none.",
 }
-_NEXT = {
-    "face": "curate balance --per-range 5000",
-    "body": "curate balance --kind body --per-gender 5000",
-    "scene": "curate shard scene",
-}
 
 
 def _column_options(function: options.Function) -> options.Function:
@@ -90,7 +85,7 @@ def ingest(folder: Path, source: str, paths: tuple[Path, ...] = (), **given: Any
     done = workflow.ingest(source, *paths, workspace=space, columns=columns, **given)
     details = [f"  {line}" for line in (*done.remarks, *_facts(done))]
     lines = [f"{done.source}: {accounted(done)}", *details, f"Wrote {done.manifest}"]
-    following = _NEXT[done.kind] if done.used else "curate review"
+    following = "curate split" if done.used else "curate review"
     return Summary(done, "\n".join(lines), following)
 
 

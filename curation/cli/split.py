@@ -95,5 +95,5 @@ def split(folder: Path, **given: Any) -> Summary:
         ]
     if "export_to" in given:
         lines.append(f"Wrote {given['export_to']}")
-    following = "balance --per-range 5000" if done[0].kind == "face" else f"validate {done[0].kind}"
+    following = f"shard {done[0].kind}"
     return Summary({pool.kind: pool for pool in done}, "\n".join(lines), f"curate {following}")
