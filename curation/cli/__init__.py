@@ -10,6 +10,7 @@ from curation.cli import (
     dedupe,
     demo,
     diff,
+    evaluate,
     explain,
     export,
     ingest,
@@ -43,7 +44,7 @@ _IN_ORDER_OF_USE = [
     export.export,
     build.build,
     train.train,
-    train.evaluate,
+    evaluate.evaluate,
     predict.predict,
 ]
 

@@ -21,6 +21,12 @@ ranges = click.option(
     metavar="LIST",
     help="Age ranges. [default: 0-9,10-14,15-24,25-34,35-44,45-54,55-64,65+]",
 )
+device = click.option("--device", help="cpu, cuda, cuda:1, ... [default: a GPU if there is one]")
+run_ranges = click.option(
+    "--ranges",
+    metavar="LIST",
+    help="Age ranges, as 0-17,18-64,65+. [default: those of training's shards]",
+)
 body_box = click.option(
     "--body-box",
     type=click.Choice(["full", "visible"]),

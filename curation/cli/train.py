@@ -1,4 +1,4 @@
-"""The commands `train` and `evaluate`."""
+"""The command `train`."""
 
 import ctypes
 import platform
@@ -8,28 +8,11 @@ from typing import Any
 import click
 
 from curation.cli import options
-from curation.cli.command import Summary, command, quoted, table
-
-device = click.option("--device", help="cpu, cuda, cuda:1, ... [default: a GPU if there is one]")
-ranges = click.option(
-    "--ranges",
-    metavar="LIST",
-    help="Age ranges, as 0-17,18-64,65+. [default: those of training's shards]",
-)
+from curation.cli.command import Summary, command, quoted
+from curation.cli.scores import headline
 
 _M_TRIM_THRESHOLD = -1  # as in glibc's malloc.h
 _M_MMAP_THRESHOLD = -3
-
-_SCORES = {
-    "age_mae": ("age MAE", "{:.2f}"),
-    "age_mae_mean_over_ranges": ("mean over ranges", "{:.2f}"),
-    "age_years_outside_band": ("years outside a band", "{:.2f}"),
-    "range_accuracy": ("range accuracy", "{:.1%}"),
-    "range_one_off_accuracy": ("within one range", "{:.1%}"),
-    "decade_accuracy": ("decade accuracy", "{:.1%}"),
-    "gender_accuracy": ("gender accuracy", "{:.1%}"),
-    "gender_balanced_accuracy": ("balanced", "{:.1%}"),
-}
 
 
 @command("train")
@@ -59,7 +42,7 @@ _SCORES = {
     type=click.Choice(["soft", "cross-entropy", "index", "l1", "mse", "range", "decade"]),
     help="A class per year (the first three), regression, or a class per range or decade.",
 )
-@ranges
+@options.run_ranges
 @click.option("--head", metavar="WIDTHS", help="The dense layers, as 512,512,512, or none.")
 @click.option("--dropout", type=float)
 @click.option(
@@ -89,7 +72,7 @@ _SCORES = {
 )
 @click.option("--limit", type=int, metavar="N", help="Train on no more than N rows.")
 @options.seed
-@device
+@options.device
 @click.option(
     "--workers", type=click.IntRange(0), help="Reader processes. [default: none on a CPU]"
 )
@@ -108,7 +91,7 @@ def train(folder: Path, **given: Any) -> Summary:
     lines = [
         f"{done.model}, {done.parameters / 1e6:.2f}M parameters: "
         f"kept epoch {done.best_epoch} of {done.epochs}",
-        _scores(done.validation),
+        headline(done.validation),
         f"Wrote {done.run}",
     ]
     next_command = f"curate evaluate {quoted(done.run)}"
@@ -117,71 +100,8 @@ def train(folder: Path, **given: Any) -> Summary:
     return Summary(done, "\n".join(lines), next_command)
 
 
-@command("evaluate")
-@click.argument("run")
-@click.argument("shards", required=False)
-@click.option("--split", type=click.Choice(["test", "val"]), help="[default: test]")
-@ranges
-@click.option(
-    "--downscale",
-    type=click.IntRange(1),
-    metavar="PIXELS",
-    help="First shrink pictures to this height.",
-)
-@device
-def evaluate(folder: Path, **given: Any) -> Summary:
-    """Score a run on its shards' test split, or on other shards.
-
-    SHARDS is a name, a folder or a URL. What the run was trained on is left out.
-    """
-    from curation import workflow
-
-    metrics = workflow.evaluate(workspace=folder, **given)
-    wrote = f"Wrote metrics.json and evaluation.png in {metrics['folder']}"
-    return Summary(metrics, f"{_scores(metrics)}\n{wrote}")
-
-
 def _keep_freed_memory() -> None:
     """By default glibc gives each large tensor back, and every step faults its pages in again."""
     if platform.libc_ver()[0] == "glibc":
         for threshold in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(threshold, 2**30)
-
-
-def _scores(metrics: dict[str, Any]) -> str:
-    title = f"{metrics['samples']:,} {metrics['split']} samples"
-    left_out = metrics["left_out_as_trained_on"]
-    if left_out:
-        title += f", after leaving out {left_out:,} that the run was trained on"
-    if "classes" in metrics:
-        return f"{title}\n{_detector_scores(metrics)}"
-    return f"{title}\n{_age_and_gender_scores(metrics)}"
-
-
-def _detector_scores(metrics: dict[str, Any]) -> str:
-    rows = [
-        [name, metrics["scored"][name], f"{scores['ap']:.3f}", f"{scores['ap50']:.3f}"]
-        for name, scores in metrics["classes"].items()
-        if scores["ap"] is not None
-    ]
-    return table(["", "scored", "AP", "AP50"], rows)
-
-
-def _age_and_gender_scores(metrics: dict[str, Any]) -> str:
-    scored = metrics["scored"]
-    rows = []
-    for key, (label, form) in _SCORES.items():
-        if metrics[key] is None:
-            continue
-        interval = " to ".join(map(form.format, metrics.get(f"{key}_ci95") or ()))
-        guess = metrics["constant_guess"][key]
-        guessed = "" if guess is None else form.format(guess)
-        rows.append([label, scored[key], form.format(metrics[key]), interval, guessed])
-    text = table(["", "scored", "model", "95% interval", "constant guess"], rows)
-    in_no_range = scored["age_mae"] + scored["age_years_outside_band"] - scored["range_accuracy"]
-    if in_no_range:
-        text += (
-            f"\nRange accuracy leaves out {in_no_range:,} samples whose age or band lies in no "
-            "single range. Other --ranges may cover them."
-        )
-    return text

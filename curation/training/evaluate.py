@@ -88,10 +88,11 @@ def estimate(
         for batch in data:
             images = np.stack([size(_coarse(image, downscale)) for image in batch["image"].numpy()])
             on_device = torch.from_numpy(images).to(model.mean.device)
-            outputs.append(torch.stack(model(on_device)).cpu())
+            outputs.append([output.cpu() for output in model(on_device)])
             rows.append(batch["row"])
     chosen = torch.cat(rows).numpy()
-    estimated = dict(zip(model.outputs, torch.cat(outputs, dim=1).numpy(), strict=True))
+    joined = [torch.cat(batches).numpy() for batches in zip(*outputs, strict=True)]
+    estimated = dict(zip(model.outputs, joined, strict=True))
     if not all(np.isfinite(values).all() for values in estimated.values()):
         raise DataError(
             "The model's estimates are not numbers: it has diverged. "
