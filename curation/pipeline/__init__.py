@@ -6,7 +6,7 @@ It needs the `predict` extra, and no torch.
 from curation.core.errors import require_extra, require_opencv
 
 require_opencv()
-require_extra("predict", "av")
+require_extra("predict", "av", "onnx")
 
 from curation.pipeline.page import Pipeline  # noqa: E402
 from curation.pipeline.people import Person  # noqa: E402

@@ -16,7 +16,8 @@ from curation.core.images import Pixels
 
 log = logging.getLogger(__name__)
 
-Estimate = dict[str, float]  # `age`, `female` or both
+# By the output's name: a number for `age` and `female`, and an array for the others.
+Estimate = dict[str, Any]
 
 _BATCH = 32
 
@@ -43,10 +44,14 @@ class Network:
         available = onnxruntime.get_available_providers()
         providers = [name for name in available if name.startswith(("CUDA", "CPU"))]
         try:
-            self.session = onnxruntime.InferenceSession(self.path, options, providers)
+            self.session = onnxruntime.InferenceSession(self._graph(), options, providers)
         except Exception as error:  # onnxruntime's errors share no base class
             raise DataError(f"{self.path} is not an ONNX model that can be run: {error}") from error
         self.network_seconds = 0.0
+
+    def _graph(self) -> Path | bytes:
+        """What is run: the file as it is, unless a subclass changes it."""
+        return self.path
 
     def run(self, batch: NDArray[Any]) -> list[NDArray[np.float32]]:
         started = time.perf_counter()
@@ -80,6 +85,7 @@ class Estimator(Network):
         estimates = []
         for start in range(0, len(pictures), _BATCH):
             batch = np.stack(pictures[start : start + _BATCH])
-            for row in np.transpose(self.run(batch)).tolist():
+            columns = [each.tolist() if each.ndim == 1 else each for each in self.run(batch)]
+            for row in zip(*columns, strict=True):
                 estimates.append(dict(zip(self.outputs, row, strict=True)))
         return estimates
