@@ -32,7 +32,7 @@ def install(extras: set[str]) -> None:
         venv.create(VENV, with_pip=True, symlinks=True)
         _pip("--upgrade", "pip")
     _pip("--editable", f"{ROOT}{brackets}")
-    if extras & {"detector", "track", "dev"}:
+    if extras & {"detector", "benchmark", "dev"}:
         # These bring OpenCV's desktop build, which overwrites the headless one.
         _pip("--force-reinstall", "--no-deps", "opencv-python-headless")
     STAMP.write_text(json.dumps({"project": project, "extras": sorted(extras)}))

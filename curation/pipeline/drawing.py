@@ -16,6 +16,8 @@ _BLACK = (0, 0, 0)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _BLOCKS = 4  # across a hidden head
 _MARGIN = 0.1  # around a hidden head, as a share of its height
+_NARROW_INTERVAL = 10  # years
+_WIDEST_INTERVAL = 40  # years; a guess without a look at the face is hardly wider
 
 
 def hide_heads(pixels: Pixels, people: Sequence[Person], other_heads_xyxy: Boxes) -> None:
@@ -71,9 +73,20 @@ def _label_text(person: Person) -> str:
         words.append(f"#{person.track}")
     if person.gender:
         words.append(person.gender)
-    if person.age is not None:
-        words.append(f"{person.age:.0f}")
-    return " ".join(words)
+    words.append(_age_text(person))
+    return " ".join(words).strip()
+
+
+def _age_text(person: Person) -> str:
+    """One number if the model is sure, its interval if not, and nothing if that says nothing."""
+    if person.age is None:
+        return ""
+    low, high = person.age_interval or (person.age, person.age)
+    if high - low <= _NARROW_INTERVAL:
+        return f"{person.age:.0f}"
+    if high - low <= _WIDEST_INTERVAL:
+        return f"{low:.0f}-{high:.0f}"
+    return ""
 
 
 def _free_place(

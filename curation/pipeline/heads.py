@@ -57,6 +57,13 @@ def likely_heads(bodies_xyxy: Boxes) -> Boxes:
     return as_boxes(np.column_stack([middle - side / 2, top, middle + side / 2, top + side]))
 
 
+def can_be_judged(face: Face) -> bool:
+    """Whether this is surely a face, large enough and seen from the front."""
+    if face.score < MIN_JUDGED_SCORE or face.crop.width < MIN_FACE:
+        return False
+    return not _is_in_profile(face)
+
+
 class FaceFinder:
     """The searches for faces in a frame.
 
@@ -76,6 +83,8 @@ class FaceFinder:
         rough = self._at_every_size(pixels, thorough)
         seen = head_around(rough)
         guessed = likely_heads(bodies_xyxy)
+        if not thorough:
+            guessed = guessed[sizes(guessed)[:, 0] >= MIN_FACE]  # a smaller head gets no age
         is_seen = (intersections(seen, guessed) > 0.5 * areas(seen)[:, None]).any(axis=0)
         closer = self.in_heads(pixels, np.vstack([seen, guessed[~is_seen]]))
         faces = [face for face in closer if face]
@@ -104,10 +113,7 @@ class FaceFinder:
                 of_heads[head] = face
         return of_heads
 
-    def can_be_judged(self, pixels: Pixels, face: Face) -> bool:
-        """Whether this is surely a face, large enough, seen from the front and the right way up."""
-        if face.score < MIN_JUDGED_SCORE or face.crop.width < MIN_FACE or _is_in_profile(face):
-            return False
+    def is_upright(self, pixels: Pixels, face: Face) -> bool:
         # YuNet also finds a face that is on its side or upside down, and gives it the landmarks of
         # an upright one. Such a face scores higher once it is turned.
         side = face.crop.width * _TURNED_CONTEXT

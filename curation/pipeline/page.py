@@ -1,8 +1,9 @@
 """The pipeline on one picture: detect, cut, analyse heads and bodies, associate."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -13,23 +14,17 @@ from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, as_boxes, clip
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop
-from curation.core.vision.networks import Estimate, Estimator
+from curation.core.vision.networks import Estimator
+from curation.pipeline.ages import RangeScores
 from curation.pipeline.association import Association, associate
-from curation.pipeline.heads import FaceFinder, head_around
-from curation.pipeline.people import Box, Person, likelier_gender
+from curation.pipeline.heads import FaceFinder, can_be_judged, head_around
+from curation.pipeline.people import Person, likelier_gender
+from curation.pipeline.sightings import Part, Sighting, doubtful_sightings, paired, parts_of
 from curation.pipeline.timings import Timings
-from curation.pipeline.yolox import Detections, Yolox
+from curation.pipeline.yolox import SMALLEST_PERSON, Detections, Yolox, default_side
 
-
-class _Part(NamedTuple):
-    """A head or a body, with what its model made of it."""
-
-    xyxy: Box | None
-    score: float | None
-    estimate: Estimate
-
-
-_NOT_FOUND = _Part(None, None, {})
+_DOUBTFUL_SCORE = 0.2  # the least score of a body that may continue a track
+_DETECTOR_SIZES = range(128, 4096 + 1)
 
 
 class Pipeline:
@@ -46,6 +41,11 @@ class Pipeline:
         min_score: The least score of the detector's boxes, between 0 and 1.
         association: How heads are paired with bodies. With `thesis`, one body can get several.
         ranges: The age ranges, such as `0-17,18-64,65+`. By default those of the head model.
+        range_scores: Where each range's score comes from: the `model`'s own distribution, or the
+            `thesis`'s Gaussian. A model without a distribution gets the Gaussian.
+        detector_size: The pixels that a frame's longer side is scaled to for the detector. More
+            find smaller people and take longer. By default a picture's own size and half of a
+            video's, from 512 to 1920.
     """
 
     def __init__(
@@ -58,11 +58,22 @@ class Pipeline:
         min_score: float = 0.35,
         association: Association = "one-to-one",
         ranges: str | None = None,
+        range_scores: RangeScores = "model",
+        detector_size: int | None = None,
     ) -> None:
         if association not in get_args(Association):
             raise UsageError(f'The association is one-to-one or thesis, not "{association}".')
         if not 0 < min_score < 1:
             raise UsageError(f"The minimum score must be between 0 and 1, not {min_score}.")
+        if range_scores not in get_args(RangeScores):
+            raise UsageError(f'The range scores are model or thesis, not "{range_scores}".')
+        if detector_size is not None and detector_size not in _DETECTOR_SIZES:
+            raise UsageError(
+                f"The detector size must be from {_DETECTOR_SIZES[0]} to {_DETECTOR_SIZES[-1]} "
+                f"pixels, not {detector_size}."
+            )
+        self.range_scores = range_scores
+        self.detector_size = detector_size
         self.min_score = min_score
         self.association = association
         self.timings = Timings()
@@ -71,6 +82,11 @@ class Pipeline:
         self._detector = Yolox(
             detector or model_path(YOLOX_NANO, "Or name a model with --detector.")
         )
+        if detector_size and not self._detector.takes_any_size:
+            raise UsageError(
+                f"{self._detector.path} takes one size of input, so its size cannot be set. "
+                "A detector that is trained now takes any."
+            )
         needs_faces = self._heads or face_model or not self._detector.finds_heads
         self._faces = _face_finder(face_model) if needs_faces else None
         models_ranges = self._heads[0].card.ranges if self._heads else DEFAULT_RANGES
@@ -90,20 +106,31 @@ class Pipeline:
             thorough: Also search for the small faces of people whose bodies were missed. That takes
                 longer than all the rest, so `predict` leaves it out for video.
         """
-        if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8 or not pixels.size:
-            raise UsageError(
-                "Expected uint8 RGB of shape (height, width, 3); "
-                f"got {pixels.dtype} {pixels.shape}."
-            )
-        with self.timings("detection"):
-            bodies, heads, faces = self._detect(pixels, thorough)
-        head_parts = _parts(heads, self._analyse_heads(pixels, faces))
-        body_parts = _parts(bodies, self._analyse_bodies(pixels, bodies.xyxy))
-        with self.timings("association"):
-            pairs = associate(heads.xyxy, bodies.xyxy, self.association)
+        sightings = self.detect(pixels, thorough)
+        self.estimate_faces(pixels, sightings)
+        self.estimate_bodies(pixels, sightings)
         with self.timings("other"):
-            people = [self._person(*parts) for parts in _paired(head_parts, body_parts, pairs)]
-            return sorted(people, key=lambda person: person.xyxy)
+            return [self.person(sighting) for sighting in sightings]
+
+    def search_cost(self, height: int, width: int, thorough: bool = False) -> str:
+        """A sentence on how small a person the detector finds in such a frame, and at what cost.
+
+        Args:
+            height: The frame's, in pixels.
+            width: The frame's, in pixels.
+            thorough: True for a picture, and False for a video.
+        """
+        sizes = self._detector.input_sizes(height, width, self._side(height, width, thorough))
+        rows, columns = sizes[0]
+        smallest = SMALLEST_PERSON / min(rows / height, columns / width)
+        megapixels = sum(math.prod(size) for size in sizes) / 1e6
+        hint = "--detector-size sets this"
+        if not self._detector.takes_any_size:
+            hint = "this detector takes no other size"
+        return (
+            f"The detector sees {width}x{height} at {columns}x{rows}, and finds people from about "
+            f"{smallest:.0f} pixels tall, for {megapixels:.2f} megapixels of work a frame ({hint})"
+        )
 
     def possible_heads(self, pixels: Pixels) -> Boxes:
         """Boxes around all that may be a head, to hide besides the heads of the people found.
@@ -116,56 +143,106 @@ class Pipeline:
         with self.timings("detection"):
             return self._faces.possible_heads(pixels)
 
-    def _detect(
-        self, pixels: Pixels, thorough: bool
-    ) -> tuple[Detections, Detections, Sequence[Face | None]]:
-        """Bodies, heads, and each head's face."""
-        found = self._detector(pixels, self.min_score)
-        bodies = found[0]
-        if self._faces is None:
-            return bodies, found[1], [None] * len(found[1].xyxy)
-        if self._detector.finds_heads:
-            return bodies, found[1], self._faces.in_heads(pixels, found[1].xyxy)
-        faces = self._faces.around(pixels, bodies.xyxy, thorough)
-        xyxy = clip(head_around(faces), pixels.shape[1], pixels.shape[0])
-        scores = np.array([face.score for face in faces], np.float32)
-        return bodies, Detections(xyxy, scores), faces
+    def detect(self, pixels: Pixels, thorough: bool, doubtful: bool = False) -> list[Sighting]:
+        """The first step of a call: heads paired with bodies, from left to right.
 
-    def _analyse_heads(self, pixels: Pixels, faces: Sequence[Face | None]) -> list[Estimate]:
-        estimates: list[Estimate] = [{} for _ in faces]
-        if not self._heads or self._faces is None:
-            return estimates
+        Args:
+            pixels: The picture as uint8 RGB, of shape (height, width, 3).
+            thorough: As in a call.
+            doubtful: Also give the bodies that score under `min_score`, for a tracker.
+        """
+        if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8 or not pixels.size:
+            raise UsageError(
+                "Expected uint8 RGB of shape (height, width, 3); "
+                f"got {pixels.dtype} {pixels.shape}."
+            )
+        least_score = min(_DOUBTFUL_SCORE, self.min_score) if doubtful else self.min_score
+        with self.timings("detection"):
+            found = self._detector(pixels, least_score, self._side(*pixels.shape[:2], thorough))
+            kept = [each.where(each.scores >= self.min_score) for each in found]
+            heads, faces = self._heads_and_faces(pixels, kept, thorough)
+        with self.timings("association"):
+            bodies = kept[0]
+            pairs = associate(heads.xyxy, bodies.xyxy, self.association)
+            fit_faces = [face if face and can_be_judged(face) else None for face in faces]
+            sightings = paired(parts_of(heads), fit_faces, parts_of(bodies), pairs)
+            doubtful_bodies = found[0].where(found[0].scores < self.min_score)
+            sightings += doubtful_sightings(doubtful_bodies, sightings)
+            return sorted(sightings, key=lambda sighting: sighting.xyxy)
+
+    def estimate_faces(self, pixels: Pixels, sightings: Sequence[Sighting]) -> None:
+        """A step of a call: run the head models on the faces that are the right way up.
+
+        Args:
+            pixels: The picture.
+            sightings: From `detect`. Their heads get the estimates.
+        """
+        judged = []
         with self.timings("filter_and_cut"):
-            crops = {
-                index: face.crop
-                for index, face in enumerate(faces)
-                if face and self._faces.can_be_judged(pixels, face)
-            }
+            for sighting in sightings:
+                if sighting.face and self._faces and self._faces.is_upright(pixels, sighting.face):
+                    sighting.is_newly_judged = True
+                    judged.append((sighting.head, sighting.face.crop))
         for model in self._heads:
-            with self.timings("filter_and_cut"):
-                pictures = [model.card.picture(pixels, crop) for crop in crops.values()]
-            with self.timings("head_analysis"):
-                for index, estimate in zip(crops, model(pictures), strict=True):
-                    estimates[index] |= estimate
-        return estimates
+            self._estimate(model, "head_analysis", pixels, judged)
 
-    def _analyse_bodies(self, pixels: Pixels, bodies_xyxy: Boxes) -> list[Estimate]:
+    def estimate_bodies(self, pixels: Pixels, sightings: Sequence[Sighting]) -> None:
+        """A step of a call: run the body model.
+
+        Args:
+            pixels: The picture.
+            sightings: From `detect`. Their bodies get the estimates.
+        """
         if self._body is None:
-            return [{} for _ in bodies_xyxy]
-        with self.timings("filter_and_cut"):
-            crops = [Crop.from_xyxy(*xyxy) for xyxy in bodies_xyxy.round()]
-            pictures = [self._body.card.picture(pixels, crop) for crop in crops]
-        with self.timings("body_analysis"):
-            return self._body(pictures)
+            return
+        bodies = [
+            (sighting.body, Crop.from_xyxy(*map(round, sighting.body.xyxy)))
+            for sighting in sightings
+            if sighting.body.xyxy
+        ]
+        self._estimate(self._body, "body_analysis", pixels, bodies)
 
-    def _person(self, head: _Part, body: _Part) -> Person:
+    def person(self, sighting: Sighting) -> Person:
+        """The last step of a call: the answers from one frame.
+
+        Args:
+            sighting: From `detect`, with its estimates.
+        """
+        head = sighting.head
+        body = sighting.body
         person = Person(
             body_xyxy=body.xyxy, head_xyxy=head.xyxy, body_score=body.score, head_score=head.score
         )
+        if sighting.is_newly_judged:
+            person.face = sighting.face
         person.head_gender, person.head_gender_score = likelier_gender(head.estimate.get("female"))
         person.body_gender, person.body_gender_score = likelier_gender(body.estimate.get("female"))
-        person.conclude(head.estimate.get("age"), person.female_odds, self.ranges)
+        person.conclude(sighting.age, person.female_odds, self.ranges, self.range_scores)
         return person
+
+    def _side(self, height: int, width: int, thorough: bool) -> int:
+        return self.detector_size or default_side(height, width, thorough)
+
+    def _heads_and_faces(
+        self, pixels: Pixels, found: list[Detections], thorough: bool
+    ) -> tuple[Detections, Sequence[Face | None]]:
+        if self._faces is None:
+            return found[1], [None] * len(found[1].xyxy)
+        if self._detector.finds_heads:
+            return found[1], self._faces.in_heads(pixels, found[1].xyxy)
+        faces = self._faces.around(pixels, found[0].xyxy, thorough)
+        xyxy = clip(head_around(faces), pixels.shape[1], pixels.shape[0])
+        scores = np.array([face.score for face in faces], np.float32)
+        return Detections(xyxy, scores), faces
+
+    def _estimate(
+        self, model: Estimator, phase: str, pixels: Pixels, parts: list[tuple[Part, Crop]]
+    ) -> None:
+        with self.timings("filter_and_cut"):
+            pictures = [model.card.picture(pixels, crop) for _, crop in parts]
+        with self.timings(phase):
+            for (part, _), estimate in zip(parts, model(pictures), strict=True):
+                part.estimate |= estimate
 
 
 def _head_models(paths: Path | str | Sequence[Path | str] | None) -> list[Estimator]:
@@ -193,23 +270,3 @@ def _face_finder(path: Path | str | None) -> FaceFinder:
     if not Path(path).is_file():
         raise UsageError(f"{path} does not exist. Expected YuNet's ONNX file.")
     return FaceFinder(Path(path))
-
-
-def _parts(detections: Detections, estimates: list[Estimate]) -> list[_Part]:
-    parts = []
-    for xyxy, score, estimate in zip(detections.xyxy, detections.scores, estimates, strict=True):
-        left, top, right, bottom = (round(edge, 1) for edge in xyxy.tolist())
-        parts.append(_Part((left, top, right, bottom), round(float(score), 3), estimate))
-    return parts
-
-
-def _paired(
-    heads: list[_Part], bodies: list[_Part], pairs: list[tuple[int, int]]
-) -> list[tuple[_Part, _Part]]:
-    """Each person's head and body: the pairs, then the heads and the bodies that are left over."""
-    lone_heads = sorted(set(range(len(heads))) - {head for head, _ in pairs})
-    lone_bodies = sorted(set(range(len(bodies))) - {body for _, body in pairs})
-    people = [(heads[head], bodies[body]) for head, body in pairs]
-    people += [(heads[head], _NOT_FOUND) for head in lone_heads]
-    people += [(_NOT_FOUND, bodies[body]) for body in lone_bodies]
-    return people

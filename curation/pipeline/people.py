@@ -1,18 +1,19 @@
 """What the pipeline says of one person in one frame."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from curation.core.ages import AgeRanges
 from curation.core.formats.schema import Gender
+from curation.core.vision.faces import Face
+from curation.pipeline.ages import Age, RangeScores
 
 Box = tuple[float, float, float, float]
 
 # The weight of the body's log-odds against the face's. Body models are as sure as face models,
 # and wrong more often.
 BODY_WEIGHT = 0.5
-_OLDEST = 100  # where an open range such as 65+ ends, for its score
 
 
 @dataclass
@@ -32,9 +33,11 @@ class Person:
         body_gender_score: The probability of that gender.
         body_score: The detector's score for the body's box.
         head_score: The detector's score for the head's box.
-        age_range_scores: The thesis's Gaussian score for each range (its equation 24). The highest
-            need not be that of `age_range`.
+        age_range_scores: The model's probability of each range, or the thesis's Gaussian score
+            (its equation 24). The highest need not be that of `age_range`.
         track: With tracking, the person's number in the video.
+        age_interval: The lowest and highest age of the model's 90% interval.
+        face: The face's box and landmarks, if it was judged in this very frame. Not in the record.
     """
 
     body_xyxy: Box | None = None
@@ -51,6 +54,8 @@ class Person:
     head_score: float | None = None
     age_range_scores: dict[str, float] | None = None
     track: int | None = None
+    age_interval: tuple[float, float] | None = None
+    face: Face | None = field(default=None, compare=False, repr=False)
 
     @property
     def xyxy(self) -> Box:
@@ -68,21 +73,30 @@ class Person:
             return head
         return head + BODY_WEIGHT * body
 
-    def conclude(self, age: float | None, female_odds: float | None, ranges: AgeRanges) -> None:
+    def conclude(
+        self,
+        age: Age | None,
+        female_odds: float | None,
+        ranges: AgeRanges,
+        range_scores: RangeScores = "model",
+    ) -> None:
         """Set the answers that are drawn and counted: the gender, the age and its range."""
         female = None if female_odds is None else 1 / (1 + math.exp(-female_odds))
         self.gender, self.gender_score = likelier_gender(female)
+        self.age = self.age_interval = self.age_range = self.age_range_scores = None
         if age is None:
-            self.age = self.age_range = self.age_range_scores = None
             return
-        self.age = round(age, 1)
+        self.age = round(age.years, 1)
+        if age.interval is not None:
+            low, high = age.interval
+            self.age_interval = (round(low, 1), round(high, 1))
         index = int(ranges.index(round(self.age)))
         self.age_range = ranges.labels[index] if index >= 0 else None
-        self.age_range_scores = _range_scores(age, ranges)
+        self.age_range_scores = age.range_scores(ranges, range_scores)
 
     def record(self) -> dict[str, Any]:
         """The attributes, as `predictions.jsonl` has them."""
-        return dict(vars(self))
+        return {key: value for key, value in vars(self).items() if key != "face"}
 
 
 def likelier_gender(female: float | None) -> tuple[Gender | None, float | None]:
@@ -100,16 +114,3 @@ def _female_odds(gender: Gender | None, probability: float | None) -> float | No
     probability = min(probability, 0.9999)
     odds = math.log(probability / (1 - probability))
     return odds if gender == "female" else -odds
-
-
-def _range_scores(age: float, ranges: AgeRanges) -> dict[str, float]:
-    """The density at this age of a Gaussian over each range, scaled to add up to 1."""
-    log_densities = []
-    for low, high in ranges.bounds:
-        high = max(min(high, _OLDEST), low)
-        middle = (low + high) / 2
-        deviation = max((high - low) / 2, 0.5)
-        log_densities.append(-0.5 * ((age - middle) / deviation) ** 2 - math.log(deviation))
-    densities = [math.exp(value - max(log_densities)) for value in log_densities]
-    scores = [round(density / sum(densities), 3) for density in densities]
-    return dict(zip(ranges.labels, scores, strict=True))

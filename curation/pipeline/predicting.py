@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from curation.core.errors import DataError, UsageError, require_extra
+from curation.core.errors import DataError, UsageError
 from curation.core.files import storable
 from curation.core.images import ImageFormat, Pixels, decode, encode, read_bytes
 from curation.core.outputs import OutputFolder, local_path
@@ -25,6 +25,7 @@ from curation.pipeline.results import PEOPLE, RECORDS, open_results
 from curation.pipeline.timings import Timings
 from curation.pipeline.tracking import Tracker
 from curation.pipeline.video import Frame, Video
+from curation.pipeline.watching import Seen, Watcher
 
 _MAX_THREADS = 8  # each has a few frames in memory
 _JPEG_QUALITY = 92
@@ -82,7 +83,6 @@ def predict(
     if track:
         if all(map(is_picture, annotated)):
             raise UsageError(f"--track follows people through a video, and {input} holds none.")
-        require_extra("track", "trackers")
         folder.claim([PEOPLE])
 
     done = Predicted(output, len(annotated), skipped=[storable(str(path)) for path in skipped])
@@ -148,7 +148,7 @@ class _Job:
                 pixels = decode(read_bytes(path)).copy()
             except OSError as error:
                 raise DataError(f"it cannot be read ({error.strerror})") from error
-        found = self._find(pixels, thorough=True)
+        found = _Found(self.pipeline(pixels), self._heads_to_hide(pixels))
         with self.pipeline.timings("other"):
             for person in found.people:
                 self._record({**_place(path, 0, None), **person.record()})
@@ -162,16 +162,18 @@ class _Job:
         video = Video(path)
         tracker = None
         if self.track:
-            tracker = Tracker(float(video.rate), self.pipeline.ranges, self.pipeline.min_score)
+            tracker = Tracker(self.pipeline, float(video.rate))
         # A track's estimate is known only at its end, so the records wait on disk until then.
         with tempfile.TemporaryFile("w+", encoding="utf-8", dir=self.done.output) as waiting:
             self.done.frames += self._frames(path, video, tracker, annotated, waiting)
             waiting.seek(0)
+            tracks = tracker.finish() if tracker else []
+            estimates = {track.number: track.estimate() for track in tracks}
             for record in map(json.loads, waiting):
-                self._record(tracker.final(record) if tracker else record)
+                self._record(record | estimates.get(record["track"], {}))
         name = storable(str(path))
-        if tracker:
-            self.tracked += [{"input": name, **person} for person in tracker.people()]
+        tracks.sort(key=lambda track: track.number)
+        self.tracked += [{"input": name, **track.record()} for track in tracks if track.is_a_person]
         if video.fault:
             self.done.faults[name] = video.fault
 
@@ -184,10 +186,10 @@ class _Job:
             recording(annotated, video) as recorder,
             progress(storable(path.name), video.length, "frame") as bar,
         ):
-            for frame, found in self._analysed(video):
+            watcher = tracker or Watcher(self.pipeline)
+            for frame, seen, heads_to_hide in self._analysed(video, watcher):
+                found = _Found(watcher.update(seen, number, float(frame.time)), heads_to_hide)
                 with self.pipeline.timings("other"):
-                    if tracker:
-                        tracker.update(found.people, number, float(frame.time))
                     place = _place(path, number, round(float(frame.time), 4))
                     waiting.writelines(_line(place | person.record()) for person in found.people)
                     _draw(frame.pixels, found)
@@ -197,7 +199,9 @@ class _Job:
                 bar.update()
         return number
 
-    def _analysed(self, video: Video) -> Iterator[tuple[Frame, _Found]]:
+    def _analysed(
+        self, video: Video, watcher: Watcher | Tracker
+    ) -> Iterator[tuple[Frame, Seen, Boxes | None]]:
         """The frames in order, with what is in them. Each core works on a frame of its own."""
         frames = iter(video)
 
@@ -205,16 +209,15 @@ class _Job:
             with self.pipeline.timings("codec"):
                 return next(frames, None)
 
-        def analyse(frame: Frame) -> tuple[Frame, _Found]:
-            return frame, self._find(frame.pixels, thorough=False)
+        def analyse(frame: Frame) -> tuple[Frame, Seen, Boxes | None]:
+            return frame, watcher.detect(frame.pixels), self._heads_to_hide(frame.pixels)
 
         slots = min(cores(), _MAX_THREADS)
         with ThreadPoolExecutor(slots) as threads:
             yield from Workers(threads, slots).map(analyse, iter(next_frame, None))
 
-    def _find(self, pixels: Pixels, thorough: bool) -> _Found:
-        people = self.pipeline(pixels, thorough)
-        return _Found(people, self.pipeline.possible_heads(pixels) if self.blur else None)
+    def _heads_to_hide(self, pixels: Pixels) -> Boxes | None:
+        return self.pipeline.possible_heads(pixels) if self.blur else None
 
     def _record(self, record: dict[str, Any]) -> None:
         self.records.write(_line(record))

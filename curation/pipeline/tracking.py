@@ -1,153 +1,155 @@
 """Following people through a video, so that each gets one steadied estimate."""
 
-import math
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from curation.core.ages import AgeRanges
-from curation.core.errors import require_extra
-from curation.core.vision.boxes import as_boxes, centres, intersections
-from curation.pipeline.people import Box, Person
+from curation.core.images import Pixels
+from curation.pipeline.ages import MeanAge
+from curation.pipeline.clothing import colours_of
+from curation.pipeline.linking import Clue, Linker, Trail
+from curation.pipeline.page import Pipeline
+from curation.pipeline.people import Person
+from curation.pipeline.sightings import Sighting
+from curation.pipeline.watching import Seen, Watcher
 
 MIN_SECONDS = 0.5  # in view; a shorter track is a flicker, not a person
-_LOST_SECONDS = 2  # out of view; whoever comes back later is someone new
-_CLEAR_HEAD = 100  # pixels across; up to here, a larger head says more of the age
-_BODY_ONLY_WEIGHT = 0.25  # of a frame's gender without a face, against one with
-_STEADIED = ("age", "age_range", "age_range_scores", "gender", "gender_score")
-
-
-@dataclass
-class WeightedMean:
-    """Sums, so that a track takes the same memory however long it is."""
-
-    total: float = 0
-    weight: float = 0
-
-    def add(self, value: float, weight: float) -> None:
-        self.total += weight * value
-        self.weight += weight
-
-    @property
-    def value(self) -> float | None:
-        return self.total / self.weight if self.weight else None
+_CLEAR_FACE = 64  # pixels across; up to here, a face shows more the more pixels it has
+_BODY_ONLY_WEIGHT = 0.05  # of a frame's gender without a face, against one with a clear face
+_STEADIED = ("age", "age_interval", "age_range", "age_range_scores", "gender", "gender_score")
 
 
 class Track:
-    """One person's way through a video."""
+    """One person's way through a video. It takes the same memory however long it is."""
 
-    def __init__(self, frame: int, time: float) -> None:
+    def __init__(self, number: int, frame: int, time: float, pipeline: Pipeline) -> None:
+        self.number = number
         self.first_frame = self.last_frame = frame
         self.first_time = self.last_time = time
         self.frames = 0
-        self.seconds_in_view = 0.0
-        self._age = WeightedMean()
-        self._female_odds = WeightedMean()
-
-    def add(self, person: Person, frame: int, time: float, seconds: float) -> None:
-        """Take in a frame that came this many seconds after the video's previous one."""
-        self.last_frame = frame
-        self.last_time = time
-        self.frames += 1
-        self.seconds_in_view += seconds
-        if person.age is not None and person.head_xyxy:
-            left, _, right, _ = person.head_xyxy
-            self._age.add(person.age, min(right - left, _CLEAR_HEAD))
-        odds = person.female_odds
-        if odds is not None:
-            self._female_odds.add(odds, 1 if person.head_gender else _BODY_ONLY_WEIGHT)
-
-    def steady(self, person: Person, ranges: AgeRanges) -> None:
-        """Give the person the track's estimate so far."""
-        person.conclude(self._age.value, self._female_odds.value, ranges)
+        self._pipeline = pipeline
+        self._seconds_in_view = 0.0
+        self._age = MeanAge()
+        self._female_odds = 0.0  # a weighted sum
+        self._gender_weight = 0.0
 
     @property
     def is_a_person(self) -> bool:
-        return self.frames >= 2 and round(self.seconds_in_view, 2) >= MIN_SECONDS
+        return self.frames >= 2 and round(self._seconds_in_view, 2) >= MIN_SECONDS
+
+    def estimate(self) -> dict[str, Any]:
+        """The answers from all its frames so far, under their keys in a record."""
+        whole = Person()
+        self.steady(whole)
+        return {key: getattr(whole, key) for key in _STEADIED}
+
+    def record(self) -> dict[str, Any]:
+        """Its line in `people.jsonl`."""
+        return {
+            "track": self.number,
+            "first_frame": self.first_frame,
+            "last_frame": self.last_frame,
+            "frames": self.frames,
+            "first_time": round(self.first_time, 4),
+            "last_time": round(self.last_time, 4),
+            **self.estimate(),
+        }
+
+    def note_frame(self, frame: int, time: float, seconds: float) -> None:
+        """Count a frame that stands for this many seconds."""
+        self.last_frame = frame
+        self.last_time = time
+        self.frames += 1
+        self._seconds_in_view += seconds
+
+    def weigh(self, sighting: Sighting, female_odds: float | None) -> None:
+        """Take in a frame's answers, by how much the frame shows."""
+        clearness = 0.0
+        if sighting.face:
+            clearness = min(sighting.face.crop.width / _CLEAR_FACE, 1) ** 2
+        age = sighting.age
+        if age is not None:
+            self._age.add(age, clearness)
+        if female_odds is not None:
+            weight = clearness if "female" in sighting.head.estimate else _BODY_ONLY_WEIGHT
+            self._female_odds += weight * female_odds
+            self._gender_weight += weight
+
+    def steady(self, person: Person) -> None:
+        """Give the person the track's number, and its answers so far."""
+        person.track = self.number
+        odds = self._female_odds / self._gender_weight if self._gender_weight else None
+        person.conclude(self._age.value, odds, self._pipeline.ranges, self._pipeline.range_scores)
 
 
 class Tracker:
-    """ByteTrack over one video, going by the frames' timestamps. Tracks are numbered from 1."""
+    """The people in each frame of one video, with their tracks, which are numbered from 1.
 
-    def __init__(self, frames_a_second: float, ranges: AgeRanges, min_score: float) -> None:
-        require_extra("track", "trackers")
-        from trackers import ByteTrackTracker
+    Threads may call `detect` on several frames at once. `update` then takes them in order. It goes
+    by their times, so frames may be missing.
+    """
 
-        # In a time-lapse, a track must at least last from one frame to the next.
-        lost_seconds = max(_LOST_SECONDS, 1.5 / frames_a_second)
-        self._bytetrack = ByteTrackTracker(
-            lost_track_buffer=math.ceil(30 * lost_seconds),  # it counts in 30ths of a second
-            frame_rate=frames_a_second,
-            track_activation_threshold=min_score,
-            high_conf_det_threshold=min_score,
-        )
-        self._ranges = ranges
-        self._tracks: dict[int, Track] = {}
+    def __init__(self, pipeline: Pipeline, frames_a_second: float) -> None:
+        self._pipeline = pipeline
+        self._watcher = Watcher(pipeline)
+        self._linker = Linker(frames_a_second, pipeline.min_score)
+        self._tracks: dict[Trail, Track] = {}
+        self._finished: list[Track] = []
+        self._last_number = 0
         self._last_time = 0.0
-        self._last_heads: list[Box] = []
-        self._last_followed: list[Box] = []  # for each of those heads
 
-    def update(self, people: list[Person], frame: int, time: float) -> None:
-        """Give each person of this frame their track, and its estimate so far."""
-        import supervision
+    def detect(self, pixels: Pixels) -> Seen:
+        return Seen(pixels, self._pipeline.detect(pixels, thorough=False, doubtful=True))
 
-        followed = [self._box_to_follow(person) for person in people]
-        scores = np.array([person.body_score or person.head_score for person in people], np.float32)
-        # ByteTrack returns the boxes in another order, so each carries its index as its class.
-        detections = supervision.Detections(
-            as_boxes(followed), confidence=scores, class_id=np.arange(len(people))
-        )
-        found = self._bytetrack.update(detections, timestamp=time)
-        for row in np.flatnonzero(found.tracker_id >= 0):
-            person = people[found.class_id[row]]
-            person.track = int(found.tracker_id[row]) + 1
-            track = self._tracks.setdefault(person.track, Track(frame, time))
-            track.add(person, frame, time, time - self._last_time)
-            track.steady(person, self._ranges)
-
+    def update(self, seen: Seen, frame: int, time: float) -> list[Person]:
+        """The people in a frame, whose pixels must not have been drawn on yet."""
+        with self._pipeline.timings("association"):
+            self._end_tracks(time)
+            followed = self._follow(seen, frame, time)
+        self._watcher.estimate(Seen(seen.pixels, [sighting for sighting, _ in followed]), time)
+        people = []
+        with self._pipeline.timings("other"):
+            for sighting, track in followed:
+                person = self._pipeline.person(sighting)
+                if track:
+                    track.note_frame(frame, time, time - self._last_time)
+                    track.weigh(sighting, person.female_odds)
+                    track.steady(person)
+                people.append(person)
         self._last_time = time
-        self._last_heads = [person.head_xyxy for person in people if person.head_xyxy]
-        self._last_followed = [
-            box for person, box in zip(people, followed, strict=True) if person.head_xyxy
-        ]
+        return people
 
-    def final(self, record: dict[str, Any]) -> dict[str, Any]:
-        """A frame's record, with the estimate of its whole track."""
-        if record["track"] is None:
-            return record
-        whole = Person()
-        self._tracks[record["track"]].steady(whole, self._ranges)
-        return record | {key: getattr(whole, key) for key in _STEADIED}
+    def finished(self, time: float | None = None) -> list[Track]:
+        """Hand over the tracks that have ended since the last call, and forget them.
 
-    def people(self) -> list[dict[str, Any]]:
-        """One record for each track that lasted."""
-        records = [
-            {
-                "track": number,
-                "first_frame": track.first_frame,
-                "last_frame": track.last_frame,
-                "frames": track.frames,
-                "first_time": round(track.first_time, 4),
-                "last_time": round(track.last_time, 4),
-            }
-            for number, track in self._tracks.items()
-            if track.is_a_person
-        ]
-        return [self.final(record) for record in records]
+        Args:
+            time: The present, if no frames are coming. By default the last frame's time.
+        """
+        if time is not None:
+            self._end_tracks(time)
+        finished = self._finished
+        self._finished = []
+        return finished
 
-    def _box_to_follow(self, person: Person) -> Box:
-        """The body. While that is missed, its last box moves along with the head."""
-        if person.body_xyxy:
-            return person.body_xyxy
-        head = as_boxes(person.xyxy)
-        shared = intersections(head, as_boxes(self._last_heads))[0]
-        if not shared.any():
-            return person.xyxy
-        last_head = self._last_heads[shared.argmax()]
-        last_followed = self._last_followed[shared.argmax()]
-        if last_followed == last_head:  # it had no body then either
-            return person.xyxy
-        across, down = (centres(head) - centres(as_boxes(last_head)))[0]
-        left, top, right, bottom = last_followed
-        return left + across, top + down, right + across, bottom + down
+    def finish(self) -> list[Track]:
+        """End all tracks, and hand over those that are left."""
+        return self.finished(float("inf"))
+
+    def _end_tracks(self, time: float) -> None:
+        for trail in self._linker.end_trails(time):
+            if trail in self._tracks:
+                self._finished.append(self._tracks.pop(trail))
+
+    def _follow(self, seen: Seen, frame: int, time: float) -> list[tuple[Sighting, Track | None]]:
+        """Each sighting with its track. Doubtful ones that continue no track are left out."""
+        clues = [Clue(each, colours_of(seen.pixels, each.body.xyxy)) for each in seen.sightings]
+        trails = self._linker.link(clues, time, seen.pixels.shape[1])
+        followed: list[tuple[Sighting, Track | None]] = []
+        for index, sighting in enumerate(seen.sightings):
+            trail = trails.get(index)
+            if trail and trail.is_confirmed:
+                if trail not in self._tracks:
+                    self._last_number += 1
+                    self._tracks[trail] = Track(self._last_number, frame, time, self._pipeline)
+                followed.append((sighting, self._tracks[trail]))
+            elif not sighting.is_doubtful:
+                followed.append((sighting, None))
+        return followed

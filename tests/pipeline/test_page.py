@@ -10,6 +10,7 @@ from curation.core.errors import DamagedError, DataError, UsageError
 from curation.core.formats.checksums import BLANK_SEAL, seal
 from curation.core.vision.boxes import as_boxes
 from curation.pipeline import Person, Pipeline
+from curation.pipeline.ages import Age
 from curation.pipeline.association import associate
 from tests.pipeline.drawn import blank, with_face
 
@@ -68,7 +69,7 @@ def test_in_a_crowd_each_body_gets_one_head_unless_the_thesiss_way_is_asked_for(
 )
 def test_the_range_is_the_one_that_holds_the_age_not_the_tallest_gaussian(age, held_by, tallest):
     person = Person()
-    person.conclude(age, None, AgeRanges.parse())
+    person.conclude(Age(age), None, AgeRanges.parse())
     assert person.age_range == held_by
     assert max(person.age_range_scores, key=person.age_range_scores.get) == tallest
 

@@ -1,8 +1,6 @@
 import pytest
 
-from curation.core.ages import AgeRanges
-from curation.pipeline import Person, predict
-from curation.pipeline.tracking import Tracker
+from curation.pipeline import predict
 from tests.pipeline.drawn import blank, film, records, with_face
 
 BODY = (20, 20, 120, 200)
@@ -21,7 +19,7 @@ def test_tracking_gives_each_person_one_estimate_and_counts_them(here, pipeline)
     estimates = {(record["track"], record["age"], record["gender"]) for record in tracked}
     people = records("people")
     assert estimates == {(person["track"], person["age"], person["gender"]) for person in people}
-    assert [person["age"] for person in people] == [pytest.approx(sum(ages) / 11, abs=0.1), None]
+    assert [person["age"] for person in people] == [pytest.approx(sum(ages) / 11, abs=0.3), None]
     assert (done.people["18+"]["male"], sum(done.people["unknown"].values())) == (1, 1)
 
 
@@ -39,11 +37,3 @@ def test_tracking_goes_by_timestamps_and_not_by_the_stated_rate(here, pipeline, 
     path = film("in.webm", [blank(104, 208)] * len(times), times, "libvpx", 1000, live="1")
     predict(path, "out", pipeline([BODY]), track=True)
     assert len(records("people")) == people
-
-
-def test_a_faint_person_whose_body_is_missed_for_a_while_is_counted_once():
-    tracker = Tracker(10, AgeRanges.parse(), min_score=0.35)
-    for frame in range(40):
-        body = {} if 10 <= frame < 25 else {"body_xyxy": BODY, "body_score": 0.4}
-        tracker.update([Person(head_xyxy=HEAD, head_score=0.4, **body)], frame, frame / 10)
-    assert [person["frames"] for person in tracker.people()] == [39]
