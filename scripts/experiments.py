@@ -2,6 +2,7 @@
 
 Run it in a workspace. It can be stopped and repeated: finished runs are kept, and a cut one is
 resumed. With no options it follows the papers, which needs a GPU. `--small` fits two cores.
+scripts/balancing.py compares the ways of balancing.
 """
 
 import argparse
@@ -12,13 +13,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from curation import workflow
+from curation.core.ages import DECADES
 from curation.core.errors import CurateError
 from curation.core.files import json_sha256
 from curation.core.formats import runs
 from curation.core.formats.shards import Shards
 from curation.core.outputs import output_file
 from curation.steps.shard import ShardSettings
-from curation.training.ages import DECADES
 from curation.workflow.walker import Walker
 
 BACKBONES = (
@@ -74,22 +75,12 @@ class Plan:
     sources: list[str]
     train_on: list[str]
     per_range: int
-    per_age: list[int]
+    per_age: int
     train: dict[str, Any]
     most_epochs: int
 
     def capped(self, **cap: Any) -> dict[str, Any]:
         return {"sources": self.train_on, **(cap or {"per_range": self.per_range})}
-
-
-def balancing(plan: Plan) -> Iterator[Trial]:
-    yield Trial("none", plan.capped(per_range=UNCAPPED))
-    yield Trial(f"{plan.per_range} per range", plan.capped())
-    yield Trial(
-        f"{plan.per_range} per range, oversampled",
-        plan.capped(per_range=plan.per_range, oversample=True),
-    )
-    yield from (Trial(f"{cap} per age", plan.capped(per_age=cap)) for cap in plan.per_age)
 
 
 def paradigm(plan: Plan) -> Iterator[Trial]:
@@ -119,7 +110,7 @@ def width(plan: Plan) -> Iterator[Trial]:
         "dropout": 0.4,
     }
     return (
-        Trial(f"alpha {x}", plan.capped(per_age=plan.per_age[0]), {**options, "width": x})
+        Trial(f"alpha {x}", plan.capped(per_age=plan.per_age), {**options, "width": x})
         for x in (1, 1.3, 1.4, 1.5)
     )
 
@@ -150,7 +141,7 @@ def dcnn(plan: Plan) -> Iterator[Trial]:
 
 EXPERIMENTS: dict[str, Callable[[Plan], Iterator[Trial]]] = {
     each.__name__.replace("_", "-"): each
-    for each in (balancing, paradigm, cross_dataset, input_size, width, backbone, dcnn)
+    for each in (paradigm, cross_dataset, input_size, width, backbone, dcnn)
 }
 
 
@@ -234,7 +225,7 @@ def main() -> None:
             "crops": "whole",
         }
         per_range = 600
-        per_age = [60]
+        per_age = 60
         most_epochs = 10
     else:
         train = {
@@ -246,7 +237,7 @@ def main() -> None:
             "augment": "surveillance",
         }
         per_range = 5000
-        per_age = [1000, 1500, 2000]
+        per_age = 1000
         most_epochs = UNCAPPED
     train["task"] = "age"
     if arguments.epochs:

@@ -7,6 +7,7 @@ from curation.cli import (
     audit,
     balance,
     build,
+    compare,
     dedupe,
     demo,
     diff,
@@ -45,6 +46,7 @@ _IN_ORDER_OF_USE = [
     build.build,
     train.train,
     evaluate.evaluate,
+    compare.compare,
     predict.predict,
 ]
 

@@ -12,22 +12,28 @@ from curation.cli.command import Summary, command
 @command("evaluate")
 @click.argument("run")
 @click.argument("shards", required=False)
-@click.option("--split", type=click.Choice(["test", "val"]), help="[default: test]")
+@click.option("--split", type=click.Choice(["test", "val", "train"]), help="[default: test]")
 @options.run_ranges
+@options.downscale
 @click.option(
-    "--downscale",
-    type=click.IntRange(1),
-    metavar="PIXELS",
-    help="First shrink pictures to this height.",
+    "--age-check",
+    metavar="AGE:THRESHOLD",
+    help="As 18:25: how many under 18 are estimated at 25 or more, and how many adults at less.",
+)
+@options.partial
+@click.option(
+    "--images/--no-images", default=True, help="Write worst-errors.png, which shows people."
 )
 @options.device
 def evaluate(folder: Path, **given: Any) -> Summary:
-    """Score a run on its shards' test split, or on other shards.
+    """Score a run, or a table of someone else's predictions.
 
-    SHARDS is a name, a folder or a URL. What the run was trained on is left out.
+    RUN is a run, or a table with a sample_id or a path, and an age, a gender or both. SHARDS is a
+    name, a folder or a URL; by default the run's own. What the run was trained on is left out of
+    val and test.
     """
     from curation import workflow
 
     metrics = workflow.evaluate(workspace=folder, **given)
-    wrote = f"Wrote metrics.json and evaluation.png in {metrics['folder']}"
-    return Summary(metrics, f"{scores.headline(metrics)}\n{wrote}")
+    wrote = f"Wrote {', '.join(metrics['files'])} in {metrics['folder']}"
+    return Summary(metrics, f"{scores.in_full(metrics)}\n\n{wrote}")

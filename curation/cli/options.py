@@ -27,6 +27,15 @@ run_ranges = click.option(
     metavar="LIST",
     help="Age ranges, as 0-17,18-64,65+. [default: those of training's shards]",
 )
+downscale = click.option(
+    "--downscale",
+    type=click.IntRange(1),
+    metavar="PIXELS",
+    help="First shrink pictures to this height.",
+)
+partial = click.option(
+    "--partial", is_flag=True, help="Take a table although it lacks samples, or has unknown ones."
+)
 body_box = click.option(
     "--body-box",
     type=click.Choice(["full", "visible"]),

@@ -12,6 +12,7 @@ from curation.core.errors import UsageError
 
 MAX_AGE = 120
 DEFAULT_RANGES = "0-9,10-14,15-24,25-34,35-44,45-54,55-64,65+"
+DECADES = ",".join(f"{start}-{start + 9}" for start in range(0, 90, 10)) + ",90+"
 
 
 @dataclass(frozen=True)

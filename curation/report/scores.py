@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from curation.report.figures import BLUE, GREY, INK, ORANGE, as_bytes, figure
 
@@ -49,6 +49,35 @@ def evaluation_png(metrics: dict[str, Any]) -> bytes:
         return as_bytes(drawn, "png")
 
 
+def age_check_png(check: dict[str, Any]) -> bytes:
+    """Each rate with its interval, against the threshold."""
+    legal_age = check["legal_age"]
+    youngest, oldest = check["oldest_minors"]
+    lines = {
+        "oldest_minors_passed": (f"Aged {youngest} to {oldest} who pass", ORANGE),
+        "minors_passed": (f"Under {legal_age} who pass", INK),
+        "adults_challenged": ("Adults who are challenged", BLUE),
+    }
+    thresholds = [point["threshold"] for point in check["curve"]]
+    with figure(6.4, 4) as drawn:
+        axes = drawn.add_subplot()
+        for name, (label, colour) in lines.items():
+            if not check[name]["of"]:
+                continue
+            rates = [point[name] for point in check["curve"]]
+            lows, highs = np.array([rate["ci95"] for rate in rates]).T
+            shares = [rate["share"] for rate in rates]
+            axes.plot(thresholds, shares, color=colour, label=f"{label} (of {check[name]['of']:,})")
+            axes.fill_between(thresholds, lows, highs, color=colour, alpha=0.15, linewidth=0)
+        axes.axvline(check["threshold"], color=GREY, linewidth=1, label="The threshold scored")
+        axes.set(title=f"Age check for {legal_age}, with 95% intervals", ylim=(0, None))
+        axes.set_xlabel("Threshold: the estimated age from which someone passes")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        drawn.legend(loc="outside lower center", ncols=2)
+        return as_bytes(drawn, "png")
+
+
 def _error_per_age(axes: Axes, metrics: dict[str, Any]) -> None:
     per_age = metrics["per_age"]
     colours = [BLUE if entry["samples"] >= 5 else GREY for entry in per_age.values()]
@@ -90,9 +119,11 @@ def _gender(axes: Axes, metrics: dict[str, Any]) -> None:
     bars = axes.bar(list(accuracies), list(accuracies.values()), 0.6, color=BLUE)
     axes.bar_label(bars, fmt="{:.1%}")
     guess = metrics["constant_guess"]["gender_accuracy"]
+    title = "Gender accuracy"
     if guess is not None:
         axes.axhline(guess, color=ORANGE, linewidth=1.2)
-    axes.set(title="Gender accuracy (line: a constant guess)", ylim=(0, 1.05))
+        title += " (line: a constant guess)"
+    axes.set(title=title, ylim=(0, 1.05))
 
 
 def _precision(axes: Axes, metrics: dict[str, Any]) -> None:

@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import DataError, UsageError
+from curation.core.formats.predictions import Predictions, prediction_rows, shareable_labels
 from curation.core.formats.schema import Split
 from curation.core.formats.shards import Shards
 from curation.core.images import Pixels
 from curation.core.vision.framing import Preprocessing, resize
-from curation.training import metrics, seen
+from curation.scoring import metrics
+from curation.scoring.estimates import Estimates, Metrics
+from curation.training import seen
 from curation.training.machine import choose_device
 from curation.training.network import AgeGenderNetwork
 from curation.training.reader import ShardDataset
@@ -21,56 +25,72 @@ from curation.training.run import Run
 
 log = logging.getLogger(__name__)
 
+VERSION = 1  # raise it when the same run and shards would give other predictions
+
 _BATCH_SIZE = 128
 _YEARS_FOR_ALL_GENDERS_WRONG = 25  # so a point of accuracy weighs a quarter of a year
 
 
-def evaluate(
+def evaluate(run: Run, shards: Shards, split: Split = "test", device: str | None = None) -> Metrics:
+    """The scores of any run, a detector too, with no file written."""
+    if run.kind != "scene":
+        found = predict(run, shards, split, device=device)
+        scores = metrics.report(found.rows, AgeRanges.parse(run.ranges), run.constant_guess)
+        return {**found.about, **scores}
+    check_fit(run, shards)
+    model = run.trained_model().to(choose_device(device))
+    data, rows, about = _rows_to_score(run, shards, split)
+    return {**about, "samples": len(rows), **_detector_scores(model, data)}
+
+
+def predict(
     run: Run,
     shards: Shards,
-    split: Split = "test",
-    ranges: str | None = None,
+    split: Split,
     downscale: int | None = None,
     device: str | None = None,
-) -> metrics.Metrics:
-    """The content of `metrics.json`. Rows that the run was trained on are left out, and counted."""
-    _check_fit(run, shards)
-    if run.kind == "scene" and (ranges or downscale):
-        raise UsageError(
-            "--ranges and --downscale are for age and gender models, not for a detector."
-        )
-    age_ranges = AgeRanges.parse(ranges or run.ranges)
+) -> Predictions:
+    """An age or gender model's estimates for the rows of a split that are scored."""
+    check_fit(run, shards)
     model = run.trained_model().to(choose_device(device))
+    assert isinstance(model, AgeGenderNetwork)
+    data, rows, about = _rows_to_score(run, shards, split)
+    estimates = estimate(model, data, run.preprocessing, downscale)
+    table = prediction_rows(shareable_labels(shards, split), rows, vars(estimates))
+    return Predictions(table, {**about, "downscale": downscale})
+
+
+def _rows_to_score(
+    run: Run, shards: Shards, split: Split
+) -> tuple[ShardDataset, NDArray[np.intp], Metrics]:
+    """The data, which of its rows it serves, and the counts of the others.
+
+    What the run was trained on is left out, except from train, which is scored to see the fit.
+    """
     data = held_out(run, shards, split)
-    fresh = ~seen.trained_on(run.folder, data.rows)
-    if not fresh.any():
+    is_child = data.rows.labels["parent_id"].is_valid().to_numpy()
+    trained_on = seen.trained_on(run.folder, data.rows) & ~is_child
+    left_out = trained_on & (split != "train")
+    scored = ~is_child & ~left_out
+    if not scored.any():
         raise DataError(
-            f"The run was trained on all {len(fresh):,} {split} rows of {shards.location}, "
+            f"The run was trained on all {len(scored):,} {split} rows of {shards.location}, "
             "or on their people or copies."
         )
-    data.keep(fresh)
+    data.keep(scored)
     about = {
         "split": split,
         "shards_digest": shards.digest,
-        "left_out_as_trained_on": int((~fresh).sum()),
+        "left_out_as_trained_on": int(left_out.sum()),
+        "left_out_as_children": int(is_child.sum()),
+        "scored_although_trained_on": int((scored & trained_on).sum()),
     }
-    if not isinstance(model, AgeGenderNetwork):
-        return {**about, "samples": int(fresh.sum()), **_detector_scores(model, data)}
-    estimates = estimate(model, data, run.preprocessing, downscale)
-    labels = shards.shareable(data.rows.labels).select(["source", "gender", "attributes"])
-    scores = metrics.report(
-        estimates, age_ranges, run.constant_guess, labels.filter(fresh).to_pydict()
-    )
-    return {**about, "downscale": downscale, **scores}
+    return data, np.flatnonzero(scored), about
 
 
 def held_out(run: Run, shards: Shards, split: Split) -> ShardDataset:
     """The whole split, in order, on this process alone."""
-    if not shards.rows(split):
-        raise DataError(
-            f"{shards.location} has no {split} rows. "
-            "Choose another --split, or split with other --ratios."
-        )
+    shards.require_rows(split)
     if run.kind == "scene":
         from curation.training.detection.scenes import SceneDataset
 
@@ -80,7 +100,7 @@ def held_out(run: Run, shards: Shards, split: Split) -> ShardDataset:
 
 def estimate(
     model: AgeGenderNetwork, data: ShardDataset, size: Preprocessing, downscale: int | None = None
-) -> metrics.Estimates:
+) -> Estimates:
     """Run the model over the data. `downscale` first shrinks each picture to that height."""
     outputs = []
     rows = []
@@ -99,18 +119,21 @@ def estimate(
             "Train with a lower --learning-rate."
         )
     nothing = np.full(len(chosen), np.nan, np.float32)
-    _, groups = np.unique(data.rows.labels["group_id"].take(chosen).to_numpy(), return_inverse=True)
-    return metrics.Estimates(
+    interval = estimated.get("age_interval", np.column_stack([nothing, nothing]))
+    _, people = np.unique(data.rows.labels["group_id"].take(chosen).to_numpy(), return_inverse=True)
+    return Estimates(
         age_min=data.rows.years("age_min")[chosen],
         age_max=data.rows.years("age_max")[chosen],
         female=data.rows.female[chosen],
+        person=people,
         estimated_age=estimated.get("age", nothing),
         estimated_female=estimated.get("female", nothing),
-        group=groups,
+        age_low=interval[:, 0],
+        age_high=interval[:, 1],
     )
 
 
-def validation_scores(run: Run, model: nn.Module, data: ShardDataset) -> metrics.Metrics:
+def validation_scores(run: Run, model: nn.Module, data: ShardDataset) -> Metrics:
     """The epoch's figures, with the `score` by which the best epoch is chosen; lower is better."""
     if not isinstance(model, AgeGenderNetwork):
         found = _detector_scores(model, data)
@@ -145,13 +168,13 @@ def _coarse(image: Pixels, coarse_height: int | None) -> Pixels:
     return resize(resize(image, coarse_height, coarse_width), height, width)
 
 
-def _detector_scores(model: nn.Module, data: Any) -> metrics.Metrics:
+def _detector_scores(model: nn.Module, data: Any) -> Metrics:
     from curation.training.detection.precision import average_precision
 
     return average_precision(model, data)
 
 
-def _check_fit(run: Run, shards: Shards) -> None:
+def check_fit(run: Run, shards: Shards) -> None:
     """Shards of another size will do where scaling them gives the model's own preprocessing."""
     if shards.kind != run.kind:
         raise UsageError(

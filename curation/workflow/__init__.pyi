@@ -1,6 +1,7 @@
 from .commands.audit import audit as audit
 from .commands.balance import balance as balance
 from .commands.build import build as build
+from .commands.compare import compare as compare
 from .commands.dedupe import dedupe as dedupe
 from .commands.diff import diff as diff
 from .commands.evaluate import evaluate as evaluate

@@ -12,8 +12,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from curation.core.errors import DamagedError
+from curation.core.errors import DamagedError, DataError
 from curation.core.files import file_sha256, write_text
+from curation.core.formats import runs
+from curation.core.formats.predictions import Predictions
 from curation.core.formats.schema import KINDS, SPLITS
 from curation.core.formats.shards import CARD_NAME, INDEX_NAME, SUMS_NAME, Shards
 from curation.core.outputs import OutputFolder, output_file
@@ -24,6 +26,7 @@ from curation.steps.shard import open_writer
 from curation.steps.split import lists
 from curation.workflow import removals
 from curation.workflow.commands.report import is_report_without_receipt
+from curation.workflow.evaluations import OF_TABLES
 from curation.workflow.ledgerfile import LedgerFile
 from curation.workflow.shardfolder import ShardFolder, write_card
 from curation.workflow.stages.ingest import describe_source
@@ -49,6 +52,7 @@ class Purge:
         """The sources' manifests come last, so that a run that is cut short can be repeated."""
         self._caches(sha256s)
         self._reports()
+        self._evaluations()
         tables = list(self._tables())
         sources = [each.path for each in self.space.sources().values()]
         ledgers = [LedgerFile(self.space, kind).manifest.path for kind in KINDS]
@@ -87,6 +91,30 @@ class Purge:
         for path in sorted(self.space.reports().glob("*/validation.json")):
             if ValidationFile(path).holds_checks():
                 self._delete(path)
+
+    def _evaluations(self) -> None:
+        """Predictions and sheets of worst errors go if they may hold the samples. Scores stay."""
+        of_runs = sorted(self.space.folder.glob("runs/*"))
+        of_tables = sorted(self.space.reports(OF_TABLES).glob("*"))
+        for folder in filter(Path.is_dir, [*of_runs, *of_tables]):
+            output = runs.run_outputs(folder)
+            for kind in (runs.WORST_ERRORS, runs.PREDICTIONS):  # the second tells of the first
+                for name in runs.evaluation_files(folder, kind):
+                    path = folder / name
+                    if not self._may_hold_removed(path.with_name(runs.PREDICTIONS)):
+                        continue
+                    if output.is_ours(name):
+                        output.remove([name])
+                        self.deleted.append(self.space.relative(path))
+                    else:
+                        self.left.append(self.space.relative(path))
+
+    def _may_hold_removed(self, predictions: Path) -> bool:
+        try:
+            rows = Predictions.read(predictions).rows.select(["sample_id", "sha256"])
+        except (DataError, FileNotFoundError):
+            return True
+        return erasure.names_removed(self.marks, pl.DataFrame(rows), self.known_files).any()
 
     def _tables(self) -> Iterator[Manifest]:
         """Every table of any stage, whatever its columns."""

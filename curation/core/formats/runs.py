@@ -21,6 +21,10 @@ CURVES = "curves.png"
 METRICS = "metrics.json"
 PLOT = "evaluation.png"
 RUN_FILES = (HISTORY, CHECKPOINT, WEIGHTS, MODEL, CURVES, METRICS, PLOT, SAMPLES, SETTINGS)
+PREDICTIONS = "predictions.parquet"
+WORST_ERRORS = "worst-errors.png"  # the only file of a run that shows people
+AGE_CHECK_PLOT = "age-check.png"
+EVALUATION_FILES = (WORST_ERRORS, AGE_CHECK_PLOT, PREDICTIONS, METRICS, PLOT)
 EVALUATIONS = "evaluations"
 
 _ADVICE = "Copy it again, or delete it and train the run again with --restart."
@@ -41,13 +45,15 @@ def run_outputs(folder: Path) -> OutputFolder:
 
 def run_files(folder: Path) -> list[str]:
     """The files here that have the name of one of a run's, in the order in which to delete them."""
-    names = [name for name in RUN_FILES if (folder / name).is_file()]
-    evaluations = [
-        path.relative_to(folder).as_posix()
-        for name in (METRICS, PLOT)
-        for path in folder.glob(f"{EVALUATIONS}/*/{name}")
-    ]
-    return [*evaluations, *names]
+    evaluations = [found for name in EVALUATION_FILES for found in evaluation_files(folder, name)]
+    others = [name for name in RUN_FILES if name not in EVALUATION_FILES]
+    return [*evaluations, *(name for name in others if (folder / name).is_file())]
+
+
+def evaluation_files(folder: Path, name: str) -> list[str]:
+    """The file of this name in each of a run's evaluations that has one."""
+    paths = [folder / name, *sorted(folder.glob(f"{EVALUATIONS}/*/{name}"))]
+    return [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
 
 
 def write_record(folder: Path, name: str, content: Mapping[str, Any]) -> None:
@@ -92,6 +98,8 @@ def _is_of_its_kind(path: Path) -> bool:
     if path.suffix == ".png":
         with path.open("rb") as file:
             return b"Matplotlib" in file.read(256)
+    if path.name == PREDICTIONS:
+        return seal_holds(path) is not None
     if path.name == METRICS:
         try:
             return "shards_digest" in read_checked_json(path, _ADVICE)

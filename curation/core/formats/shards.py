@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from curation.core.buckets import is_url
-from curation.core.errors import DamagedError, UsageError
+from curation.core.errors import DamagedError, DataError, UsageError
 from curation.core.files import file_sha256, json_sha256
 from curation.core.formats.checksums import checked_json_text, read_checked_json
 from curation.core.formats.schema import MANIFEST, Kind, Split
@@ -190,6 +190,13 @@ class Shards:
 
     def rows(self, split: Split) -> int:
         return sum(file.rows for file in self.files_of(split))
+
+    def require_rows(self, split: Split) -> None:
+        if not self.rows(split):
+            raise DataError(
+                f"{self.location} has no {split} rows. "
+                "Choose another --split, or split with other --ratios."
+            )
 
     def data_files(self) -> dict[str, list[str]]:
         """The paths or URLs of each split's files, as `datasets.load_dataset` takes them."""

@@ -1,11 +1,14 @@
-"""The command `evaluate`. It imports torch only when called."""
+"""The command `evaluate`. It imports torch only to score a run."""
 
-from pathlib import Path, PurePosixPath
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
 from curation.core.ages import AgeRanges
-from curation.core.files import find, json_sha256
-from curation.core.formats import runs
+from curation.core.errors import UsageError
+from curation.core.formats.schema import Split
+from curation.scoring.age_check import AgeCheck
+from curation.workflow import evaluations
+from curation.workflow.evaluations import Candidate, Evaluation, Question
 from curation.workflow.shards import open_shards
 from curation.workflow.workspace import Where, open_workspace
 
@@ -15,48 +18,56 @@ def evaluate(
     shards: Path | str | None = None,
     *,
     workspace: Where = None,
-    split: Literal["test", "val"] = "test",
+    split: Split = "test",
     ranges: str | None = None,
     downscale: int | None = None,
+    age_check: str | None = None,
+    partial: bool | None = None,
+    images: bool | None = None,
     device: str | None = None,
 ) -> dict[str, Any]:
-    """Score a run, and write `metrics.json` and a plot. The result has their folder as `folder`.
+    """Score a run or a table of predictions. The result is `metrics.json`, `folder` and `files`.
 
-    The plain test score goes into the run's folder, and any other into one of its own under
-    `evaluations/`. What the run was trained on is left out, and counted.
+    A run's plain test score goes into its folder, and any other into one of its own under
+    `evaluations/`. A table's goes into `reports/evaluations/`. What a run was trained on is left
+    out of val and test, and counted.
 
     Args:
-        run: Its name or its folder.
-        shards: Their name, folder or URL. By default those that the run was trained on.
-        split: `test` or `val`.
+        run: A run's name or folder, or a table with a row of estimates for each sample.
+        shards: Their name, folder or URL. By default those that the run was trained on, and for a
+            table the workspace's only ones.
+        split: `test`, `val`, or `train`, which shows the fit to what was trained on.
         ranges: Age ranges to score by, such as `0-17,18-64,65+`. By default the run's.
         downscale: First shrink each picture to this height, as a far camera would see it.
+        age_check: As `18:25`: how many under 18 are estimated at 25 or more, and how many adults
+            at less.
+        partial: Score a table although it lacks samples, or has unknown ones.
+        images: False leaves out `worst-errors.png`, which shows people.
         device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if there is one.
     """
-    from curation.report.scores import evaluation_png
-    from curation.training import evaluate as evaluating
-    from curation.training.run import Run
-
+    age_ranges = AgeRanges.parse(ranges) if ranges else None
+    check = None if age_check is None else AgeCheck.parse(age_check)
     space = open_workspace(workspace)
-    trained = Run.open(find(run, space.folder, "runs"))
-    source = open_shards(space, shards or trained.shards_location)
+    candidate = Candidate.open(space, run)
+    trained = candidate.run
+    if not shards:
+        shards = trained.shards_location if trained else evaluations.only_shards(space)
+    question = Question(open_shards(space, shards), split, downscale, age_ranges, check)
+    evaluation = Evaluation(space, candidate, question, images is not False)
 
-    variations = []
-    if source.digest != trained.shards_digest:
-        variations.append(f"{source.name}-{source.digest[:6]}")
-    if split != "test":
-        variations.append(split)
-    if downscale:
-        variations.append(f"downscale-{downscale}")
-    if ranges:
-        variations.append(f"ranges-{json_sha256(AgeRanges.parse(ranges).labels)[:6]}")
-    place = PurePosixPath(runs.EVALUATIONS, "-".join(variations)) if variations else PurePosixPath()
-    metrics_name = str(place / runs.METRICS)
-    plot_name = str(place / runs.PLOT)
-    runs.run_outputs(trained.folder).claim([metrics_name, plot_name])
+    if trained is None:
+        found = evaluations.table_predictions(space, candidate.path, question, bool(partial))
+        return evaluation.store(found)
+    if trained.kind == "scene":
+        from curation.training.evaluate import evaluate as detector_scores
 
-    metrics = evaluating.evaluate(trained, source, split, ranges, downscale, device)
-    runs.write_record(trained.folder, metrics_name, metrics)
-    with runs.run_outputs(trained.folder).file(plot_name) as partial:
-        partial.write_bytes(evaluation_png(metrics))
-    return {**metrics, "folder": str(trained.folder / place)}
+        if ranges or downscale or check:
+            raise UsageError(
+                "--ranges, --downscale and --age-check are for age and gender models, "
+                "not for a detector."
+            )
+        return evaluation.store_scores(detector_scores(trained, question.shards, split, device))
+    if check and trained.settings.task == "gender":
+        raise UsageError(f"{trained.folder} estimates no age, so it cannot make an age check.")
+    found, _ = evaluations.run_predictions(trained, question, device)
+    return evaluation.store(found)

@@ -1,0 +1,80 @@
+"""The command `compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from curation.cli import options, scores
+from curation.cli.command import Summary, command, table
+
+_BY_SOURCE = (
+    *("age_mae", "age_mae_mean_over_ranges", "age_years_outside_band"),
+    *("gender_accuracy", "gender_balanced_accuracy"),
+)
+_NEITHER_IS_BETTER = ("age_interval_coverage", "age_interval_width")  # one is paid with the other
+
+
+@command("compare")
+@click.argument("first", metavar="RUN")
+@click.argument("second", metavar="RUN")
+@click.argument("shards", required=False)
+@click.option("--split", type=click.Choice(["test", "val"]), help="[default: test]")
+@click.option("--sources", metavar="A,B", help="Compare on these sources alone.")
+@options.run_ranges
+@options.downscale
+@options.partial
+@options.device
+def compare(folder: Path, **given: Any) -> Summary:
+    """Compare two runs on the same rows, with an interval for each difference.
+
+    Either RUN may be a table of predictions. Without SHARDS, each run is scored on its own, and
+    the samples that are in both are compared. What either was trained on is left out.
+    """
+    from curation import workflow
+
+    done = workflow.compare(workspace=folder, **given)
+    lines = [*_side("A", done["first"]), *_side("B", done["second"])]
+    lines.append(f"Compared on {done['samples']:,} {done['split']} samples that both have")
+    if done["relabelled"]:
+        lines.append(f"{done['relabelled']:,} have other labels in B's shards. A's labels count.")
+    rows = [_row(scores.LABELS[name], name, each) for name, each in done["scores"].items()]
+    if len(done["by_source"]) > 1:
+        for source, part in done["by_source"].items():
+            shown = {name: each for name, each in part["scores"].items() if name in _BY_SOURCE}
+            rows.append([source, *[""] * 6])
+            rows += [_row(f"  {scores.LABELS[name]}", name, each) for name, each in shown.items()]
+    lines.append(table(["", "scored", "A", "B", "B - A", "95% interval", "better"], rows))
+    lines.append('A model is called "better" where the interval leaves out 0.')
+    if any(row[1].endswith(scores.SMALL) for row in rows):
+        lines.append(scores.small_note())
+    return Summary(done, "\n".join(lines))
+
+
+def _side(letter: str, side: dict[str, Any]) -> list[str]:
+    details = [f"   {line}" for line in scores.coverage(side)]
+    return [f"{letter}: {side['path']} on {side['shards']}", *details]
+
+
+def _row(label: str, name: str, score: dict[str, Any]) -> list[str]:
+    form = "{:+.1%}" if name in scores.SHARES else "{:+.2f}"
+    return [
+        label,
+        scores.counted(score["scored"], score["small"]),
+        scores.figure(name, score["first"]),
+        scores.figure(name, score["second"]),
+        form.format(score["difference"]),
+        " to ".join(map(form.format, score["ci95"] or ())),
+        _better(name, score),
+    ]
+
+
+def _better(name: str, score: dict[str, Any]) -> str:
+    """A bootstrap over few people gives too narrow an interval for a verdict."""
+    if name in _NEITHER_IS_BETTER or score["small"]:
+        return ""
+    low, high = score["ci95"]
+    if low <= 0 <= high:
+        return ""
+    higher_is_better = name in scores.SHARES
+    return "B" if (low > 0) == higher_is_better else "A"

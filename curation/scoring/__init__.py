@@ -1,0 +1,1 @@
+"""Scores of age and gender estimates, whoever made them. Nothing here needs torch."""

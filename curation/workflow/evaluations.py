@@ -1,0 +1,209 @@
+"""What `evaluate` and `compare` share: a run's or a table's predictions, and their files."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+from importlib import metadata
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, Self
+
+from curation import __version__
+from curation.core.ages import AgeRanges
+from curation.core.errors import DataError, UsageError, first_few
+from curation.core.files import file_sha256, find, json_sha256
+from curation.core.formats import runs
+from curation.core.formats.predictions import Predictions
+from curation.core.formats.schema import SPLITS, Split
+from curation.core.formats.shards import INDEX_NAME, Shards
+from curation.scoring import metrics
+from curation.scoring.age_check import AgeCheck
+from curation.sources.tables.text import is_table_name
+from curation.workflow.prediction_table import read_predictions
+from curation.workflow.workspace import Workspace
+
+if TYPE_CHECKING:
+    from curation.training.run import Run
+
+log = logging.getLogger(__name__)
+
+OF_TABLES = "evaluations"  # the folder in reports/
+_NO_GUESS = {"age": None, "gender": None}
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is scored, and how."""
+
+    shards: Shards
+    split: Split
+    downscale: int | None = None
+    ranges: AgeRanges | None = None
+    age_check: AgeCheck | None = None
+
+    def __post_init__(self) -> None:
+        if self.split not in SPLITS:
+            raise UsageError(f'"{self.split}" is no split. Choose from {first_few(SPLITS)}.')
+        if self.downscale is not None and self.downscale < 1:
+            raise UsageError("--downscale is a height of 1 pixel or more.")
+
+    def variations(self, own_digest: str | None) -> list[str]:
+        """How it differs from the plain test score on the shards of this digest."""
+        found = []
+        if self.shards.digest != own_digest:
+            found.append(f"{self.shards.name}-{self.shards.digest[:6]}")
+        if self.split != "test":
+            found.append(self.split)
+        if self.downscale:
+            found.append(f"downscale-{self.downscale}")
+        if self.ranges:
+            found.append(f"ranges-{json_sha256(self.ranges.labels)[:6]}")
+        if self.age_check:
+            found.append(f"age-check-{self.age_check.legal_age}-{self.age_check.threshold}")
+        return found
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A run, or a table of predictions. Only a run needs torch."""
+
+    path: Path
+    run: "Run | None"
+
+    @classmethod
+    def open(cls, space: Workspace, typed: Path | str) -> Self:
+        path = find(Path(typed).expanduser(), space.folder, "runs")
+        if path.is_file() and path.name in (runs.SETTINGS, runs.MODEL, runs.WEIGHTS):
+            raise UsageError(f"{path} is one file of a run. Give the run's folder.")
+        if path.is_file():
+            return cls(path, None)
+        if is_table_name(path.name) and not path.exists():
+            raise UsageError(f"{path} does not exist.")
+        from curation.training.run import Run
+
+        return cls(path, Run.open(path))
+
+    def ranges(self, question: Question) -> AgeRanges:
+        return question.ranges or AgeRanges.parse((self.run or question.shards).ranges)
+
+
+def only_shards(space: Workspace) -> Path:
+    """The shards that a table must be about, if none are named."""
+    found = sorted(index.parent for index in space.folder.glob(f"shards/[!.]*/{INDEX_NAME}"))
+    if len(found) == 1:
+        return found[0]
+    choices = f" Here are {first_few(each.name for each in found)}." if found else ""
+    raise UsageError(f"A table does not say which shards it is about. Name them last.{choices}")
+
+
+def table_predictions(
+    space: Workspace, path: Path, question: Question, partial: bool, needed: set[str] | None = None
+) -> Predictions:
+    if question.downscale:
+        raise UsageError(f"--downscale needs a run. The predictions in {path} are made already.")
+    return read_predictions(path, question.shards, question.split, space, partial, needed)
+
+
+def run_predictions(run: "Run", question: Question, device: str | None) -> tuple[Predictions, bool]:
+    """The run's predictions, and whether they are new. Stored ones serve if no input changed."""
+    from curation.training import evaluate
+
+    inputs = _inputs(run, question, device)
+    for name in runs.evaluation_files(run.folder, runs.PREDICTIONS):
+        try:
+            stored = Predictions.read(run.folder / name)
+        except DataError:
+            log.warning("%s is damaged or is not curate's, and is not used.", run.folder / name)
+            continue
+        if stored.inputs == inputs:
+            evaluate.check_fit(run, question.shards)
+            log.info("Using %s, which is current", run.folder / name)
+            return stored, False
+    made = evaluate.predict(run, question.shards, question.split, question.downscale, device)
+    return replace(made, inputs=inputs), True
+
+
+def _inputs(run: "Run", question: Question, device: str | None) -> str:
+    from curation.training import evaluate
+
+    paths = [
+        run.folder / name for name in (runs.SETTINGS, runs.HISTORY, runs.WEIGHTS, runs.SAMPLES)
+    ]
+    files = [file_sha256(path) for path in paths if path.is_file()]
+    libraries = [metadata.version(name) for name in ("torch", "timm", "numpy")]
+    asked = [question.shards.digest, question.split, question.downscale, device]
+    return json_sha256([files, asked, libraries, __version__, evaluate.VERSION])
+
+
+class Evaluation:
+    """The files of one evaluation. Making one refuses at once if another's file is in the way."""
+
+    def __init__(
+        self, space: Workspace, candidate: Candidate, question: Question, images: bool
+    ) -> None:
+        self._candidate = candidate
+        self._question = question
+        self._images = images
+        self._place = PurePosixPath()
+        if candidate.run:
+            self._root = candidate.path
+            variations = question.variations(candidate.run.shards_digest)
+            if variations:
+                self._place = PurePosixPath(runs.EVALUATIONS, "-".join(variations))
+        else:
+            stem = re.sub(r"[^\w-]+", "-", candidate.path.stem)[:40]
+            which = json_sha256(space.relative(candidate.path))[:6]
+            name = "-".join([stem, which, *question.variations(None)])
+            self._root = space.reports(OF_TABLES) / name
+        names = [runs.METRICS, runs.PLOT]
+        if question.shards.kind != "scene":
+            names.append(runs.PREDICTIONS)
+            if images:
+                names.append(runs.WORST_ERRORS)
+        if question.age_check:
+            names.append(runs.AGE_CHECK_PLOT)
+        self._names = names
+        runs.run_outputs(self._root).claim(map(self._name, names))
+
+    def store(self, predictions: Predictions) -> dict[str, Any]:
+        """Score the predictions, write every file, and return what `evaluate` does."""
+        from curation.report.scores import age_check_png
+        from curation.report.worst_errors import worst_errors_png
+
+        question = self._question
+        run = self._candidate.run
+        guess = run.constant_guess if run else _NO_GUESS
+        scores = metrics.report(predictions.rows, self._candidate.ranges(question), guess)
+        if not any(scores["scored"].values()):
+            raise DataError(
+                f"Nothing can be scored: no {question.split} row of {question.shards.location} "
+                f"has a label for what {self._candidate.path} estimates."
+            )
+        plots = {}
+        if question.age_check:
+            scores["age_check"] = question.age_check.report(predictions.rows)
+            plots[runs.AGE_CHECK_PLOT] = age_check_png(scores["age_check"])
+        if self._images:
+            pictures = question.shards.pictures(question.split)
+            plots[runs.WORST_ERRORS] = worst_errors_png(predictions.rows, pictures)
+
+        output = runs.run_outputs(self._root)
+        # `remove` tells from the predictions whom the sheet shows, so no older sheet may stay.
+        output.remove([self._name(runs.WORST_ERRORS)])
+        with output.file(self._name(runs.PREDICTIONS)) as partial:
+            predictions.write(partial)
+        for name, content in plots.items():
+            with output.file(self._name(name)) as partial:
+                partial.write_bytes(content)
+        return self.store_scores({**predictions.about, **scores})
+
+    def store_scores(self, scores: dict[str, Any]) -> dict[str, Any]:
+        """Write `metrics.json` and its plot, which is all that a detector has."""
+        from curation.report.scores import evaluation_png
+
+        runs.write_record(self._root, self._name(runs.METRICS), scores)
+        with runs.run_outputs(self._root).file(self._name(runs.PLOT)) as partial:
+            partial.write_bytes(evaluation_png(scores))
+        return {**scores, "folder": str(self._root / self._place), "files": self._names}
+
+    def _name(self, file: str) -> str:
+        return str(self._place / file)

@@ -1,0 +1,156 @@
+"""What `evaluate` stores, and what `compare` and `remove` do with it."""
+
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from matplotlib.axes import Axes
+from safetensors.numpy import load_file, save_file
+
+from curation import workflow
+from curation.core.errors import DamagedError, UsageError
+from curation.core.formats import runs
+from curation.core.formats.predictions import Predictions
+from curation.core.formats.shards import Shards
+from curation.core.images import decode
+from curation.training import evaluate
+
+RUN = Path("runs/tiny")
+
+
+@pytest.fixture
+def other(tiny):
+    """A run with other weights, which was also trained on the test's office pictures."""
+    folder = shutil.copytree(RUN, Path("runs/other"))
+    change_weights(folder)
+    split = pl.when(pl.col("sample_id").str.starts_with("office")).then(pl.lit("train"))
+    samples = pl.read_parquet(folder / runs.SAMPLES).with_columns(split=split.otherwise("split"))
+    samples.write_parquet(folder / runs.SAMPLES)
+    return folder
+
+
+@pytest.fixture
+def predicted(monkeypatch):
+    """The names of the runs whose models have been run."""
+    names = []
+    predict = evaluate.predict
+
+    def counted(run, *arguments):
+        names.append(run.folder.name)
+        return predict(run, *arguments)
+
+    monkeypatch.setattr(evaluate, "predict", counted)
+    return names
+
+
+def change_weights(folder):
+    weights = load_file(folder / runs.WEIGHTS)
+    weights["output.bias"][:20] += 1
+    save_file(weights, folder / runs.WEIGHTS)
+
+
+def test_an_evaluation_stores_its_rows_and_pictures_and_names_nobody(tiny, curate, monkeypatch):
+    captions = []
+    text = Axes.text
+
+    def noted(axes, x, y, caption, **options):
+        captions.append(caption)
+        return text(axes, x, y, caption, **options)
+
+    monkeypatch.setattr(Axes, "text", noted)
+    said = curate("evaluate", "tiny", "--age-check", "30:35").stdout
+    for expected in ("source: office", "race: asian", "12*", "Fewer than 30", "25 to 29 who pass"):
+        assert expected in said
+    folder = RUN / "evaluations/age-check-30-35"
+    rows = pl.read_parquet(folder / runs.PREDICTIONS)
+    assert sorted(rows["sha256"]) == sorted(tiny["sha256"])
+    errors = (rows["estimated_age"] - rows["age"]).abs()
+    assert errors.mean() == pytest.approx(runs.read_record(folder / runs.METRICS)["age_mae"])
+    ids = [each.replace("\n", "") for each in captions if "/" in each]
+    assert ids[0] == rows["sample_id"][errors.arg_max()]
+    for shown in (str(rows.rows()), str(ids)):
+        assert "office/~" in shown
+        assert "visitor" not in shown and "001A" not in shown
+    for name in (runs.WORST_ERRORS, runs.AGE_CHECK_PLOT):
+        assert decode((folder / name).read_bytes()).std() > 0
+
+
+def test_train_is_scored_without_its_children_and_says_that_it_was_trained_on(
+    tiny, curate, no_plots
+):
+    said = curate("evaluate", "tiny", "--split", "train").stdout
+    assert "24 train samples, without their 10 oversampled children" in said
+    assert "TRAINED ON 24 of them" in said
+
+
+def test_no_images_leaves_no_sheet(tiny, no_plots):
+    workflow.evaluate("tiny")
+    assert (RUN / runs.WORST_ERRORS).exists()
+    workflow.evaluate("tiny", images=False)
+    assert not (RUN / runs.WORST_ERRORS).exists()
+
+
+def test_runs_are_compared_on_the_rows_that_neither_was_trained_on(other, curate, no_plots):
+    done = workflow.compare("tiny", "other")
+    assert (done["samples"], done["second"]["left_out_as_trained_on"]) == (8, 4)
+    alone = [workflow.evaluate(name)["by_source"]["utkface"]["age_mae"] for name in (RUN, other)]
+    score = done["scores"]["age_mae"]
+    assert [score["first"], score["second"]] == alone
+    assert score["difference"] == pytest.approx(alone[1] - alone[0], abs=1e-4)
+    assert score["difference"]
+    assert f"{score['difference']:+.2f}" in curate("compare", "tiny", "other").stdout
+
+    as_table = workflow.compare(other / runs.PREDICTIONS, "other")
+    assert as_table["scores"]["age_mae"]["ci95"] == [0, 0]
+    assert workflow.compare("tiny", "tiny", sources="office")["samples"] == 4
+    assert (
+        "no test row in common"
+        in curate("compare", "tiny", "other", "--sources", "office", status=1).output
+    )
+
+
+def test_stored_predictions_serve_only_while_they_are_current(other, predicted, no_plots):
+    workflow.evaluate("tiny", ranges="0-49,50+")
+    before = workflow.compare("tiny", "other")
+    assert workflow.compare("tiny", "other") == before
+    assert predicted == ["tiny", "other"]
+    change_weights(other)
+    after = workflow.compare("tiny", "other")
+    assert after["scores"] != before["scores"]
+
+    stored = other / runs.PREDICTIONS
+    stored.write_bytes(stored.read_bytes().replace(b"PAR1", b"PAR2", 1))
+    with pytest.raises(DamagedError):
+        workflow.evaluate(stored)
+    assert workflow.compare("tiny", "other") == after
+    workflow.evaluate("tiny", downscale=4)
+    assert predicted[2:] == ["other", "other", "tiny"]
+
+
+def test_a_users_predictions_in_a_run_stay(other, no_plots):
+    mine = other / runs.PREDICTIONS
+    pl.DataFrame({"mine": [1]}).write_parquet(mine)
+    with pytest.raises(UsageError, match="did not write"):
+        workflow.evaluate("other")
+    assert workflow.compare("tiny", "other")["samples"] == 8
+    assert pl.read_parquet(mine).columns == ["mine"]
+
+
+def test_remove_deletes_the_predictions_and_sheets_that_hold_the_sample(tiny, no_plots):
+    on_val = Path(workflow.evaluate("tiny", split="val")["folder"])
+    workflow.evaluate("tiny")
+    of_table = Path(workflow.evaluate(RUN / runs.PREDICTIONS)["folder"])
+    receipt = workflow.remove(subject="visitor 001").receipt
+    for name in (runs.PREDICTIONS, runs.WORST_ERRORS):
+        assert {str(RUN / name), str(of_table / name)} <= set(receipt.deleted)
+        assert list(Path().rglob(name)) == [on_val / name]
+    assert len(Predictions.read(on_val / runs.PREDICTIONS).rows) == Shards.open("shards/tiny").rows(
+        "val"
+    )
+
+
+@pytest.mark.parametrize("typed", ["18", "25:18", "0:5", "18:500", "a:b", ""])
+def test_a_senseless_age_check_is_refused(typed):
+    with pytest.raises(UsageError, match="as 18:25"):
+        workflow.evaluate("any", age_check=typed)
