@@ -3,17 +3,22 @@
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import linear_sum_assignment
 
-from curation.core.vision.boxes import Boxes, areas, centres, intersections
+from curation.core.vision.boxes import Boxes, areas, centres, intersections, sizes
 
 Association = Literal["one-to-one", "thesis"]
 MIN_INSIDE = 0.5  # the share of a head that must lie inside its body
+_MAX_HEADS_TALL = 12  # a body; a smaller head is that of someone behind it
+_SCORE_WEIGHT = 0.7  # a faint box often straddles two people, and must not take the head of either
 
 
 def associate(
-    heads_xyxy: Boxes, bodies_xyxy: Boxes, method: Association = "one-to-one"
+    heads_xyxy: Boxes,
+    bodies_xyxy: Boxes,
+    method: Association = "one-to-one",
+    body_scores: ArrayLike = 0,
 ) -> list[tuple[int, int]]:
     """Pairs of a head's and a body's index, by how much of the head lies inside the body.
 
@@ -30,7 +35,9 @@ def associate(
         _top_middles(heads_xyxy)[:, None] - _top_middles(bodies_xyxy), axis=2
     )
     nearness = 1 / (1 + distances / np.sqrt(head_areas.clip(1)))
-    match = np.where(inside >= MIN_INSIDE, inside + nearness, 0)
+    fits = sizes(bodies_xyxy)[:, 1] <= _MAX_HEADS_TALL * sizes(heads_xyxy)[:, 1:]
+    merit = inside + nearness + np.multiply(_SCORE_WEIGHT, body_scores)
+    match = np.where(fits & (inside >= MIN_INSIDE), merit, 0)
     heads, bodies = linear_sum_assignment(match, maximize=True)
     pairs = zip(heads.tolist(), bodies.tolist(), strict=True)
     return [(head, body) for head, body in pairs if match[head, body] > 0]

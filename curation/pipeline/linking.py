@@ -19,11 +19,12 @@ from curation.pipeline.sightings import Sighting
 
 _SURE_SCORE = 0.6  # signs and posts can stay above the minimum score for good, but not above this
 _SURE_MARGIN = 0.25  # a lower minimum score takes the sure score down, to this far above it
-_CONFIRM_SECONDS = 0.2  # between a new trail's first and last sure sighting
+_CONFIRM_SECONDS = 0.3  # between a new trail's first and last sure sighting
 
 # How long a trail waits to be continued.
-_HIDDEN_SECONDS = 3
-_LEFT_SECONDS = 0.7  # if it ended at a side of the frame, where the next to come is someone else
+_WALKING_SECONDS = 3  # wherever the person may have walked to
+_STANDING_SECONDS = 15  # where the person was last seen, and may be standing behind something
+_LEFT_SECONDS = 0.7  # if it ended at the frame's edge, where the next to come is someone else
 _UNCONFIRMED_SECONDS = 0.1  # in frames that do not show it
 
 # Costs are about the negative logarithm of a match's likelihood.
@@ -32,10 +33,13 @@ _MAX_FAINT_COST = 6
 _CLOTHING_COST = 20  # of clothes with no colour in common
 _MAX_CLOTHING_COST = 9  # so that a change of light alone ends no trail
 _UNKNOWN_CLOTHING_COST = 2  # as much as one person's clothes differ from frame to frame
+_STANDING_COST = 5  # of coming out after a long time, just where one was last seen
+_STANDING_REACH = 0.5  # heights from there, for a cost of 1 more
 _HEIGHT_NOISE = 0.15  # of the logarithm of a box's height
+_HEIGHT_NOISE_BY_HEAD = 0.5  # between a body's, and one that is guessed from a head
 
 _HEADS_TALL = 6  # a body, where only the head was found
-_SIDE_MARGIN = 0.1  # of a person's height; a box this near is at the side of the frame
+_EDGE_MARGIN = 0.1  # of a box's height; a box this near is at the frame's edge
 _HEIGHT_RATE = 0.3  # the share of a new sighting in a trail's height
 _COLOUR_RATE = 0.1  # and in its colours
 _MAX_COVERED_FOR_COLOURS = 0.2  # the share of a box that lies in another person's
@@ -70,19 +74,27 @@ class Trail:
         self.colours = clue.colours
         self.last_time = time
         self.is_confirmed = False
-        self.is_at_side = False
-        self._start = clue.top
+        self.is_at_edge = False
+        self._first_top = clue.top
+        self._last_top = clue.top
         self._clear_sightings = 1
         self._first_sure_time: float | None = None
 
     @property
     def patience(self) -> float:
         """The seconds that it waits to be continued."""
-        return _LEFT_SECONDS if self.is_at_side else _HIDDEN_SECONDS
+        return _LEFT_SECONDS if self.is_at_edge else _STANDING_SECONDS
+
+    def place_cost(self, tops_xy: NDArray[np.float64], is_standing: bool) -> NDArray[np.float64]:
+        if not is_standing:
+            return self.motion.cost(tops_xy, self.height)
+        distances = np.linalg.norm(tops_xy - self._last_top, axis=1) / self.height
+        return np.asarray(_STANDING_COST + (distances / _STANDING_REACH) ** 2)
 
     def follow(self, clue: Clue, time: float, is_clear: bool) -> None:
         """Take in a sighting. Only a clear one shows the person's own colours."""
         self.last_time = time
+        self._last_top = clue.top
         self.motion.correct(clue.top)
         if self.colours is None:  # only the head has been seen
             self.colours = clue.colours
@@ -100,7 +112,7 @@ class Trail:
             if self._first_sure_time is None:
                 self._first_sure_time = time
             self.is_confirmed |= round(time - self._first_sure_time, 3) >= _CONFIRM_SECONDS
-        self.is_confirmed |= math.dist(clue.top, self._start) >= self.height
+        self.is_confirmed |= math.dist(clue.top, self._first_top) >= self.height
 
 
 class Linker:
@@ -124,14 +136,16 @@ class Linker:
         self.trails = [trail for trail in self.trails if trail not in ended]
         return ended
 
-    def link(self, clues: Sequence[Clue], time: float, frame_width: int) -> dict[int, Trail]:
+    def link(
+        self, clues: Sequence[Clue], time: float, frame_size: Sequence[int]
+    ) -> dict[int, Trail]:
         """The trail that each clue continues or starts, by the clue's index."""
         if self._last_time is not None:
             self._step = time - self._last_time
         self._last_time = time
         for trail in self.trails:
             trail.motion.predict(time)
-        linked = self._match(clues)
+        linked = self._match(clues, time)
         covered = _covered(clues, list(linked))
         for index, clue in enumerate(clues):
             is_sure = self._is_sure(clue.sighting)
@@ -144,7 +158,7 @@ class Linker:
             else:
                 continue
             linked[index].confirm(clue, time, is_sure)
-            linked[index].is_at_side = _is_at_side(clue.sighting, frame_width)
+            linked[index].is_at_edge = _is_at_edge(clue.sighting, *frame_size)
         self.trails = [
             trail
             for trail in self.trails
@@ -155,16 +169,19 @@ class Linker:
     def _is_sure(self, sighting: Sighting) -> bool:
         return sighting.score >= self._sure_score or bool(sighting.head.xyxy and sighting.body.xyxy)
 
-    def _match(self, clues: Sequence[Clue]) -> dict[int, Trail]:
+    def _match(self, clues: Sequence[Clue], time: float) -> dict[int, Trail]:
         if not clues or not self.trails:
             return {}
-        costs = _costs(self.trails, clues)
+        hidden_seconds = np.array([time - trail.last_time for trail in self.trails])
+        is_standing = hidden_seconds > max(_WALKING_SECONDS, 1.5 * self._step)
+        costs = _costs(self.trails, is_standing.tolist(), clues)
         is_confirmed = np.array([trail.is_confirmed for trail in self.trails])
         is_sure = np.array([self._is_sure(clue.sighting) for clue in clues])
         is_doubtful = np.array([clue.sighting.is_doubtful for clue in clues])
         passes = [
-            (is_confirmed, is_sure, _MAX_COST),
-            (is_confirmed, ~is_sure, _MAX_FAINT_COST),
+            (is_confirmed & ~is_standing, is_sure, _MAX_COST),
+            (is_confirmed & ~is_standing, ~is_sure, _MAX_FAINT_COST),
+            (is_confirmed & is_standing, is_sure, _MAX_COST),
             (~is_confirmed, ~is_doubtful, _MAX_COST),
         ]
         linked = {}
@@ -178,21 +195,25 @@ class Linker:
         return linked
 
 
-def _costs(trails: Sequence[Trail], clues: Sequence[Clue]) -> NDArray[np.float64]:
+def _costs(
+    trails: Sequence[Trail], standing: Sequence[bool], clues: Sequence[Clue]
+) -> NDArray[np.float64]:
     """A row for each trail, and a column for each clue."""
     tops = np.array([clue.top for clue in clues])
     heights = np.array([clue.height for clue in clues])
     has_body = np.array([clue.colours is not None for clue in clues])
     colours = np.array([clue.colours for clue in clues if clue.colours is not None])
     rows = []
-    for trail in trails:
-        growth = np.log(heights / trail.height) / _HEIGHT_NOISE
+    for trail, is_standing in zip(trails, standing, strict=True):
+        is_same_part = has_body == (trail.colours is not None)
+        noise = np.where(is_same_part, _HEIGHT_NOISE, _HEIGHT_NOISE_BY_HEAD)
+        growth = np.log(heights / trail.height) / noise
         size_cost = 1.5 * np.log1p(growth**2)  # it rises slowly, as half a body is often hidden
         clothing_cost = np.full(len(clues), _UNKNOWN_CLOTHING_COST, float)
         if trail.colours is not None and has_body.any():
             clothing_cost[has_body] = _CLOTHING_COST * unlikeness(trail.colours, colours)
         clothing_cost = clothing_cost.clip(max=_MAX_CLOTHING_COST)
-        rows.append(trail.motion.cost(tops, trail.height) + size_cost + clothing_cost)
+        rows.append(trail.place_cost(tops, is_standing) + size_cost + clothing_cost)
     return np.array(rows)
 
 
@@ -210,6 +231,10 @@ def _may_start(sighting: Sighting, covered: float) -> bool:
     return covered < _MAX_COVERED_TO_START or sighting.head.xyxy is not None
 
 
-def _is_at_side(sighting: Sighting, frame_width: int) -> bool:
+def _is_at_edge(sighting: Sighting, height: int, width: int) -> bool:
     left, top, right, bottom = sighting.xyxy
-    return min(left, frame_width - right) < _SIDE_MARGIN * (bottom - top)
+    gaps = [left, width - right]
+    # A close-up touches the top and the bottom without leaving.
+    if bottom - top < height / 2:
+        gaps += [top, height - bottom]
+    return min(gaps) < _EDGE_MARGIN * (bottom - top)

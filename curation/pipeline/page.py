@@ -112,6 +112,10 @@ class Pipeline:
         with self.timings("other"):
             return [self.person(sighting) for sighting in sightings]
 
+    def find_faces_too(self) -> None:
+        """Give each `Person` a `face`, even where no model needs one."""
+        self._faces = self._faces or _face_finder(None)
+
     def search_cost(self, height: int, width: int, thorough: bool = False) -> str:
         """A sentence on how small a person the detector finds in such a frame, and at what cost.
 
@@ -163,7 +167,7 @@ class Pipeline:
             heads, faces = self._heads_and_faces(pixels, kept, thorough)
         with self.timings("association"):
             bodies = kept[0]
-            pairs = associate(heads.xyxy, bodies.xyxy, self.association)
+            pairs = associate(heads.xyxy, bodies.xyxy, self.association, bodies.scores)
             fit_faces = [face if face and can_be_judged(face) else None for face in faces]
             sightings = paired(parts_of(heads), fit_faces, parts_of(bodies), pairs)
             doubtful_bodies = found[0].where(found[0].scores < self.min_score)

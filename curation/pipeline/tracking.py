@@ -141,7 +141,7 @@ class Tracker:
     def _follow(self, seen: Seen, frame: int, time: float) -> list[tuple[Sighting, Track | None]]:
         """Each sighting with its track. Doubtful ones that continue no track are left out."""
         clues = [Clue(each, colours_of(seen.pixels, each.body.xyxy)) for each in seen.sightings]
-        trails = self._linker.link(clues, time, seen.pixels.shape[1])
+        trails = self._linker.link(clues, time, seen.pixels.shape[:2])
         followed: list[tuple[Sighting, Track | None]] = []
         for index, sighting in enumerate(seen.sightings):
             trail = trails.get(index)

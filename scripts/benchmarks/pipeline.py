@@ -3,7 +3,8 @@
 Usage: pipeline.py VIDEO CROWD_PICTURE HEAD_RUN BODY_RUN
 
 The crowd is a slow pan over the picture at 1280x720. Memory is measured with tracking, on the
-video's first 200 frames and on those ten times over.
+video's first 200 frames and on those ten times over. The last lines give what the reuse of
+estimates between frames changes in the crowd.
 """
 
 import json
@@ -13,10 +14,12 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from measure import curate
 
 from curation.core.images import Pixels, decode
 from curation.core.vision.framing import Preprocessing
+from curation.pipeline import Pipeline
 from curation.pipeline.recording import recording
 from curation.pipeline.video import Frame, Video
 
@@ -28,6 +31,25 @@ def write(path: Path, frames: Iterable[Pixels], like: Video) -> Path:
     return path
 
 
+def print_reuse(video: Path, results: Path, pipeline: Pipeline) -> None:
+    """Compare the records of every seventh frame with estimates that are made anew."""
+    lines = (results / "predictions.jsonl").read_text().splitlines()
+    records = [json.loads(line) for line in lines]
+    age_changes = []
+    same_genders = []
+    for number, frame in islice(enumerate(Video(video)), 0, None, 7):
+        of_frame = [record for record in records if record["frame"] == number]
+        for record, anew in zip(of_frame, pipeline(frame.pixels, thorough=False), strict=True):
+            same_genders.append(record["gender"] == anew.gender)
+            if record["age"] is not None and anew.age is not None:
+                age_changes.append(record["age"] - anew.age)
+    print(
+        f"Reuse moves an age by {np.abs(age_changes).mean():.2f} years on average, "
+        f"and their mean by {np.mean(age_changes):+.2f} ({len(age_changes)} faces)."
+    )
+    print(f"It leaves {np.mean(same_genders):.1%} of {len(same_genders)} genders the same.")
+
+
 def main(video: Path, crowd: Path, head: Path, body: Path, scratch: Path) -> None:
     like = Video(video)
     wide = Preprocessing(720, 1380, "crop")(decode(crowd.read_bytes()))
@@ -36,13 +58,14 @@ def main(video: Path, crowd: Path, head: Path, body: Path, scratch: Path) -> Non
     inputs = {
         "the video": [video],
         "the crowd": [write(scratch / "crowd.mp4", pan, like)],
+        "the crowd, tracked": [scratch / "crowd.mp4", "--track"],
         "200 frames, tracked": [write(scratch / "short.mp4", start, like), "--track"],
         "2,000 frames, tracked": [write(scratch / "long.mp4", start * 10, like), "--track"],
     }
-    options = ["--head", head, "--body", body, "-o", scratch / "out", "--json"]
+    options = ["--head", head, "--body", body, "--json"]
     print("| input | people a frame | frames a second | outside networks and codec | memory |")
     for name, arguments in inputs.items():
-        cost = curate(scratch, "predict", *arguments, *options)
+        cost = curate(scratch, "predict", *arguments, *options, "-o", scratch / name)
         done = json.loads(cost.output)
         spent = done["milliseconds_a_frame"]
         cells = [
@@ -54,6 +77,7 @@ def main(video: Path, crowd: Path, head: Path, body: Path, scratch: Path) -> Non
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
         print(spent, file=sys.stderr)
+    print_reuse(scratch / "crowd.mp4", scratch / "the crowd", Pipeline(head=head, body=body))
 
 
 if __name__ == "__main__":

@@ -9,15 +9,13 @@ does the scoring. A frame that the folder lacks is left out of the video and of 
 import json
 import sys
 import tempfile
-from collections import Counter, defaultdict
-from fractions import Fraction
+from collections import Counter
 from pathlib import Path
-from xml.etree import ElementTree
 
-import av
 import numpy as np
 import supervision
 from measure import curate
+from pets import RATE, Tracks, frame_files, read_truth, write_video
 from trackers import ByteTrackTracker
 from trackers.eval import box_iou, compute_hota_metrics, compute_identity_metrics
 
@@ -25,42 +23,8 @@ from curation.core.vision.boxes import as_boxes
 from curation.pipeline.people import Box
 from curation.pipeline.tracking import MIN_SECONDS
 
-RATE = 7
-SIZE = (768, 576)
 PARTS = {"first half": range(397), "second half": range(397, 795), "whole": range(795)}
 MIN_SCORE = 0.35
-
-Tracks = dict[int, dict[int, Box]]  # by frame, and then by the person's number
-
-
-def read_truth(path: Path) -> Tracks:
-    truth: Tracks = defaultdict(dict)
-    for frame in ElementTree.parse(path).iter("frame"):
-        for person in frame.iter("object"):
-            x, y, width, height = (float(person[0].attrib[key]) for key in ("xc", "yc", "w", "h"))
-            box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-            truth[int(frame.attrib["number"])][int(person.attrib["id"])] = box
-    return truth
-
-
-def frame_files(folder: Path) -> dict[int, Path]:
-    """By frame from 0; the files count from 1."""
-    return {int(path.stem) - 1: path for path in sorted(folder.glob("*.jpg"))}
-
-
-def write_video(path: Path, files: dict[int, Path]) -> None:
-    """The JPEG files as they are, each at its own time."""
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("mjpeg", RATE)
-        stream.width, stream.height = SIZE
-        stream.pix_fmt = "yuvj420p"
-        for frame, file in files.items():
-            packet = av.Packet(file.read_bytes())
-            packet.stream = stream
-            packet.time_base = Fraction(1, RATE)
-            packet.pts = packet.dts = frame
-            packet.is_keyframe = True
-            container.mux(packet)
 
 
 def read_lines(path: Path) -> list[dict]:

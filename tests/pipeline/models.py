@@ -29,3 +29,32 @@ def save_detector(path, bodies=(), heads=(), columns=7):
     nodes = [helper.make_node("Identity", ["boxes"], ["output"])]
     image = (TensorProto.FLOAT, [1, 3, 416, 416])
     return save_model(path, nodes, image, ["output"], {"boxes": output})
+
+
+def save_any_size_detector(path):
+    """A one-class YOLOX that finds a person of 2 by 4 cells in each white cell of its grids.
+
+    Like the makers' file, it states one size of input, and its layers take any.
+    """
+    weights = np.zeros((6, 3, 1, 1), np.float32)
+    weights[4] = 1 / (3 * 255)
+    constants = {
+        "weights": weights,
+        "bias": np.float32([0.5, 0.5, np.log(2), np.log(4), 0, 0.9]),
+        "rows": [1, 6, -1],
+    }
+    nodes = []
+    for stride in (8, 16, 32):
+        cell = [stride, stride]
+        nodes += [
+            helper.make_node(
+                "AveragePool", ["image"], [f"mean {stride}"], kernel_shape=cell, strides=cell
+            ),
+            helper.make_node("ThresholdedRelu", [f"mean {stride}"], [f"lit {stride}"], alpha=200.0),
+            helper.make_node("Conv", [f"lit {stride}", "weights", "bias"], [f"map {stride}"]),
+            helper.make_node("Reshape", [f"map {stride}", "rows"], [f"grid {stride}"]),
+        ]
+    nodes.append(helper.make_node("Concat", ["grid 8", "grid 16", "grid 32"], ["all"], axis=2))
+    nodes.append(helper.make_node("Transpose", ["all"], ["output"], perm=[0, 2, 1]))
+    image = (TensorProto.FLOAT, [1, 3, 416, 416])
+    return save_model(path, nodes, image, ["output"], constants)

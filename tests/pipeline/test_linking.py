@@ -1,0 +1,122 @@
+"""The tracker on painted people, whose boxes and scores are given."""
+
+import weakref
+
+import numpy as np
+import pytest
+
+from curation.pipeline.sightings import Part, Sighting
+from curation.pipeline.tracking import Tracker
+from curation.pipeline.watching import Seen, Watcher
+from tests.pipeline.drawn import blank, with_face
+
+RATE = 10
+RED = (200, 30, 30)
+BLUE = (30, 30, 200)
+
+
+@pytest.fixture
+def tracker(pipeline):
+    return Tracker(pipeline(body=None), RATE)
+
+
+def show(tracker, frame, *people):
+    """The track of each person, who is a left edge, a colour and perhaps a score."""
+    pixels = blank(240, 640)
+    sightings = []
+    for left, colour, *given in people:
+        score = given[0] if given else 0.9
+        pixels[60:160, left : left + 40] = colour
+        body = Part((left, 60, left + 40, 160), score)
+        sightings.append(Sighting(Part(), body, is_doubtful=score < 0.35))
+    found = tracker.update(Seen(pixels, sightings), frame, frame / RATE)
+    return [person.track for person in found]
+
+
+def counted(tracker):
+    return sorted(track.number for track in tracker.finish() if track.is_a_person)
+
+
+def test_a_doubtful_box_continues_a_track_and_starts_none(tracker):
+    for frame in range(6):
+        show(tracker, frame, (100, RED))
+    for frame in range(6, 20):
+        assert show(tracker, frame, (100, RED, 0.25), (400, BLUE, 0.25)) == [1]
+
+
+def test_doubtful_boxes_reach_the_tracker_and_no_other_record(pipeline):
+    models = pipeline([(20, 20, 120, 200)], min_score=0.95)
+    assert [each.is_doubtful for each in Tracker(models, RATE).detect(blank()).sightings] == [True]
+    assert Watcher(models).detect(blank()).sightings == []
+
+
+def test_two_who_meet_unseen_and_turn_back_are_told_apart_by_their_clothes(tracker):
+    for frame in range(10):
+        show(tracker, frame, (200 + 6 * frame, RED), (400 - 6 * frame, BLUE))
+    assert show(tracker, 24, (254, RED), (346, BLUE)) == [1, 2]
+
+
+def test_two_in_the_same_clothes_are_told_apart_by_their_motion(tracker):
+    for frame in range(10):
+        show(tracker, frame, (200 + 6 * frame, RED), (400 - 6 * frame, RED))
+    assert show(tracker, 24, (256, RED), (344, RED)) == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("left", "back_at", "colour", "people"),
+    [(300, 300, RED, [1]), (300, 300, BLUE, [1, 2]), (300, 80, RED, [1, 2]), (0, 0, RED, [1, 2])],
+    ids=["stood behind a sign", "other clothes", "elsewhere", "left the frame"],
+)
+def test_after_eight_seconds_only_someone_hidden_is_the_same(
+    tracker, left, back_at, colour, people
+):
+    for frame in range(10):
+        show(tracker, frame, (left, RED))
+    for frame in range(10, 90, 5):
+        show(tracker, frame)
+    for frame in range(90, 100):
+        show(tracker, frame, (back_at, colour))
+    assert counted(tracker) == people
+
+
+def test_a_faint_thing_is_counted_only_if_it_walks(tracker):
+    for frame in range(30):
+        tracks = show(tracker, frame, (50, RED, 0.45), (200 + 8 * frame, BLUE, 0.45))
+    assert tracks == [None, 1]
+    assert counted(tracker) == [1]
+
+
+def test_a_faint_person_whose_body_is_missed_for_a_while_is_counted_once(tracker):
+    for frame in range(40):
+        body = Part() if 10 <= frame < 25 else Part((20, 20, 120, 200), 0.4)
+        sighting = Sighting(Part((40, 20, 100, 80), 0.4), body)
+        tracker.update(Seen(blank(), [sighting]), frame, frame / RATE)
+    assert [track.frames for track in tracker.finish()] == [37]
+
+
+def test_a_stream_that_delivers_fewer_frames_than_it_states_is_followed(tracker):
+    for frame in range(0, 60, 6):
+        show(tracker, frame, (8 * frame, RED))
+    assert counted(tracker) == [1]
+
+
+def test_finished_tracks_are_handed_over_once_and_forgotten(tracker):
+    for frame in range(10):
+        show(tracker, frame, (300, RED))
+    assert tracker.finished() == []
+    track = weakref.ref(tracker.finished(time=60)[0])
+    assert tracker.finish() == []
+    assert track() is None
+    assert tracker._linker.trails == []
+
+
+def test_an_unchanged_face_is_estimated_twice_a_second_and_a_changed_one_at_once(pipeline):
+    models = pipeline([(20, 20, 120, 200)], [(40, 20, 100, 80)])
+    watcher = Watcher(models)
+    judged = []
+    for frame, level in enumerate([51] * 8 + [190] * 2):
+        pixels = with_face(blank(level=level), 70, 50, 40)
+        (person,) = watcher.update(watcher.detect(pixels), frame, frame / RATE)
+        assert [person] == models(pixels)
+        judged.append(person.face is not None)
+    assert np.flatnonzero(judged).tolist() == [0, 5, 8]
