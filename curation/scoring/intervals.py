@@ -16,6 +16,7 @@ Interval = list[float] | None
 
 FEW_PEOPLE = 30  # a score over fewer is marked as small
 _RESAMPLES = 1000
+_FEWEST_TO_RESAMPLE = 5  # people in a class
 _Z = 1.959964  # of 95%
 _DIGITS = 5
 
@@ -124,9 +125,16 @@ def _bootstrap(scores: dict[str, Score], people: People) -> dict[str, Interval]:
     # A class that a draw misses keeps its mean, so that every draw averages the same classes.
     overall = np.sum(sums, axis=1) / np.sum(sizes, axis=1)
     means = np.where(drawn_sizes > 0, drawn_sums / drawn_sizes.clip(1), overall)
+    people_in_class = np.count_nonzero(sizes, axis=1)
     found: dict[str, Interval] = {}
-    for name in scores:
-        draws = means[:, np.array(owners) == name].mean(axis=1)
+    for name, score in scores.items():
+        classes = np.array(owners) == name
+        if score.classes is not None:
+            # A class of a few people cannot show its own spread, so it gets that of all the rows.
+            thin = classes & (people_in_class < _FEWEST_TO_RESAMPLE)
+            errors = np.nanstd(score.values, dtype=float) / np.sqrt(people_in_class[thin])
+            means[:, thin] = random.normal(overall[thin], errors, (_RESAMPLES, thin.sum()))
+        draws = means[:, classes].mean(axis=1)
         found[name] = [_rounded(end) for end in np.quantile(draws, (0.025, 0.975))]
     return found
 

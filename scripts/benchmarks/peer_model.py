@@ -41,8 +41,9 @@ ANSWERS = {
     "gender": pl.String,
     "found": pl.Boolean,
 }
-DLIB_BOX = 0.8  # the side of its detector's box, as a share of curate's crop
-DLIB_BOX_DOWN = 0.05  # and how far below the crop's centre it lies
+# Where the peer's detector puts its box, in sides of curate's crop: medians over 36 val faces.
+DLIB_BOX = 0.89
+DLIB_BOX_ABOVE_CENTRE = 0.04
 TIMED_ROWS = 60
 
 
@@ -53,7 +54,7 @@ def crop_of(file: SourceFile, pixels: Pixels) -> Crop:
 
 def given_the_box(peer: Any, pixels: Pixels, crop: Crop) -> dict[str, Any]:
     half = crop.width * DLIB_BOX / 2
-    y = crop.y + crop.height * DLIB_BOX_DOWN
+    y = crop.y - crop.height * DLIB_BOX_ABOVE_CENTRE
     top_right_bottom_left = (y - half, crop.x + half, y + half, crop.x - half)
     return peer.predict(pixels, [tuple(map(round, top_right_bottom_left))])[0]
 

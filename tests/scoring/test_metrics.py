@@ -76,6 +76,13 @@ def test_intervals_are_over_people_so_repeats_of_a_person_do_not_narrow_them():
         assert repeated[f"{name}_ci95"] == pytest.approx([low, high], abs=1e-4)
 
 
+def test_a_range_with_one_person_widens_the_interval_of_the_mean_over_ranges():
+    errors = np.tile([0, 10], 200)
+    scores = report(age_min=[30] * 400 + [70], estimated_age=[*(30 + errors), 75])
+    assert scores["age_mae_ci95"] == pytest.approx([4.5, 5.5], abs=0.1)
+    assert scores["age_mae_mean_over_ranges_ci95"] == pytest.approx([0.1, 9.9], abs=0.6)
+
+
 def test_a_perfect_accuracy_still_has_an_interval():
     scores = report(gender=["male", "female"] * 20, estimated_female=[0, 1] * 20)
     assert scores["gender_accuracy_ci95"] == pytest.approx([0.912, 1], abs=1e-3)
