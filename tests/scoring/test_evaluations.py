@@ -1,10 +1,12 @@
 """What `evaluate` stores, and what `compare` and `remove` do with it."""
 
+import re
 import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
+import torch
 from matplotlib.axes import Axes
 from safetensors.numpy import load_file, save_file
 
@@ -15,6 +17,7 @@ from curation.core.formats.predictions import Predictions
 from curation.core.formats.shards import Shards
 from curation.core.images import decode
 from curation.training import evaluate
+from curation.training.run import Run
 
 RUN = Path("runs/tiny")
 
@@ -108,6 +111,36 @@ def test_runs_are_compared_on_the_rows_that_neither_was_trained_on(other, curate
         "no test row in common"
         in curate("compare", "tiny", "other", "--sources", "office", status=1).output
     )
+
+
+def test_runs_on_other_shards_are_paired_by_sample_and_need_not_bring_their_own(other, no_plots):
+    shutil.copytree("shards/tiny", "shards/old")
+    settings = other / runs.SETTINGS
+    settings.write_text(settings.read_text().replace("shards/tiny", "shards/old"))
+    workflow.shard("tiny", size="48")
+    done = workflow.compare("other", "tiny")
+    assert [Path(done[side]["shards"]).name for side in ("first", "second")] == ["old", "tiny"]
+    assert done["samples"] == 8
+    shutil.rmtree("shards/old")
+    assert Path(workflow.compare("other", "tiny")["first"]["shards"]).name == "tiny"
+
+
+def test_a_models_interval_is_stored_and_scored(tiny, curate, monkeypatch, no_plots):
+    trained_model = Run.trained_model
+
+    def with_an_interval(run):
+        model = trained_model(run)
+        age_forward = model.forward
+        model.outputs = ("age", "age_interval")
+        ends = torch.tensor([0.0, 30.0])
+        model.forward = lambda images: (age_forward(images)[0], ends.repeat(len(images), 1))
+        return model
+
+    monkeypatch.setattr(Run, "trained_model", with_an_interval)
+    said = curate("evaluate", "tiny").stdout
+    assert re.search(r"interval coverage +12\* +75.0%", said)
+    assert re.search(r"source: utkface +8\* +62.5% .* 30.00", said)
+    assert pl.read_parquet(RUN / runs.PREDICTIONS)["age_high"].to_list() == [30] * 12
 
 
 def test_stored_predictions_serve_only_while_they_are_current(other, predicted, no_plots):
