@@ -214,7 +214,7 @@ def _age_check(check: Metrics, attributes: list[str]) -> str:
 
 def _rate(rate: Metrics) -> str:
     if not rate["of"]:
-        return ""
+        return "no rows"
     low, high = rate["ci95"]
     share = f"{rate['share']:.1%} ({low * 100:.1f} to {high * 100:.1f})"
     return f"{rate['count']:,}/{counted(rate['of'], rate['small'])} {share:>20}"
