@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -14,7 +15,8 @@ from curation.pipeline.page import Pipeline
 from curation.pipeline.people import Person
 from curation.pipeline.sightings import Part, Sighting
 
-_REUSE_SECONDS = 0.5
+_FACE_SECONDS = 0.5  # that an estimate is reused for
+_BODY_SECONDS = 1.0
 _THUMBNAIL_SIDE = 8
 _MAX_CHANGE = 12  # the mean difference between two thumbnails, in levels out of 255
 
@@ -34,8 +36,8 @@ class Watcher:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self._faces = _RecentEstimates()
-        self._bodies = _RecentEstimates()
+        self._faces = _RecentEstimates(_FACE_SECONDS)
+        self._bodies = _RecentEstimates(_BODY_SECONDS)
 
     def detect(self, pixels: Pixels) -> Seen:
         return Seen(pixels, self._pipeline.detect(pixels, thorough=False))
@@ -69,12 +71,13 @@ class _Recent:
 class _RecentEstimates:
     """The heads or the bodies of the previous frame."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
         self._recent: list[_Recent] = []
 
     def reuse(self, parts: Sequence[Part], thumbnails: Sequence[Pixels], time: float) -> list[int]:
         """Pass each estimate on to the part that continues it. Returns the others' indices."""
-        earlier = [each for each in self._recent if round(time - each.time, 3) < _REUSE_SECONDS]
+        earlier = [each for each in self._recent if round(time - each.time, 3) < self._seconds]
         self._recent = [_Recent(*both, time) for both in zip(parts, thumbnails, strict=True)]
         continued = _continued(self._recent, earlier)
         for index, before in continued.items():
@@ -92,11 +95,14 @@ def _continued(now: list[_Recent], earlier: list[_Recent]) -> dict[int, _Recent]
     )
     change = np.full(shared.shape, _MAX_CHANGE, float)
     for row, column in np.argwhere(shared > 0).tolist():
-        difference = np.abs(now[row].thumbnail.astype(int) - earlier[column].thumbnail).mean()
-        change[row, column] = min(difference, _MAX_CHANGE)
+        difference = cv2.norm(now[row].thumbnail, earlier[column].thumbnail, cv2.NORM_L1)
+        change[row, column] = min(difference / now[row].thumbnail.size, _MAX_CHANGE)
     pairs = np.transpose(linear_sum_assignment(change)).tolist()
     return {row: earlier[column] for row, column in pairs if change[row, column] < _MAX_CHANGE}
 
 
 def _thumbnail(pixels: Pixels, crop: Crop) -> Pixels:
-    return resize(cut(pixels, crop), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
+    region = cut(pixels, crop._replace(angle=0))  # a turned cut would be slow
+    # Shrinking by a whole factor is several times as fast as by a fraction.
+    samples = cv2.resize(region, (4 * _THUMBNAIL_SIDE, 4 * _THUMBNAIL_SIDE))
+    return resize(samples, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
