@@ -114,6 +114,7 @@ class FaceFinder:
         return of_heads
 
     def is_upright(self, pixels: Pixels, face: Face) -> bool:
+        """Whether the face is the right way up."""
         # YuNet also finds a face that is on its side or upside down, and gives it the landmarks of
         # an upright one. Such a face scores higher once it is turned.
         side = face.crop.width * _TURNED_CONTEXT

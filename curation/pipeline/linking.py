@@ -26,6 +26,7 @@ _WALKING_SECONDS = 3  # wherever the person may have walked to
 _STANDING_SECONDS = 15  # where the person was last seen, and may be standing behind something
 _LEFT_SECONDS = 0.7  # if it ended at the frame's edge, where the next to come is someone else
 _UNCONFIRMED_SECONDS = 0.1  # in frames that do not show it
+_LEAST_STEPS = 1.5  # between frames; in a time-lapse a trail must last from one to the next
 
 # Costs are about the negative logarithm of a match's likelihood.
 _MAX_COST = 12
@@ -35,6 +36,7 @@ _MAX_CLOTHING_COST = 9  # so that a change of light alone ends no trail
 _UNKNOWN_CLOTHING_COST = 2  # as much as one person's clothes differ from frame to frame
 _STANDING_COST = 5  # of coming out after a long time, just where one was last seen
 _STANDING_REACH = 0.5  # heights from there, for a cost of 1 more
+_SIZE_COST = 1.5
 _HEIGHT_NOISE = 0.15  # of the logarithm of a box's height
 _HEIGHT_NOISE_BY_HEAD = 0.5  # between a body's, and one that is guessed from a head
 
@@ -126,8 +128,7 @@ class Linker:
 
     def end_trails(self, time: float) -> list[Trail]:
         """Remove and return the trails that can no longer be continued at this time."""
-        # In a time-lapse, a trail must at least last from one frame to the next.
-        least_patience = 1.5 * self._step
+        least_patience = _LEAST_STEPS * self._step
         ended = [
             trail
             for trail in self.trails
@@ -173,7 +174,7 @@ class Linker:
         if not clues or not self.trails:
             return {}
         hidden_seconds = np.array([time - trail.last_time for trail in self.trails])
-        is_standing = hidden_seconds > max(_WALKING_SECONDS, 1.5 * self._step)
+        is_standing = hidden_seconds > max(_WALKING_SECONDS, _LEAST_STEPS * self._step)
         costs = _costs(self.trails, is_standing.tolist(), clues)
         is_confirmed = np.array([trail.is_confirmed for trail in self.trails])
         is_sure = np.array([self._is_sure(clue.sighting) for clue in clues])
@@ -208,7 +209,7 @@ def _costs(
         is_same_part = has_body == (trail.colours is not None)
         noise = np.where(is_same_part, _HEIGHT_NOISE, _HEIGHT_NOISE_BY_HEAD)
         growth = np.log(heights / trail.height) / noise
-        size_cost = 1.5 * np.log1p(growth**2)  # it rises slowly, as half a body is often hidden
+        size_cost = _SIZE_COST * np.log1p(growth**2)  # mild, as half a body is often hidden
         clothing_cost = np.full(len(clues), _UNKNOWN_CLOTHING_COST, float)
         if trail.colours is not None and has_body.any():
             clothing_cost[has_body] = _CLOTHING_COST * unlikeness(trail.colours, colours)

@@ -161,8 +161,9 @@ class Pipeline:
                 f"got {pixels.dtype} {pixels.shape}."
             )
         least_score = min(_DOUBTFUL_SCORE, self.min_score) if doubtful else self.min_score
+        side = self._side(pixels.shape[0], pixels.shape[1], thorough)
         with self.timings("detection"):
-            found = self._detector(pixels, least_score, self._side(*pixels.shape[:2], thorough))
+            found = self._detector(pixels, least_score, side)
             kept = [each.where(each.scores >= self.min_score) for each in found]
             heads, faces = self._heads_and_faces(pixels, kept, thorough)
         with self.timings("association"):

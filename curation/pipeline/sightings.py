@@ -74,7 +74,7 @@ def paired(
 
 def doubtful_sightings(bodies: Detections, others: list[Sighting]) -> list[Sighting]:
     """Bodies under the minimum score, but for those whose person was sighted by the head."""
-    lone_heads = as_boxes([each.head.xyxy for each in others if not each.body.xyxy])
+    lone_heads = as_boxes([each.xyxy for each in others if not each.body.xyxy])
     taken = {body for _, body in associate(lone_heads, bodies.xyxy)}
     return [
         Sighting(Part(), body, is_doubtful=True)

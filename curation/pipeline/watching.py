@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from curation.core.images import Pixels
-from curation.core.vision.boxes import as_boxes, intersections
+from curation.core.vision.boxes import Boxes, as_boxes, intersections
 from curation.core.vision.framing import Crop, cut, resize
 from curation.pipeline.page import Pipeline
 from curation.pipeline.people import Person
@@ -90,9 +90,7 @@ def _continued(now: list[_Recent], earlier: list[_Recent]) -> dict[int, _Recent]
     """By index in `now`, the earlier part that lay in about the same place and looked the same."""
     if not now or not earlier:
         return {}
-    shared = intersections(
-        as_boxes([each.part.xyxy for each in now]), as_boxes([each.part.xyxy for each in earlier])
-    )
+    shared = intersections(_boxes(now), _boxes(earlier))
     change = np.full(shared.shape, _MAX_CHANGE, float)
     for row, column in np.argwhere(shared > 0).tolist():
         difference = cv2.norm(now[row].thumbnail, earlier[column].thumbnail, cv2.NORM_L1)
@@ -101,8 +99,12 @@ def _continued(now: list[_Recent], earlier: list[_Recent]) -> dict[int, _Recent]
     return {row: earlier[column] for row, column in pairs if change[row, column] < _MAX_CHANGE}
 
 
+def _boxes(recent: list[_Recent]) -> Boxes:
+    return as_boxes([each.part.xyxy for each in recent if each.part.xyxy])
+
+
 def _thumbnail(pixels: Pixels, crop: Crop) -> Pixels:
     region = cut(pixels, crop._replace(angle=0))  # a turned cut would be slow
     # Shrinking by a whole factor is several times as fast as by a fraction.
     samples = cv2.resize(region, (4 * _THUMBNAIL_SIDE, 4 * _THUMBNAIL_SIDE))
-    return resize(samples, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
+    return resize(cast(Pixels, samples), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)

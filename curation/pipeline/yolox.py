@@ -113,12 +113,13 @@ class Yolox(Network):
             min_score: The least score of a box.
             side: The length that the picture's longer side is scaled to.
         """
-        size, *small_size = self.input_sizes(*pixels.shape[:2], side)
+        height, width = pixels.shape[:2]
+        size, *small_size = self.input_sizes(height, width, side)
         found = self._search(pixels, size, min_score)
         if not small_size:
             return found
         large = self._search(pixels, small_size[0], min_score)
-        limit = _LARGEST_BOX * max(pixels.shape[:2]) / side
+        limit = _LARGEST_BOX * max(height, width) / side
         return [_by_size(*both, limit) for both in zip(found, large, strict=True)]
 
     def input_sizes(self, height: int, width: int, side: int) -> list[tuple[int, int]]:
