@@ -57,7 +57,8 @@ class Estimates:
         """The distance from the estimate to the age, or to the nearer end of the band."""
         too_young = self.age_min - self.estimated_age
         too_old = self.estimated_age - self.age_max
-        return np.maximum(too_young, too_old).clip(0)
+        distance: Values = np.maximum(too_young, too_old).clip(0)
+        return distance
 
     @property
     def age_errors(self) -> Values:
