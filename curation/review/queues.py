@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 
 from curation.core.ages import MAX_AGE
+from curation.core.formats.saved_faces import GUESSED_AGE, GUESSED_GENDER, TRACK
 from curation.core.formats.schema import FLAGS, REASONS
 from curation.review.labels import label_text
 from curation.steps.frames import USED
@@ -29,7 +30,10 @@ class Queue:
     title: str
     hint: str
     items: pl.DataFrame
-    """`sample_id`, `suggestion` and `reason`, in the order in which they are shown."""
+    """`sample_id`, `suggestion` and `reason`, in the order in which they are shown.
+
+    Samples with the same `track`, if there is that column, are labelled together.
+    """
     label: Label | None = None
     """The label in question. A sample stays in this queue when only its other label is changed."""
 
@@ -125,15 +129,45 @@ def conflict_queue(samples: pl.DataFrame, given: pl.DataFrame, audit: pl.DataFra
     )
 
 
-def unlabelled_queue(samples: pl.DataFrame, estimates: pl.DataFrame | None) -> Queue:
-    """Pictures that have no label, with a run's estimates as suggestions if there are any."""
-    items = _plain_items(samples.filter(_IS_UNLABELLED))
-    if estimates is not None:
-        items = items.join(estimates, on="sample_id", maintain_order="left").with_columns(
-            suggestion=pl.concat_str(_RUN_AGE, _RUN_GENDER, separator=" ", ignore_nulls=True)
-        )
-    hint = "These stay out of shards until they have an age or a gender."
-    return Queue("no_label", "Unlabelled", hint, _items(items))
+def unlabelled_queues(samples: pl.DataFrame, estimates: pl.DataFrame | None) -> Iterator[Queue]:
+    """Pictures that have no label: the tracks of `predict --save-faces`, and all the others.
+
+    The suggestion is a run's estimate if there are `estimates`, and else the table's guess.
+    """
+    track = pl.concat_str("subject_id", _attribute(TRACK), separator="#")  # null without either
+    rows = samples.filter(_IS_UNLABELLED).with_columns(track=track)
+    if estimates is None:
+        age = _attribute(GUESSED_AGE).cast(pl.Float64, strict=False)
+        female = _attribute(GUESSED_GENDER).replace_strict({"female": 1, "male": 0}, default=None)
+        rows = rows.with_columns(age=age, female=female)
+    else:
+        rows = rows.join(estimates, on="sample_id", maintain_order="left")
+    guess = pl.concat_str(_RUN_AGE, _RUN_GENDER, separator=" ", ignore_nulls=True)
+    suggestion = guess.replace("", None)
+
+    tracks = rows.drop_nulls("track").with_columns(pl.col("age", "female").mean().over("track"))
+    tracks = tracks.sort(pl.col("sample_id").min().over("track"), "sample_id").with_columns(
+        suggestion=suggestion,
+        reason=pl.format(
+            "Track {}, face {} of {}",
+            _attribute(TRACK),
+            pl.int_range(1, pl.len() + 1).over("track"),
+            pl.len().over("track"),
+        ),
+    )
+    yield Queue(
+        "tracks",
+        "Unlabelled tracks",
+        "A label is for the whole track, and X excludes one face. After the arrow is a guess.",
+        tracks.select("sample_id", "suggestion", "reason", "track"),
+    )
+    others = rows.filter(pl.col("track").is_null())
+    yield Queue(
+        "no_label",
+        "Unlabelled",
+        "These stay out of shards until they have an age or a gender.",
+        _items(others.with_columns(suggestion=suggestion, reason=_NO_TEXT)),
+    )
 
 
 def other_queues(samples: pl.DataFrame) -> Iterator[Queue]:
@@ -152,6 +186,10 @@ def other_queues(samples: pl.DataFrame) -> Iterator[Queue]:
             _plain_items(used.filter(pl.col("flags").list.contains(flag))),
         )
     yield Queue("all", "All used samples", "In the order of their ids.", _plain_items(used))
+
+
+def _attribute(name: str) -> pl.Expr:
+    return pl.col("attributes").str.json_path_match(f"$.{name}")
 
 
 def _items(rows: pl.DataFrame) -> pl.DataFrame:

@@ -124,10 +124,11 @@ class Session:
             rows = rows.filter(is_decided if view.state == "decided" else ~is_decided)
         coming = rows.filter(pl.col("rank") > view.after)
         shown = coming.head(PAGE).with_columns(asked=pl.lit(listing.queue.label, pl.String))
+        of_queue = [name for name in listing.queue.items.columns if name != "sample_id"]
         return {
             "total": len(rows),
             "more": len(coming) > PAGE,
-            "cards": self._cards(shown, snapshot, "rank", "suggestion", "reason", "asked"),
+            "cards": self._cards(shown, snapshot, "rank", "asked", *of_queue),
         }
 
     def details(self, sample_id: str) -> Json:

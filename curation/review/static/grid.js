@@ -37,6 +37,17 @@ export class Grid {
     return this.current ? [this.current] : [];
   }
 
+  // What a label is for: as above, but with the rest of the cursor's track.
+  // A face that has had another decision, saved or not, is no longer part of it.
+  get labelTargets() {
+    const current = this.current;
+    if (this.selected.size || !current?.track) return this.targets;
+    const answer = ({ decision, saving }) =>
+      [Boolean(saving), decision.excluded, decision.age, decision.gender].join();
+    const isOfTrack = (sample) => sample.track === current.track;
+    return this.samples.filter((sample) => isOfTrack(sample) && answer(sample) === answer(current));
+  }
+
   async show(view) {
     this.#view = view;
     const page = await get("samples", view);
@@ -98,13 +109,15 @@ export class Grid {
     for (const sample of samples) {
       if (this.samples.includes(sample)) drawCard(this.#cards.get(sample.id), sample);
     }
-    this.onChange();
+    this.#mark();
   }
 
   #mark() {
+    const track = new Set(this.selected.size || !this.current?.track ? [] : this.labelTargets);
     for (const sample of this.samples) {
       const card = this.#cards.get(sample.id);
       card.classList.toggle("current", sample === this.current);
+      card.classList.toggle("in-track", track.has(sample));
       card.ariaSelected = this.selected.has(sample);
     }
     this.onChange();

@@ -116,7 +116,7 @@ async function decide(samples, decisionFor) {
 }
 
 function accept() {
-  const suggested = grid.targets.filter((sample) => sample.suggestion);
+  const suggested = grid.labelTargets.filter((sample) => sample.suggestion);
   if (!suggested.length) showProblem("There is no suggestion to accept. Type a label.");
   decide(suggested, ({ suggestion }) =>
     suggestion === "exclude" ? { action: "exclude" } : { action: "label", text: suggestion },
@@ -124,13 +124,13 @@ function accept() {
 }
 
 function label(text) {
-  decide(grid.targets, () => ({ action: "label", text }));
+  decide(grid.labelTargets, () => ({ action: "label", text }));
 }
 
 function setTyping(isTyping, text = "") {
   byId("typing").hidden = !isTyping;
   byId("commands").hidden = isTyping;
-  byId("typing-for").textContent = `Label for ${counted(grid.targets.length, "sample")}`;
+  byId("typing-for").textContent = `Label for ${counted(grid.labelTargets.length, "sample")}`;
   byId("typed").value = text;
   if (isTyping) byId("typed").focus();
 }

@@ -47,7 +47,7 @@ def review(
 def material_of(walker: Walker, run: Path | None) -> Material:
     space = walker.space
     walker.update(walker.last_stage)
-    samples = walker.manifest.read(*_LABELS, *_PICTURE, *_PLACE)
+    samples = walker.manifest.read(*_LABELS, *_PICTURE, *_PLACE, "attributes")
     samples = samples.filter(pl.col("parent_id").is_null())
     samples = with_photos(samples, space.duplicates(walker.kind).read())
     with_copies = samples.filter(pl.col("photo").is_duplicated())
@@ -77,10 +77,12 @@ def _queues(
     if run:
         estimates = run_estimates(walker, run, samples.filter(queues.IS_FOR_A_RUN))
         run_queues = list(queues.run_queues(run.name, samples, estimates))
+    tracks, unlabelled = queues.unlabelled_queues(samples, estimates)
     return [
+        tracks,
         *run_queues,
         *queues.finding_queues(samples, audit),
         queues.conflict_queue(samples, given, audit),
-        queues.unlabelled_queue(samples, estimates),
+        unlabelled,
         *queues.other_queues(samples),
     ]
