@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from curation.cli import options
-from curation.cli.command import Summary, command, table
-from curation.core.errors import first_few
+from curation.cli.command import Summary, command, quoted, table
+from curation.core.errors import UsageError, first_few
 
 if TYPE_CHECKING:
     from curation.pipeline import Predicted
@@ -19,6 +19,9 @@ _REMEMBERED = (
     "body",
     "track",
     "blur",
+    "save_faces",
+    "detector_size",
+    "range_scores",
     "min_score",
     "association",
     "ranges",
@@ -26,7 +29,8 @@ _REMEMBERED = (
 
 
 @command("predict")
-@click.argument("input", type=click.Path(path_type=Path))
+# Given too many, click would print them, and a URL with a space in its password is two.
+@click.argument("inputs", metavar="INPUT", nargs=-1, required=True)
 @click.option(
     "--output",
     "-o",
@@ -54,6 +58,17 @@ _REMEMBERED = (
     "--track", is_flag=True, help="Follow people through a video: one estimate each, and a count."
 )
 @click.option("--blur", is_flag=True, help="Hide heads in the annotated output.")
+@click.option(
+    "--save-faces", is_flag=True, help="Save a few faces of each person, to label and ingest."
+)
+@click.option("--seconds", type=float, help="Stop a camera or a URL after this much of it.")
+@click.option(
+    "--detector-size",
+    metavar="PIXELS",
+    type=int,
+    help="The longer side that a frame is scaled to for the detector. Larger finds smaller people, "
+    "and takes longer. [default: by the frame's size]",
+)
 @click.option("--timings", is_flag=True, help="Print where the time went.")
 @click.option("--min-score", type=float, help="The least score of a detection. [default: 0.35]")
 @click.option(
@@ -61,28 +76,45 @@ _REMEMBERED = (
     type=click.Choice(["one-to-one", "thesis"]),
     help="How heads are paired with bodies. [default: one-to-one]",
 )
+@click.option(
+    "--range-scores",
+    type=click.Choice(["model", "thesis"]),
+    help="Score age ranges by the model's distribution, or by the thesis's Gaussian. "
+    "[default: model]",
+)
 @options.ranges
 @options.defaults
 def predict(
     folder: Path,
-    input: Path,
+    inputs: tuple[str, ...],
     output: Path,
+    seconds: float | None = None,
     timings: bool = False,
     defaults: bool = False,
     **given: Any,
 ) -> Summary:
-    """Find the people in a picture, a video or a folder, and estimate their age and gender."""
+    """Find the people in pictures or video, and estimate their age and gender.
+
+    INPUT is a picture, a video, a folder of them, a camera's number, or a URL such as
+    rtsp://camera/stream. A live stream is read until Ctrl-C.
+    """
+    if len(inputs) > 1:
+        raise UsageError(
+            f"Give one input, not {len(inputs)}: a folder for several files, and a URL in quotes."
+        )
     from curation import pipeline
     from curation.core.remembered import remembered
 
     with remembered(output, {name: given.get(name) for name in _REMEMBERED}, defaults) as chosen:
-        track = chosen.pop("track", False)
-        blur = chosen.pop("blur", False)
+        flags = {name: chosen.pop(name, False) for name in ("track", "blur", "save_faces")}
         models = pipeline.Pipeline(**_with_runs_found(chosen, folder))
-        done = pipeline.predict(input, output, models, track=track, blur=blur)
+        done = pipeline.predict(inputs[0], output, models, seconds=seconds, **flags)
     for name, fault in done.faults.items():
         click.echo(f"Error: {name}: {fault}", err=True)
-    return Summary(done, _text(done, timings), exit_code=1 if done.faults else 0)
+    following = None
+    if done.saved_faces:
+        following = f"curate ingest csv {quoted(done.output / 'faces')} --name footage"
+    return Summary(done, _text(done, timings), following, exit_code=1 if done.faults else 0)
 
 
 def _with_runs_found(settings: dict[str, Any], workspace: Path) -> dict[str, Any]:
@@ -101,6 +133,13 @@ def _text(done: "Predicted", timings: bool) -> str:
         f"{done.records:,} records of people in {done.frames:,} frames, "
         f"at {done.frames_a_second:g} frames a second"
     ]
+    if done.dropped_frames is not None:
+        lines.append(
+            f"Frames dropped to keep up: {done.dropped_frames:,}. "
+            f"Reconnections: {done.reconnections:,}"
+        )
+    if done.search_cost:
+        lines.append(done.search_cost)
     if done.people:
         lines.append(_people_table(done.people))
     if timings:
@@ -109,8 +148,19 @@ def _text(done: "Predicted", timings: bool) -> str:
         lines.append(
             f"Skipped, as no picture or video that curate reads: {first_few(done.skipped)}"
         )
+    if done.saved_faces is not None:
+        lines.append(_saved_faces_text(done))
     lines.append(f"Wrote {done.output / 'predictions.jsonl'} and the annotated files beside it")
     return "\n".join(lines)
+
+
+def _saved_faces_text(done: "Predicted") -> str:
+    if not done.saved_faces:
+        return "Saved no new faces. A face has to be seen from the front, and not too small"
+    return (
+        f"Saved {done.saved_faces:,} faces of {done.saved_subjects:,} people "
+        f"in {done.output / 'faces'}"
+    )
 
 
 def _people_table(people: dict[str, dict[str, int]]) -> str:

@@ -31,8 +31,9 @@ _SECONDS_OF_ONE_WRITE = 2  # some file systems keep times no finer than this
 def local_path(typed: Path | str) -> Path:
     """A path that the user gave for an output or a workspace, which must not be a URL."""
     # Path has already made "s3:/bucket" of "s3://bucket". One letter and a colon is a drive.
-    if re.match(r"[A-Za-z][\w+.:-]+:/", str(typed)):
-        raise UsageError(f"{typed} is a URL. Give a path on this machine.")
+    url = re.match(r"([A-Za-z][\w+.:-]+?):/", str(typed))
+    if url:  # the rest of it may hold a password
+        raise UsageError(f"{url[1]}://... is a URL. Give a path on this machine.")
     return Path(typed).expanduser()
 
 

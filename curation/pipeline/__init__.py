@@ -10,6 +10,7 @@ require_extra("predict", "av", "onnx")
 
 from curation.pipeline.page import Pipeline  # noqa: E402
 from curation.pipeline.people import Person  # noqa: E402
-from curation.pipeline.predicting import Predicted, predict  # noqa: E402
+from curation.pipeline.predicting import predict  # noqa: E402
+from curation.pipeline.summary import Predicted  # noqa: E402
 
 __all__ = ["Person", "Pipeline", "Predicted", "predict"]

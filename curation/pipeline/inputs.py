@@ -34,7 +34,7 @@ def is_picture(path: Path) -> bool:
 def find_inputs(input: Path, output: Path) -> Inputs:
     """What to read for a picture, a video or a folder of them."""
     if not input.exists():
-        raise UsageError(f"{input} does not exist. Expected a picture, a video or a folder.")
+        raise UsageError(f"{input} does not exist. Expected a picture, a video, a folder or a URL.")
     root = input if input.is_dir() else input.parent
     if output.resolve() == root.resolve():
         raise UsageError(f"{output} holds the input. Give another folder for the results.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import av
 import numpy as np
@@ -10,7 +11,8 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from curation.core.errors import DataError
 from curation.core.vision.framing import Preprocessing
-from curation.pipeline.video import UNTAGGED, Frame, Video
+from curation.pipeline.screen import UNTAGGED
+from curation.pipeline.video import Frame, Properties, Video
 
 _BT709 = 1  # FFmpeg's code for its colour matrix, its curve and its primaries
 
@@ -18,13 +20,34 @@ _BT709 = 1  # FFmpeg's code for its colour matrix, its curve and its primaries
 @contextmanager
 def recording(path: Path, like: Video) -> Iterator["Recorder"]:
     """Yield a recorder for an MP4 file, with the pace and the colours of another video."""
+    # With `faststart`, a browser can play the file before it has all of it.
+    options = {"movflags": "faststart"}
+    with _encoding(), av.open(f"file:{path.absolute()}", "w", "mp4", options) as container:
+        recorder = Recorder(container, like.properties)
+        yield recorder
+        if recorder.is_empty:
+            raise DataError(like.fault or "it has no frames")
+        recorder.finish()
+
+
+@contextmanager
+def recording_in_fragments(file: IO[bytes], like: Properties) -> Iterator["Recorder"]:
+    """Yield a recorder for an MP4 file that plays at every moment, but for its last second."""
+    options = {
+        "movflags": "empty_moov+default_base_moof",
+        "frag_duration": str(av.time_base),
+        "flush_packets": "1",
+    }
+    with _encoding(), av.open(file, "w", "mp4", options) as container:
+        recorder = Recorder(container, like, tune="zerolatency")  # it holds no frames back
+        yield recorder
+        recorder.finish()
+
+
+@contextmanager
+def _encoding() -> Iterator[None]:
     try:
-        # With `faststart`, a browser can play the file before it has all of it.
-        options = {"movflags": "faststart"}
-        with av.open(f"file:{path.absolute()}", "w", "mp4", options) as container:
-            recorder = Recorder(container, like)
-            yield recorder
-            recorder.finish()
+        yield
     except av.FFmpegError as error:
         if isinstance(error, OSError):  # such as a full disk, which is not this video's fault
             raise
@@ -34,12 +57,14 @@ def recording(path: Path, like: Video) -> Iterator["Recorder"]:
 class Recorder:
     """Encodes frames into an open file. The first frame sets the size."""
 
-    def __init__(self, container: av.container.OutputContainer, like: Video) -> None:
+    def __init__(
+        self, container: av.container.OutputContainer, like: Properties, **x264: str
+    ) -> None:
         self._container = container
         self._like = like
         self._reformatter = VideoReformatter()
         self._fit: Preprocessing | None = None
-        self._stream = container.add_stream("libx264", like.rate, {"preset": "ultrafast"})
+        self._stream = container.add_stream("libx264", like.rate, {"preset": "ultrafast", **x264})
         self._stream.time_base = like.time_base
         encoder = self._stream.codec_context
         encoder.time_base = like.time_base
@@ -49,6 +74,10 @@ class Recorder:
         # Decoding left these two as they were, as in a phone's HDR video.
         encoder.color_primaries = _or_bt709(like.primaries)
         encoder.color_trc = _or_bt709(like.transfer_curve)
+
+    @property
+    def is_empty(self) -> bool:
+        return self._fit is None
 
     def append(self, frame: Frame) -> None:
         pixels = frame.pixels
@@ -75,8 +104,6 @@ class Recorder:
         self._container.mux(self._stream.encode(picture))
 
     def finish(self) -> None:
-        if self._fit is None:
-            raise DataError(self._like.fault or "it has no frames")
         self._container.mux(self._stream.encode(None))
 
 

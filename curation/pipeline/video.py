@@ -2,40 +2,37 @@
 
 import statistics
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import av
 import av.logging
-import numpy as np
-from av.video.reformatter import Colorspace, VideoReformatter
 
 from curation.core.errors import DataError
 from curation.core.images import MAX_PIXELS, Pixels
-
-UNTAGGED = 2  # FFmpeg's code for a colour matrix, curve or set of primaries that is not stated
+from curation.pipeline.screen import Screen
 
 # A playlist or a script can name other files and hosts; these containers cannot.
-_FORMATS = (
+FORMATS = (
     "asf,avi,dhav,dv,flv,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mpjpeg,mxf,nut,"
     "obu,ogg,rm,wtv,yuv4mpegpipe"
 )
 # These have no header, so damage near the start hides what they are. Their ending still tells.
 RAW_STREAMS = {".h264": "h264", ".264": "h264", ".h265": "hevc", ".265": "hevc", ".hevc": "hevc"}
-_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
+_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": FORMATS}
 # Before release 19, av refuses a file whose title is not UTF-8 unless it is told otherwise.
-_ANY_TITLE: dict[str, Any] = {}
+ANY_TITLE: dict[str, Any] = {}
 if int(av.__version__.split(".")[0]) < 19:
-    _ANY_TITLE["metadata_errors"] = "replace"
+    ANY_TITLE["metadata_errors"] = "replace"
 
 _DEFAULT_RATE = Fraction(25)
 _MAX_STATED_RATE = 240  # a header that says more is giving its clock's rate
 _PACKETS_FOR_RATE = 32
 _MAX_FAILED_READS = 100  # in a row
-_HD = 720  # pixels high
 
 
 class Frame(NamedTuple):
@@ -47,39 +44,77 @@ def holds_video(path: Path) -> bool:
     """Whether this file is a video, whatever its name says."""
     try:
         with _open(path) as container:
-            return _picture_stream(container) is not None
+            return picture_stream(container) is not None
     except DataError:
         return False
 
 
-class Video:
-    """Iterate over it for its frames. Damaged ones are left out, and `fault` then says where."""
+def _is_lost_connection(error: av.FFmpegError) -> bool:
+    return isinstance(error, OSError | av.error.ExitError)
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+
+def cause_of(error: av.FFmpegError) -> str:
+    """FFmpeg's words for an error. The error's own text also has the URL, with its password."""
+    if isinstance(error, av.error.ExitError):
+        return "no data came in time"
+    return str(error.strerror)
+
+
+@dataclass(frozen=True)
+class Properties:
+    """A video's pace, colours and shape of pixels."""
+
+    rate: Fraction  # frames a second
+    time_base: Fraction
+    primaries: int
+    transfer_curve: int
+    pixel_shape: Fraction
+
+    @classmethod
+    def of(cls, stream: av.VideoStream, measured_rate: Fraction | None = None) -> Self:
+        if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
+            raise DataError(f"its frames have more than {MAX_PIXELS:,} pixels")
+        rate = measured_rate or _stated_rate(stream)
+        return cls(
+            rate=rate,
+            time_base=_fraction(stream.time_base) or 1 / rate,
+            primaries=stream.codec_context.color_primaries,
+            transfer_curve=stream.codec_context.color_trc,
+            pixel_shape=_fraction(stream.sample_aspect_ratio) or Fraction(1),
+        )
+
+
+class Video:
+    """Iterate over it for its frames. Damaged ones are left out, and `fault` then says where.
+
+    Args:
+        source: A file, or an open connection, which the iteration closes.
+    """
+
+    def __init__(self, source: Path | av.container.InputContainer) -> None:
+        self._source = source
         self.fault: str | None = None
         self._first_damage: Fraction | None = None
         self._early_end: str | None = None  # its cause
-        with _open(path) as container:
-            stream = _picture_stream(container)
+        is_file = isinstance(source, Path)
+        with _open(source) if isinstance(source, Path) else nullcontext(source) as container:
+            stream = picture_stream(container)
             if stream is None:
                 raise DataError("it has no picture")
-            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
-                raise DataError(f"its frames have more than {MAX_PIXELS:,} pixels")
             self._index = stream.index
             self.length = stream.frames or None
-            self.rate = _measured_rate(container, stream) or _stated_rate(stream)
-            self.time_base = _fraction(stream.time_base) or 1 / self.rate
-            self.primaries = stream.codec_context.color_primaries
-            self.transfer_curve = stream.codec_context.color_trc
-            self._pixel_shape = _fraction(stream.sample_aspect_ratio) or Fraction(1)
+            # Measuring uses up the first packets, and only a file can be opened again.
+            rate = _measured_rate(container, stream) if is_file else None
+            self.properties = Properties.of(stream, rate)
             start = Fraction(container.start_time or 0, av.time_base)
-        self._clock = _Clock(start, self.rate, self.time_base)
+        self.rate = self.properties.rate
+        self._clock = _Clock(start, self.rate, self.properties.time_base)
 
     def __iter__(self) -> Iterator[Frame]:
-        screen = _Screen(self._pixel_shape)
+        screen = Screen(self.properties.pixel_shape)
         frames = 0
-        with _open(self._path) as container:
+        source = self._source
+        with _open(source) if isinstance(source, Path) else source as container:
             for frame in self._decoded(container):
                 time = self._clock.time_of(frame.pts)
                 if frame.is_corrupt:
@@ -128,6 +163,11 @@ class Video:
                     failed_reads = 0
                     yield packet
             except av.FFmpegError as error:
+                if not isinstance(self._source, Path) and _is_lost_connection(error):
+                    # Where the server gave no size, only the header tells a drop from the end.
+                    if container.size and container.size > 0:
+                        self._early_end = f"the connection was lost: {cause_of(error)}"
+                    return
                 self._note_damage()
                 failed_reads += 1
                 if failed_reads == _MAX_FAILED_READS:
@@ -185,34 +225,6 @@ class _Clock:
         return self.now
 
 
-class _Screen:
-    """Makes RGB of decoded frames, with square pixels, turned and mirrored as the file asks."""
-
-    def __init__(self, pixel_shape: Fraction) -> None:
-        self._pixel_shape = pixel_shape
-        self._reformatter = VideoReformatter()
-        self._rotation: int | None = None
-        self._matrix = np.identity(2)
-
-    def show(self, frame: av.VideoFrame) -> Pixels:
-        # Players take a video of 720 lines or more for BT.709, unless it says otherwise.
-        is_untagged_hd = frame.colorspace == UNTAGGED and frame.height >= _HD
-        rgb = self._reformatter.reformat(
-            frame,
-            width=round(frame.width * self._pixel_shape),
-            height=frame.height,
-            format="rgb24",
-            src_colorspace=Colorspace.ITU709 if is_untagged_hd else None,
-            src_color_range=frame.color_range,
-        )
-        # Reading a frame's side data keeps the frame in memory for long, so it is seldom done.
-        if frame.rotation != self._rotation:
-            self._rotation = frame.rotation
-            self._matrix = _display_matrix(frame)
-        pixels = _displayed(cast(Pixels, rgb.to_ndarray()), self._matrix)
-        return np.require(pixels, requirements=["C", "W"])
-
-
 @contextmanager
 def _complaints() -> Iterator[list[str]]:
     """A list that gets the name of FFmpeg's part that last logged an error in the block, if any."""
@@ -230,29 +242,9 @@ def _complaints() -> Iterator[list[str]]:
         names.append(last[1])
 
 
-def _display_matrix(frame: av.VideoFrame) -> Any:
-    """The matrix that takes a stored pixel's (x, y) to where it is shown."""
-    stored = frame.side_data.get("DISPLAYMATRIX")
-    if stored is None:
-        return np.identity(2)
-    return np.frombuffer(bytes(stored), np.int32).reshape(3, 3)[:2, :2].astype(float)
-
-
-def _displayed(pixels: Pixels, matrix: Any) -> Pixels:
-    """The picture after the quarter turns and mirrorings that come nearest to the matrix."""
-    if abs(matrix[0, 1]) > abs(matrix[0, 0]):
-        pixels = pixels.transpose(1, 0, 2)
-        matrix = matrix[::-1]
-    if matrix[0, 0] < 0:
-        pixels = pixels[:, ::-1]
-    if matrix[1, 1] < 0:
-        pixels = pixels[::-1]
-    return pixels
-
-
 def _open(path: Path, format: str | None = None) -> av.container.InputContainer:
     try:
-        container = av.open(f"file:{path.absolute()}", "r", format, _OPTIONS, **_ANY_TITLE)
+        container = av.open(f"file:{path.absolute()}", "r", format, _OPTIONS, **ANY_TITLE)
     except av.FFmpegError as error:
         if format is None and path.suffix.lower() in RAW_STREAMS:
             return _open(path, RAW_STREAMS[path.suffix.lower()])
@@ -260,7 +252,7 @@ def _open(path: Path, format: str | None = None) -> av.container.InputContainer:
     return cast(av.container.InputContainer, container)
 
 
-def _picture_stream(container: av.container.InputContainer) -> av.VideoStream | None:
+def picture_stream(container: av.container.InputContainer) -> av.VideoStream | None:
     """The first stream of pictures that can be decoded and is no cover art."""
     for stream in container.streams.video:
         is_cover = stream.disposition & av.stream.Disposition.attached_pic

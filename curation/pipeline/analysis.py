@@ -1,0 +1,118 @@
+"""What is done to each frame of a video, whether it comes from a file or from a stream."""
+
+import json
+import math
+import time
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from curation.core.images import Pixels
+from curation.core.vision.boxes import Boxes
+from curation.core.workers import cores
+from curation.pipeline.drawing import annotate, hide_heads
+from curation.pipeline.page import Pipeline
+from curation.pipeline.people import Person
+from curation.pipeline.saved_faces import FaceFolder, TrackFaces
+from curation.pipeline.summary import Predicted, count_person
+from curation.pipeline.tracking import Track, Tracker
+from curation.pipeline.video import Frame
+from curation.pipeline.watching import Seen, Watcher
+
+THE_END = math.inf  # as a time
+_MAX_THREADS = 8  # each has a few frames in memory
+
+
+def frames_at_once() -> int:
+    """Each core works on a frame of its own."""
+    return min(cores(), _MAX_THREADS)
+
+
+@dataclass
+class Job:
+    """One call of `predict`: what is wanted, and what has been done so far."""
+
+    pipeline: Pipeline
+    done: Predicted
+    track: bool
+    blur: bool
+    faces: FaceFolder | None
+    started: float = field(default_factory=time.perf_counter)
+    _largest_frame: int = 0  # pixels
+
+    def heads_to_hide(self, pixels: Pixels) -> Boxes | None:
+        """Besides those of the people found. None if nothing is hidden."""
+        return self.pipeline.possible_heads(pixels) if self.blur else None
+
+    def count_frame(self, pixels: Pixels, is_picture: bool) -> None:
+        self.done.frames += 1
+        height, width = pixels.shape[:2]
+        if height * width > self._largest_frame:
+            self._largest_frame = height * width
+            self.done.search_cost = self.pipeline.search_cost(height, width, is_picture)
+
+
+class Detected(NamedTuple):
+    frame: Frame
+    seen: Seen
+    heads_to_hide: Boxes | None
+
+
+class Analysis:
+    """One video's frames. Any thread may `detect`; the rest is called in the frames' order.
+
+    Attributes:
+        frames: How many have been concluded.
+    """
+
+    def __init__(self, job: Job, frames_a_second: float, faces: TrackFaces | None) -> None:
+        self.frames = 0
+        self._job = job
+        self._faces = faces
+        self._tracker = Tracker(job.pipeline, frames_a_second) if job.track else None
+        self._follower = self._tracker or Watcher(job.pipeline)
+
+    def detect(self, frame: Frame) -> Detected:
+        seen = self._follower.detect(frame.pixels)
+        return Detected(frame, seen, self._job.heads_to_hide(frame.pixels))
+
+    def conclude(self, detected: Detected, **about: object) -> list[dict[str, Any]]:
+        """Draw on the frame, and return its people's records, which begin with `about`."""
+        pixels = detected.frame.pixels
+        exact_time = float(detected.frame.time)
+        shown_time = round(exact_time, 4)
+        people = self._follower.update(detected.seen, self.frames, exact_time)
+        with self._job.pipeline.timings("other"):
+            if self._faces:
+                self._faces.offer(pixels, people, self.frames, shown_time)
+            place = {**about, "frame": self.frames, "time": shown_time}
+            records = [place | person.record() for person in people]
+            draw(pixels, people, detected.heads_to_hide)
+        self.frames += 1
+        self._job.count_frame(pixels, is_picture=False)
+        return records
+
+    def ended_tracks(self, now: float | None = None) -> list[Track]:
+        """Those since the last call. Their people are counted, and their faces saved.
+
+        Args:
+            now: The present, if no frames are coming. `THE_END` ends every track.
+        """
+        if self._tracker is None:
+            return []
+        tracks = self._tracker.finished(now)
+        for track in tracks:
+            if self._faces:
+                self._faces.save(track)
+            if track.is_a_person and self._job.done.people:
+                count_person(self._job.done.people, track.estimate())
+        return tracks
+
+
+def draw(pixels: Pixels, people: list[Person], heads_to_hide: Boxes | None) -> None:
+    if heads_to_hide is not None:
+        hide_heads(pixels, people, heads_to_hide)
+    annotate(pixels, people)
+
+
+def json_line(record: dict[str, Any]) -> str:
+    return json.dumps(record) + "\n"

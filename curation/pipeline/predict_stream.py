@@ -1,0 +1,176 @@
+"""The pipeline over a camera or a URL, which writes as it goes until it is stopped."""
+
+import logging
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from curation.core.workers import progress
+from curation.pipeline.address import Address
+from curation.pipeline.analysis import THE_END, Analysis, Detected, Job, frames_at_once, json_line
+from curation.pipeline.live_files import (
+    GrowingFile,
+    VideoParts,
+    mark_as_stream,
+    new_name,
+    set_last_stream_aside,
+    sole_writer,
+)
+from curation.pipeline.results import PEOPLE, RECORDS, open_results
+from curation.pipeline.streams import LiveStream, Stream, open_stream
+from curation.pipeline.video import Frame
+
+log = logging.getLogger(__name__)
+
+_SYNC_SECONDS = 1  # about this much is lost in a power cut
+_OUTAGE_SECONDS = 2  # without a frame; from here on, tracks end by the clock
+_IDLE_WAIT = 0.2  # seconds, for a frame
+_BUSY_WAIT = 0.01  # the same while an earlier frame may be finished at any moment
+
+
+def predict_stream(
+    job: Job, address: Address, seconds: float | None, stop: threading.Event | None
+) -> None:
+    """Read until the stream's end, so many of its seconds, `stop`, Ctrl-C or SIGTERM."""
+    output = job.done.output
+    with ExitStack() as opened:
+        # The folder is left alone until there is a frame.
+        stream, first = opened.enter_context(open_stream(address))
+        job.started = time.perf_counter()
+        interrupted = opened.enter_context(_interruption())
+        opened.enter_context(sole_writer(output))
+        writer = _open_writer(job, address, stream, opened)
+        if isinstance(stream, LiveStream):
+            log.info("Reading %s. Ctrl-C stops.", address.shown)
+
+        def is_over() -> bool:
+            if interrupted.is_set() or (stop and stop.is_set()):
+                return True
+            return stream.has_ended or (seconds is not None and stream.now >= seconds)
+
+        with progress(address.shown, stream.length, "frame") as bar:
+            for detected in _detected(writer.analysis, stream, first, is_over):
+                if detected:
+                    writer.write(detected)
+                    if stream.dropped:
+                        bar.set_postfix(dropped=stream.dropped, refresh=False)
+                    bar.update()
+                writer.keep_up()
+        if isinstance(stream, LiveStream):
+            job.done.dropped_frames = stream.dropped
+            job.done.reconnections = stream.reconnections
+        writer.write_people(THE_END)
+    if stream.fault:
+        job.done.faults[address.shown] = stream.fault
+
+
+@dataclass
+class _Writer:
+    job: Job
+    input: str
+    stream: Stream
+    analysis: Analysis
+    records: GrowingFile
+    people: GrowingFile
+    video: VideoParts
+    _synced_at: float = 0
+    _last_frame_time: float = 0
+
+    def write(self, detected: Detected) -> None:
+        clock = self.stream.clock_of(detected.frame)
+        records = self.analysis.conclude(detected, input=self.input, clock=clock)
+        with self.job.pipeline.timings("other"):
+            self.records.append("".join(map(json_line, records)))
+            self.job.done.records += len(records)
+            self.write_people()
+        with self.job.pipeline.timings("codec"):
+            self.video.append(detected.frame)
+        self._last_frame_time = self.stream.now
+
+    def write_people(self, now: float | None = None) -> None:
+        for track in self.analysis.ended_tracks(now):
+            if track.is_a_person:
+                self.people.append(json_line({"input": self.input, **track.record()}))
+
+    def keep_up(self) -> None:
+        """What has to be done now and then, whether frames come or not."""
+        if time.monotonic() - self._synced_at < _SYNC_SECONDS:
+            return
+        if self.stream.now - self._last_frame_time > _OUTAGE_SECONDS:
+            self.write_people(self.stream.now)
+        for file in (self.records, self.people, self.video):
+            file.sync()
+        self._synced_at = time.monotonic()
+
+
+def _open_writer(job: Job, address: Address, stream: Stream, opened: ExitStack) -> _Writer:
+    output = job.done.output
+    names = [RECORDS, PEOPLE] if job.track else [RECORDS]
+    set_last_stream_aside(output)
+    folder = open_results(output)
+    folder.claim(names)
+    folder.remove([RECORDS, PEOPLE])  # those of files, which can be made again
+    run = new_name("stream", output)
+    mark_as_stream(folder, run, names)
+
+    files = {name: GrowingFile(output / name) for name in (RECORDS, PEOPLE)}
+    for name in names:
+        opened.callback(files[name].close)
+        files[name].append("")  # so that a reader can begin to follow it
+    video = opened.enter_context(closing(VideoParts(output, run, stream.properties)))
+    faces = job.faces and opened.enter_context(job.faces.of_stream(run, address.shown))
+    analysis = Analysis(job, float(stream.properties.rate), faces)
+    return _Writer(job, address.shown, stream, analysis, files[RECORDS], files[PEOPLE], video)
+
+
+def _detected(
+    analysis: Analysis, stream: Stream, first: Frame, is_over: Callable[[], bool]
+) -> Iterator[Detected | None]:
+    """The frames in order, each as soon as it is done, and None while there is nothing to do.
+
+    A frame is taken only when a core is free for it, so none grows old in a queue.
+    """
+    slots = frames_at_once()
+    with ThreadPoolExecutor(slots) as threads:
+        running: deque[Future[Detected]] = deque([threads.submit(analysis.detect, first)])
+        while not is_over():
+            if running and (running[0].done() or len(running) == slots):
+                yield running.popleft().result()
+                continue
+            frame = stream.next_frame(_BUSY_WAIT if running else _IDLE_WAIT)
+            if frame:
+                running.append(threads.submit(analysis.detect, frame))
+            else:
+                yield None
+        for future in running:
+            yield future.result()
+
+
+@contextmanager
+def _interruption() -> Iterator[threading.Event]:
+    """An event that the first Ctrl-C or SIGTERM sets. A second one acts as it would have."""
+    interrupted = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield interrupted
+        return
+    earlier = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def restore() -> None:
+        for number, handler in earlier.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+    def interrupt(*_: object) -> None:
+        restore()
+        interrupted.set()
+
+    for number in earlier:
+        signal.signal(number, interrupt)
+    try:
+        yield interrupted
+    finally:
+        restore()

@@ -1,0 +1,106 @@
+"""`--save-faces`, and the way from its table back into the dataset."""
+
+import csv
+from pathlib import Path
+
+import cv2
+import numpy as np
+import polars as pl
+import pytest
+
+from curation import workflow
+from curation.core.errors import UsageError
+from curation.core.images import decode
+from curation.core.vision.faces import Face
+from curation.core.vision.framing import UTKFACE_LANDMARKS
+from curation.demo.writing import save
+from curation.pipeline import predict
+from curation.pipeline.best_faces import FACES_A_TRACK, BestFaces, Shot
+from tests.pipeline.drawn import SKIN, blank, film, noise, records, with_face
+
+BODIES = [(20, 20, 120, 400), (220, 20, 320, 400)]
+HEADS = [(40, 20, 100, 80), (240, 20, 300, 80)]
+
+
+def two_people(level=51):
+    return with_face(with_face(blank(level=level), 70, 50, 50), 270, 50, 50)
+
+
+def rows():
+    tables = sorted(Path("out/faces").glob("*.csv"))
+    return [row for table in tables for row in csv.DictReader(table.read_text().splitlines())]
+
+
+def shot(seed, time, blur=0, corner=50):
+    side = 64
+    pixels = cv2.resize(noise(40, 40, seed), (160, 160), interpolation=cv2.INTER_NEAREST)
+    if blur:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), blur)
+    xyxy = np.float32([corner, corner, corner + side, corner + side])
+    face = Face(xyxy, np.float32(corner + side * UTKFACE_LANDMARKS), 0.9)
+    return Shot.of(pixels, face, round(10 * time), time)
+
+
+def chosen(*shots):
+    best = BestFaces()
+    for each in shots:
+        best.offer(each)
+    return [each.time for each in best.chosen()]
+
+
+def test_a_track_keeps_a_few_faces_that_are_sharp_and_different():
+    assert len(chosen(*(shot(seed, time=seed) for seed in range(20)))) == FACES_A_TRACK
+    assert chosen(shot(0, 0, blur=0.7), shot(0, 1), shot(0, 2, blur=0.7)) == [1], "one look"
+    assert chosen(shot(0, 0, blur=1), shot(1, 0.1), shot(2, 1)) == [0.1, 1], "one moment"
+    assert chosen(shot(0, 0, blur=4), shot(1, 1)) == [1], "blurred"
+    assert shot(0, 0, corner=-20) is None
+
+
+def test_the_table_has_the_track_as_subject_and_the_guess_apart_from_the_labels(here, pipeline):
+    video = film("=in.mp4", [two_people()] * 10)
+    done = predict(video, "out", pipeline(BODIES, HEADS), save_faces=True)
+    assert (done.saved_faces, done.saved_subjects) == (2, 2)
+    people = {str(person["track"]): person for person in records("people")}
+    for row in rows():
+        assert (row["age"], row["gender"], row["input"]) == ("", "", "'=in.mp4")
+        assert int(row["guess_age"]) == round(people[row["track"]]["age"])
+        assert row["guess_gender"] == people[row["track"]]["gender"]
+        saved = decode(Path("out/faces", row["path"]).read_bytes()).astype(int)
+        left, right = int(row["face_x_min"]), int(row["face_x_max"])
+        assert saved[int(row["face_y_max"]) - 10, (left + right) // 2] == pytest.approx(SKIN, abs=9)
+        assert left > 30 and saved.shape[1] - right > 30
+        assert np.abs(saved[:, : left - 4] - 51).max() < 12, "no box is drawn on it"
+
+
+def test_next_weeks_video_is_added_and_no_table_is_written_again(here, pipeline):
+    models = pipeline(BODIES, HEADS)
+    predict(film("in.mp4", [two_people()] * 10), "out", models, save_faces=True)
+    workflow.ingest("csv", "out/faces", name="footage")
+    first_ids = set(pl.read_parquet("manifests/sources/footage.parquet")["sample_id"])
+    [table] = Path("out/faces").glob("*.csv")
+    labelled = table.read_text().replace(",,,", ",31,f,", 1)
+    table.write_text(labelled)
+    assert predict("in.mp4", "out", models, save_faces=True).saved_faces == 0
+    predict(film("in.mp4", [two_people(90)] * 10), "out", models, save_faces=True)
+    assert table.read_text() == labelled
+
+    assert workflow.ingest("footage").excluded == {"no_label": 3}
+    samples = pl.read_parquet("manifests/sources/footage.parquet")
+    assert samples["subject_id"].n_unique() == 4
+    assert first_ids < set(samples["sample_id"])
+    assert samples.select("age", "gender").drop_nulls().rows() == [(31, "female")]
+
+
+def test_each_face_in_a_picture_is_a_subject_and_needs_no_model(here, pipeline):
+    models = pipeline(BODIES, HEADS, head=None, body=None)
+    for number in range(2):
+        save(Path(f"in/{number}.png"), two_people(50 + number))
+        assert predict("in", "out", models, save_faces=True).saved_faces == 2
+    assert len({row["subject"] for row in rows()}) == len(rows()) == 4
+    assert {(row["track"], row["guess_age"], row["guess_gender"]) for row in rows()} == {("",) * 3}
+
+
+def test_faces_are_not_both_hidden_and_saved(here, pipeline):
+    with pytest.raises(UsageError, match="--blur"):
+        predict(film("in.mp4", [two_people()]), "out", pipeline(), blur=True, save_faces=True)
+    assert not Path("out").exists()

@@ -1,0 +1,252 @@
+"""Cameras and URLs. Each test waits for what it needs, so a slow machine only takes longer."""
+
+import json
+import logging
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import av.logging
+import pytest
+
+from curation.core.errors import DataError, UsageError
+from curation.pipeline import connection, live_files, predict, receiving
+from curation.pipeline.address import Address, address_of
+from curation.pipeline.streams import open_stream
+from tests.pipeline.drawn import blank, film, noise, records, watch, with_face
+from tests.pipeline.served import h264, motion_jpeg, serving, whole_file
+
+BODY = (20, 20, 120, 200)
+HEAD = (40, 20, 100, 80)
+
+
+def numbered(number):
+    """A frame whose level is its number."""
+    return blank(64, 128, min(number, 255))
+
+
+def camera(request):
+    motion_jpeg(request, numbered)
+
+
+def until(is_reached):
+    deadline = time.monotonic() + 60
+    while not is_reached():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def lines_in(name="predictions"):
+    path = Path(f"out/{name}.jsonl")
+    return path.read_text().count("\n") if path.exists() else 0
+
+
+@contextmanager
+def running(url, models, **options):
+    """Yield the future of a run, which stops with the block."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield thread.submit(predict, url, "out", models, stop=stop, **options)
+        finally:
+            stop.set()
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(receiving, "FIRST_PAUSE", 0.05)
+    monkeypatch.setattr(connection, "STALL_SECONDS", 1.5)
+
+
+@pytest.mark.parametrize("send", [motion_jpeg, h264])
+def test_a_slow_reader_gets_the_newest_frames_and_the_rest_are_counted(send):
+    with (
+        serving(lambda request: send(request, numbered, frames=42)) as server,
+        open_stream(address_of(f"http://{server.host}")) as (stream, _),
+    ):
+        until(lambda: stream.dropped >= 35)
+        newest = stream.next_frame(60)
+    assert newest.pixels.mean() >= 19
+
+
+def test_a_stream_is_written_as_it_goes_and_in_parts(here, pipeline, monkeypatch):
+    monkeypatch.setattr(live_files, "PART_SECONDS", 1)
+    started = datetime.now(UTC).timestamp()
+    with (
+        serving(lambda request: h264(request, numbered)) as server,
+        running(f"http://{server.host}", pipeline([BODY]), track=True) as run,
+    ):
+        until(lambda: lines_in() >= 25)
+    done = run.result()
+    parts = sorted(Path("out").glob("stream-*.mp4"))
+    assert len(parts) >= 2
+    assert done.frames == done.records == len(records()) == sum(len(watch(part)) for part in parts)
+    assert len(records("people")) == 1
+    first = datetime.fromisoformat(records()[0]["clock"]).timestamp()
+    assert started < first < datetime.now(UTC).timestamp()
+
+
+@pytest.mark.parametrize("fault", ["drop", "stall"])
+def test_a_lost_stream_is_connected_again_and_its_time_runs_on(here, pipeline, impatient, fault):
+    def answer(request):
+        if len(request.server.paths) > 1:
+            h264(request, lambda _: blank(96, 192))
+        h264(request, numbered, frames=10)
+        if fault == "stall":
+            request.server.closing.wait()
+
+    with serving(answer) as server, running(f"http://{server.host}", pipeline([BODY])) as run:
+        until(lambda: lines_in() > 12)
+    assert run.result().reconnections >= 1
+    times = [record["time"] for record in records()]
+    assert times == sorted(set(times))
+    [video] = Path("out").glob("*.mp4")
+    assert len(watch(video)) == len(times)
+
+
+def test_in_an_outage_the_pauses_grow_and_the_tracks_end(here, pipeline, impatient, caplog):
+    def answer(request):
+        if len(request.server.paths) > 1:
+            request.send_error(503)
+        else:
+            h264(request, numbered, frames=25)
+
+    with serving(answer) as server, running(f"http://{server.host}", pipeline([BODY]), track=True):
+        until(lambda: lines_in("people") == 1)
+    assert re.findall(r"again in (\S+) s", caplog.text)[:4] == ["0.05", "0.1", "0.2", "0.4"]
+    assert len(records("people")) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (lambda request: request.send_error(404), "404"),
+        (lambda request: request.send_error(403), "refuses the user or the password"),
+        (lambda request: whole_file(request, b"<html>Log in</html>"), "sends no video"),
+        (lambda request: request.server.closing.wait(), "no data came in time"),
+    ],
+)
+def test_a_first_connection_that_fails_is_refused(here, pipeline, impatient, answer, cause):
+    with serving(answer) as server:
+        url = f"http://me:secret@{server.host}/secret?token=secret"
+        with pytest.raises(DataError, match=f"{server.host} cannot be read: .*{cause}") as refused:
+            predict(url, "out", pipeline())
+    assert "secret" not in "".join(traceback.format_exception(refused.value))
+    assert not Path("out").exists()
+
+
+def test_a_password_reaches_the_server_and_nothing_else(
+    here, curate, detector, yunet, impatient, caplog, capfd
+):
+    caplog.set_level(logging.DEBUG, "libav")
+    av.logging.set_level(av.logging.DEBUG)
+    picture = with_face(blank(), 70, 50, 50)
+    login = "me:secret!/@secret"
+    with serving(lambda request: motion_jpeg(request, lambda _: picture, 10, 8), login) as server:
+        url = f"http://{login}@{server.host}/secret?pwd=secret"
+        options = ["--detector", detector([BODY], [HEAD]), "--save-faces", "--seconds", 3]
+        result = curate("predict", url, "-o", "out", *options)
+    assert len(server.paths) > 1 and set(server.paths) == {"/secret?pwd=secret"}
+    assert "Frames dropped to keep up" in result.stdout
+    assert "secret" not in result.output + caplog.text + "".join(capfd.readouterr())
+    files = [path for path in Path("out").rglob("*") if path.is_file()]
+    assert {".mp4", ".jsonl", ".csv", ".jpg"} <= {path.suffix for path in files}
+    assert not any(b"secret" in bytes(path) + path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize("name", ["in.mp4", "in.ts", "in.mkv"])
+def test_a_video_behind_a_url_is_read_once_and_whole(here, pipeline, name):
+    frames = [noise(128, 256, seed) for seed in range(20)]
+    content = Path(film(name, frames)).read_bytes()
+    with serving(lambda request: whole_file(request, content)) as server:
+        done = predict(f"http://{server.host}/{name}", "out", pipeline([BODY]))
+    assert (done.faults, done.dropped_frames) == ({}, None)
+    assert [record["time"] for record in records()] == [number / 10 for number in range(20)]
+
+
+def test_a_video_whose_server_breaks_off_is_a_fault(here, pipeline):
+    content = Path(film("in.ts", [noise(64, 128, seed) for seed in range(40)])).read_bytes()
+    with serving(lambda request: whole_file(request, content, len(content) // 2)) as server:
+        done = predict(f"http://{server.host}/in.ts", "out", pipeline([BODY]))
+    assert 10 < done.frames == len(records()) < 30
+    assert "the connection was lost" in done.faults[f"http://{server.host}"]
+
+
+def test_no_later_run_replaces_a_recording(here, pipeline):
+    def contents():
+        return [path.read_bytes() for path in Path("out").glob("[!.]*")]
+
+    models = pipeline([BODY])
+    predict(film("in.mp4", [noise()] * 2), "out", models, track=True)
+    recorded = []
+    with serving(camera) as server:
+        for _ in range(2):
+            predict(f"http://{server.host}", "out", models, seconds=0.1)
+            assert records()[0]["input"] == f"http://{server.host}"
+            recorded.append(Path("out/predictions.jsonl").read_bytes())
+            recorded += [path.read_bytes() for path in Path("out").glob("stream-*.mp4")]
+    assert not Path("out/people.jsonl").exists()
+    predict("in.mp4", "out", models)
+    assert [record["input"] for record in records()] == ["in.mp4"] * 2
+    assert set(recorded) <= set(contents())
+    assert len(list(Path("out").glob("stream-*.predictions.jsonl"))) == 2
+
+
+def test_a_folder_that_is_in_use_or_holds_a_users_file_is_refused(here, pipeline):
+    models = pipeline([BODY])
+    with serving(camera) as server:
+        url = f"http://{server.host}"
+        with running(url, models):
+            until(lines_in)
+            for input in (url, film("in.mp4", [noise()])):
+                with pytest.raises(UsageError, match="Another run"):
+                    predict(input, "out", models)
+        Path("mine").mkdir()
+        Path("mine/predictions.jsonl").write_text("mine")
+        with pytest.raises(UsageError, match="did not write"):
+            predict(url, "mine", models)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_files_that_can_be_read(here, detector, pipeline, ending):
+    with serving(camera) as server:
+        url = f"http://{server.host}"
+        command = [sys.executable, "-m", "curation", "predict", url, "-o", "out", "--track"]
+        command += ["--json", "--detector", detector([BODY])]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            try:
+                until(lambda: lines_in() and records()[-1]["time"] > 2.5)
+            finally:
+                process.send_signal(ending)
+            printed, _ = process.communicate(timeout=60)
+        [video] = Path("out").glob("*.mp4")
+        if ending == signal.SIGKILL:
+            assert watch(video)[-1][0] > records()[-1]["time"] - 2
+            assert predict(url, "out", pipeline(), seconds=0.1).frames
+        else:
+            assert process.returncode == 0
+            assert json.loads(printed)["frames"] == len(records()) == len(watch(video))
+            assert len(records("people")) == 1
+
+
+def test_a_camera_that_is_not_there_is_named(here, pipeline, monkeypatch):
+    missing = Address("camera 7", "video7", "v4l2")
+    monkeypatch.setattr("curation.pipeline.address._camera", lambda _: missing)
+    with pytest.raises(DataError, match="camera 7 cannot be read: there is no such camera"):
+        predict(7, "out", pipeline())
+
+
+def test_a_cameras_raw_frames_outlast_its_connection(here, impatient):
+    """A file of raw frames stands in for the driver, and ends as an unplugged camera does."""
+    film("raw.y4m", [numbered(200)] * 3, codec="rawvideo")
+    with open_stream(Address("camera 0", "raw.y4m", "yuv4mpegpipe")) as (stream, _):
+        until(lambda: stream.reconnections)
+        assert stream.next_frame(60).pixels.mean() == pytest.approx(200, abs=2)
