@@ -3,12 +3,17 @@
 import json
 import math
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import cv2
+
 from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes
-from curation.core.workers import cores
+from curation.core.workers import Workers, cores
 from curation.pipeline.drawing import annotate, hide_heads
 from curation.pipeline.page import Pipeline
 from curation.pipeline.people import Person
@@ -22,9 +27,17 @@ THE_END = math.inf  # as a time
 _MAX_THREADS = 8  # each has a few frames in memory
 
 
-def frames_at_once() -> int:
-    """Each core works on a frame of its own."""
-    return min(cores(), _MAX_THREADS)
+@contextmanager
+def frame_workers() -> Iterator[Workers]:
+    """Each core works on a frame of its own, so OpenCV's own threads would only get in the way."""
+    slots = min(cores(), _MAX_THREADS)
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with ThreadPoolExecutor(slots) as threads:
+            yield Workers(threads, slots)
+    finally:
+        cv2.setNumThreads(opencv_threads)
 
 
 @dataclass

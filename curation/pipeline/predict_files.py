@@ -3,7 +3,6 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,14 +12,14 @@ from curation.core.errors import DataError
 from curation.core.files import storable
 from curation.core.images import ImageFormat, decode, encode, read_bytes
 from curation.core.outputs import OutputFolder
-from curation.core.workers import Workers, progress
+from curation.core.workers import progress
 from curation.pipeline.analysis import (
     THE_END,
     Analysis,
     Detected,
     Job,
     draw,
-    frames_at_once,
+    frame_workers,
     json_line,
 )
 from curation.pipeline.inputs import is_picture
@@ -136,9 +135,8 @@ class _Files:
             with self.job.pipeline.timings("codec"):
                 return next(frames, None)
 
-        slots = frames_at_once()
-        with ThreadPoolExecutor(slots) as threads:
-            yield from Workers(threads, slots).map(analysis.detect, iter(next_frame, None))
+        with frame_workers() as workers:
+            yield from workers.map(analysis.detect, iter(next_frame, None))
 
     def _record(self, record: dict[str, Any]) -> None:
         self.records.write(json_line(record))

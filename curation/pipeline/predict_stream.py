@@ -6,13 +6,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from curation.core.workers import progress
 from curation.pipeline.address import Address
-from curation.pipeline.analysis import THE_END, Analysis, Detected, Job, frames_at_once, json_line
+from curation.pipeline.analysis import THE_END, Analysis, Detected, Job, frame_workers, json_line
 from curation.pipeline.live_files import (
     GrowingFile,
     VideoParts,
@@ -135,11 +135,11 @@ def _detected(
 
     A frame is taken only when a core is free for it, so none grows old in a queue.
     """
-    slots = frames_at_once()
-    with ThreadPoolExecutor(slots) as threads:
+    with frame_workers() as workers:
+        threads = workers.executor
         running: deque[Future[Detected]] = deque([threads.submit(analysis.detect, first)])
         while not is_over():
-            if running and (running[0].done() or len(running) == slots):
+            if running and (running[0].done() or len(running) == workers.slots):
                 yield running.popleft().result()
                 continue
             frame = stream.next_frame(_BUSY_WAIT if running else _IDLE_WAIT)
