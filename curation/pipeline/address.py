@@ -35,7 +35,7 @@ def address_of(typed: Path | str | int) -> Address | None:
     """The camera or the URL that the user means. None for a file or a folder."""
     if isinstance(typed, int):
         return _camera(typed)
-    if os.path.lexists(typed):
+    if os.path.lexists(Path(typed).expanduser()):
         return None
     text = str(typed).strip()
     if text.isascii() and text.isdecimal():

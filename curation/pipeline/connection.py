@@ -1,10 +1,12 @@
 """Opening a camera or a URL with FFmpeg, and telling a live stream from a video with an end."""
 
+import atexit
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import TypeVar, cast
+from weakref import WeakSet
 
 import av
 import av.logging
@@ -33,6 +35,8 @@ _OPTIONS = {
     "max_pixels": str(MAX_PIXELS),
 }
 _CAMERA_OPTIONS = {"avfoundation": {"framerate": "30"}}  # no Mac's camera has its default, 29.97
+
+_threads: WeakSet[threading.Thread] = WeakSet()
 
 
 def connect(address: Address) -> Connection:
@@ -78,6 +82,21 @@ def is_mp4(connection: Connection) -> bool:
     return "mp4" in connection.format.name.split(",")
 
 
+def in_background(work: Callable[[], None]) -> threading.Thread:
+    """Start a thread that may wait inside FFmpeg."""
+    thread = threading.Thread(target=work, daemon=True)
+    _threads.add(thread)
+    thread.start()
+    return thread
+
+
+@atexit.register
+def _wait_for_background() -> None:
+    """A wait inside FFmpeg cannot be cut short, and it crashes once Python has been shut down."""
+    for thread in list(_threads):
+        thread.join(_PLAYLIST_PATIENCE * STALL_SECONDS + 1)
+
+
 def interruptibly(call: Callable[[], Result]) -> Result:
     """The call's result. Python answers no Ctrl-C while its main thread waits inside FFmpeg."""
     result: Future[Result] = Future()
@@ -88,7 +107,7 @@ def interruptibly(call: Callable[[], Result]) -> Result:
         except Exception as error:
             result.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    in_background(run)
     while not result.done():
         wait([result], timeout=0.2)  # Windows lets no Ctrl-C into a wait without an end
     return result.result()

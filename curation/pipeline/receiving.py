@@ -11,7 +11,7 @@ import av
 
 from curation.core.errors import DataError
 from curation.pipeline.address import Address
-from curation.pipeline.connection import PLAYLISTS, Connection, connect, patience
+from curation.pipeline.connection import PLAYLISTS, Connection, connect, in_background, patience
 from curation.pipeline.video import Properties, cause_of, picture_stream
 
 log = logging.getLogger(__name__)
@@ -73,8 +73,7 @@ class Receiver:
         self._changed = threading.Condition()
         self._closed = threading.Event()
         self._failure: Exception | None = None
-        self._thread = threading.Thread(target=self._run, args=(connection,), daemon=True)
-        self._thread.start()
+        self._thread = in_background(lambda: self._run(connection))
 
     @property
     def has_more(self) -> bool:

@@ -23,6 +23,7 @@ from curation.pipeline.connection import (
     bytes_at,
     connect,
     has_an_end,
+    in_background,
     interruptibly,
     is_mp4,
     patience,
@@ -137,8 +138,7 @@ class RemoteVideo:
         self.now = 0.0
         self._frames: queue.Queue[Frame | Exception | None] = queue.Queue(_READ_AHEAD)
         self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
+        self._thread = in_background(self._run)
 
     def clock_of(self, frame: Frame) -> str | None:
         return None

@@ -75,7 +75,7 @@ def test_the_table_has_the_track_as_subject_and_the_guess_apart_from_the_labels(
 def test_next_weeks_video_is_added_and_no_table_is_written_again(here, pipeline):
     models = pipeline(BODIES, HEADS)
     predict(film("in.mp4", [two_people()] * 10), "out", models, save_faces=True)
-    workflow.ingest("csv", "out/faces", name="footage")
+    assert workflow.ingest("csv", "out/faces", name="footage").subjects == 2
     first_ids = set(pl.read_parquet("manifests/sources/footage.parquet")["sample_id"])
     [table] = Path("out/faces").glob("*.csv")
     labelled = table.read_text().replace(",,,", ",31,f,", 1)

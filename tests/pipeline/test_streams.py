@@ -237,6 +237,24 @@ def test_a_signal_leaves_files_that_can_be_read(here, detector, pipeline, ending
             assert len(records("people")) == 1
 
 
+def test_a_program_that_leaves_a_stalled_stream_ends_without_a_crash():
+    program = (
+        "import sys\n"
+        "from curation.pipeline import address, connection, streams\n"
+        "connection.STALL_SECONDS = 3\n"
+        "with streams.open_stream(address.address_of(sys.argv[1])) as (stream, _):\n"
+        "    while stream.next_frame(0.3): pass\n"
+    )
+
+    def stall(request):
+        motion_jpeg(request, numbered, frames=5)
+        request.server.closing.wait()
+
+    with serving(stall) as server:
+        ended = subprocess.run([sys.executable, "-c", program, f"http://{server.host}"])
+    assert ended.returncode == 0
+
+
 def test_a_camera_that_is_not_there_is_named(here, pipeline, monkeypatch):
     missing = Address("camera 7", "video7", "v4l2")
     monkeypatch.setattr("curation.pipeline.address._camera", lambda _: missing)

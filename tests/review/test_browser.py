@@ -9,6 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from curation import workflow
 from curation.core.pseudonyms import sample_pseudonym
+from curation.demo.writing import save, write
+from tests.helpers import face
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 
@@ -115,3 +117,26 @@ def test_two_tabs_see_each_others_decisions_and_a_fault_is_never_called_saved(op
     expect(second.locator("#status")).to_have_text("Not saved")
     expect(second.locator("#problem")).to_contain_text("line 2")
     expect_verdicts(second, *[""] * 6)
+
+
+def test_a_label_is_for_a_whole_track_and_an_exclusion_for_one_face(here, browser):
+    lines = ["path,subject,age,gender,guess_age,guess_gender,track"]
+    for number in range(9):
+        track = number // 3
+        lines.append(f"{number}.jpg,t{track},,,{20 + track},female,{track}")
+        save(Path(f"faces/{number}.jpg"), face(number, 48))
+    write(Path("faces/video.csv"), *lines)
+    workflow.ingest("csv", "faces", name="own", framing="none")
+    workflow.split(people=False)
+    with workflow.review() as server, browser.new_page() as page:
+        page.goto(server.url)
+        expect(page.locator(".in-track")).to_contain_text(["no label→ 20 female"] * 3)
+        press(page, "a x 6 1 m Enter Space f")
+        labelled = ["relabelled"] * 3
+        expect_verdicts(page, *labelled, "excluded", *labelled, "", "")
+    assert Path("corrections.csv").read_text().splitlines()[1:] == [
+        *(f"own/{number},,20,female," for number in range(3)),
+        "own/3,yes,,,",
+        *(f"own/{number},,61,male," for number in (4, 5)),
+        "own/6,,,female,",
+    ]

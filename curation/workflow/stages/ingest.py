@@ -174,8 +174,9 @@ def _remembered(task: IngestTask) -> dict[str, Any]:
 
 
 def _summary(task: IngestTask, source: Source, rows: pl.DataFrame, result: step.Result) -> Ingested:
-    used = rows.filter(USED).select("age_min", "age_max", "gender", "subject_id", "flags")
+    used = rows.filter(USED).select("age_min", "age_max", "gender", "flags")
     youngest, oldest = used.select(pl.col("age_min").min(), pl.col("age_max").max()).row(0)
+    usable = rows.filter(USED | (pl.col("excluded") == "no_label"))
     unlisted = rows.filter(pl.col("sha256").is_null(), excluded="no_label")
     return Ingested(
         task.output.path,
@@ -188,7 +189,7 @@ def _summary(task: IngestTask, source: Source, rows: pl.DataFrame, result: step.
         flags=counts(used["flags"].explode()),
         ages=None if youngest is None else (youngest, oldest),
         genders=counts(used["gender"]),
-        subjects=used["subject_id"].drop_nulls().n_unique(),
+        subjects=usable["subject_id"].drop_nulls().n_unique(),
         unlisted=len(unlisted),
         counts=result.notes.get("counts", {}),
         remarks=result.remarks,
