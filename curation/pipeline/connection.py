@@ -20,13 +20,12 @@ Connection = av.container.InputContainer
 Result = TypeVar("Result")
 
 STALL_SECONDS = 10.0  # without a picture; then the connection is given up
-PLAYLISTS = ("hls", "dash")  # they send a few seconds at once
 
-_PLAYLIST_PATIENCE = 3  # times as long
+_PLAYLIST_PATIENCE = 3  # times as long, since HLS sends a few seconds at once
 _OPTIONS = {
     # A server's playlist cannot name a file on this machine.
     "protocol_whitelist": ",".join([*SCHEMES, "tls", "rtp", "crypto", "httpproxy"]),
-    "format_whitelist": ",".join([FORMATS, *PLAYLISTS, "rtsp", "aac", "webvtt", "jpeg_pipe"]),
+    "format_whitelist": ",".join([FORMATS, "hls", "rtsp", "aac", "webvtt", "jpeg_pipe"]),
     "rtsp_flags": "prefer_tcp",  # UDP loses packets whenever the machine is busy
     "allowed_media_types": "video",
     # By default, FFmpeg studies several seconds of a stream before it gives the first frame.
@@ -60,14 +59,14 @@ def bytes_at(address: Address) -> Iterator[bytes]:
 
 def patience(address: Address) -> float:
     """How many seconds without a picture are a stall."""
-    is_playlist = ".m3u8" in address.target or ".mpd" in address.target
+    is_playlist = ".m3u8" in address.target
     return STALL_SECONDS * _PLAYLIST_PATIENCE if is_playlist else STALL_SECONDS
 
 
 def has_an_end(connection: Connection) -> bool:
     """Whether the server says how long its video is."""
     format = connection.format.name
-    if format in (*PLAYLISTS, "rtsp"):
+    if format in ("hls", "rtsp"):
         return bool(connection.duration)
     if format == "mpjpeg":  # some cameras state a made-up size
         return False

@@ -123,7 +123,7 @@ def _open_writer(job: Job, address: Address, stream: Stream, opened: ExitStack) 
         opened.callback(files[name].close)
         files[name].append("")  # so that a reader can begin to follow it
     video = opened.enter_context(closing(VideoParts(output, run, stream.properties)))
-    faces = job.faces and opened.enter_context(job.faces.of_stream(run, address.shown))
+    faces = opened.enter_context(job.faces.of_stream(run, address.shown)) if job.faces else None
     analysis = Analysis(job, float(stream.properties.rate), faces)
     return _Writer(job, address.shown, stream, analysis, files[RECORDS], files[PEOPLE], video)
 

@@ -11,7 +11,7 @@ import av
 
 from curation.core.errors import DataError
 from curation.pipeline.address import Address
-from curation.pipeline.connection import PLAYLISTS, Connection, connect, in_background, patience
+from curation.pipeline.connection import Connection, connect, in_background, patience
 from curation.pipeline.video import Properties, cause_of, picture_stream
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ _LONGEST_PAUSE = 30
 _STEADY_SECONDS = 10  # after a connection that lasted this long, the pauses start short again
 _MAX_WAITING = 1000  # packets, for a stream that sends hardly any key frames
 _MAX_DRIFT = 5  # seconds; timestamps that are further off this machine's clock have jumped
+_NO_TIMESTAMPS = 0x80  # FFmpeg's flag for a format that has none
 
 
 class Timeline:
@@ -42,7 +43,7 @@ class Feed(NamedTuple):
 
     decoder: av.VideoCodecContext
     properties: Properties
-    has_timestamps: bool  # FFmpeg makes some up for Motion JPEG, at 25 frames a second
+    has_timestamps: bool
 
 
 class Arrival(NamedTuple):
@@ -131,10 +132,9 @@ class Receiver:
 
     def _receive(self, connection: Connection) -> str:
         stream = cast(av.VideoStream, picture_stream(connection))
-        has_timestamps = connection.format.name not in ("mpjpeg", "jpeg_pipe")
-        has_timestamps &= not connection.format.flags & av.format.Flags.no_timestamps.value
-        feed = Feed(stream.codec_context, Properties.of(stream), has_timestamps)
-        schedule = Timeline() if connection.format.name in PLAYLISTS else None
+        feed = Feed(stream.codec_context, Properties.of(stream), _has_timestamps(connection))
+        # HLS sends a few seconds at once, so its packets are held back until they are due.
+        schedule = Timeline() if connection.format.name == "hls" else None
         last_picture = time.monotonic()
         for packet in connection.demux():
             if self._closed.is_set():
@@ -166,6 +166,12 @@ class Receiver:
             if not self._needs_key_frame:
                 self._waiting.append(arrival)
                 self._changed.notify()
+
+
+def _has_timestamps(connection: Connection) -> bool:
+    """FFmpeg makes some up for Motion JPEG and raw streams, at 25 frames a second."""
+    is_raw = connection.format.flags & _NO_TIMESTAMPS
+    return not is_raw and connection.format.name not in ("mpjpeg", "jpeg_pipe")
 
 
 def _copied(packet: Any) -> Any:

@@ -20,7 +20,7 @@ import pytest
 from curation.core.errors import DataError, UsageError
 from curation.pipeline import connection, live_files, predict, receiving
 from curation.pipeline.address import Address, address_of
-from curation.pipeline.streams import open_stream
+from curation.pipeline.streams import RemoteVideo, open_stream
 from tests.pipeline.drawn import blank, film, noise, records, watch, with_face
 from tests.pipeline.served import h264, motion_jpeg, serving, whole_file
 
@@ -170,6 +170,26 @@ def test_a_video_behind_a_url_is_read_once_and_whole(here, pipeline, name):
         done = predict(f"http://{server.host}/{name}", "out", pipeline([BODY]))
     assert (done.faults, done.dropped_frames) == ({}, None)
     assert [record["time"] for record in records()] == [number / 10 for number in range(20)]
+
+
+@pytest.mark.parametrize("has_an_end", [True, False])
+def test_a_playlist_is_read_whole_or_at_its_own_pace(here, has_an_end):
+    segment = Path(film("0.ts", [numbered(number) for number in range(20)])).read_bytes()
+    playlist = b"#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n0.ts\n"
+    if has_an_end:
+        playlist += b"#EXT-X-ENDLIST\n"
+
+    def answer(request):
+        whole_file(request, segment if request.path == "/0.ts" else playlist)
+
+    with (
+        serving(answer) as server,
+        open_stream(address_of(f"http://{server.host}/a.m3u8")) as (stream, frame),
+    ):
+        while frame.time < 1.5:
+            frame = stream.next_frame(60)
+        assert isinstance(stream, RemoteVideo) == has_an_end
+        assert stream.now > 1.4, "the segment's frames did not all come at once"
 
 
 def test_a_video_whose_server_breaks_off_is_a_fault(here, pipeline):
