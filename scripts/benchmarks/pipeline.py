@@ -11,11 +11,12 @@ import json
 import sys
 import tempfile
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, pairwise, product
 from pathlib import Path
 
 import numpy as np
 from measure import curate
+from records import box_of, read_lines
 
 from curation.core.images import Pixels, decode
 from curation.core.vision.framing import Preprocessing
@@ -32,22 +33,31 @@ def write(path: Path, frames: Iterable[Pixels], like: Video) -> Path:
 
 
 def print_reuse(video: Path, results: Path, pipeline: Pipeline) -> None:
-    """Compare the records of every seventh frame with estimates that are made anew."""
-    lines = (results / "predictions.jsonl").read_text().splitlines()
-    records = [json.loads(line) for line in lines]
-    age_changes = []
-    same_genders = []
-    for number, frame in islice(enumerate(Video(video)), 0, None, 7):
-        of_frame = [record for record in records if record["frame"] == number]
-        for record, anew in zip(of_frame, pipeline(frame.pixels, thorough=False), strict=True):
-            same_genders.append(record["gender"] == anew.gender)
-            if record["age"] is not None and anew.age is not None:
-                age_changes.append(record["age"] - anew.age)
-    print(
-        f"Reuse moves an age by {np.abs(age_changes).mean():.2f} years on average, "
-        f"and their mean by {np.mean(age_changes):+.2f} ({len(age_changes)} faces)."
-    )
-    print(f"It leaves {np.mean(same_genders):.1%} of {len(same_genders)} genders the same.")
+    """Compare every seventh frame's own estimates with its records, and with the frame before."""
+    records = read_lines(results / "predictions.jsonl")
+    with_reuse = []
+    with_previous = []
+    for number, frames in islice(enumerate(pairwise(Video(video)), 1), 0, None, 7):
+        previous, anew = (
+            [person.record() for person in pipeline(frame.pixels, thorough=False)]
+            for frame in frames
+        )
+        with_reuse += same_people(anew, [each for each in records if each["frame"] == number])
+        with_previous += same_people(anew, previous)
+    print("| a frame's own estimates against | people | age moves by | same gender |")
+    for name, pairs in {"those with reuse": with_reuse, "the frame before": with_previous}.items():
+        moves = [one["age"] - other["age"] for one, other in pairs if one["age"] and other["age"]]
+        same = np.mean([one["gender"] == other["gender"] for one, other in pairs])
+        print(f"| {name} | {len(pairs)} | {np.abs(moves).mean():.2f} | {same:.1%} |")
+
+
+def same_people(some: list[dict], others: list[dict]) -> list[tuple[dict, dict]]:
+    """The pairs of records whose boxes lie within ten pixels of each other."""
+    return [
+        (one, other)
+        for one, other in product(some, others)
+        if np.abs(np.subtract(box_of(one), box_of(other))).max() <= 10
+    ]
 
 
 def main(video: Path, crowd: Path, head: Path, body: Path, scratch: Path) -> None:

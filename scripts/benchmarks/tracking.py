@@ -6,7 +6,6 @@ The peer is the `trackers` package's ByteTrack, on the boxes that curate wrote. 
 does the scoring. A frame that the folder lacks is left out of the video and of the truth.
 """
 
-import json
 import sys
 import tempfile
 from collections import Counter
@@ -16,23 +15,15 @@ import numpy as np
 import supervision
 from measure import curate
 from pets import RATE, Tracks, frame_files, read_truth, write_video
+from records import box_of, read_lines
 from trackers import ByteTrackTracker
 from trackers.eval import box_iou, compute_hota_metrics, compute_identity_metrics
 
 from curation.core.vision.boxes import as_boxes
-from curation.pipeline.people import Box
 from curation.pipeline.tracking import MIN_SECONDS
 
 PARTS = {"first half": range(397), "second half": range(397, 795), "whole": range(795)}
 MIN_SCORE = 0.35
-
-
-def read_lines(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_text().splitlines()]
-
-
-def box_of(record: dict) -> Box:
-    return record["body_xyxy"] or record["head_xyxy"]
 
 
 def bytetrack(records: dict[int, list[dict]]) -> tuple[Tracks, set[int]]:
