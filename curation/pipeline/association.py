@@ -10,7 +10,8 @@ from curation.core.vision.boxes import Boxes, areas, centres, intersections, siz
 
 Association = Literal["one-to-one", "thesis"]
 MIN_INSIDE = 0.5  # the share of a head that must lie inside its body
-_MAX_HEADS_TALL = 12  # a body; a smaller head is that of someone behind it
+_USUAL_HEADS_TALL = 7.5  # a whole body; a smaller head is likelier that of someone behind it
+_MAX_HEADS_TALL = 12
 _SCORE_WEIGHT = 0.7  # a faint box often straddles two people, and must not take the head of either
 
 
@@ -30,14 +31,15 @@ def associate(
     inside = intersections(heads_xyxy, bodies_xyxy) / head_areas.clip(1e-6)
     if method == "thesis":
         return [(head, int(row.argmax())) for head, row in enumerate(inside) if row.max() > 0]
-    # In a crowd a head lies wholly inside several bodies. The nearest top of a body decides.
+    # In a crowd a head lies wholly inside several bodies. Its place and size decide.
     distances = np.linalg.norm(
         _top_middles(heads_xyxy)[:, None] - _top_middles(bodies_xyxy), axis=2
     )
     nearness = 1 / (1 + distances / np.sqrt(head_areas.clip(1)))
-    fits = sizes(bodies_xyxy)[:, 1] <= _MAX_HEADS_TALL * sizes(heads_xyxy)[:, 1:]
-    merit = inside + nearness + np.multiply(_SCORE_WEIGHT, body_scores)
-    match = np.where(fits & (inside >= MIN_INSIDE), merit, 0)
+    heads_tall = sizes(bodies_xyxy)[:, 1] / sizes(heads_xyxy)[:, 1:].clip(1)
+    smallness = np.log((heads_tall / _USUAL_HEADS_TALL).clip(1))
+    merit = inside + nearness - smallness + np.multiply(_SCORE_WEIGHT, body_scores)
+    match = np.where((inside >= MIN_INSIDE) & (heads_tall <= _MAX_HEADS_TALL), merit, 0)
     heads, bodies = linear_sum_assignment(match, maximize=True)
     pairs = zip(heads.tolist(), bodies.tolist(), strict=True)
     return [(head, body) for head, body in pairs if match[head, body] > 0]

@@ -66,3 +66,8 @@ def test_a_faint_box_across_two_people_takes_the_head_of_neither():
 
 def test_a_near_body_does_not_take_the_head_of_someone_far_behind():
     assert associate(as_boxes((90, 5, 110, 28)), as_boxes((0, 0, 150, 400))) == []
+
+
+def test_a_turned_head_keeps_its_body_from_a_smaller_head_that_is_nearer_the_middle():
+    heads = as_boxes([(364, 122, 393, 159), (318, 116, 354, 163)])
+    assert associate(heads, as_boxes((299, 108, 428, 470))) == [(1, 0)]
