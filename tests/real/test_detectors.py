@@ -18,8 +18,8 @@ def city(data):
 
 def test_the_makers_models_find_the_people_at_a_crossing(data):
     people = Pipeline()(city(data))
-    assert 9 <= sum(person.body_xyxy is not None for person in people) <= 16
-    assert sum(bool(person.head_xyxy and person.body_xyxy) for person in people) >= 7
+    assert 14 <= sum(person.body_xyxy is not None for person in people) <= 20
+    assert sum(bool(person.head_xyxy and person.body_xyxy) for person in people) >= 12
     assert sum(person.head_xyxy is not None for person in people) >= 15
     assert Pipeline()(np.full((300, 400, 3), 128, np.uint8)) == []
 
