@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -31,7 +32,7 @@ def export(
             (example[:2].clone(),),
             input_names=["image"],
             output_names=list(outputs),
-            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            dynamic_shapes=(_free_axes(model),),
             verbose=False,
         )
     assert program is not None
@@ -54,3 +55,13 @@ def export(
             )
     with sealed_file(path) as partial:
         partial.write_bytes(content)
+
+
+def _free_axes(model: nn.Module) -> dict[int, Any]:
+    """The batch, and for a model that has a `side_multiple`, the height and the width too."""
+    axes = {0: torch.export.Dim("batch")}
+    multiple = getattr(model, "side_multiple", None)
+    if multiple:
+        axes[2] = multiple * torch.export.Dim("rows")
+        axes[3] = multiple * torch.export.Dim("columns")
+    return axes

@@ -14,6 +14,7 @@ Task = Literal["age", "gender", "age-gender", "detect"]
 AgeLoss = Literal["soft", "l1", "mse", "cross-entropy", "index", "range", "decade"]
 Optimizer = Literal["adamw", "sgd"]
 Schedule = Literal["cosine", "constant"]
+SceneClass = Literal["person", "head"]
 Crops = Literal["whole", "flip", "centre", "five"]
 
 
@@ -61,6 +62,10 @@ class TrainSettings(Settings):
     """What is averaged at test time. With `centre` and `five`, training sees crops too."""
     weights: str | None = None
     """For the YOLOX models: the ONNX file to start from; by default the makers' YOLOX-nano."""
+    classes: tuple[SceneClass, ...] = ("person", "head")
+    """Those that a detector learns. They follow from what its scenes label."""
+    kept_classes: tuple[SceneClass, ...] = ()
+    """Those that a detector finds just as its starting weights do."""
     limit: int | None = Field(None, ge=2)
     """Train on no more rows than this."""
     seed: int = 0
@@ -153,11 +158,12 @@ def _check(
             "--task detect and yolox-nano go with scenes, and only they."
         )
     is_from_timm = not has_scenes and model not in _BY_MODEL
+    can_freeze = (is_from_timm or has_scenes) and settings.pretrained
     belongs_to = {
         "width": ("mobilenetv2", model == "mobilenetv2"),
         "kernels": ("compact", model == "compact"),
         "weights": ("a YOLOX model", model.startswith("yolox")),
-        "freeze": ("a pretrained timm backbone", is_from_timm and settings.pretrained),
+        "freeze": ("a pretrained timm backbone or detector", can_freeze),
     }
     for option, (owner, applies) in belongs_to.items():
         if options.get(option) and not applies:

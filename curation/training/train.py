@@ -43,7 +43,12 @@ def plan(
             )
     guess = _constant_guess(shards)
     labelled = {label for label, value in guess.items() if value is not None}
-    settings = resolve(shards.kind, shards.preprocessing, labelled, options)
+    suited = {}
+    if shards.kind == "scene":
+        from curation.training.detection.recipe import recipe
+
+        suited = recipe(shards, options)
+    settings = resolve(shards.kind, shards.preprocessing, labelled, suited | options)
     folder = parent / (name or _default_name(shards, options))
     relative = Path(os.path.relpath(shards.folder.resolve(), folder.resolve()))
     return Run(

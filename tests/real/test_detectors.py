@@ -53,7 +53,7 @@ def test_the_coco_weights_load_and_survive_training_mode(data):
         assert (
             np.abs(model.eval()(torch.from_numpy(images))[0][..., :6].numpy() - wanted).max() < 0.01
         )
-        model.network.backbone.train()
+        model.train()
         assert (
             np.abs(model(torch.from_numpy(images))[0][..., 4].numpy() - wanted[..., 4]).max() < 0.1
         )

@@ -4,19 +4,16 @@ import torch
 
 from curation import workflow
 from curation.core.formats.shards import Shards
-from curation.core.vision.framing import Preprocessing
 from curation.demo.drawing import street
 from curation.pipeline import Pipeline
-from curation.pipeline.yolox import PADDING
+from curation.pipeline.yolox import PADDING, Yolox
 from curation.training.detection import scenes
 from curation.training.detection.precision import average_precision
 from curation.training.detection.weights import calibrate
 from curation.training.detection.yolox import Detector
-from curation.training.settings import resolve
+from tests.training.scenes import scene_settings
 
-SETTINGS = resolve(
-    "scene", Preprocessing(160, 160), set(), {"pretrained": False, "input_size": "128x160"}
-)
+SETTINGS = scene_settings()
 
 
 @pytest.fixture
@@ -27,11 +24,12 @@ def data(shards):
 def test_augmented_boxes_stay_on_what_they_mark(data, monkeypatch):
     pixels = np.zeros((120, 160, 3), np.uint8)
     pixels[20:80, 30:60] = 255
-    scene = scenes.Scene(pixels, np.array([[30, 20, 60, 80]], np.float32), np.array([0]))
+    box = np.array([[30, 20, 60, 80]], np.float32)
+    scene = scenes.Scene(pixels, box, classes=np.array([0]), ignored=np.array([False]))
     monkeypatch.setattr(data, "_scene", lambda _: scene)
     counts = set()
     for seed in range(60):
-        canvas, xyxy, _ = data._augmented(scene, 0, np.random.default_rng(seed))
+        canvas, xyxy, *_ = data._augmented(scene, 0, np.random.default_rng(seed))
         marked = np.zeros(canvas.shape[:2], bool)
         for left, top, right, bottom in xyxy.round().astype(int):
             marked[top:bottom, left:right] = True
@@ -53,7 +51,7 @@ def test_no_box_of_a_crowd_is_dropped(data, monkeypatch):
     ]
     monkeypatch.setattr(data, "boxes", lambda _: crowd)
     data.augment = "none"
-    assert (next(iter(data))["targets"][0, :, 3] > 0).sum() == 468
+    assert (next(iter(data))["head_xyxy"][0, :, 3] > 0).sum() == 468
 
 
 def test_an_ignored_region_is_never_taught_as_background(data, monkeypatch):
@@ -63,7 +61,7 @@ def test_an_ignored_region_is_never_taught_as_background(data, monkeypatch):
     ]
     monkeypatch.setattr(data, "boxes", lambda _: boxes)
     data.augment, model, gradients = "none", Detector(SETTINGS, load=False).train(), []
-    model.network.head.obj_preds[0].register_full_backward_hook(
+    model.branches["person"].head.obj_preds[0].register_full_backward_hook(
         lambda _, __, output: gradients.append(output[0])
     )
     model(next(iter(data))).backward()
@@ -73,7 +71,7 @@ def test_an_ignored_region_is_never_taught_as_background(data, monkeypatch):
 
 def test_calibration_keeps_the_function_and_makes_training_mode_agree(data):
     network, images = (
-        Detector(SETTINGS, load=False).network.backbone.backbone.stem.eval(),
+        Detector(SETTINGS, load=False).backbone.stem.eval(),
         data.plain(np.arange(8)),
     )
     with torch.no_grad():
@@ -97,10 +95,16 @@ def test_the_detector_learns_exports_and_runs_in_the_pipeline(shards, here):
     done = workflow.train(shards / "scene", pretrained=False, **options)
     assert done.validation["ap50"] > 0.5
     assert all(scores["ap50"] > 0.3 for scores in done.validation["classes"].values())
+    assert Yolox(done.run).takes_any_size
+    images = untrained.plain(np.arange(1))
+    from_file = scene_settings(pretrained=True, weights=str(done.run / "model.onnx"))
+    with torch.no_grad():
+        (started,) = Detector(from_file, load=True).eval()(images)
+    assert np.allclose(started, Yolox(done.run).run(images.numpy())[0], atol=0.01)
     pixels, truth = street(np.random.default_rng(99), 2)
     heads = [
         person.head_xyxy
-        for person in Pipeline(done.run, min_score=0.2)(pixels)
+        for person in Pipeline(done.run, min_score=0.2, detector_size=160)(pixels)
         if person.head_xyxy and person.body_xyxy
     ]
     assert any(

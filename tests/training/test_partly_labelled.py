@@ -1,21 +1,24 @@
 """A class that a picture does not label is neither taught nor scored there."""
 
+import json
+from types import SimpleNamespace
+
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 
+from curation.core.errors import UsageError
 from curation.core.formats.shards import Shards
 from curation.core.vision.boxes import grid_cells
-from curation.core.vision.framing import Preprocessing
 from curation.pipeline import yolox
 from curation.training.detection.precision import average_precision
+from curation.training.detection.recipe import recipe
 from curation.training.detection.scenes import SceneDataset
 from curation.training.detection.yolox import Detector
-from curation.training.settings import resolve
+from tests.training.scenes import scene_settings
 
-SETTINGS = resolve(
-    "scene", Preprocessing(160, 160), set(), {"pretrained": False, "input_size": "128x160"}
-)
+SETTINGS = scene_settings()
 PERSON, HEAD = range(2)
 
 
@@ -36,27 +39,79 @@ def test_an_unlabelled_body_is_not_taught_as_background(data):
     data.boxes = lambda _: []
     model = Detector(SETTINGS, load=False).train()
     gradients = {}
-    for name in ("obj_preds", "cls_preds"):
-        getattr(model.network.head, name)[0].register_full_backward_hook(
+    for name, branch in model.branches.items():
+        branch.head.obj_preds[0].register_full_backward_hook(
             lambda _, __, output, name=name: gradients.update({name: output[0]})
         )
     model(next(iter(data))).backward()
     heads_only, both = range(2)
-    assert not gradients["obj_preds"][heads_only].any()
-    assert not gradients["cls_preds"][heads_only, PERSON].any()
-    assert (gradients["cls_preds"][heads_only, HEAD] > 0).all(), "it is still taught as no head"
-    assert (gradients["obj_preds"][both] > 0).all()
+    assert not gradients["person"][heads_only].any()
+    assert (gradients["head"][heads_only] > 0).all(), "it is still taught as no head"
+    assert (gradients["person"][both] > 0).all()
 
 
-def test_a_class_that_no_picture_labels_is_never_found(data):
-    data.labelled[:, PERSON] = False
-    data.keep(np.arange(len(data.rows)) < 2)
-    batch = next(iter(data))
-    model = Detector(SETTINGS, load=False).train()
-    model(batch)
+def test_without_starting_weights_a_class_that_no_picture_labels_is_never_found(data):
+    images = data.plain(np.arange(1))
     with torch.no_grad():
-        output = model.eval()(batch["image"])[0]
-    assert output[..., 5 + PERSON].max() < 1e-6 < output[..., 5 + HEAD].min()
+        (of_heads,) = Detector(scene_settings(classes=("head",)), load=False).eval()(images)
+        (of_people,) = Detector(scene_settings(classes=("person",)), load=False).eval()(images)
+    assert not len(yolox.decode(of_heads[0].numpy(), data.size, PERSON, 1e-9).xyxy)
+    assert len(yolox.decode(of_heads[0].numpy(), data.size, HEAD, 1e-9).xyxy)
+    assert of_people.shape[2] == 6, "so the pipeline finds heads by their faces"
+
+
+def test_learning_heads_changes_no_box_or_score_of_people(shards):
+    suited = recipe(labelling(head=100), {})
+    settings = scene_settings(pretrained=True, batch_size=2, **suited)
+    data = SceneDataset(Shards.open(shards / "scene"), "train", settings)
+    images = data.plain(np.arange(2))
+    model = Detector(settings, load=False)
+    with torch.no_grad():
+        (before,) = model.eval()(images)
+    optimizer = torch.optim.AdamW(model.parameters())
+    model.train()(next(iter(data))).backward()
+    optimizer.step()
+    with torch.no_grad():
+        (after,) = model.eval()(images)
+    assert torch.equal(after[..., :6], before[..., :6])
+    assert not torch.allclose(after[..., 6:], before[..., 6:])
+
+
+def labelling(person=0, head=0, both=0):
+    """Shards with so many train scenes that label each."""
+    attributes = [None] * both
+    for name, count in (("person", person), ("head", head)):
+        attributes += [json.dumps({"labelled_classes": name})] * count
+    return SimpleNamespace(labels=lambda *_: pa.table({"attributes": attributes}))
+
+
+@pytest.mark.parametrize(
+    ("pictures", "learnt", "kept", "backbone_learns"),
+    [
+        ({"head": 3000}, ("head",), ("person",), False),
+        ({"head": 3000, "both": 5}, ("head",), ("person",), False),
+        ({"head": 3000, "person": 100}, ("person", "head"), (), False),
+        ({"head": 3000, "both": 15_000}, ("person", "head"), (), True),
+        ({"person": 20}, ("person",), (), True),
+    ],
+)
+def test_the_recipe_learns_what_is_labelled_and_keeps_the_rest(
+    pictures, learnt, kept, backbone_learns
+):
+    settings = scene_settings(pretrained=True, **recipe(labelling(**pictures), {}))
+    assert settings.classes == learnt
+    assert settings.kept_classes == kept
+    assert (settings.freeze == 0) == backbone_learns
+
+
+def test_a_backbone_that_would_forget_people_is_refused():
+    with pytest.raises(UsageError, match="do not label the class person"):
+        recipe(labelling(head=100), {"freeze": 8})
+
+
+def test_a_small_set_gets_more_epochs():
+    epochs = [recipe(labelling(both=rows), {})["epochs"] for rows in (40, 1000, 15_000)]
+    assert epochs == [100, 35, 10]
 
 
 def test_a_mosaic_joins_only_pictures_that_label_the_same_classes(data):

@@ -15,6 +15,7 @@ Annotation = dict[str, Any]
 
 MAX_DETECTIONS = 1000  # of a class in a picture; COCO's 100 would cap the recall in a crowd
 MIN_SCORE = 0.01
+_COLUMNS_OF_A_CLASS = 6
 
 
 def average_precision(model: nn.Module, data: SceneDataset) -> dict[str, Any]:
@@ -30,12 +31,16 @@ def average_precision(model: nn.Module, data: SceneDataset) -> dict[str, Any]:
     for batch in data:
         with torch.no_grad():
             outputs = model(batch["image"].to(device))[0].cpu().numpy()
-        for row, output, scale in zip(batch["row"].tolist(), outputs, batch["scale"], strict=True):
+        for place, row in enumerate(batch["row"].tolist()):
             images.append({"id": row})
-            height, width = data.rows.picture(row).shape[:2]
+            output = outputs[place]
+            scale = batch["scale"][place]
+            height, width = batch["picture_size"][place]
             for label in np.flatnonzero(data.labelled[row]).tolist():
                 scored[yolox.CLASSES[label]] += 1
                 truths += _truths(data, row, label)
+                if label and output.shape[1] == _COLUMNS_OF_A_CLASS:  # it finds no heads
+                    continue
                 detections = yolox.decode(output, data.size, label, MIN_SCORE)
                 boxes = clip(detections.xyxy[:MAX_DETECTIONS] / scale, width, height).tolist()
                 scores = detections.scores[:MAX_DETECTIONS].tolist()

@@ -1,6 +1,7 @@
 """Batches of scenes, with augmentation that moves the boxes too."""
 
-from typing import Any, NamedTuple
+import math
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from curation.core.errors import UsageError
-from curation.core.formats.scenes import labelled_classes
+from curation.core.formats.scenes import CLASSES, labelled_classes
 from curation.core.formats.schema import Split
 from curation.core.formats.shards import Shards
 from curation.core.images import Pixels
@@ -19,9 +20,12 @@ from curation.training.augment import Keys
 from curation.training.reader import Batch, ShardDataset
 from curation.training.settings import TrainSettings
 
-IGNORED = -1  # the class of a box that is neither taught nor background
+REGION = -1  # the class of a box that its labels say to ignore: it may hold anything
 MOSAIC_CHANCE = 0.5
-SCALES = (0.6, 1.4)
+_SCALES = (0.6, 1.4)  # of the size at which a scene fits the input
+_SCALES_FOR_HEADS = (0.6, 2.0)
+_CROP_FOR_HEADS = 2 / 3  # of each side of the input
+_SATURATIONS = (0.3, 1.3)
 _MIN_VISIBLE = 0.4  # of a box's area, after a cut
 _MIN_SIDE = 2  # pixels
 
@@ -33,16 +37,18 @@ class Scene(NamedTuple):
     pixels: Pixels
     xyxy: Boxes
     classes: NDArray[np.int64]
+    ignored: NDArray[np.bool_]
+    """Such a box is neither taught nor background."""
 
 
 class SceneDataset(ShardDataset):
     """One split's batches of scenes. Besides `row` and `sample_id`, a batch has:
 
-    - `image`, as YOLOX takes it, and `scale`, by which each picture was resized;
-    - `targets`: class, centre and size, padded with zeros so that no box is ever cut;
-    - `ignored`, which marks the output's cells that an ignored box touches;
-    - `labelled`, which marks the classes that each picture labels;
-    - `never_labelled`, the classes that no picture of the split labels.
+    - `image`, as YOLOX takes it, and `cells`, the column, row and stride of its output's rows;
+    - `picture_size`, each picture's height and width, and `scale`, by which it was resized;
+    - `person_xyxy` and `head_xyxy`: the boxes, padded with zeros so that none is ever left out;
+    - `person_unknown` and `head_unknown`: the cells that need not be background. They are those
+      that an ignored box touches, and all of a picture that does not label the class.
     """
 
     def __init__(
@@ -57,9 +63,15 @@ class SceneDataset(ShardDataset):
             raise UsageError(
                 f"YOLOX needs an --input-size whose sides are multiples of {STRIDES[-1]}."
             )
+        self._canvas_size = self.size
+        self._scales = _SCALES
+        if settings.classes == ("head",):
+            # A head needs little of its surroundings, and a crop costs less than a padded whole.
+            self._canvas_size = _crop_side(self.size[0]), _crop_side(self.size[1])
+            self._scales = _SCALES_FOR_HEADS
         named = map(labelled_classes, self.rows.labels["attributes"].to_pylist())
-        flags = [[name in names for name in yolox.CLASSES] for names in named]
-        self.labelled = np.array(flags, bool).reshape(-1, len(yolox.CLASSES))  # rows x classes
+        flags = [[name in names for name in CLASSES] for names in named]
+        self.labelled = np.array(flags, bool).reshape(-1, len(CLASSES))  # rows x classes
 
     def boxes(self, row: int) -> list[dict[str, Any]]:
         boxes: list[dict[str, Any]] = self.rows.labels["boxes"][int(row)].as_py()
@@ -72,35 +84,44 @@ class SceneDataset(ShardDataset):
     def load(self, rows: NDArray[np.intp], keys: Keys) -> Batch:
         scenes = []
         scales = []
+        sizes = []
         for row, key in zip(rows, keys, strict=True):
             scene = self._scene(row)
-            canvas, scale = yolox.letterbox(scene.pixels, *self.size)
+            sizes.append(scene.pixels.shape[:2])
+            scale = self._fitting_scale(scene)
             if self.augment == "none":
-                scenes.append(Scene(canvas, scene.xyxy * scale, scene.classes))
+                canvas, _ = yolox.letterbox(scene.pixels, *self.size)
+                scenes.append(scene._replace(pixels=canvas, xyxy=scene.xyxy * scale))
             else:
                 scenes.append(self._augmented(scene, row, np.random.default_rng(key)))
             scales.append(scale)
-        return {
-            "image": torch.from_numpy(yolox.as_input(np.stack([scene.pixels for scene in scenes]))),
-            "targets": torch.from_numpy(_targets(scenes)),
-            "ignored": torch.from_numpy(np.stack([self._ignored_cells(scene) for scene in scenes])),
-            "labelled": torch.from_numpy(self.labelled[rows]),
-            "never_labelled": np.flatnonzero(~self.labelled.any(axis=0)).tolist(),
-            "scale": scales,
-        }
+        canvases = np.stack([scene.pixels for scene in scenes])
+        cells = grid_cells(*canvases.shape[1:3])
+        arrays = {"image": yolox.as_input(canvases), "cells": cells}
+        for label, name in enumerate(CLASSES):
+            ignored = np.stack([_ignored_cells(scene, label, cells) for scene in scenes])
+            arrays[f"{name}_xyxy"] = _padded_boxes(scenes, label)
+            arrays[f"{name}_unknown"] = ignored | ~self.labelled[rows, label, None]
+        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        return {**tensors, "scale": scales, "picture_size": sizes}
 
     def _scene(self, row: int) -> Scene:
         boxes = self.boxes(row)
-        classes = [IGNORED if box["ignore"] else yolox.CLASSES.index(box["label"]) for box in boxes]
+        labels = [REGION if box["ignore"] else CLASSES.index(box["label"]) for box in boxes]
+        classes = np.array(labels, np.int64)
         return Scene(
             self.rows.picture(row),
             as_boxes([box["xyxy"] for box in boxes]),
-            np.array(classes, np.int64),
+            classes,
+            classes == REGION,
         )
+
+    def _fitting_scale(self, scene: Scene) -> float:
+        return float(np.divide(self.size, scene.pixels.shape[:2]).min())
 
     def _augmented(self, scene: Scene, row: int, random: np.random.Generator) -> Scene:
         """The scene alone, or in a mosaic with three others that label the same classes."""
-        height, width = self.size
+        height, width = self._canvas_size
         scenes = [scene]
         windows = [(0, 0, width, height)]
         if random.random() < MOSAIC_CHANCE:
@@ -109,52 +130,58 @@ class SceneDataset(ShardDataset):
             is_alike = (self.labelled[self._chosen] == self.labelled[row]).all(axis=1)
             scenes += [self._scene(other) for other in random.choice(self._chosen[is_alike], 3)]
         canvas = np.full((height, width, 3), yolox.PADDING, np.uint8)
-        placed = [
-            _place(each, canvas, window, random)
-            for each, window in zip(scenes, windows, strict=True)
-        ]
-        xyxy, classes = zip(*placed, strict=True)
-        return Scene(canvas, np.vstack(xyxy), np.hstack(classes))
-
-    def _ignored_cells(self, scene: Scene) -> NDArray[np.bool_]:
-        """The cells that an ignored box touches."""
-        grid = grid_cells(*self.size)
-        strides = grid[:, 2:]
-        top_left = grid[:, :2] * strides
-        bottom_right = top_left + strides
-        regions = scene.xyxy[scene.classes == IGNORED, None]
-        overlaps = (regions[..., :2] < bottom_right) & (top_left < regions[..., 2:])
-        return np.asarray(overlaps.all(axis=2).any(axis=0))
+        placed = []
+        for each, window in zip(scenes, windows, strict=True):
+            scale = self._fitting_scale(each) * np.exp(random.uniform(*np.log(self._scales)))
+            placed.append(_place(each, scale, canvas, window, random))
+        _, xyxy, classes, ignored = zip(*placed, strict=True)
+        return Scene(canvas, np.vstack(xyxy), np.hstack(classes), np.hstack(ignored))
 
 
-def _targets(scenes: list[Scene]) -> NDArray[np.float32]:
-    """Scenes x boxes x (class, centre, size), for the boxes that are taught."""
-    most = max(len(scene.classes) for scene in scenes)
-    targets = np.zeros((len(scenes), most + 1, 5), np.float32)
-    for target, scene in zip(targets, scenes, strict=True):
-        taught = scene.classes != IGNORED
-        top_left = scene.xyxy[taught, :2]
-        bottom_right = scene.xyxy[taught, 2:]
-        columns = [scene.classes[taught], (top_left + bottom_right) / 2, bottom_right - top_left]
-        target[: taught.sum()] = np.column_stack(columns)
-    return targets
+def _crop_side(side: int) -> int:
+    return math.ceil(side * _CROP_FOR_HEADS / STRIDES[-1]) * STRIDES[-1]
+
+
+def _padded_boxes(scenes: list[Scene], label: int) -> Boxes:
+    """Scenes x boxes x 4, for the boxes of this class that are taught."""
+    taught = [scene.xyxy[(scene.classes == label) & ~scene.ignored] for scene in scenes]
+    padded = np.zeros((len(scenes), max(1, *map(len, taught)), 4), np.float32)
+    for places, xyxy in zip(padded, taught, strict=True):
+        places[: len(xyxy)] = xyxy
+    return padded
+
+
+def _ignored_cells(scene: Scene, label: int, cells: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """The cells that an ignored region touches, or a box of this class that was cut too far."""
+    strides = cells[:, 2:]
+    top_left = cells[:, :2] * strides
+    bottom_right = top_left + strides
+    regions = scene.xyxy[scene.ignored & np.isin(scene.classes, (label, REGION)), None]
+    overlaps = (regions[..., :2] < bottom_right) & (top_left < regions[..., 2:])
+    return np.asarray(overlaps.all(axis=2).any(axis=0))
+
+
+def _lighting(random: np.random.Generator) -> NDArray[np.float64]:
+    """A matrix that changes a pixel's brightness, tint and saturation."""
+    gains = random.uniform(0.7, 1.3) * random.uniform(0.9, 1.1, 3)
+    saturation = random.uniform(*_SATURATIONS)
+    return np.diag(gains) @ (saturation * np.eye(3) + (1 - saturation) / 3)
 
 
 def _place(
-    scene: Scene, canvas: Pixels, window: Window, random: np.random.Generator
-) -> tuple[Boxes, NDArray[np.int64]]:
-    """Draw the scene into a window of the canvas: scaled, flipped, shifted and lit by chance.
+    scene: Scene, scale: float, canvas: Pixels, window: Window, random: np.random.Generator
+) -> Scene:
+    """Draw the scaled scene into a window of the canvas: flipped, shifted and lit by chance.
 
-    Gives its boxes there and their classes. A box of which too little shows is ignored.
+    Gives the canvas with the scene's boxes there. A box of which too little shows is ignored.
     """
     old_size = np.array(scene.pixels.shape[1::-1])
-    fitted_size = old_size * (canvas.shape[1::-1] / old_size).min()
-    size = np.maximum(fitted_size * random.uniform(*SCALES), 1).round().astype(int)
+    size = np.maximum(old_size * scale, 1).round().astype(int)
     width, height = size
     pixels = resize(scene.pixels, height, width)
     xyxy = scene.xyxy * np.tile(size / old_size, 2)
     if random.random() < 0.5:
-        pixels = pixels[:, ::-1]
+        pixels = cast(Pixels, cv2.flip(pixels, 1))
         xyxy[:, [0, 2]] = width - xyxy[:, [2, 0]]
 
     window_start = np.array(window[:2])
@@ -165,13 +192,12 @@ def _place(
     left, top = start
     right, bottom = end
     shown = pixels[top - origin[1] : bottom - origin[1], left - origin[0] : right - origin[0]]
-    gains = np.diag(random.uniform(0.7, 1.3) * random.uniform(0.9, 1.1, 3))
-    canvas[top:bottom, left:right] = cv2.transform(np.ascontiguousarray(shown), gains)
+    canvas[top:bottom, left:right] = cv2.transform(np.ascontiguousarray(shown), _lighting(random))
 
     moved = as_boxes(xyxy + np.tile(origin, 2))
     cut = as_boxes(moved.clip(np.tile(start, 2), np.tile(end, 2)))
     shorter_sides = (cut[:, 2:] - cut[:, :2]).min(axis=1)
     shows_enough = (areas(cut) >= _MIN_VISIBLE * areas(moved)) & (shorter_sides >= _MIN_SIDE)
-    classes = np.where(shows_enough, scene.classes, IGNORED)
+    ignored = scene.ignored | ~shows_enough
     shows = areas(cut) > 0
-    return cut[shows], classes[shows]
+    return Scene(canvas, cut[shows], scene.classes[shows], ignored[shows])

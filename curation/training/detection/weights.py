@@ -1,4 +1,4 @@
-"""Starting YOLOX-nano from its ONNX export, which needs no pickle."""
+"""Starting YOLOX-nano from an ONNX export, which needs no pickle, or from older weights."""
 
 from pathlib import Path
 from typing import Any
@@ -9,17 +9,25 @@ from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
 from curation.core.errors import DataError
+from curation.core.formats.scenes import CLASSES
 
 
-def load_onnx(network: nn.Module, path: Path) -> None:
+def load_onnx(backbone: nn.Module, branch: nn.Module, path: Path, label: int) -> None:
     """Copy the file's convolutions, in the order in which they run.
+
+    The branch gets what the file knows of the class `label`. If that is nothing, as the COCO
+    weights know no heads, it starts as the file's branch for people.
 
     The export has folded each batch norm into its convolution. The batch norms here take the bias
     and each filter's length. The function stays the same, and the optimiser meets filters of one
     scale.
     """
     theirs = _convolutions(path)
-    ours = _in_running_order(network)
+    ours = _in_running_order(nn.Sequential(backbone, branch))
+    shared = sum(isinstance(module, nn.Conv2d) for module in backbone.modules())
+    own = len(ours) - shared
+    if len(theirs) == shared + len(CLASSES) * own:  # it has a branch for each class
+        theirs = theirs[:shared] + theirs[shared + label * own :][:own]
     shapes_fit = len(theirs) == len(ours) and all(
         weight.shape[1:] == conv.weight.shape[1:] and (not norm or len(weight) == conv.out_channels)
         for (weight, _), (conv, norm) in zip(theirs, ours, strict=True)
@@ -32,9 +40,10 @@ def load_onnx(network: nn.Module, path: Path) -> None:
     with torch.no_grad():
         for (weight, bias), (conv, norm) in zip(theirs, ours, strict=True):
             if len(weight) != conv.out_channels:
-                # These are COCO's classes. Both of ours start as its first, person.
-                weight = weight[[0, 0]]
-                bias = bias[[0, 0]] - torch.tensor([0, 2])
+                # One layer scores several classes: ours, or COCO's, of which person is the first.
+                row = label if len(weight) == len(CLASSES) else 0
+                weight = weight[[row]]
+                bias = bias[[row]]
             if norm is None:
                 conv.weight.copy_(weight)
                 conv.bias.copy_(bias)
@@ -61,6 +70,24 @@ def calibrate(network: nn.Module, images: Tensor) -> None:
         norm.running_var.copy_(variance)
 
     _run_with_hook(network, images, nn.BatchNorm2d, adopt)
+
+
+def split_shared_branch(_: nn.Module, weights: dict[str, Tensor], prefix: str, *__: Any) -> None:
+    """Rewrite the weights of release 0.1.0, in which both classes had one neck and one head.
+
+    Each class gets its own of those, with its row of the last layer, and so computes the same.
+    """
+    old_prefix = f"{prefix}network."
+    for key in [key for key in weights if key.startswith(old_prefix)]:
+        value = weights.pop(key)
+        part, _dot, rest = key.removeprefix(old_prefix).partition(".")
+        if rest.startswith("backbone."):
+            weights[prefix + rest] = value
+            continue
+        new_part = "neck" if part == "backbone" else "head"
+        for label, name in enumerate(CLASSES):
+            own = value[[label]] if rest.startswith("cls_preds.") else value
+            weights[f"{prefix}branches.{name}.{new_part}.{rest}"] = own
 
 
 def _convolutions(path: Path) -> list[tuple[Tensor, Tensor]]:

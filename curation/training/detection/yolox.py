@@ -1,34 +1,55 @@
-"""The library's YOLOX-nano with two classes, and its backbone as a frozen feature extractor."""
+"""YOLOX-nano with a branch for each class, and its backbone as a frozen feature extractor."""
 
-import warnings
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-from yolox.models import YoloPafpn, YoloxHead, YoloxModule
+from yolox.models import YoloPafpn, YoloxHead
 
 from curation.core.downloads import YOLOX_NANO, model_path
-from curation.pipeline.yolox import CLASSES
-from curation.training.detection.weights import calibrate, load_onnx
+from curation.core.formats.scenes import CLASSES
+from curation.core.vision.boxes import STRIDES
+from curation.training.detection.loss import Truth, detection_loss
+from curation.training.detection.weights import calibrate, load_onnx, split_shared_branch
 from curation.training.reader import Batch
 from curation.training.settings import TrainSettings
 
-# The library still uses torch.cuda.amp.
-warnings.filterwarnings("ignore", category=FutureWarning, module="yolox")
-
 _DEPTH = 0.33
 _WIDTH = 0.25
-_SILENT = -20.0  # a logit that no threshold lets through
+_STAGE_STRIDES = {"stem": 2, "dark2": 4, "dark3": 8, "dark4": 16, "dark5": 32}
 
 
-def nano(settings: TrainSettings, load: bool) -> Any:
-    backbone = YoloPafpn(_DEPTH, _WIDTH, depthwise=True)
-    network = YoloxModule(backbone, _Head(len(CLASSES), _WIDTH, depthwise=True))
-    network.head.decode_in_inference = False  # as the makers export it
-    network.head.initialize_biases(0.01)
+class Branch(nn.Module):
+    """YOLOX's neck and head: from the backbone's features to one class's logits in each cell."""
+
+    def __init__(self, neck: Any) -> None:
+        super().__init__()
+        self.neck = neck
+        self.head = YoloxHead(1, _WIDTH, depthwise=True)
+        self.head.initialize_biases(0.01)
+
+    def forward(self, features: dict[str, Tensor]) -> Tensor:
+        """Pictures x cells x (box, objectness, class)."""
+        head = self.head
+        levels = []
+        for level, merged in enumerate(self.neck(features)):
+            shared = head.stems[level](merged)
+            class_logits = head.cls_preds[level](head.cls_convs[level](shared))
+            for_boxes = head.reg_convs[level](shared)
+            boxes = head.reg_preds[level](for_boxes)
+            objectness = head.obj_preds[level](for_boxes)
+            levels.append(torch.cat([boxes, objectness, class_logits], dim=1).flatten(2))
+        return torch.cat(levels, dim=2).transpose(1, 2).float()
+
+
+def nano(settings: TrainSettings, load: bool, name: str = "person") -> tuple[Any, Branch]:
+    """YOLOX-nano for the class of this name, as its backbone and the rest."""
+    neck = YoloPafpn(_DEPTH, _WIDTH, depthwise=True)
+    backbone = neck.backbone
+    neck.backbone = nn.Identity()
+    branch = Branch(neck)
+    network = nn.Sequential(backbone, branch)
     for module in network.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.eps = 1e-3
@@ -36,98 +57,73 @@ def nano(settings: TrainSettings, load: bool) -> Any:
             module.momentum = 0.05 if settings.pretrained else 0.25
     if load and settings.pretrained:
         advice = "Or name the file with --weights, or add --no-pretrained."
-        load_onnx(network, Path(settings.weights or model_path(YOLOX_NANO, advice)))
-    return network
+        path = Path(settings.weights or model_path(YOLOX_NANO, advice))
+        load_onnx(backbone, branch, path, CLASSES.index(name))
+    return backbone, branch
 
 
 class Detector(nn.Module):
-    """Maps a training batch to its loss, and pictures to the makers' raw output."""
+    """Maps a training batch to its loss, and pictures to each class's boxes and scores.
+
+    The classes share only the backbone. So while that is frozen, learning one class changes
+    nothing about the other.
+
+    The output has a row for each cell, with six columns for people as the makers export them: a
+    box, its objectness and the class's probability. Six more follow if the detector finds heads.
+    """
 
     outputs = ("output",)
     statistics_rows = 32
+    side_multiple = STRIDES[-1]
 
     def __init__(self, settings: TrainSettings, load: bool) -> None:
         super().__init__()
-        self.network = nano(settings, load)
+        self.learnt = settings.classes
         self.pretrained = settings.pretrained
-        self.network.head.bcewithlog_loss = _IgnoringLoss()
+        found = [name for name in CLASSES if name in settings.classes + settings.kept_classes]
+        networks = {name: nano(settings, load, name) for name in found}
+        self.backbone, _ = networks[found[0]]
+        self.branches = nn.ModuleDict({name: branch for name, (_, branch) in networks.items()})
+
+        stages = [name for name, stride in _STAGE_STRIDES.items() if stride <= settings.freeze]
+        self._frozen = [getattr(self.backbone, name) for name in stages]
+        self._frozen += [self.branches[name] for name in settings.kept_classes]
+        for module in self._frozen:
+            module.requires_grad_(False)
+        self.register_load_state_dict_pre_hook(split_shared_branch)  # type: ignore[no-untyped-call]
+
+    def train(self, mode: bool = True) -> Self:
+        """What is frozen keeps its batch norms' statistics too."""
+        super().train(mode)
+        for module in self._frozen:
+            module.eval()
+        return self
 
     def take_statistics(self, images: Tensor) -> None:
         if self.pretrained:
-            calibrate(self.network, images)
+            calibrate(self, images)
 
     def forward(self, batch: Batch | Tensor) -> Tensor | tuple[Tensor]:
-        if not isinstance(batch, dict):
-            return (self.network(batch),)
-        self._silence(batch["never_labelled"])
+        if isinstance(batch, dict):
+            return self._loss(batch)
+        features = self.backbone(batch)
+        columns = [_as_exported(branch(features)) for branch in self.branches.values()]
+        if "person" not in self.branches:
+            columns.insert(0, torch.zeros_like(columns[0]))
+        return (torch.cat(columns, dim=2),)
+
+    def _loss(self, batch: Batch) -> Tensor:
         images = batch["image"].contiguous(memory_format=torch.channels_last)
-        features = [level.float() for level in self.network.backbone(images)]
-        self.network.head.bcewithlog_loss.ignored = batch["ignored"]
-        self.network.head.bcewithlog_loss.labelled = batch["labelled"]
-        # Half precision is too coarse for pixel coordinates.
-        with torch.autocast(images.device.type, enabled=False):
-            loss: Tensor = self.network.head(features, batch["targets"], images)[0]
-        return loss
-
-    def _silence(self, classes: Sequence[int]) -> None:
-        """Switch off the classes that no picture labels, whose scores would be noise."""
-        with torch.no_grad():
-            for level in self.network.head.cls_preds:
-                for label in classes:
-                    level.weight[label] = 0
-                    level.bias[label] = _SILENT
+        features = self.backbone(images)
+        losses = []
+        for name in self.learnt:
+            truth = Truth(batch[f"{name}_xyxy"], batch[f"{name}_unknown"])
+            losses.append(detection_loss(self.branches[name](features), batch["cells"], truth))
+        return torch.stack(losses).mean()
 
 
-class _Head(YoloxHead):  # type: ignore[misc]
-    """The library's head, which also shows its loss the class logits of every cell."""
-
-    def get_losses(self, *arguments: Any, **options: Any) -> Any:
-        outputs = arguments[5]  # pictures x cells x (box, objectness, classes)
-        self.bcewithlog_loss.class_logits = outputs[:, :, 5:]
-        try:
-            return super().get_losses(*arguments, **options)
-        finally:
-            del self.bcewithlog_loss.class_logits  # a model that holds a graph cannot be copied
-
-
-class _IgnoringLoss(nn.Module):
-    """The library's cross-entropy, except where a cell without a box need not be background.
-
-    That is so in an ignored region, and everywhere in a picture that labels only one class.
-    """
-
-    ignored: Tensor  # pictures x cells
-    labelled: Tensor  # pictures x classes
-    class_logits: Tensor  # pictures x cells x classes
-
-    def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
-        loss = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-        is_objectness = logits.shape[1] == 1
-        if not is_objectness:  # the class of a cell that has a box
-            return loss
-        cells = self.ignored.shape
-        loss = loss.view(cells)
-        has_no_box = targets.view(cells) == 0
-        partly_labelled = ~self.labelled.all(dim=1, keepdim=True)
-        if partly_labelled.any():
-            absence = self._absence_loss(logits.view(cells))
-            loss = torch.where(has_no_box & partly_labelled, absence, loss)
-        return loss.masked_fill(has_no_box & self.ignored, 0)
-
-    def _absence_loss(self, objectness_logits: Tensor) -> Tensor:
-        """The loss of each cell if all that is known is that no labelled class is there.
-
-        A score is the objectness times the class's probability. Both classes share the
-        objectness, so only the labelled class's own factor is pushed down.
-        """
-        objectness = objectness_logits.detach()[..., None]
-        classes = self.class_logits
-        # The logarithm of 1 - score, which is (1 - objectness) + objectness * (1 - probability).
-        log_absent = torch.logaddexp(
-            functional.logsigmoid(-objectness),
-            functional.logsigmoid(objectness) + functional.logsigmoid(-classes),
-        )
-        return -(log_absent * self.labelled[:, None]).sum(dim=2)
+def _as_exported(logits: Tensor) -> Tensor:
+    return torch.cat([logits[..., :4], logits[..., 4:].sigmoid()], dim=2)
 
 
 class FrozenBackbone(nn.Module):
@@ -135,7 +131,7 @@ class FrozenBackbone(nn.Module):
 
     def __init__(self, settings: TrainSettings, load: bool) -> None:
         super().__init__()
-        darknet = nano(settings, load).backbone.backbone
+        darknet, _ = nano(settings, load)
         self.stages = nn.Sequential(darknet.stem, darknet.dark2, darknet.dark3)
         self.stages.requires_grad_(not settings.pretrained)
 
