@@ -7,14 +7,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from curation.core.images import Pixels
+from curation.core.images import Pixels, decode, encode
 from curation.core.vision.framing import resize
 
-AugmentationName = Literal["mild", "surveillance", "none"]
+AugmentationName = Literal["camera", "mild", "surveillance", "none"]
 Keys = NDArray[np.uint64]
 
-_NUMBERS_A_PICTURE = 24
+_NUMBERS_A_PICTURE = 36
 _ERASED_GREY = 118
+_LUMA = np.array([0.299, 0.587, 0.114])
 
 
 def mix(keys: Keys) -> Keys:
@@ -49,6 +50,11 @@ class Augmentation:
     flip: float = 0  # a probability
     soften: float = 0  # the probability of losing resolution, as a person far from the camera does
     erase: float = 0  # the probability that a patch is greyed out
+    fade: float = 0  # the probability of losing some or all colour, as at night or in an old print
+    tone: float = 0  # contrast and gamma are 1, give or take this
+    blur: float = 0  # a probability, as are the next two
+    noise: float = 0
+    jpeg: float = 0
 
     def __call__(self, images: Pixels, keys: Keys) -> Pixels:
         """Change a batch in place. Each picture's change depends on its own key alone."""
@@ -63,6 +69,11 @@ class Augmentation:
             cv2.transform(warped, colour, image)
         self._soften(images, random)
         self._erase(images, random)
+        self._fade(images, random)
+        self._tone(images, random)
+        self._blur(images, random)
+        self._add_noise(images, random, keys)
+        self._compress(images, random)
         return images
 
     def _warps(self, random: _Random, height: int, width: int) -> NDArray[np.float64]:
@@ -108,8 +119,63 @@ class Augmentation:
         for row in np.flatnonzero(chosen):
             images[row, top[row] : bottom[row], left[row] : right[row]] = _ERASED_GREY
 
+    def _fade(self, images: Pixels, random: _Random) -> None:
+        chosen = random.happens(self.fade)
+        saturation = random.between(-1, 1).clip(0)  # so half of them are wholly grey
+        sepia = random.between(-0.15, 0.15).clip(0)
+        for row in np.flatnonzero(chosen):
+            grey = np.outer([1 + sepia[row], 1, 1 - sepia[row]], _LUMA)
+            matrix = saturation[row] * np.eye(3) + (1 - saturation[row]) * grey
+            images[row] = cv2.transform(images[row], matrix)
+
+    def _tone(self, images: Pixels, random: _Random) -> None:
+        if not self.tone:
+            return
+        gamma = random.between(1 - self.tone, 1 + self.tone)[:, None]
+        contrast = random.between(1 - self.tone, 1 + self.tone)[:, None]
+        curves = 0.5 + contrast * (np.linspace(0, 1, 256) ** gamma - 0.5)
+        tables = np.rint(255 * curves.clip(0, 1)).astype(np.uint8)
+        for image, table in zip(images, tables, strict=True):
+            cv2.LUT(image, table, image)
+
+    def _blur(self, images: Pixels, random: _Random) -> None:
+        chosen = random.happens(self.blur)
+        sigmas = random.between(0.3, 1.2)  # pixels
+        for row in np.flatnonzero(chosen):
+            images[row] = cv2.GaussianBlur(images[row], (0, 0), sigmas[row])
+
+    def _add_noise(self, images: Pixels, random: _Random, keys: Keys) -> None:
+        chosen = random.happens(self.noise)
+        deviations = random.between(1, 7)  # grey levels
+        for row in np.flatnonzero(chosen):
+            generator = np.random.default_rng(keys[row])
+            grain = generator.normal(0, deviations[row], (*images.shape[1:3], 1))
+            images[row] = np.rint(images[row] + grain).clip(0, 255)
+
+    def _compress(self, images: Pixels, random: _Random) -> None:
+        chosen = random.happens(self.jpeg)
+        qualities = random.between(40, 96).astype(int)
+        for row in np.flatnonzero(chosen):
+            images[row] = decode(encode(images[row], quality=int(qualities[row])))
+
 
 AUGMENTATIONS: dict[AugmentationName, Augmentation | None] = {
+    "camera": Augmentation(
+        rotation=8,
+        window=(0.88, 1.08),
+        brightness=(0.75, 1.25),
+        channel_shift=12,
+        shift=0.05,
+        tint=0.08,
+        flip=0.5,
+        soften=0.15,
+        erase=0.15,
+        fade=0.3,
+        tone=0.25,
+        blur=0.35,
+        noise=0.15,
+        jpeg=0.5,
+    ),
     "mild": Augmentation(
         rotation=8,
         window=(0.88, 1.06),
