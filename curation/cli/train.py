@@ -23,7 +23,8 @@ _M_MMAP_THRESHOLD = -3
     "or yolox-body-gender.",
 )
 @click.option("--task", type=click.Choice(["age", "gender", "age-gender", "detect"]))
-@click.option("--epochs", type=int)
+@click.option("--epochs", type=int, help="[default: by the number of train rows]")
+@click.option("--steps", type=int, help="Train for this many steps, instead of --epochs.")
 @click.option("--name", help="[default: made from the shards' name and the options]")
 @click.option(
     "--restart", is_flag=True, help="Discard the run of this name, instead of resuming it."
@@ -36,7 +37,7 @@ _M_MMAP_THRESHOLD = -3
 @click.option(
     "--patience", type=int, help="Stop after this many epochs without a better validation score."
 )
-@click.option("--augment", type=click.Choice(["mild", "surveillance", "none"]))
+@click.option("--augment", type=click.Choice(["camera", "mild", "surveillance", "none"]))
 @click.option(
     "--age-loss",
     type=click.Choice(["soft", "cross-entropy", "index", "l1", "mse", "range", "decade"]),
@@ -71,6 +72,11 @@ _M_MMAP_THRESHOLD = -3
     help="What is averaged at test time.",
 )
 @click.option("--limit", type=int, metavar="N", help="Train on no more than N rows.")
+@click.option(
+    "--precision",
+    type=click.Choice(["mixed", "float32"]),
+    help="Mixed uses 16-bit numbers where the device has them. [default: mixed]",
+)
 @options.seed
 @options.device
 @click.option(

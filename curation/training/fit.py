@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from curation.core.seeds import draw
 from curation.core.workers import progress
 from curation.training.checkpoints import Checkpoint, Progress, Tensors
 from curation.training.machine import Machine, from_first_rank, memory_format
+from curation.training.precision import half_type, mixed
 from curation.training.reader import Batch, ShardDataset
 from curation.training.settings import TrainSettings
 
@@ -44,15 +46,24 @@ class Trainer:
         layout = memory_format(self.model)
         self.model.to(device, memory_format=layout)  # type: ignore[call-overload]
         self.optimizer = _optimizer(self.model, self.settings)
-        on_gpu = device.type == "cuda"
-        needs_float16 = on_gpu and not torch.cuda.is_bf16_supported(including_emulation=False)
-        self.precision = torch.float16 if needs_float16 else torch.bfloat16
-        self.scaler = torch.amp.GradScaler(device.type, enabled=needs_float16)
+        self.half = half_type(device) if self.settings.precision == "mixed" else None
+        self.scaler = torch.amp.GradScaler(device.type, enabled=self.half == torch.float16)
+        self.steps = self.settings.steps or self.settings.epochs * len(self.data)
+        self.epochs = math.ceil(self.steps / len(self.data))
+        self.batches = DataLoader(
+            self.data,
+            batch_size=None,
+            num_workers=self.workers,
+            persistent_workers=self.workers > 0,
+            pin_memory=device.type == "cuda",
+        )
         self.progress = Progress()
         self.best: Tensors = {}
 
     def fit(self) -> Progress:
         """Train, from the checkpoint if there is one. The model ends with its best weights."""
+        if self.machine.rank == 0:
+            log.info(self._plan_in_words())
         saved = from_first_rank(self._read_checkpoint)
         if saved:
             self._restore(saved)
@@ -62,31 +73,35 @@ class Trainer:
         while not self._is_done():
             self._train_epoch(network)
             self.model.eval()
-            self._end_epoch(from_first_rank(self.validate))
+            with mixed(self.model, self.machine.device, self.half):
+                scores = from_first_rank(self.validate)
+            self._end_epoch(scores)
             self._save()
         self.model.load_state_dict(self.best)
         return self.progress
 
+    def _plan_in_words(self) -> str:
+        number_type = str(self.half or torch.float32).removeprefix("torch.")
+        return (
+            f"Training {self.settings.model} on {self.machine} in {number_type}: "
+            f"{self.steps:,} steps, {len(self.data):,} an epoch"
+        )
+
     def _is_done(self) -> bool:
         since_best = self.progress.epoch - self.progress.best_epoch
-        return self.progress.epoch >= self.settings.epochs or since_best >= self.settings.patience
+        return self.progress.epoch >= self.epochs or since_best >= self.settings.patience
 
     def _train_epoch(self, network: nn.Module) -> None:
         state = self.progress
         self.data.set_epoch(state.epoch, state.step)
-        batches = DataLoader(
-            self.data,
-            batch_size=None,
-            num_workers=self.workers,
-            pin_memory=self.machine.device.type == "cuda",
-        )
+        steps = min(len(self.data), self.steps - state.epoch * len(self.data))
         network.train()
-        title = f"Epoch {state.epoch + 1}/{self.settings.epochs}"
-        shown_steps = len(self.data) if self.machine.rank == 0 else 0
+        title = f"Epoch {state.epoch + 1}/{self.epochs}"
+        shown_steps = steps if self.machine.rank == 0 else 0
         saved_at = stepped_at = time.monotonic()
         with progress(title, shown_steps, "step") as bar:
             bar.update(state.step)
-            for batch in batches:
+            for batch in islice(self.batches, steps - state.step):
                 self._prepare_step()
                 try:
                     state.loss_sum += self._step(network, self._on_device(batch))
@@ -107,9 +122,9 @@ class Trainer:
         state = self.progress
         # Dropout then depends on the step alone, so a resumed run needs no generator's state.
         torch.manual_seed(draw(self.settings.seed, state.epoch, state.step, self.machine.rank))
-        epochs_done = state.epoch + (state.step + 0.5) / len(self.data)
+        done = (state.epoch * len(self.data) + state.step + 0.5) / self.steps
         for group in self.optimizer.param_groups:
-            group["lr"] = _learning_rate(self.settings, epochs_done)
+            group["lr"] = _learning_rate(self.settings, done)
 
     def _on_device(self, batch: Batch) -> Batch:
         moved = {
@@ -120,8 +135,7 @@ class Trainer:
         return batch | moved
 
     def _step(self, network: nn.Module, batch: Batch) -> float:
-        device = self.machine.device.type
-        with torch.autocast(device, self.precision, enabled=device == "cuda"):
+        with mixed(self.model, self.machine.device, self.half):
             loss = network(batch)
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
@@ -141,7 +155,7 @@ class Trainer:
     def _end_epoch(self, scores: dict[str, Any]) -> None:
         state = self.progress
         state.epoch += 1
-        entry = {"epoch": state.epoch, "loss": state.loss_sum / len(self.data), **scores}
+        entry = {"epoch": state.epoch, "loss": state.loss_sum / state.step, **scores}
         state.history.append(entry)
         state.step = 0
         state.loss_sum = 0
@@ -211,10 +225,10 @@ def _optimizer(model: nn.Module, settings: TrainSettings) -> torch.optim.Optimiz
     return torch.optim.SGD(groups, momentum=0.9)
 
 
-def _learning_rate(settings: TrainSettings, epochs_done: float) -> float:
+def _learning_rate(settings: TrainSettings, done: float) -> float:
+    """`done` is the share of all steps that have been taken."""
     if settings.schedule == "constant":
         return settings.learning_rate
-    done = epochs_done / settings.epochs
     warming_up = done / _WARM_UP
     cooling_down = (1 + math.cos(math.pi * done)) / 2
     return settings.learning_rate * min(warming_up, cooling_down)

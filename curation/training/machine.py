@@ -22,11 +22,21 @@ class Machine:
     rank: int = 0
     world_size: int = 1
 
+    def __str__(self) -> str:
+        text = str(self.device)
+        if self.device.type == "cuda":
+            text += f" ({torch.cuda.get_device_name(self.device)})"
+        if self.device.type == "cpu":
+            text += f" (threads: {torch.get_num_threads()})"
+        if self.world_size > 1:
+            text += f", in each of {self.world_size} processes,"
+        return text
+
 
 def choose_device(name: str | None) -> torch.device:
     """The one named, else this process's GPU, else the CPU."""
     if not name:
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = _fastest_device()
     if name == "cuda":
         name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     try:
@@ -34,6 +44,13 @@ def choose_device(name: str | None) -> torch.device:
     except (RuntimeError, AssertionError) as error:
         cause = str(error).splitlines()[0]
         raise UsageError(f'The device "{name}" cannot be used: {cause}') from error
+
+
+def _fastest_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    is_alone = int(os.environ.get("WORLD_SIZE", 1)) == 1  # processes cannot share a model on MPS
+    return "mps" if is_alone and torch.backends.mps.is_available() else "cpu"
 
 
 @contextmanager

@@ -38,7 +38,7 @@ class ShardDataset(IterableDataset[Batch]):
         shards: Their folder, or a URL such as `s3://bucket/path`.
         split: `train`, `val` or `test`.
         batch_size: Rows in a batch, on each rank.
-        augment: `mild`, `surveillance` or `none`.
+        augment: `camera`, `mild`, `surveillance` or `none`.
         training: Shuffle, and even the batches out so that every rank takes the same number of
             steps. Otherwise rows come in order, and a rank may get one batch less than another.
             By default true for the train split.

@@ -15,6 +15,7 @@ AgeLoss = Literal["soft", "l1", "mse", "cross-entropy", "index", "range", "decad
 Optimizer = Literal["adamw", "sgd"]
 Schedule = Literal["cosine", "constant"]
 SceneClass = Literal["person", "head"]
+Precision = Literal["mixed", "float32"]
 Crops = Literal["whole", "flip", "centre", "five"]
 
 
@@ -34,6 +35,8 @@ class TrainSettings(Settings):
     model: str
     task: Task
     epochs: int = Field(ge=1)
+    steps: int | None = Field(None, ge=1)
+    """Instead of `epochs`."""
     batch_size: int = Field(64, ge=2)
     """On each rank."""
     optimizer: Optimizer = "adamw"
@@ -68,6 +71,7 @@ class TrainSettings(Settings):
     """Those that a detector finds just as its starting weights do."""
     limit: int | None = Field(None, ge=2)
     """Train on no more rows than this."""
+    precision: Precision = "mixed"
     seed: int = 0
 
 

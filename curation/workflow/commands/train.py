@@ -17,7 +17,7 @@ from curation.workflow.workspace import Where, open_workspace
 
 if TYPE_CHECKING:
     from curation.training.augment import AugmentationName
-    from curation.training.settings import AgeLoss, Crops, Optimizer, Schedule, Task
+    from curation.training.settings import AgeLoss, Crops, Optimizer, Precision, Schedule, Task
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ def train(
     model: str | None = None,
     task: "Task | None" = None,
     epochs: int | None = None,
+    steps: int | None = None,
     batch_size: int | None = None,
     optimizer: "Optimizer | None" = None,
     learning_rate: float | None = None,
@@ -61,6 +62,7 @@ def train(
     input_size: str | None = None,
     crops: "Crops | None" = None,
     limit: int | None = None,
+    precision: "Precision | None" = None,
     seed: int | None = None,
     device: str | None = None,
     workers: int | None = None,
@@ -76,7 +78,8 @@ def train(
         model: Any timm backbone, `mobilenetv2`, `compact`, `body-cnn`, `yolox-face-gender`,
             `yolox-face-age` or `yolox-body-gender`.
         task: What to learn. By default what the shards have labels for.
-        epochs: The most passes over train.
+        epochs: The most passes over train. By default it suits the number of train rows.
+        steps: The most steps, instead of `epochs`.
         batch_size: Rows in a step, on each rank.
         optimizer: AdamW, or SGD with momentum.
         learning_rate: At its peak.
@@ -97,6 +100,7 @@ def train(
         input_size: The network resizes the shards' pictures to this `HEIGHTxWIDTH`.
         crops: What is averaged at test time.
         limit: Train on no more rows than this.
+        precision: `mixed` uses 16-bit numbers where the device has instructions for them.
         seed: Of the first weights, the order and the augmentation.
         device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if there is one.
         workers: Reader processes. By default none on a CPU.
@@ -110,6 +114,7 @@ def train(
         "model": model,
         "task": task,
         "epochs": epochs,
+        "steps": steps,
         "batch_size": batch_size,
         "optimizer": optimizer,
         "learning_rate": learning_rate,
@@ -130,6 +135,7 @@ def train(
         "input_size": input_size,
         "crops": crops,
         "limit": limit,
+        "precision": precision,
         "seed": seed,
     }
     given = {key: value for key, value in options.items() if value is not None}
