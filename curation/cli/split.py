@@ -95,5 +95,6 @@ def split(folder: Path, **given: Any) -> Summary:
         ]
     if "export_to" in given:
         lines.append(f"Wrote {given['export_to']}")
-    following = f"shard {done[0].kind}"
+    awaits_labels = not done[0].used and "no_label" in done[0].excluded
+    following = f"{'review' if awaits_labels else 'shard'} {done[0].kind}"
     return Summary({pool.kind: pool for pool in done}, "\n".join(lines), f"curate {following}")

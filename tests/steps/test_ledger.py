@@ -223,6 +223,15 @@ def test_unlabelled_pictures_are_shared_out_by_the_ratios():
     assert Counter(pool.filter(excluded="no_label")["split"]) == {"train": 40, "val": 5, "test": 5}
 
 
+def test_a_few_unlabelled_pictures_a_week_are_shared_out_too():
+    rows = frame("a", *[{"age": None, "gender": None, "excluded": "no_label"}] * 20)
+    pool = pool_of(rows.head(4))
+    assert Counter(pool.rows["split"]) == {"train": 3, "val": 1}
+    for size in range(6, 21, 2):
+        pool = again(pool, rows.head(size))
+    assert Counter(pool.rows["split"]) == {"train": 16, "val": 2, "test": 2}
+
+
 def test_another_fold_turns_the_same_folds_after_the_data_has_grown():
     rows = frame("a", *[{}] * 30)
     grown = again(pool_of(rows.head(12), folds=3), rows, folds=3)

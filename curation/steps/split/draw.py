@@ -14,9 +14,8 @@ from curation.steps.split.settings import SplitSettings
 
 # A source with fewer new groups cannot meet the ratios alone, and evens out the whole pool instead.
 _FEW_GROUPS = 30
-# Pictures that may be labelled or listed later count for nothing now. From this many groups on they
-# are shared out among themselves, or they would all end in one split.
-_MANY_WAITING = 10
+# Pictures that may be labelled or listed later count for nothing now. They are shared out by their
+# groups, or they would all end in one split.
 _WAITING = pl.col("sha256").is_not_null() & pl.col("excluded").is_in(["no_label", "unlisted"])
 
 _STRATUM = ("gender", "age_range")
@@ -87,8 +86,8 @@ def _draw_source(
     results = []
     is_waiting = pl.col("waiting") & (pl.col("size") == 0)
     waiting = groups.filter(is_waiting)
-    if len(waiting) >= _MANY_WAITING:
-        parts = Assigner(shares).assign([1] * len(waiting))
+    if len(waiting):
+        parts = _share_out_waiting(len(waiting), old, shares)
         results.append(waiting.select("group_id", part=pl.Series(parts, dtype=pl.Int64)))
         groups = groups.filter(~is_waiting)
 
@@ -109,6 +108,14 @@ def _draw_source(
         parts = assigner.assign(stratum["size"].to_list())
         results.append(stratum.select("group_id", part=pl.Series(parts, dtype=pl.Int64)))
     return pl.concat(results)
+
+
+def _share_out_waiting(groups: int, old: pl.DataFrame, shares: Amounts) -> list[int]:
+    """The parts of so many waiting groups. They make up for what the source's old groups lack."""
+    counted = old.filter(pl.col("size") | pl.col("waiting")).select("group_id", "part").unique()
+    assigner = Assigner(shares)
+    assigner.owe(_within_reach(_lacking(counted.with_columns(size=True), shares), shares * groups))
+    return assigner.assign([1] * groups)
 
 
 def _in_drawing_order(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
