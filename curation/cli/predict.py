@@ -157,10 +157,8 @@ def _text(done: "Predicted", timings: bool) -> str:
 def _saved_faces_text(done: "Predicted") -> str:
     if not done.saved_faces:
         return "Saved no new faces. A face has to be seen from the front, and not too small"
-    return (
-        f"Saved {done.saved_faces:,} faces of {done.saved_subjects:,} people "
-        f"in {done.output / 'faces'}"
-    )
+    folder = done.output / "faces"
+    return f"Faces saved in {folder}: {done.saved_faces:,}. People: {done.saved_subjects:,}"
 
 
 def _people_table(people: dict[str, dict[str, int]]) -> str:

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _SYNC_SECONDS = 1  # about this much is lost in a power cut
 _OUTAGE_SECONDS = 2  # without a frame; from here on, tracks end by the clock
+_ECHO_SECONDS = 2  # `timeout` and launchers pass one signal on twice
 _IDLE_WAIT = 0.2  # seconds, for a frame
 _BUSY_WAIT = 0.01  # the same while an earlier frame may be finished at any moment
 
@@ -153,20 +154,26 @@ def _detected(
 
 @contextmanager
 def _interruption() -> Iterator[threading.Event]:
-    """An event that the first Ctrl-C or SIGTERM sets. A second one acts as it would have."""
+    """An event that the first Ctrl-C or SIGTERM sets. A later one acts as it would have."""
     interrupted = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield interrupted
         return
     earlier = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    first_at: float | None = None
 
     def restore() -> None:
         for number, handler in earlier.items():
             signal.signal(number, handler or signal.SIG_DFL)
 
-    def interrupt(*_: object) -> None:
-        restore()
-        interrupted.set()
+    def interrupt(number: int, _: object) -> None:
+        nonlocal first_at
+        if first_at is None:
+            first_at = time.monotonic()
+            interrupted.set()
+        elif time.monotonic() - first_at > _ECHO_SECONDS:
+            restore()
+            signal.raise_signal(number)
 
     for number in earlier:
         signal.signal(number, interrupt)

@@ -257,6 +257,19 @@ def test_a_signal_leaves_files_that_can_be_read(here, detector, pipeline, ending
             assert len(records("people")) == 1
 
 
+def test_a_signal_that_comes_twice_at_once_counts_once(here, pipeline):
+    class Twice(threading.Event):
+        def is_set(self):
+            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
+            return False
+
+    handler = signal.getsignal(signal.SIGINT)
+    with serving(camera) as server:
+        assert predict(f"http://{server.host}", "out", pipeline(), stop=Twice()).frames
+    assert signal.getsignal(signal.SIGINT) is handler
+
+
 def test_a_program_that_leaves_a_stalled_stream_ends_without_a_crash():
     program = (
         "import sys\n"
