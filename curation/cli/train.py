@@ -18,9 +18,12 @@ _M_MMAP_THRESHOLD = -3
 @command("train")
 @click.argument("shards")
 @click.option(
+    "--from", "from_run", metavar="RUN", help="Fine-tune this run, instead of starting afresh."
+)
+@click.option(
     "--model",
-    help="Any timm backbone, mobilenetv2, compact, body-cnn, yolox-face-gender, yolox-face-age "
-    "or yolox-body-gender.",
+    help="mobilefacenet, any timm backbone, mobilenetv2, compact, body-cnn, yolox-face-gender, "
+    "yolox-face-age or yolox-body-gender. [default: mobilefacenet for faces]",
 )
 @click.option("--task", type=click.Choice(["age", "gender", "age-gender", "detect"]))
 @click.option("--epochs", type=int, help="[default: by the number of train rows]")
@@ -47,7 +50,9 @@ _M_MMAP_THRESHOLD = -3
 @click.option("--head", metavar="WIDTHS", help="The dense layers, as 512,512,512, or none.")
 @click.option("--dropout", type=float)
 @click.option(
-    "--pretrained/--no-pretrained", default=True, help="Start from ImageNet or COCO weights."
+    "--pretrained/--no-pretrained",
+    default=True,
+    help="Start from the weights of the face embedder, ImageNet or COCO.",
 )
 @click.option(
     "--weights",

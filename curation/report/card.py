@@ -1,8 +1,7 @@
 """The dataset card: the README.md beside a set of shards, which `datasets` reads too."""
 
 import json
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -10,6 +9,7 @@ import polars as pl
 from curation.core.ages import AgeRanges
 from curation.core.formats.schema import GENDERS, REASONS, SPLITS
 from curation.core.formats.shards import Shards
+from curation.report import markdown
 from curation.sources.base import Source
 from curation.steps.frames import USED, age_range, counts
 
@@ -19,14 +19,19 @@ def dataset_card(shards: Shards, rows: pl.DataFrame, sources: Sequence[Source]) 
     name = shards.folder.name
     notes = shards.provenance["notes"]
     steps = {**shards.provenance["after"], "shard": shards.provenance["settings"]}
-    settings = [[_text(step), _code(values)] for step, values in steps.items()]
+    settings = [[markdown.text(step), markdown.code(values)] for step, values in steps.items()]
     terms = [
-        [_text(source.title), _text(source.terms), _text(source.credit), source.homepage]
+        [
+            markdown.text(source.title),
+            markdown.text(source.terms),
+            markdown.text(source.credit),
+            source.homepage,
+        ]
         for source in sources
     ]
     return f"""{_header(shards)}
 
-# {_text(name)}
+# {markdown.text(name)}
 
 {_summary(shards)}
 
@@ -56,11 +61,11 @@ datasets.load_dataset("shards/{name}")
 
 The pictures remain under their sources' terms. Read those before you share these files.
 
-{_table(["source", "terms", "credit", "home"], terms)}
+{markdown.table(["source", "terms", "credit", "home"], terms)}
 
 ## Settings
 
-{_table(["step", "settings"], settings)}
+{markdown.table(["step", "settings"], settings)}
 """
 
 
@@ -107,7 +112,9 @@ def _rows(shards: Shards, rows: pl.DataFrame, sources: Sequence[Source]) -> str:
     used = rows.select("split", "source", "gender", "parent_id", "excluded", age_range(ranges))
     used = used.filter(USED)
     conditions = [("**all**", pl.lit(True))]
-    conditions += [(_text(source.title), pl.col("source") == source.name) for source in sources]
+    conditions += [
+        (markdown.text(source.title), pl.col("source") == source.name) for source in sources
+    ]
     if shards.kind != "scene":
         conditions += [(gender, pl.col("gender") == gender) for gender in GENDERS]
     if shards.kind == "face":
@@ -119,7 +126,7 @@ def _rows(shards: Shards, rows: pl.DataFrame, sources: Sequence[Source]) -> str:
     for label, condition in conditions:
         tally = counts(used.filter(condition)["split"])
         lines.append([label, *(f"{tally.get(split, 0):,}" for split in splits)])
-    table = _table(["", *splits], lines)
+    table = markdown.table(["", *splits], lines)
     if not rows["weight"].count():
         return table
     return (
@@ -131,7 +138,7 @@ def _rows(shards: Shards, rows: pl.DataFrame, sources: Sequence[Source]) -> str:
 def _excluded(rows: pl.DataFrame) -> str:
     tally = counts(rows["excluded"])
     lines = [[f"`{reason}`", f"{total:,}", REASONS[reason]] for reason, total in tally.items()]
-    return _table(["reason", "rows", "meaning"], lines) if lines else "None."
+    return markdown.table(["reason", "rows", "meaning"], lines) if lines else "None."
 
 
 def _corrections(notes: Mapping[str, Any]) -> str:
@@ -151,23 +158,9 @@ def _names(withheld: Mapping[str, Sequence[str]]) -> str:
     )
     if not withheld:
         return text
-    lines = [[_text(source), _text(", ".join(names))] for source, names in withheld.items()]
-    return f"{text}\n\n{_table(['source', 'columns left out, as they are no categories'], lines)}"
-
-
-def _text(text: str) -> str:
-    """The user's words on one line, with nothing that Markdown or HTML would act on."""
-    line = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", line)
-
-
-def _code(values: object) -> str:
-    """JSON as a code span, with JSON's escapes for what would end the span or the table's cell."""
-    text = json.dumps(values, ensure_ascii=False)
-    escaped = re.sub(r"[`|<>]", lambda found: f"\\u{ord(found[0]):04x}", text)
-    return f"`{escaped}`"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    lines = [
+        [markdown.text(source), markdown.text(", ".join(names))]
+        for source, names in withheld.items()
+    ]
+    header = ["source", "columns left out, as they are no categories"]
+    return f"{text}\n\n{markdown.table(header, lines)}"

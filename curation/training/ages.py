@@ -1,17 +1,18 @@
 """The ways to learn an age: what the network puts out, its loss, and the age that it stands for.
 
 Every loss takes inclusive bounds. They are equal for an exact age; for a band, any age inside it
-is right.
+is right. Every head also gives a logit for each year, from which its interval is made.
 """
 
 import torch
 from torch import Tensor, nn
 
-from curation.core.ages import MAX_AGE, AgeRanges
+from curation.core.ages import DECADES, MAX_AGE, AgeRanges
 from curation.training.settings import AgeLoss
 
-DECADES = ",".join(f"{start}-{start + 9}" for start in range(0, 90, 10)) + ",90+"
 OLDEST_CLASS = 100  # and everyone older
+_YEARS = OLDEST_CLASS + 1
+_IMPOSSIBLE = -1e4  # a logit
 
 
 class Regression(nn.Module):
@@ -30,6 +31,12 @@ class Regression(nn.Module):
     def loss(self, output: Tensor, low: Tensor, high: Tensor) -> Tensor:
         return (outside(self._years(output), low, high) / 10) ** self.power
 
+    def year_logits(self, output: Tensor) -> Tensor:
+        """A Laplace distribution around the estimate, which is wider for the older."""
+        age = self(output)[:, None]
+        years = torch.arange(_YEARS, device=output.device)
+        return -(years - age).abs() / (1 + age / 10)
+
     def _years(self, output: Tensor) -> Tensor:
         return self._CENTRE + self._SPREAD * output[:, 0]
 
@@ -37,7 +44,7 @@ class Regression(nn.Module):
 class YearClasses(nn.Module):
     """One class a year."""
 
-    size = OLDEST_CLASS + 1
+    size = _YEARS
     years: Tensor
 
     def __init__(self, loss: AgeLoss) -> None:
@@ -51,9 +58,10 @@ class YearClasses(nn.Module):
         chances = output.softmax(1)
         if self.kind == "index":
             return (chances * self.years).sum(1)
-        # The median, which has the least absolute error, interpolated inside its year.
-        below = ((0.5 - chances.cumsum(1)) / chances.clamp(min=1e-6) + 1).clamp(0, 1)
-        return (below.sum(1) - 0.5).clamp(min=0)
+        return quantile(chances, 0.5)  # the median has the least absolute error
+
+    def year_logits(self, output: Tensor) -> Tensor:
+        return output
 
     def loss(self, output: Tensor, low: Tensor, high: Tensor) -> Tensor:
         low = low.clamp(max=OLDEST_CLASS)
@@ -90,6 +98,13 @@ class RangeClasses(nn.Module):
     def forward(self, output: Tensor) -> Tensor:
         return self.middles[output.argmax(1)]
 
+    def year_logits(self, output: Tensor) -> Tensor:
+        """Each range's probability, spread evenly over its years."""
+        years = torch.arange(_YEARS, device=output.device)
+        inside = (outside(years, self.bounds[:, :1], self.bounds[:, 1:]) == 0).float()
+        chances = output.softmax(1) @ (inside / inside.sum(1, keepdim=True).clamp(min=1))
+        return chances.log().clamp(min=_IMPOSSIBLE)
+
     def loss(self, output: Tensor, low: Tensor, high: Tensor) -> Tensor:
         touched = (self.bounds[:, 0] <= high[:, None]) & (self.bounds[:, 1] >= low[:, None])
         in_no_range = ~touched.any(1, keepdim=True)  # then every class is right, and nothing learnt
@@ -107,6 +122,12 @@ def age_head(loss: AgeLoss, ranges: AgeRanges) -> AgeHead:
     if loss == "decade":
         return RangeClasses(AgeRanges.parse(DECADES))
     return YearClasses(loss)
+
+
+def quantile(chances: Tensor, share: float) -> Tensor:
+    """The age below which this share of each row's probability lies, interpolated in its year."""
+    below = ((share - chances.cumsum(1)) / chances.clamp(min=1e-6) + 1).clamp(0, 1)
+    return (below.sum(1) - 0.5).clamp(min=0)
 
 
 def outside(years: Tensor, low: Tensor, high: Tensor) -> Tensor:

@@ -9,11 +9,14 @@ from typing import Any, Literal
 from torch import nn
 
 from curation.core.errors import DataError, UsageError, suggestion
+from curation.training.mobilefacenet import MobileFaceNet
 from curation.training.settings import TrainSettings
 
 log = logging.getLogger(__name__)
 
 Triple = tuple[float, float, float]
+
+_FROM_0_TO_255 = ((0, 0, 0), (1 / 255, 1 / 255, 1 / 255))
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Backbone:
     colours: Literal["rgb", "bgr", "yuv"] = "rgb"
     statistics: tuple[Triple, Triple] | None = None
     """Each channel's mean and deviation, on a scale of 0 to 1; None takes them from train."""
+    has_new_batch_norms: bool = False
+    """They were put into a pretrained network, and have yet to see pictures."""
 
 
 def dense(
@@ -65,6 +70,19 @@ def body_cnn(settings: TrainSettings, load: bool) -> Backbone:
     return Backbone(features, head=(256, 64), dropout=0.3, dropout_layers=1)
 
 
+def mobilefacenet(settings: TrainSettings, load: bool) -> Backbone:
+    features = MobileFaceNet(settings.freeze)
+    if load and settings.pretrained:
+        features.load_embedder()
+    return Backbone(
+        features,
+        dropout=0.2,
+        colours="bgr",
+        statistics=_FROM_0_TO_255,
+        has_new_batch_norms=settings.pretrained,
+    )
+
+
 def _on_yolox(
     layers: Callable[[], list[nn.Module]], head: tuple[int, ...], dropout: float = 0
 ) -> "Builder":
@@ -72,8 +90,7 @@ def _on_yolox(
         from curation.training.detection.yolox import FrozenBackbone
 
         features = nn.Sequential(FrozenBackbone(settings, load), *layers(), GlobalMax())
-        from_0_to_255 = ((0, 0, 0), (1 / 255, 1 / 255, 1 / 255))
-        return Backbone(features, head, dropout, colours="bgr", statistics=from_0_to_255)
+        return Backbone(features, head, dropout, colours="bgr", statistics=_FROM_0_TO_255)
 
     return build
 
@@ -175,6 +192,7 @@ def _weights(name: str) -> str:
 
 Builder = Callable[[TrainSettings, bool], Backbone]
 BUILDERS: dict[str, Builder] = {
+    "mobilefacenet": mobilefacenet,
     "compact": compact,
     "body-cnn": body_cnn,
     # The thesis's heads on YOLOX's frozen backbone: Tables 1 and 2, 3 and 4, 7 and 8.

@@ -11,6 +11,8 @@ from curation.core.errors import UsageError
 from curation.core.vision.framing import Preprocessing, parse_size
 from curation.training import models
 from curation.training.ages import age_head
+from curation.training.batchnorm import calibrate
+from curation.training.interval import Spread
 from curation.training.machine import memory_format
 from curation.training.reader import Batch
 from curation.training.settings import TrainSettings
@@ -23,6 +25,7 @@ _COLOURS = {
 }
 _CROP_SHARE = 8 / 9  # of the side, for centre and five-crop testing
 _GENDER_WEIGHT = 2
+_PICTURES_FOR_BATCH_NORMS = 128
 
 
 class AgeGenderNetwork(nn.Module):
@@ -41,6 +44,8 @@ class AgeGenderNetwork(nn.Module):
         self.features = backbone.features
         self.memory_format = memory_format(self.features)
         self.crops = settings.crops
+        self.has_new_batch_norms = backbone.has_new_batch_norms
+        self.is_fine_tuned = settings.start is not None
 
         stored_size = (preprocessing.height, preprocessing.width)
         self.size = parse_size(settings.input_size) if settings.input_size else stored_size
@@ -56,14 +61,10 @@ class AgeGenderNetwork(nn.Module):
         self.register_buffer("deviation", torch.tensor(deviation, dtype=torch.float32))
 
         self.age = age_head(settings.age_loss, ranges) if "age" in settings.task else None
-        self.outputs = []
-        output_count = 0
-        if self.age:
-            self.outputs.append("age")
-            output_count += self.age.size
-        if "gender" in settings.task:
-            self.outputs.append("female")
-            output_count += 1
+        self.has_gender = "gender" in settings.task
+        self.spread: Spread | None = None  # until training ends
+        self.register_load_state_dict_pre_hook(_expect_spread)  # type: ignore[no-untyped-call]
+        output_count = (self.age.size if self.age else 0) + self.has_gender
 
         widths = backbone.head if settings.head is None else settings.head
         dropout = backbone.dropout if settings.dropout is None else settings.dropout
@@ -71,32 +72,66 @@ class AgeGenderNetwork(nn.Module):
         self.hidden = models.dense(feature_count, widths, dropout, backbone.dropout_layers)
         self.output = nn.Linear(widths[-1] if widths else feature_count, output_count)
 
+    @property
+    def outputs(self) -> list[str]:
+        present = {
+            "age": self.age,
+            "female": self.has_gender,
+            "age_interval": self.spread,
+            "age_distribution": self.spread,
+        }
+        return [name for name in present if present[name]]
+
+    def start_from(self, parent: Self) -> None:
+        self.load_state_dict(parent.state_dict())
+        self.spread = None
+
     def take_statistics(self, images: Tensor) -> None:
         """Standardise each channel by these pictures, unless pretrained weights have fixed that."""
         if not self.fixed_statistics:
             deviation, mean = torch.std_mean(self.resize(self._coloured(images)), dim=(0, 2, 3))
             self.mean.copy_(mean)
             self.deviation.copy_(deviation.clamp(min=1e-3))
+        if self.has_new_batch_norms:
+            some = images[:: max(len(images) // _PICTURES_FOR_BATCH_NORMS, 1)]
+            calibrate(self.features, self._views(some)[0])
 
     def train(self, mode: bool = True) -> Self:
+        """A frozen batch norm keeps its statistics. In fine-tuning all do, as its rows are few."""
         super().train(mode)
-        for module in self.modules():  # a frozen batch norm keeps its statistics too
-            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
+        for module in self.modules():
+            is_norm = isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d)
+            if is_norm and (self.is_fine_tuned or not next(module.parameters()).requires_grad):
                 module.eval()
         return self
 
     def forward(self, batch: Batch | Tensor) -> Tensor | tuple[Tensor, ...]:
         if isinstance(batch, dict):
             return self._loss(batch)
-        views = self._views(batch)
-        of_each_view = self._raw(torch.cat(views)).reshape(len(views), -1, self.output.out_features)
-        output = of_each_view.mean(0)
+        output = self._mean_output(batch)
         estimates = []
         if self.age:
-            estimates.append(self.age(output[:, : self.age.size]))
-        if "female" in self.outputs:
+            logits, age = self._years(output)
+            estimates.append(age)
+        if self.has_gender:
             estimates.append(output[:, -1].sigmoid())
+        if self.spread:
+            estimates += self.spread(logits, age)
         return tuple(estimates)
+
+    def years(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Each picture's logits of the years, and its age."""
+        return self._years(self._mean_output(images))
+
+    def _years(self, output: Tensor) -> tuple[Tensor, Tensor]:
+        assert self.age
+        of_age = output[:, : self.age.size]
+        return self.age.year_logits(of_age), self.age(of_age)
+
+    def _mean_output(self, images: Tensor) -> Tensor:
+        views = self._views(images)
+        of_each_view = self._raw(torch.cat(views)).reshape(len(views), -1, self.output.out_features)
+        return of_each_view.mean(0)
 
     def _loss(self, batch: Batch) -> Tensor:
         """A row without a label adds nothing to that label's loss."""
@@ -108,7 +143,7 @@ class AgeGenderNetwork(nn.Module):
             low = batch["age_min"][known]
             high = batch["age_max"][known]
             total += self.age.loss(output[known, : self.age.size], low, high).sum()
-        if "female" in self.outputs:
+        if self.has_gender:
             known = ~batch["female"].isnan()
             loss = functional.binary_cross_entropy_with_logits(
                 output[known, -1], batch["female"][known], reduction="sum"
@@ -138,8 +173,10 @@ class AgeGenderNetwork(nn.Module):
 
     def _raw(self, views: Tensor) -> Tensor:
         features = self.features(views.contiguous(memory_format=self.memory_format))
-        output: Tensor = self.output(self.hidden(features))
-        return output.float()
+        hidden = self.hidden(features)
+        with torch.autocast(views.device.type, enabled=False):  # 16 bits would blur the years
+            output: Tensor = self.output(hidden.float())
+        return output
 
     def _feature_count(self, model: str) -> int:
         try:
@@ -150,6 +187,11 @@ class AgeGenderNetwork(nn.Module):
                 f"{model} cannot take pictures of {self.size[0]}x{self.size[1]} "
                 f"({str(error).splitlines()[0]}). Give --input-size, or write larger shards."
             ) from error
+
+
+def _expect_spread(network: AgeGenderNetwork, weights: dict[str, Tensor], *_: object) -> None:
+    """Only the weights of a finished run have one, and not those of format 1."""
+    network.spread = Spread() if "spread.temperature" in weights else None
 
 
 class _Resize(nn.Module):

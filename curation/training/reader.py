@@ -79,8 +79,8 @@ class ShardDataset(IterableDataset[Batch]):
         self.world_size = world_size or default_world_size
         self._ids = self.rows.labels["sample_id"]
         self._keys = draws(0, "reader", self._ids.to_pylist()).astype(np.uint64)
-        self._labels = {name: self.rows.years(name) for name in ("age", "age_min", "age_max")}
-        self._labels["female"] = self.rows.female
+        self.labels = {name: self.rows.years(name) for name in ("age", "age_min", "age_max")}
+        self.labels["female"] = self.rows.female
         self.keep(np.ones(len(self.rows), bool))
         # The epoch and the first step, in shared memory so that persistent workers see them change.
         self._position = torch.zeros(2, dtype=torch.int64).share_memory_()
@@ -91,18 +91,18 @@ class ShardDataset(IterableDataset[Batch]):
 
     def keep(self, wanted: NDArray[np.bool_]) -> None:
         """Serve only these rows."""
-        self._chosen = np.flatnonzero(wanted)
+        self.kept = np.flatnonzero(wanted)
         self._weighted: WeightedEpochs | None = None
         weights = self.rows.labels["weight"]
         if self.training and weights.null_count < len(weights):
-            keys = mix(self._keys[self._chosen] ^ np.uint64(draw(self.seed, "cycle")))
-            chosen_weights = weights.fill_null(1).to_numpy()[self._chosen]
-            self._weighted = WeightedEpochs(self._chosen, chosen_weights, keys)
+            keys = mix(self._keys[self.kept] ^ np.uint64(draw(self.seed, "cycle")))
+            chosen_weights = weights.fill_null(1).to_numpy()[self.kept]
+            self._weighted = WeightedEpochs(self.kept, chosen_weights, keys)
 
     @property
     def rows_an_epoch(self) -> int:
         """How many rows an epoch serves, over all ranks."""
-        return self._weighted.length if self._weighted else len(self._chosen)
+        return self._weighted.length if self._weighted else len(self.kept)
 
     def __len__(self) -> int:
         """This rank's steps in a whole epoch."""
@@ -134,7 +134,7 @@ class ShardDataset(IterableDataset[Batch]):
         augmentation = AUGMENTATIONS[self.augment]
         if augmentation:
             augmentation(images, keys)
-        labels = {name: torch.from_numpy(values[rows]) for name, values in self._labels.items()}
+        labels = {name: torch.from_numpy(values[rows]) for name, values in self.labels.items()}
         return {"image": torch.from_numpy(images), **labels}
 
     def plain(self, rows: NDArray[np.intp]) -> torch.Tensor:
@@ -145,7 +145,7 @@ class ShardDataset(IterableDataset[Batch]):
         """An epoch's rows, each with the key of its place in the order and its augmentation."""
         keys = self._keys ^ np.uint64(draw(self.seed, epoch))
         if self._weighted is None:
-            return self._chosen, mix(keys[self._chosen])
+            return self.kept, mix(keys[self.kept])
         rows, repeats = self._weighted.draw(epoch)
         return rows, mix(keys[rows] + repeats)
 

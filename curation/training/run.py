@@ -1,5 +1,6 @@
 """A run: what it was trained on and how, and its weights."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -32,6 +33,10 @@ class Run:
     constant_guess: dict[str, Any]
     """Train's median age and commoner gender."""
     framed: bool = True
+    sources: Sequence[dict[str, Any]] = ()
+    """The `title`, `terms`, `credit` and train `rows` of each, those of its parent too."""
+    recipe: int = 1
+    """The version of the defaults that filled in its settings."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -85,12 +90,15 @@ class Run:
         ranges = AgeRanges.parse(self.ranges)
         return AgeGenderNetwork(self.settings, self.preprocessing, ranges, load)
 
-    def trained_model(self) -> nn.Module:
+    def require_finished(self) -> None:
         if not self.is_finished:
             raise UsageError(
                 f"{self.folder} has not finished, or was copied in part: it has no {runs.HISTORY}. "
                 'Repeat its "curate train" command to resume it.'
             )
+
+    def trained_model(self) -> nn.Module:
+        self.require_finished()
         self.history()  # reading it verifies it
         weights, _ = load_tensors(self.folder / runs.WEIGHTS)
         model = self.new_model(load=False)

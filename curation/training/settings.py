@@ -1,5 +1,6 @@
 """What a run is asked to do, and the recipe that fills in what was left open."""
 
+import math
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -69,15 +70,22 @@ class TrainSettings(Settings):
     """Those that a detector learns. They follow from what its scenes label."""
     kept_classes: tuple[SceneClass, ...] = ()
     """Those that a detector finds just as its starting weights do."""
+    start: str | None = None
+    """In fine-tuning, the SHA-256 of the weights that it starts from."""
     limit: int | None = Field(None, ge=2)
     """Train on no more rows than this."""
     precision: Precision = "mixed"
     seed: int = 0
 
 
-_MOBILE = {"model": "mobilenetv2_100", "learning_rate": 2e-3}
-_FACE = {**_MOBILE, "task": "age-gender", "epochs": 10}
-_BODY = {**_MOBILE, "task": "gender", "epochs": 5}
+RECIPE = 2  # raise it when the same options would give other settings
+
+_MOBILENET = "mobilenetv2_100"
+_FACE = {"model": "mobilefacenet", "task": "age-gender", "augment": "camera"}
+_BODY = {"model": _MOBILENET, "task": "gender"}
+# Epochs fall with the root of the rows, so ten times the data get three times the steps.
+_EPOCHS_FOR_10_000_ROWS = {"face": 17, "body": 8}
+_MOST_EPOCHS = 30
 _SCENE = {
     "model": "yolox-nano",
     "task": "detect",
@@ -89,6 +97,7 @@ _SCENE = {
 _BY_KIND: dict[Kind, dict[str, Any]] = {"face": _FACE, "body": _BODY, "scene": _SCENE}
 _ENLARGED_TO = {"face": 96, "body": 160}  # pixels, along the longer side
 _BY_MODEL: dict[str, dict[str, Any]] = {
+    "mobilefacenet": {"input_size": "96x96"},
     "compact": {"epochs": 20, "input_size": "32x32", "learning_rate": 2e-3, "crops": "flip"},
     "body-cnn": {"epochs": 20, "input_size": "250x100", "learning_rate": 3e-4},
     "yolox-face-gender": {"task": "gender", "input_size": "80x50", "learning_rate": 3e-4},
@@ -113,8 +122,14 @@ PAPER: dict[str, Any] = {
 }
 
 
+def epochs_for(kind: Kind, rows: int) -> int:
+    """The default length for faces or bodies, where an epoch has this many rows."""
+    epochs = _EPOCHS_FOR_10_000_ROWS[kind] * math.sqrt(10_000 / rows)
+    return min(max(round(epochs), 1), _MOST_EPOCHS)
+
+
 def resolve(
-    kind: Kind, size: Preprocessing, labelled: set[str], options: dict[str, Any]
+    kind: Kind, size: Preprocessing, labelled: set[str], rows: int, options: dict[str, Any]
 ) -> TrainSettings:
     """The options, with the rest from the recipe for these shards.
 
@@ -122,6 +137,7 @@ def resolve(
         kind: Of the shards.
         size: Of their pictures.
         labelled: `age` and `gender`, each if any train row has it.
+        rows: In an epoch.
         options: Those of `TrainSettings` that were given, and `paper`.
     """
     options = dict(options)
@@ -129,24 +145,28 @@ def resolve(
         options = PAPER | options
     model = options.get("model", _BY_KIND[kind]["model"])
     recipe = _recipe(kind, size, model, options.get("pretrained", True))
+    if "epochs" not in recipe:
+        recipe["epochs"] = epochs_for(kind, rows)
     if recipe["task"] == "age-gender" and len(labelled) == 1:
         [recipe["task"]] = labelled
     settings = TrainSettings(**(recipe | options))
     _check(settings, kind, options, labelled)
     if settings.model == "mobilenetv2" and settings.width in (None, 1):
-        return settings.model_copy(update={"model": _MOBILE["model"], "width": None})
+        return settings.model_copy(update={"model": _MOBILENET, "width": None})
     return settings
 
 
 def _recipe(kind: Kind, size: Preprocessing, model: str, pretrained: bool) -> dict[str, Any]:
     recipe = _BY_KIND[kind] | _BY_MODEL.get(model, {})
+    if model == "mobilefacenet" and pretrained:
+        return recipe | {"freeze": 4}
     if kind == "scene" or model in _BY_MODEL:
         return recipe
     if model.startswith("mobilenetv2") and pretrained:
         # ImageNet's filters expect larger things than a small picture shows.
         scale = max(_ENLARGED_TO[kind] / max(size.height, size.width), 1)
         input_size = f"{round(size.height * scale)}x{round(size.width * scale)}"
-        return recipe | {"freeze": 8, "input_size": input_size}
+        return recipe | {"learning_rate": 2e-3, "freeze": 8, "input_size": input_size}
     return recipe | {"learning_rate": 1e-3 if model.startswith("mobilenet") else 3e-4}
 
 
@@ -161,13 +181,13 @@ def _check(
             f"These shards hold {kind} pictures. "
             "--task detect and yolox-nano go with scenes, and only they."
         )
-    is_from_timm = not has_scenes and model not in _BY_MODEL
-    can_freeze = (is_from_timm or has_scenes) and settings.pretrained
+    has_stages = model == "mobilefacenet" or model not in _BY_MODEL
+    can_freeze = has_stages and settings.pretrained
     belongs_to = {
         "width": ("mobilenetv2", model == "mobilenetv2"),
         "kernels": ("compact", model == "compact"),
         "weights": ("a YOLOX model", model.startswith("yolox")),
-        "freeze": ("a pretrained timm backbone or detector", can_freeze),
+        "freeze": ("a pretrained backbone or detector", can_freeze),
     }
     for option, (owner, applies) in belongs_to.items():
         if options.get(option) and not applies:

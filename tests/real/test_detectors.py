@@ -45,7 +45,7 @@ def test_the_crop_in_a_frame_is_as_close_to_the_owners_landmarks_as_the_crop_of_
 
 
 def test_the_coco_weights_load_and_survive_training_mode(data):
-    model = Detector(resolve("scene", Preprocessing(640, 640), set(), {}), load=True)
+    model = Detector(resolve("scene", Preprocessing(640, 640), set(), 1000, {}), load=True)
     images = yolox.as_input(yolox.letterbox(city(data), 416, 416)[0][None])
     wanted = yolox.Yolox(data / "models/yolox_nano.onnx").run(images)[0][..., :6]
     model.take_statistics(torch.from_numpy(images))

@@ -6,4 +6,4 @@ from curation.training.settings import resolve
 
 def scene_settings(**options):
     small = {"pretrained": False, "input_size": "128x160"}
-    return resolve("scene", Preprocessing(160, 160), set(), small | options)
+    return resolve("scene", Preprocessing(160, 160), set(), 1000, small | options)

@@ -7,9 +7,9 @@ from curation.core.formats.shards import Shards
 from curation.demo.drawing import street
 from curation.pipeline import Pipeline
 from curation.pipeline.yolox import PADDING, Yolox
+from curation.training.batchnorm import calibrate
 from curation.training.detection import scenes
 from curation.training.detection.precision import average_precision
-from curation.training.detection.weights import calibrate
 from curation.training.detection.yolox import Detector
 from tests.training.scenes import scene_settings
 

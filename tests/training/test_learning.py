@@ -3,7 +3,7 @@
 import pytest
 
 from curation.core.formats.shards import Shards
-from curation.training import evaluate, train
+from curation.training import evaluate, finish, train
 from curation.training.machine import machine
 
 MODELS = {
@@ -46,7 +46,7 @@ MODELS = {
 
 @pytest.mark.parametrize("name", MODELS)
 def test_it_learns(shards, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(train, "export", lambda *_: None)
+    monkeypatch.setattr(finish, "export", lambda *_: None)
     kind, options = MODELS[name]
     source = Shards.open(shards / kind)
     run = train.plan(

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from curation.core.ages import AgeRanges
-from curation.core.errors import UsageError
+from curation.core.errors import DataError, UsageError
 from curation.core.vision.framing import Preprocessing
 from curation.training import models
 from curation.training.ages import age_head
@@ -17,7 +17,7 @@ SIZE = Preprocessing(75, 75)
 
 def network(**options):
     return AgeGenderNetwork(
-        resolve("face", SIZE, {"age", "gender"}, options), SIZE, AgeRanges.parse(), load=False
+        resolve("face", SIZE, {"age", "gender"}, 1000, options), SIZE, AgeRanges.parse(), load=False
     ).eval()
 
 
@@ -214,13 +214,13 @@ def test_a_backbone_whose_stage_ends_in_an_activation_can_be_frozen(model, strid
 
 
 @pytest.mark.parametrize("options", [{}, {"width": 1}])
-def test_mobilenetv2_by_name_is_the_default_recipe(options):
-    named = resolve("face", SIZE, {"age"}, {"model": "mobilenetv2", **options})
-    assert named == resolve("face", SIZE, {"age"}, {})
+def test_mobilenetv2_by_name_is_the_default_recipe_for_bodies(options):
+    named = resolve("body", SIZE, {"gender"}, 1000, {"model": "mobilenetv2", **options})
+    assert named == resolve("body", SIZE, {"gender"}, 1000, {})
 
 
 def test_a_wider_mobilenetv2_has_that_recipe_too():
-    wider = resolve("face", SIZE, {"age"}, {"model": "mobilenetv2", "width": 1.4})
+    wider = resolve("face", SIZE, {"age"}, 1000, {"model": "mobilenetv2", "width": 1.4})
     assert (wider.freeze, wider.input_size, wider.learning_rate) == (8, "96x96", 2e-3)
 
 
@@ -232,3 +232,19 @@ def test_weights_that_are_not_on_the_hub_are_refused_in_words():
 def test_only_a_model_that_would_crash_does_without_channels_last():
     assert network().memory_format == torch.channels_last
     assert network(model="mobileone_s0").memory_format == torch.contiguous_format
+
+
+def test_the_default_length_grows_with_the_root_of_the_rows():
+    epochs = [resolve("face", SIZE, {"age"}, rows, {}).epochs for rows in (200, 60_000, 10**8)]
+    assert epochs == [30, 7, 1]
+
+
+def test_the_default_face_model_is_small_and_only_its_first_stage_is_frozen():
+    parameters = list(network().parameters())
+    assert sum(each.numel() for each in parameters) < 1_200_000
+    assert 0 < sum(each.numel() for each in parameters if not each.requires_grad) < 100_000
+
+
+def test_another_network_in_the_embedders_files_is_refused_in_words():
+    with pytest.raises(DataError, match=r"not Intel's float16 files.*--model mobilenetv2"):
+        models.build(resolve("face", SIZE, {"age"}, 1000, {}))

@@ -61,7 +61,7 @@ def test_without_starting_weights_a_class_that_no_picture_labels_is_never_found(
 
 
 def test_learning_heads_changes_no_box_or_score_of_people(shards):
-    suited = recipe(labelling(head=100), {})
+    suited = recipe(labelling(head=100), {}, ("person",))
     settings = scene_settings(pretrained=True, batch_size=2, **suited)
     data = SceneDataset(Shards.open(shards / "scene"), "train", settings)
     images = data.plain(np.arange(2))
@@ -98,7 +98,7 @@ def labelling(person=0, head=0, both=0):
 def test_the_recipe_learns_what_is_labelled_and_keeps_the_rest(
     pictures, learnt, kept, backbone_learns
 ):
-    settings = scene_settings(pretrained=True, **recipe(labelling(**pictures), {}))
+    settings = scene_settings(pretrained=True, **recipe(labelling(**pictures), {}, ("person",)))
     assert settings.classes == learnt
     assert settings.kept_classes == kept
     assert (settings.freeze == 0) == backbone_learns
@@ -106,11 +106,13 @@ def test_the_recipe_learns_what_is_labelled_and_keeps_the_rest(
 
 def test_a_backbone_that_would_forget_people_is_refused():
     with pytest.raises(UsageError, match="do not label the class person"):
-        recipe(labelling(head=100), {"freeze": 8})
+        recipe(labelling(head=100), {"freeze": 8}, ("person",))
 
 
 def test_a_small_set_gets_more_epochs():
-    epochs = [recipe(labelling(both=rows), {})["epochs"] for rows in (40, 1000, 15_000)]
+    epochs = [
+        recipe(labelling(both=rows), {}, ("person",))["epochs"] for rows in (40, 1000, 15_000)
+    ]
     assert epochs == [100, 35, 10]
 
 

@@ -18,7 +18,7 @@ from curation.core.formats.checksums import BLANK_SEAL, checked_json_text
 from curation.core.formats.modelcard import check_model_file
 from curation.core.formats.trained_samples import count_trained_on
 from curation.demo.writing import save, write
-from curation.training import fit, train
+from curation.training import finish, fit, train
 from tests.helpers import contents, face
 
 RELEASED = Path(__file__).parents[1] / "released/v1.tar.gz"
@@ -35,7 +35,7 @@ def released(here, monkeypatch):
 
     with tarfile.open(RELEASED) as archive:
         archive.extractall(here, filter="data")
-    monkeypatch.setattr(train, "export", export)
+    monkeypatch.setattr(finish, "export", export)
     return Path("runs/tiny")
 
 

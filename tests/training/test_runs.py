@@ -16,7 +16,7 @@ from curation.core.images import decode
 from curation.core.vision.networks import Estimator
 from curation.demo.writing import save, write
 from curation.steps.pictures import source_files
-from curation.training import fit, train
+from curation.training import finish, fit, train
 from curation.training.checkpoints import load_tensors
 from tests.helpers import face
 
@@ -33,7 +33,7 @@ def run(shards, tmp_path_factory):
 @pytest.fixture
 def quickly(shards, here, monkeypatch):
     """Train without the export, which takes longer than the training."""
-    monkeypatch.setattr(train, "export", lambda *_: None)
+    monkeypatch.setattr(finish, "export", lambda *_: None)
     return lambda **options: workflow.train(
         shards / "face", **{"name": "run", **OPTIONS, **options}
     )

@@ -2,24 +2,29 @@
 
 An age or gender graph takes `image`, uint8 RGB of shape (batch, height, width, 3), made by the
 card's `picture`; any scaling or colour conversion is inside it. It gives `age` in years, `female`
-as a probability, or both, each of shape (batch,).
+as a probability, or both, each of shape (batch,). After those, an age graph gives `age_interval`,
+(batch, 2), and `age_distribution`, (batch, 101), unless its format is 1.
 """
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from curation.core.errors import DamagedError, DataError
 from curation.core.formats.checksums import seal_holds
 from curation.core.formats.schema import Kind
 from curation.core.formats.versions import MODEL_FORMAT
 from curation.core.images import Pixels, decode, encode
-from curation.core.vision.framing import Crop, Preprocessing
+from curation.core.vision.framing import UTKFACE_LANDMARKS, Crop, Preprocessing
 
 METADATA_KEY = "curate"
 SEAL_KEY = "curate_seal"  # the metadata that holds the file's checksum
+INTERVAL_SHARE = 0.9  # of the true ages, which `age_interval` holds
+
+_LANDMARKS = ("left eye", "right eye", "nose", "left corner of mouth", "right corner of mouth")
+FACE_TEMPLATE = dict(zip(_LANDMARKS, UTKFACE_LANDMARKS.tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -30,12 +35,15 @@ class ModelCard:
     framed: bool = True
     """False if it was trained on faces left as they came, by `--framing none`."""
     jpeg_quality: int | None = None
-    """Of the shards that it was trained on; None if they were lossless."""
+    """Of its shards; None if they were lossless, or if training varied the quality."""
+    about: dict[str, Any] = field(default_factory=dict, compare=False)
+    """For people: its sources with their terms, its scores by group, and the face template."""
 
     def picture(self, pixels: Pixels, crop: Crop | None = None) -> Pixels:
-        """The crop as those shards would hold it.
+        """The crop as the model takes it.
 
-        Without JPEG's faint marks, ages shift by up to a year on average.
+        A model that saw only the shards' own JPEG marks needs them: without, its ages shift by up
+        to a year on average.
         """
         fitted = self.preprocessing(pixels, crop)
         if self.jpeg_quality is None:

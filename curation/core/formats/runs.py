@@ -20,7 +20,8 @@ HISTORY = "history.json"  # written last, so it marks a finished run
 CURVES = "curves.png"
 METRICS = "metrics.json"
 PLOT = "evaluation.png"
-RUN_FILES = (HISTORY, CHECKPOINT, WEIGHTS, MODEL, CURVES, METRICS, PLOT, SAMPLES, SETTINGS)
+CARD = "model-card.md"
+RUN_FILES = (HISTORY, CHECKPOINT, WEIGHTS, MODEL, CARD, CURVES, METRICS, PLOT, SAMPLES, SETTINGS)
 PREDICTIONS = "predictions.parquet"
 WORST_ERRORS = "worst-errors.png"  # the only file of a run that shows people
 AGE_CHECK_PLOT = "age-check.png"
@@ -94,12 +95,14 @@ def damaged(path: Path, cause: object) -> DamagedError:
 
 
 def _is_of_its_kind(path: Path) -> bool:
-    """False for a plot or for scores that someone else has made or changed."""
+    """False for a plot, a card or scores that someone else has made or changed."""
     if path.suffix == ".png":
         with path.open("rb") as file:
             return b"Matplotlib" in file.read(256)
     if path.name == PREDICTIONS:
         return seal_holds(path) is not None
+    if path.name == CARD:
+        return b"trained by curate." in path.read_bytes()
     if path.name == METRICS:
         try:
             return "shards_digest" in read_checked_json(path, _ADVICE)

@@ -18,8 +18,10 @@ from curation.core.formats.schema import SPLITS
 from curation.core.formats.shards import Shards
 from curation.core.formats.versions import RUN_FORMAT
 from curation.core.pseudonyms import Origin, origin_in_format_1, person_keys, sample_pseudonym
+from curation.core.sharing import share
 
 IDENTIFIERS = ("sample_id", "sha256", "subject_id", "group_id")
+_IN_TRAIN = pc.field("split") == "train"
 
 OriginOf = Callable[[str], Origin]
 
@@ -30,14 +32,31 @@ class TrainedSamples:
     held_out: pa.Table
     origins: dict[str, Origin]
 
-    @staticmethod
-    def write(shards: Shards, folder: Path) -> None:
+    @classmethod
+    def of(cls, shards: Shards) -> Self:
         tables = []
         for split in SPLITS:
             table = shards.shareable(shards.labels(split, [*IDENTIFIERS, "descriptor"]))
             tables.append(table.append_column("split", pa.repeat(split, len(table))))
-        header = RUN_FORMAT.stamp({"origins": shards.origins, "seal": BLANK_SEAL})
-        rows = pa.concat_tables(tables).replace_schema_metadata({"curate": json.dumps(header)})
+        rows = pa.concat_tables(tables)
+        return cls(rows.filter(_IN_TRAIN), rows.filter(~_IN_TRAIN), shards.origins)
+
+    def after(self, earlier: "TrainedSamples") -> "TrainedSamples":
+        """What a model has seen that was first trained on `earlier`.
+
+        A row stays held out only if it was so both times: no other was compared with all of train.
+        """
+        sources = {each.partition("/")[0] for each in earlier.train["sample_id"].to_pylist()}
+        origins = {source: earlier.origin(source) for source in sorted(sources)}
+        before = earlier.train if earlier.origins else share(earlier.train, origins).rows
+        train = pa.concat_tables([before.cast(self.train.schema), self.train])
+        in_both = pc.is_in(self.held_out["sha256"], earlier.held_out["sha256"].drop_null())
+        return TrainedSamples(train, self.held_out.filter(in_both), origins | self.origins)
+
+    def write(self, folder: Path) -> None:
+        header = RUN_FORMAT.stamp({"origins": self.origins, "seal": BLANK_SEAL})
+        rows = pa.concat_tables([self.train, self.held_out])
+        rows = rows.replace_schema_metadata({"curate": json.dumps(header)})
         with runs.sealed_file(folder / runs.SAMPLES) as partial:
             pq.write_table(rows, partial, compression="zstd")
 
@@ -52,8 +71,7 @@ class TrainedSamples:
             raise runs.damaged(path, error) from error
         stored = (rows.schema.metadata or {}).get(b"curate", '{"format_version": 1}')
         header = RUN_FORMAT.migrate(json.loads(stored), path)
-        in_train = pc.field("split") == "train"
-        return cls(rows.filter(in_train), rows.filter(~in_train), header.get("origins", {}))
+        return cls(rows.filter(_IN_TRAIN), rows.filter(~_IN_TRAIN), header.get("origins", {}))
 
     def origin(self, source: str) -> Origin:
         return self.origins.get(source) or origin_in_format_1(source)

@@ -18,17 +18,16 @@ _MOST_EPOCHS = 100
 _RATE_FOR_HEADS = 4e-3  # a new class has nothing to lose by long steps
 
 
-def recipe(shards: Shards, options: dict[str, Any]) -> dict[str, Any]:
+def recipe(shards: Shards, options: dict[str, Any], known: tuple[str, ...]) -> dict[str, Any]:
     """The settings that suit these shards, for those that the options leave open.
 
-    A class that the starting weights know and that is not learnt is kept as it is. The backbone
+    The starting weights find the classes `known`. One that is not learnt is kept. The backbone
     learns only if most pictures label all that those weights know, or else they would forget it.
     """
     attributes = shards.labels("train", ["attributes"])["attributes"].to_pylist()
     pictures = Counter(name for each in attributes for name in labelled_classes(each))
     enough = min(_ENOUGH_PICTURES, _ENOUGH_SHARE * len(attributes))
     learnt = tuple(name for name in CLASSES if pictures[name] >= enough)
-    known = ("person",) if options.get("pretrained", True) else ()
     kept = tuple(name for name in known if name not in learnt)
     if kept and options.get("freeze", _WHOLE_BACKBONE) < _WHOLE_BACKBONE:
         raise UsageError(

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from curation.core.errors import DataError
 from curation.core.formats.scenes import CLASSES
+from curation.training.batchnorm import run_with_hook
 
 
 def load_onnx(backbone: nn.Module, branch: nn.Module, path: Path, label: int) -> None:
@@ -52,24 +53,6 @@ def load_onnx(backbone: nn.Module, branch: nn.Module, path: Path, label: int) ->
             conv.weight.copy_(weight / length[:, None, None, None])
             norm.weight.copy_(length * (1 + norm.eps) ** 0.5)
             norm.bias.copy_(bias)
-
-
-def calibrate(network: nn.Module, images: Tensor) -> None:
-    """Give each batch norm these pictures' statistics without changing what it computes.
-
-    Otherwise the first step in training mode would normalise every layer anew, and wreck the
-    pretrained model.
-    """
-
-    def adopt(norm: Any, inputs: tuple[Tensor]) -> None:
-        variance, mean = torch.var_mean(inputs[0], dim=(0, 2, 3))
-        slope = norm.weight / (norm.running_var + norm.eps).sqrt()
-        norm.bias += slope * (mean - norm.running_mean)
-        norm.weight.copy_(slope * (variance + norm.eps).sqrt())
-        norm.running_mean.copy_(mean)
-        norm.running_var.copy_(variance)
-
-    _run_with_hook(network, images, nn.BatchNorm2d, adopt)
 
 
 def split_shared_branch(_: nn.Module, weights: dict[str, Tensor], prefix: str, *__: Any) -> None:
@@ -117,17 +100,5 @@ def _in_running_order(network: nn.Module) -> list[tuple[Any, Any]]:
             conv, _ = order.pop()
             order.append((conv, module))
 
-    _run_with_hook(network, torch.zeros(1, 3, 64, 64), nn.Conv2d | nn.BatchNorm2d, note)
+    run_with_hook(network, torch.zeros(1, 3, 64, 64), nn.Conv2d | nn.BatchNorm2d, note)
     return order
-
-
-def _run_with_hook(network: nn.Module, images: Tensor, types: Any, hook: Any) -> None:
-    handles = [
-        module.register_forward_pre_hook(hook)
-        for module in network.modules()
-        if isinstance(module, types)
-    ]
-    with torch.no_grad():
-        network.eval()(images)
-    for handle in handles:
-        handle.remove()

@@ -10,8 +10,9 @@ from yolox.models import YoloPafpn, YoloxHead
 from curation.core.downloads import YOLOX_NANO, model_path
 from curation.core.formats.scenes import CLASSES
 from curation.core.vision.boxes import STRIDES
+from curation.training.batchnorm import calibrate
 from curation.training.detection.loss import Truth, detection_loss
-from curation.training.detection.weights import calibrate, load_onnx, split_shared_branch
+from curation.training.detection.weights import load_onnx, split_shared_branch
 from curation.training.reader import Batch
 from curation.training.settings import TrainSettings
 
@@ -102,6 +103,14 @@ class Detector(nn.Module):
     def take_statistics(self, images: Tensor) -> None:
         if self.pretrained:
             calibrate(self, images)
+
+    def start_from(self, parent: Self) -> None:
+        """Take another detector's weights. A class that is new starts as its first one."""
+        self.backbone.load_state_dict(parent.backbone.state_dict())
+        first = next(iter(parent.branches))
+        for name, branch in self.branches.items():
+            source = parent.branches[name if name in parent.branches else first]
+            branch.load_state_dict(source.state_dict())
 
     def forward(self, batch: Batch | Tensor) -> Tensor | tuple[Tensor]:
         if isinstance(batch, dict):

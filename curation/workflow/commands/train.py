@@ -3,17 +3,21 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
 from curation.core.errors import UsageError
+from curation.core.files import find
 from curation.core.formats import runs
+from curation.core.formats.schema import Kind
 from curation.core.outputs import OutputFolder
 from curation.core.settings import checked_name
 from curation.workflow.shards import open_shards
-from curation.workflow.workspace import Where, open_workspace
+from curation.workflow.stages.ingest import describe_source
+from curation.workflow.workspace import Where, Workspace, open_workspace
 
 if TYPE_CHECKING:
     from curation.training.augment import AugmentationName
@@ -38,6 +42,7 @@ def train(
     workspace: Where = None,
     name: str | None = None,
     restart: bool = False,
+    from_run: Path | str | None = None,
     model: str | None = None,
     task: "Task | None" = None,
     epochs: int | None = None,
@@ -75,8 +80,9 @@ def train(
         shards: Their name, their folder, or a URL such as `s3://bucket/path`.
         name: Of the run. By default it is made from the shards' name and the options.
         restart: Discard the run of this name, instead of resuming it.
-        model: Any timm backbone, `mobilenetv2`, `compact`, `body-cnn`, `yolox-face-gender`,
-            `yolox-face-age` or `yolox-body-gender`.
+        from_run: The name or folder of a run to fine-tune. What it saw still counts as seen.
+        model: `mobilefacenet`, any timm backbone, `mobilenetv2`, `compact`, `body-cnn`,
+            `yolox-face-gender`, `yolox-face-age` or `yolox-body-gender`.
         task: What to learn. By default what the shards have labels for.
         epochs: The most passes over train. By default it suits the number of train rows.
         steps: The most steps, instead of `epochs`.
@@ -91,7 +97,7 @@ def train(
         ranges: Age ranges for the `range` loss and the best epoch. By default the shards'.
         head: The widths of the dense layers, or `none`.
         dropout: The probability, in the dense layers.
-        pretrained: Start from ImageNet or COCO weights.
+        pretrained: Start from the weights of the face embedder, ImageNet or COCO.
         weights: The YOLOX ONNX file to start from.
         freeze: Keep a backbone's stages up to this stride as they are; 0 for none.
         width: MobileNetV2's alpha.
@@ -105,10 +111,13 @@ def train(
         device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if there is one.
         workers: Reader processes. By default none on a CPU.
     """
+    from curation.report.model_card import model_card
     from curation.report.scores import curves_png
     from curation.training import train as training
     from curation.training.evaluate import evaluate
     from curation.training.machine import machine
+    from curation.training.plan import as_begun, plan
+    from curation.training.run import Run
 
     options = {
         "model": model,
@@ -141,20 +150,26 @@ def train(
     given = {key: value for key, value in options.items() if value is not None}
     space = open_workspace(workspace)
     source = open_shards(space, shards)
+    parent = Run.open(find(from_run, space.folder, "runs")) if from_run else None
+    describe = partial(_terms, space=space, kind=source.kind)
+    name = name and checked_name(name)
     with machine(device) as here:
-        run = training.plan(
-            source, space.folder / "runs", name and checked_name(name), here.world_size, given
-        )
+        run = plan(source, space.folder / "runs", name, here.world_size, given, describe, parent)
+        if not restart:
+            run = as_begun(run, given)
         with _alone_in(run.folder, here.rank):
-            training.train(run, source, here, restart, workers)
+            training.train(run, source, here, restart, workers, parent)
     if here.rank:
         return None
 
     history = run.history()
     validation = evaluate(run, source, "val", device=device)
     if not (run.folder / runs.CURVES).exists():
-        with runs.run_outputs(run.folder).file(runs.CURVES) as partial:
-            partial.write_bytes(curves_png(history))
+        with runs.run_outputs(run.folder).file(runs.CURVES) as path:
+            path.write_bytes(curves_png(history))
+    if "card" in history and not (run.folder / runs.CARD).exists():
+        with runs.run_outputs(run.folder).file(runs.CARD) as path:
+            path.write_text(model_card(run.folder.name, history), encoding="utf-8", newline="\n")
     if not (run.folder / runs.METRICS).exists():
         runs.write_record(run.folder, runs.METRICS, validation)
     return Trained(
@@ -167,6 +182,12 @@ def train(
         validation=validation,
         test_rows=source.rows("test"),
     )
+
+
+def _terms(name: str, space: Workspace, kind: Kind) -> dict[str, str]:
+    """Shards may come from another workspace, which alone knows the terms of its own sources."""
+    source = describe_source(name, kind, space if name in space.sources(kind) else None)
+    return {"title": source.title, "terms": source.terms, "credit": source.credit}
 
 
 @contextmanager

@@ -1,0 +1,98 @@
+"""A run that starts from the weights of another, its parent."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from curation.core.errors import UsageError
+from curation.core.files import file_sha256
+from curation.core.formats import runs
+from curation.core.formats.shards import Shards
+from curation.training.evaluate import check_fit
+from curation.training.network import AgeGenderNetwork
+from curation.training.reader import ShardDataset
+from curation.training.run import Run
+from curation.training.settings import TrainSettings, epochs_for
+
+# The settings that shape the network, and so are the parent's.
+_SHAPE = (
+    "model",
+    "task",
+    "age_loss",
+    "head",
+    "pretrained",
+    "freeze",
+    "width",
+    "kernels",
+    "input_size",
+    "crops",
+    "weights",
+)
+_SLOWER = 10  # than the parent learnt, so as not to lose what it knows
+_BATCH_SIZE = 128
+
+
+def settings_from(
+    parent: Run, shards: Shards, labelled: set[str], rows: int, options: dict[str, Any]
+) -> TrainSettings:
+    """The parent's network, with a gentler schedule for an epoch of `rows`, and the options."""
+    parent.require_finished()
+    check_fit(parent, shards)
+    size = parent.preprocessing
+    inherited = parent.settings.model_dump()
+    inherited["input_size"] = parent.settings.input_size or f"{size.height}x{size.width}"
+    if parent.settings.age_loss == "range":
+        inherited["ranges"] = parent.ranges
+    fixed = [*_SHAPE, "paper", *(["ranges"] if parent.settings.age_loss == "range" else [])]
+    for option in fixed:
+        if option in options and options[option] != inherited.get(option):
+            raise UsageError(
+                f"--{option.replace('_', '-')} cannot be changed with --from: "
+                f"the network is that of {parent.folder}."
+            )
+    if shards.kind != "scene" and labelled.isdisjoint(parent.settings.task.split("-")):
+        raise UsageError(
+            f"No train row of these shards has a label for {parent.settings.task}. "
+            'Label some with "curate review".'
+        )
+    is_first_tuning = parent.settings.start is None
+    recipe = {
+        "start": file_sha256(parent.folder / runs.WEIGHTS),
+        "learning_rate": parent.settings.learning_rate / (_SLOWER if is_first_tuning else 1),
+        "steps": None,
+        "limit": None,
+        "seed": 0,
+    }
+    if shards.kind == "scene":
+        from curation.training.detection.recipe import recipe as scene_recipe
+
+        known = parent.settings.classes + parent.settings.kept_classes
+        suited = scene_recipe(shards, options, known)
+        suited.pop("learning_rate", None)
+    else:
+        suited = {"epochs": epochs_for(shards.kind, rows)}
+    return TrainSettings(**(inherited | recipe | suited | options))
+
+
+@torch.no_grad()
+def keep_unlabelled_outputs(start: AgeGenderNetwork, data: ShardDataset) -> None:
+    """Where train has no age at all, or no gender, teach the model its own first answers.
+
+    Otherwise the layers that both share would move on, and that output would silently go wrong.
+    """
+    columns = {"age": ("age_min", "age_max"), "female": ("female",)}
+    lacking = [
+        output
+        for output, names in columns.items()
+        if output in start.outputs and np.isnan(data.labels[names[0]]).all()
+    ]
+    if not lacking:
+        return
+    batches = np.array_split(np.arange(len(data.rows)), 1 + len(data.rows) // _BATCH_SIZE)
+    answers = [start(data.plain(rows).to(start.mean.device)) for rows in batches]
+    for output in lacking:
+        place = start.outputs.index(output)
+        values = torch.cat([answer[place] for answer in answers]).cpu().numpy()
+        for name in columns[output]:
+            data.labels[name] = values.round() if output == "age" else values

@@ -1,0 +1,140 @@
+"""From shards and options to the run that they ask for."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from curation.core.ages import AgeRanges
+from curation.core.errors import DataError, UsageError
+from curation.core.files import json_sha256
+from curation.core.formats import runs
+from curation.core.formats.shards import Shards
+from curation.core.formats.trained_samples import TrainedSamples
+from curation.training import finetuning
+from curation.training.run import Run
+from curation.training.settings import RECIPE, TrainSettings, resolve
+
+Describe = Callable[[str], dict[str, str]]
+
+
+def plan(
+    shards: Shards,
+    runs_folder: Path,
+    name: str | None,
+    world_size: int,
+    options: dict[str, Any],
+    describe: Describe,
+    parent: Run | None = None,
+) -> Run:
+    """The run that these options ask for. By default it is named after them.
+
+    Args:
+        describe: Gives the `title`, `terms` and `credit` of a source, from its name.
+        parent: The run to fine-tune.
+    """
+    for split in ("train", "val"):
+        if not shards.rows(split):
+            raise DataError(
+                f"{shards.location} has no {split} rows. Split with --ratios that give it some."
+            )
+    if "steps" in options and "epochs" in options:
+        raise UsageError("Give --steps or --epochs, not both.")
+    guess = _constant_guess(shards)
+    labelled = {label for label, value in guess.items() if value is not None}
+    settings = _settings(shards, labelled, options, parent)
+    named_after = options | {"start": settings.start} if parent else options
+    folder = runs_folder / (name or _default_name(shards, named_after))
+    if parent and folder.resolve() == parent.folder.resolve():
+        raise UsageError(f"{folder} is the run to start from. Give the new one another --name.")
+    relative = Path(os.path.relpath(shards.folder.resolve(), folder.resolve()))
+    return Run(
+        folder=folder,
+        settings=settings,
+        kind=shards.kind,
+        preprocessing=shards.preprocessing,
+        ranges=str(AgeRanges.parse(settings.ranges or shards.ranges)),
+        shards=shards.url or relative.as_posix(),
+        shards_digest=shards.digest,
+        world_size=world_size,
+        constant_guess=guess,
+        framed=shards.framed,
+        sources=_sources(shards, describe, parent),
+        recipe=RECIPE,
+    )
+
+
+def as_begun(run: Run, options: dict[str, Any]) -> Run:
+    """The run with the defaults that it was begun with, if those were an earlier release's."""
+    if not any((run.folder / name).is_file() for name in (runs.CHECKPOINT, runs.HISTORY)):
+        return run
+    if not (run.folder / runs.SETTINGS).is_file():
+        return run
+    stored = Run.open(run.folder)
+    if stored.recipe == run.recipe:
+        return run
+    given = {name: value for name, value in run.settings if name in {*options, "start"}}
+    return replace(run, settings=stored.settings.model_copy(update=given), recipe=stored.recipe)
+
+
+def _settings(
+    shards: Shards, labelled: set[str], options: dict[str, Any], parent: Run | None
+) -> TrainSettings:
+    weights = shards.labels("train", ["weight"])["weight"].fill_null(1).to_numpy()
+    rows = math.ceil(weights.sum())
+    if options.get("limit", 0) > 0:
+        rows = min(rows, options["limit"])
+    if parent:
+        return finetuning.settings_from(parent, shards, labelled, rows, options)
+    if shards.kind == "scene":
+        from curation.training.detection.recipe import recipe
+
+        known = ("person",) if options.get("pretrained", True) else ()
+        options = recipe(shards, options, known) | options
+    return resolve(shards.kind, shards.preprocessing, labelled, rows, options)
+
+
+def _sources(shards: Shards, describe: Describe, parent: Run | None) -> list[dict[str, Any]]:
+    """All that the model learns from. A source that its parent saw too is listed once."""
+    sources = []
+    if parent:
+        sources += parent.sources or _described(_parents_sources(parent), describe)
+    sources += _described(shards.labels("train", ["source"])["source"].to_pylist(), describe)
+    return list({(source["title"], source["terms"]): source for source in sources}.values())
+
+
+def _parents_sources(parent: Run) -> list[str]:
+    """The source of each train row of a run of format 1, which does not list them."""
+    ids = TrainedSamples.read(parent.folder).train["sample_id"].to_pylist()
+    return [each.partition("/")[0] for each in ids]
+
+
+def _described(source_of_each_row: list[str], describe: Describe) -> list[dict[str, Any]]:
+    tally = Counter(source_of_each_row)
+    return [{**describe(name), "rows": tally[name]} for name in sorted(tally)]
+
+
+def _constant_guess(shards: Shards) -> dict[str, Any]:
+    """Train's median age and commoner gender; None for a label that no row has."""
+    labels = shards.labels("train", ["age_min", "age_max", "gender"])
+    lowest = labels["age_min"].drop_null().to_numpy()
+    highest = labels["age_max"].drop_null().to_numpy()
+    genders, tallies = np.unique(labels["gender"].drop_null().to_numpy(), return_counts=True)
+    return {
+        "age": float(np.median((lowest + highest) / 2)) if len(lowest) else None,
+        "gender": genders[tallies.argmax()] if len(genders) else None,
+    }
+
+
+def _default_name(shards: Shards, options: dict[str, Any]) -> str:
+    spelt_out = ("model", "task")
+    parts = [shards.name, *(str(options[key]) for key in spelt_out if key in options)]
+    rest = {key: str(value) for key, value in options.items() if key not in spelt_out}
+    if rest:
+        parts.append(json_sha256(rest)[:6])
+    return "-".join(parts)

@@ -1,0 +1,37 @@
+import pytest
+import torch
+
+from curation.core.ages import AgeRanges
+from curation.training.ages import age_head, quantile
+from curation.training.interval import Spread, calibrated
+
+YEARS = torch.arange(101.0)
+
+
+def estimates(claimed_error, true_error, rows, seed):
+    """Logits that claim one error, their medians, and true ages that have another."""
+    random = torch.Generator().manual_seed(seed)
+    centres = 30 + 30 * torch.rand(rows, generator=random)
+    logits = -0.5 * ((YEARS - centres[:, None]) / claimed_error) ** 2
+    truth = (centres + true_error * torch.randn(rows, generator=random)).round()
+    return logits, quantile(logits.softmax(1), 0.5), truth
+
+
+@pytest.mark.parametrize("claimed_error", [2, 5, 8])
+def test_a_calibrated_interval_holds_nine_in_ten_new_ages(claimed_error):
+    spread = calibrated(*estimates(claimed_error, 5, 2000, seed=0))
+    logits, age, truth = estimates(claimed_error, 5, 4000, seed=1)
+    low, high = spread(logits, age)[0].T
+    assert ((low <= truth) & (truth <= high)).float().mean() == pytest.approx(0.9, abs=0.02)
+    assert (high - low).mean() == pytest.approx(2 * 1.645 * 5, rel=0.06)
+
+
+@pytest.mark.parametrize("loss", ["soft", "index", "l1", "mse", "range", "decade"])
+def test_every_age_loss_gives_a_distribution_and_an_interval_around_its_age(loss):
+    head = age_head(loss, AgeRanges.parse("3-17,30-64,65+"))
+    output = 3 * torch.randn(50, head.size, generator=torch.Generator().manual_seed(0))
+    age = head(output)
+    interval, chances = Spread(1.3)(head.year_logits(output), age)
+    assert chances.shape == (50, 101)
+    assert torch.allclose(chances.sum(1), torch.ones(50))
+    assert ((interval[:, 0] <= age) & (age <= interval[:, 1])).all()
