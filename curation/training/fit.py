@@ -184,7 +184,9 @@ class Trainer:
         self.best = saved.best
         self.progress = saved.progress
         parameters = [each for group in self.optimizer.param_groups for each in group["params"]]
-        for number, state in saved.optimizer.items():
+        # A detector of format 1 had other layers, and its optimiser starts afresh.
+        has_these_layers = saved.model.keys() == self.model.state_dict().keys()
+        for number, state in saved.optimizer.items() if has_these_layers else ():
             parameter = parameters[number]
             self.optimizer.state[parameter] = {
                 name: _laid_out_as(parameter, value) for name, value in state.items()

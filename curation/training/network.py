@@ -24,7 +24,7 @@ _COLOURS = {
     "yuv": [[0.299, 0.587, 0.114], [-0.14713, -0.28886, 0.436], [0.615, -0.51499, -0.10001]],
 }
 _CROP_SHARE = 8 / 9  # of the side, for centre and five-crop testing
-_GENDER_WEIGHT = 2
+_GENDER_WEIGHT = 3
 _PICTURES_FOR_BATCH_NORMS = 128
 
 
