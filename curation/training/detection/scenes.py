@@ -127,8 +127,8 @@ class SceneDataset(ShardDataset):
         if random.random() < MOSAIC_CHANCE:
             x, y = (random.uniform(0.3, 0.7, 2) * (width, height)).astype(int).tolist()
             windows = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
-            is_alike = (self.labelled[self._chosen] == self.labelled[row]).all(axis=1)
-            scenes += [self._scene(other) for other in random.choice(self._chosen[is_alike], 3)]
+            is_alike = (self.labelled[self.kept] == self.labelled[row]).all(axis=1)
+            scenes += [self._scene(other) for other in random.choice(self.kept[is_alike], 3)]
         canvas = np.full((height, width, 3), yolox.PADDING, np.uint8)
         placed = []
         for each, window in zip(scenes, windows, strict=True):
