@@ -37,7 +37,8 @@ _TURNED_SIDE = 64  # pixels, of the look at a face in each quarter turn
 _TURNED_CONTEXT = 1.5  # the side of that look over the crop's
 _MAX_OFF_CENTRE = 0.3  # of a tile's side; a face that is further from its middle is a neighbour's
 _TILES_ACROSS = 8
-_MIN_TURNED_SCORE = 0.3  # of the looks in each turn, which are only compared with each other
+_MIN_TURNED_SCORE = 0.3  # of the looks in each turn
+_MIN_UPRIGHT_LEAD = 0.1  # of a doubtful face's score over its best one in another turn
 _PART_AREA = 0.04  # of a face's; a doubtful find this small on its head is an ear or a curl
 _SURE_SCORE = 0.85
 
@@ -113,15 +114,18 @@ class FaceFinder:
                 of_heads[head] = face
         return of_heads
 
-    def is_upright(self, pixels: Pixels, face: Face) -> bool:
-        """Whether the face is the right way up."""
-        # YuNet also finds a face that is on its side or upside down, and gives it the landmarks of
-        # an upright one. Such a face scores higher once it is turned.
+    def is_upright_face(self, pixels: Pixels, face: Face) -> bool:
+        """Whether a second look, framed by the landmarks, shows a face that is the right way up."""
+        # YuNet also gives the landmarks of an upright face to what is none. A face on its side or
+        # upside down scores higher once it is turned. An ear and a cheek score low when they are
+        # framed as a face, and the crown of a head scores about the same in every turn.
         side = face.crop.width * _TURNED_CONTEXT
         tile = square_look(pixels, face.crop._replace(width=side, height=side), _TURNED_SIDE)
         found = self._in_tiles([np.rot90(tile, turns) for turns in range(4)], _MIN_TURNED_SCORE)
         upright, *turned = (each.score if each else 0 for each in found)
-        return upright > max(turned)
+        is_sure = (face.score + upright) / 2 >= _SURE_SCORE
+        lead = 0 if is_sure else _MIN_UPRIGHT_LEAD
+        return upright >= MIN_SCORE and upright > max(turned) + lead
 
     def possible_heads(self, pixels: Pixels) -> Boxes:
         """All that may be a head, however small, doubtful or turned, for hiding."""

@@ -185,9 +185,10 @@ class Pipeline:
         judged = []
         with self.timings("filter_and_cut"):
             for sighting in sightings:
-                if sighting.face and self._faces and self._faces.is_upright(pixels, sighting.face):
+                face = sighting.face
+                if face and self._faces and self._faces.is_upright_face(pixels, face):
                     sighting.is_newly_judged = True
-                    judged.append((sighting.head, sighting.face.crop))
+                    judged.append((sighting.head, face.crop))
         for model in self._heads:
             self._estimate(model, "head_analysis", pixels, judged)
 

@@ -1,5 +1,7 @@
 """The searches for faces, with a network that finds drawn ones."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -62,6 +64,27 @@ def test_a_face_that_cannot_be_judged_is_a_head_without_an_age(pipeline, drawn):
     (person,) = pipeline(coco=True)(with_face(blank(), 200, 200, **{"side": 80} | drawn))
     assert person.head_xyxy is not None
     assert (person.age, person.age_range, person.gender) == (None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("first_score", "scores_by_turn", "is_a_face"),
+    [
+        (0.8, (0.85, 0.79, 0.7, 0.75), False),
+        (0.82, (0.46, 0, 0, 0), False),
+        (0.74, (0.7, 0.4, 0, 0), True),
+        (0.92, (0.91, 0.85, 0.7, 0.8), True),
+    ],
+    ids=["a crown", "an ear and a cheek", "a small face", "a sure face"],
+)
+def test_a_doubtful_face_must_stand_out_in_a_second_look(
+    yunet, monkeypatch, first_score, scores_by_turn, is_a_face
+):
+    pixels = with_face(blank(), 200, 200, 80)
+    finder = FaceFinder(yunet)
+    (face,) = finder.around(pixels, NO_BODIES, False)
+    looks = [replace(face, score=score) for score in scores_by_turn]
+    monkeypatch.setattr(finder, "_in_tiles", lambda *_: looks)
+    assert finder.is_upright_face(pixels, replace(face, score=first_score)) == is_a_face
 
 
 def test_the_heads_to_hide_include_a_turned_one_where_it_lies(yunet):

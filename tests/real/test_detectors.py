@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import torch
 
@@ -6,6 +8,7 @@ from curation.core.vision.faces import FaceDetector
 from curation.core.vision.framing import Preprocessing
 from curation.pipeline import Pipeline, yolox
 from curation.pipeline.heads import FaceFinder
+from curation.pipeline.video import Video
 from curation.sources import fgnet
 from curation.sources.tables.points import crop_from_points
 from curation.training.detection.yolox import Detector
@@ -22,6 +25,15 @@ def test_the_makers_models_find_the_people_at_a_crossing(data):
     assert sum(bool(person.head_xyxy and person.body_xyxy) for person in people) >= 12
     assert sum(person.head_xyxy is not None for person in people) >= 15
     assert Pipeline()(np.full((300, 400, 3), 128, np.uint8)) == []
+
+
+def test_a_crown_and_a_profile_from_behind_are_heads_and_no_faces(data):
+    pipeline = Pipeline()
+    video = Video(data / "media/one-by-one-person-detection.mp4")
+    for number, frame in enumerate(islice(video, 1350)):
+        if number in (746, 1348, 1349):
+            people = pipeline(frame.pixels, thorough=False)
+            assert [person.face for person in people if person.head_xyxy] == [None]
 
 
 def test_the_crop_in_a_frame_is_as_close_to_the_owners_landmarks_as_the_crop_of_ingest(
