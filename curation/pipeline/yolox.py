@@ -133,7 +133,8 @@ class Yolox(Network):
         if not self.takes_any_size:
             return [self._file_size]
         size = _fitting_size(height, width, side)
-        if side <= _LARGEST_SINGLE_INPUT:
+        # In a higher input, a close-up is taller than anyone that the network was trained on.
+        if side <= _LARGEST_SINGLE_INPUT and size[0] <= _USUAL_SIDE:
             return [size]
         return [size, _fitting_size(height, width, _USUAL_SIDE)]
 

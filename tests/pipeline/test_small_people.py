@@ -5,7 +5,7 @@ from curation.core.errors import UsageError
 from curation.core.vision.boxes import as_boxes
 from curation.pipeline import Pipeline
 from curation.pipeline.association import associate
-from curation.pipeline.yolox import Detections, _by_size, decode
+from curation.pipeline.yolox import Detections, Yolox, _by_size, decode
 from tests.pipeline.drawn import blank
 from tests.pipeline.models import save_any_size_detector
 
@@ -32,6 +32,12 @@ def test_the_cost_is_told(any_size, detector):
     assert "at 960x544" in cost and "64 pixels tall" in cost and "0.63 megapixels" in cost
     assert "at 1920x1088" in Pipeline(any_size).search_cost(1080, 1920, thorough=True)
     assert "at 416x416" in Pipeline(detector()).search_cost(1080, 1920)
+
+
+def test_an_input_that_is_high_enough_for_a_close_up_gets_the_coarse_search_too(any_size):
+    detector = Yolox(any_size)
+    assert detector.input_sizes(400, 300, 512) == [(512, 384), (416, 320)]
+    assert detector.input_sizes(720, 1280, 640) == [(384, 640)]
 
 
 def test_a_size_that_cannot_be_used_is_refused(any_size, detector):
