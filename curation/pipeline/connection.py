@@ -2,10 +2,11 @@
 
 import atexit
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 from weakref import WeakSet
 
 import av
@@ -34,6 +35,12 @@ _OPTIONS = {
     "max_pixels": str(MAX_PIXELS),
 }
 _CAMERA_OPTIONS = {"avfoundation": {"framerate": "30"}}  # no Mac's camera has its default, 29.97
+_NO_TIMESTAMPS = 0x80  # FFmpeg's flag for a format that has none
+
+_DOWNLOAD_PACE = 4  # times as fast as it plays
+_LONGEST_BURST = 30  # seconds of video; a live server may begin with its last few at once
+_LONGEST_STEP = 5  # seconds between two timestamps; over more, they have jumped
+_BUFFER_SECONDS = 0.1  # to take the packets that came while the connection was opened
 
 _threads: WeakSet[threading.Thread] = WeakSet()
 
@@ -75,6 +82,51 @@ def has_an_end(connection: Connection) -> bool:
     if is_mp4(connection):  # a live one has the duration of its first fragments
         return any(stream.frames for stream in connection.streams.video)
     return bool(connection.duration)
+
+
+def has_timestamps(connection: Connection) -> bool:
+    """FFmpeg makes some up for Motion JPEG and raw streams, at 25 frames a second."""
+    is_raw = connection.format.flags & _NO_TIMESTAMPS
+    return not is_raw and connection.format.name not in ("mpjpeg", "jpeg_pipe")
+
+
+class Opening(NamedTuple):
+    """A connection's first packets, and what their pace says."""
+
+    packets: list[Any]
+    is_download: bool
+
+
+def read_opening(connection: Connection, asked_at: float) -> Opening:
+    """Where the server states no length, a file still comes much faster than it plays.
+
+    Args:
+        connection: One from which no packet has been read.
+        asked_at: When the server was asked, by `time.monotonic`.
+    """
+    packets: list[Any] = []
+    if connection.format.name in ("hls", "rtsp") or not has_timestamps(connection):
+        return Opening(packets, is_download=False)
+    stream = picture_stream(connection)
+    buffer_read_at = time.monotonic() + _BUFFER_SECONDS
+    played = 0.0  # seconds
+    last_stamp = None
+
+    def is_fast() -> bool:
+        return played > _DOWNLOAD_PACE * (time.monotonic() - asked_at)
+
+    with suppress(av.FFmpegError):  # the next reader meets it again
+        for packet in connection.demux():
+            if packet.size:
+                packets.append(packet)
+            if packet.stream is stream and packet.dts is not None:
+                stamp = float(packet.dts * packet.time_base)
+                if last_stamp is not None and 0 < stamp - last_stamp <= _LONGEST_STEP:
+                    played += stamp - last_stamp
+                last_stamp = stamp
+            if played > _LONGEST_BURST or (time.monotonic() > buffer_read_at and not is_fast()):
+                break
+    return Opening(packets, is_download=is_fast())
 
 
 def is_mp4(connection: Connection) -> bool:

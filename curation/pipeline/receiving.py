@@ -5,13 +5,20 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple, cast
 
 import av
 
 from curation.core.errors import DataError
 from curation.pipeline.address import Address
-from curation.pipeline.connection import Connection, connect, in_background, patience
+from curation.pipeline.connection import (
+    Connection,
+    connect,
+    has_timestamps,
+    in_background,
+    patience,
+)
 from curation.pipeline.video import Properties, cause_of, picture_stream
 
 log = logging.getLogger(__name__)
@@ -22,7 +29,6 @@ _LONGEST_PAUSE = 30
 _STEADY_SECONDS = 10  # after a connection that lasted this long, the pauses start short again
 _MAX_WAITING = 1000  # packets, for a stream that sends hardly any key frames
 _MAX_DRIFT = 5  # seconds; timestamps that are further off this machine's clock have jumped
-_NO_TIMESTAMPS = 0x80  # FFmpeg's flag for a format that has none
 
 
 class Timeline:
@@ -64,11 +70,12 @@ class Receiver:
         reconnections: How often the connection has been made again.
     """
 
-    def __init__(self, address: Address, connection: Connection) -> None:
+    def __init__(self, address: Address, connection: Connection, read_ahead: list[Any]) -> None:
         self.received = 0
         self.reconnections = 0
         self._is_connected = True
         self._address = address
+        self._read_ahead = read_ahead  # the first connection's first packets
         self._waiting: deque[Arrival] = deque()
         self._needs_key_frame = False
         self._changed = threading.Condition()
@@ -132,11 +139,13 @@ class Receiver:
 
     def _receive(self, connection: Connection) -> str:
         stream = cast(av.VideoStream, picture_stream(connection))
-        feed = Feed(stream.codec_context, Properties.of(stream), _has_timestamps(connection))
+        feed = Feed(stream.codec_context, Properties.of(stream), has_timestamps(connection))
         # HLS sends a few seconds at once, so its packets are held back until they are due.
         schedule = Timeline() if connection.format.name == "hls" else None
         last_picture = time.monotonic()
-        for packet in connection.demux():
+        packets = chain(self._read_ahead, connection.demux())
+        self._read_ahead = []
+        for packet in packets:
             if self._closed.is_set():
                 break
             if packet.stream is not stream or not packet.size:
@@ -166,12 +175,6 @@ class Receiver:
             if not self._needs_key_frame:
                 self._waiting.append(arrival)
                 self._changed.notify()
-
-
-def _has_timestamps(connection: Connection) -> bool:
-    """FFmpeg makes some up for Motion JPEG and raw streams, at 25 frames a second."""
-    is_raw = connection.format.flags & _NO_TIMESTAMPS
-    return not is_raw and connection.format.name not in ("mpjpeg", "jpeg_pipe")
 
 
 def _copied(packet: Any) -> Any:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import av
 
@@ -27,6 +27,7 @@ from curation.pipeline.connection import (
     interruptibly,
     is_mp4,
     patience,
+    read_opening,
 )
 from curation.pipeline.receiving import Arrival, Feed, Receiver, Timeline
 from curation.pipeline.screen import Screen
@@ -44,10 +45,10 @@ class LiveStream:
     fault = None
     has_ended = False
 
-    def __init__(self, address: Address, connection: Connection) -> None:
+    def __init__(self, address: Address, connection: Connection, read_ahead: list[Any]) -> None:
         stream = cast(av.VideoStream, picture_stream(connection))
         self.properties = replace(Properties.of(stream), time_base=_TICK)
-        self._receiver = Receiver(address, connection)
+        self._receiver = Receiver(address, connection, read_ahead)
         self._feed: Feed | None = None
         self._screen = Screen(self.properties.pixel_shape)
         self._timeline = Timeline()
@@ -127,10 +128,10 @@ class RemoteVideo:
     dropped = 0
     reconnections = 0
 
-    def __init__(self, address: Address, connection: Connection) -> None:
+    def __init__(self, address: Address, connection: Connection, read_ahead: list[Any]) -> None:
         self._address = address
         self._is_mp4 = is_mp4(connection)
-        self._video = Video(connection)
+        self._video = Video(connection, read_ahead)
         self.properties = self._video.properties
         self.length = self._video.length
         self.fault: str | None = None
@@ -208,17 +209,25 @@ def open_stream(address: Address) -> Iterator[tuple[Stream, Frame]]:
     """Yield the stream and its first frame. If the first connection fails, no other is tried."""
     with ExitStack() as opened:
         try:
-            connection = interruptibly(lambda: connect(address))
-            stream: Stream
-            if address.device_format or not has_an_end(connection):
-                stream = LiveStream(address, connection)
-            else:
-                stream = RemoteVideo(address, connection)
+            stream = _stream_at(address)
             opened.callback(stream.close)
             first = _first_frame(stream, 2 * patience(address))
         except DataError as error:
             raise DataError(f"{address.shown} cannot be read: {error}.") from None
         yield stream, first
+
+
+def _stream_at(address: Address) -> Stream:
+    asked_at = time.monotonic()
+    connection = interruptibly(lambda: connect(address))
+    if address.device_format:
+        return LiveStream(address, connection, [])
+    if has_an_end(connection):
+        return RemoteVideo(address, connection, [])
+    opening = interruptibly(lambda: read_opening(connection, asked_at))
+    if opening.is_download:
+        return RemoteVideo(address, connection, opening.packets)
+    return LiveStream(address, connection, opening.packets)
 
 
 def _first_frame(stream: Stream, seconds: float) -> Frame:

@@ -1,11 +1,11 @@
 """Reading a video a frame at a time, as a player would show it."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
@@ -89,10 +89,14 @@ class Video:
 
     Args:
         source: A file, or an open connection, which the iteration closes.
+        read_ahead: The packets that have been taken from that connection already.
     """
 
-    def __init__(self, source: Path | av.container.InputContainer) -> None:
+    def __init__(
+        self, source: Path | av.container.InputContainer, read_ahead: Sequence[Any] = ()
+    ) -> None:
         self._source = source
+        self._read_ahead = read_ahead
         self.fault: str | None = None
         self._first_damage: Fraction | None = None
         self._early_end: str | None = None  # its cause
@@ -136,7 +140,7 @@ class Video:
         stream = cast(av.VideoStream, container.streams[self._index])
         packets = 0
         reached = 0.0  # seconds, by any stream: the sound may outlast the picture
-        for packet in self._packets(container):
+        for packet in chain(self._read_ahead, self._packets(container)):
             stamp = packet.pts or packet.dts
             if stamp and packet.time_base:
                 end = (stamp + (packet.duration or 0)) * float(packet.time_base)

@@ -22,7 +22,7 @@ from curation.pipeline import connection, live_files, predict, receiving
 from curation.pipeline.address import Address, address_of
 from curation.pipeline.streams import RemoteVideo, open_stream
 from tests.pipeline.drawn import blank, film, noise, records, watch, with_face
-from tests.pipeline.served import h264, motion_jpeg, serving, whole_file
+from tests.pipeline.served import begin, h264, motion_jpeg, serving, whole_file
 
 BODY = (20, 20, 120, 200)
 HEAD = (40, 20, 100, 80)
@@ -170,6 +170,25 @@ def test_a_video_behind_a_url_is_read_once_and_whole(here, pipeline, name):
         done = predict(f"http://{server.host}/{name}", "out", pipeline([BODY]))
     assert (done.faults, done.dropped_frames) == ({}, None)
     assert [record["time"] for record in records()] == [number / 10 for number in range(20)]
+
+
+@pytest.mark.parametrize("seconds", [25, 40])
+def test_a_video_whose_server_states_no_size_is_read_once_and_whole(here, seconds):
+    times = range(0, 1000 * seconds, 500)
+    content = Path(film("in.ts", [numbered(0)] * len(times), times, rate=2)).read_bytes()
+
+    def answer(request):
+        begin(request, "video/mp2t")
+        request.wfile.write(content)
+
+    with (
+        serving(answer) as server,
+        open_stream(address_of(f"http://{server.host}")) as (stream, frame),
+    ):
+        assert isinstance(stream, RemoteVideo)
+        frames = [frame, *iter(lambda: stream.next_frame(60), None)]
+    assert [1000 * frame.time for frame in frames] == list(times)
+    assert (stream.fault, len(server.paths)) == (None, 1)
 
 
 @pytest.mark.parametrize("has_an_end", [True, False])
