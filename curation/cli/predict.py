@@ -104,11 +104,18 @@ def predict(
         )
     from curation import pipeline
     from curation.core.remembered import remembered
+    from curation.pipeline.predicting import NoVideoError
 
     with remembered(output, {name: given.get(name) for name in _REMEMBERED}, defaults) as chosen:
         flags = {name: chosen.pop(name, False) for name in ("track", "blur", "save_faces")}
         models = pipeline.Pipeline(**_with_runs_found(chosen, folder))
-        done = pipeline.predict(inputs[0], output, models, seconds=seconds, **flags)
+        try:
+            done = pipeline.predict(inputs[0], output, models, seconds=seconds, **flags)
+        except NoVideoError:
+            if given.get("track"):
+                raise
+            flags["track"] = False  # it was only kept from last time
+            done = pipeline.predict(inputs[0], output, models, **flags)
     for name, fault in done.faults.items():
         click.echo(f"Error: {name}: {fault}", err=True)
     following = None

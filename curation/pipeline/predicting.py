@@ -24,6 +24,10 @@ from curation.pipeline.timings import Timings
 log = logging.getLogger(__name__)
 
 
+class NoVideoError(UsageError):
+    """Tracking was asked for, and the input holds only pictures. Nothing has been written."""
+
+
 def predict(
     input: Path | str | int,
     output: Path | str,
@@ -71,7 +75,7 @@ def predict(
     annotated, skipped = find_inputs(local_path(str(input)), output)
     has_video = not all(map(is_picture, annotated))
     if track and not has_video and not save_faces:
-        raise UsageError(f"--track follows people through a video, and {input} holds none.")
+        raise NoVideoError(f"--track follows people through a video, and {input} holds none.")
     track = has_video and (track or save_faces)
     with (
         _job(pipeline, output, track, blur, save_faces) as job,
@@ -92,9 +96,9 @@ def _job(
     done = Predicted(output)
     if track:
         done.people = nobody(pipeline.ranges.labels)
-    if save_faces:
+    if save_faces or blur:  # a detector of heads can miss a face, most of all a close-up
         pipeline.find_faces_too()
-    if blur and (output / FACES).is_dir():
+    if blur and any((output / FACES).glob("*.csv")):
         log.warning("%s is there from an earlier run, and nothing in it is hidden.", output / FACES)
     pipeline.timings = Timings()
     earlier_network_seconds = pipeline.network_seconds

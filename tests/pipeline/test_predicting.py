@@ -107,6 +107,14 @@ def test_blur_hides_heads_even_of_a_body_whose_head_was_not_found(here, pipeline
     assert np.array_equal(shown[100:190, 30:110], noise()[100:190, 30:110])
 
 
+def test_blur_hides_a_face_that_a_detector_of_heads_misses(here, pipeline):
+    picture = with_face(blank(), 200, 200, 100)
+    predict(save(Path("a.png"), picture), "out", pipeline(head=None), blur=True)
+    shown = decode(Path("out/a.png").read_bytes())
+    assert records() == []
+    assert np.abs(shown.astype(int) - picture)[150:250, 150:250].mean() > 15
+
+
 def test_blur_hides_faces_too_small_for_a_record_and_changes_no_record(here, pipeline):
     film("in.mp4", [with_face(with_face(blank(720, 1280), 300, 300, 200), 900, 100, 16)] * 2)
     predict("in.mp4", "out", pipeline(coco=True))
