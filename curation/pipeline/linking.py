@@ -77,8 +77,8 @@ class Trail:
         self.last_time = time
         self.is_confirmed = False
         self.is_at_edge = False
-        self._first_top = clue.top
-        self._last_top = clue.top
+        self._first_top = np.array(clue.top, float)
+        self._last_top = np.array(clue.top, float)
         self._clear_sightings = 1
         self._first_sure_time: float | None = None
 
@@ -93,10 +93,16 @@ class Trail:
         distances = np.linalg.norm(tops_xy - self._last_top, axis=1) / self.height
         return np.asarray(_STANDING_COST + (distances / _STANDING_REACH) ** 2)
 
+    def shift(self, by_xy: tuple[float, float]) -> None:
+        """Take in that the whole scene has moved in the frame."""
+        self.motion.shift(by_xy)
+        self._first_top += by_xy
+        self._last_top += by_xy
+
     def follow(self, clue: Clue, time: float, is_clear: bool) -> None:
         """Take in a sighting. Only a clear one shows the person's own colours."""
         self.last_time = time
-        self._last_top = clue.top
+        self._last_top = np.array(clue.top, float)
         self.motion.correct(clue.top)
         if self.colours is None:  # only the head has been seen
             self.colours = clue.colours

@@ -30,6 +30,10 @@ class Motion:
         self._state = step @ self._state
         self._covariance = step @ self._covariance @ step.T + _SPEED_VARIANCE_A_SECOND * drift
 
+    def shift(self, by_xy: tuple[float, float]) -> None:
+        """Take in that the whole scene has moved in the frame."""
+        self._state[0] += by_xy
+
     def correct(self, place_xy: tuple[float, float]) -> None:
         """Take in where the person was seen."""
         gain = self._covariance[:, 0] / self._variance

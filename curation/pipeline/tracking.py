@@ -1,9 +1,12 @@
 """Following people through a video, so that each gets one steadied estimate."""
 
+import math
 from typing import Any
 
 from curation.core.images import Pixels
+from curation.core.vision.boxes import as_boxes
 from curation.pipeline.ages import MeanAge
+from curation.pipeline.camera import Camera
 from curation.pipeline.clothing import colours_of
 from curation.pipeline.linking import Clue, Linker, Trail
 from curation.pipeline.page import Pipeline
@@ -90,6 +93,7 @@ class Tracker:
     def __init__(self, pipeline: Pipeline, frames_a_second: float) -> None:
         self._pipeline = pipeline
         self._watcher = Watcher(pipeline)
+        self._camera = Camera()
         self._linker = Linker(frames_a_second, pipeline.min_score)
         self._tracks: dict[Trail, Track] = {}
         self._finished: list[Track] = []
@@ -102,6 +106,7 @@ class Tracker:
     def update(self, seen: Seen, frame: int, time: float) -> list[Person]:
         """The people in a frame, whose pixels must not have been drawn on yet."""
         with self._pipeline.timings("association"):
+            self._follow_camera(seen)
             self._end_tracks(time)
             followed = self._follow(seen, frame, time)
         self._watcher.estimate(Seen(seen.pixels, [sighting for sighting, _ in followed]), time)
@@ -131,7 +136,14 @@ class Tracker:
 
     def finish(self) -> list[Track]:
         """End all tracks, and hand over those that are left."""
-        return self.finished(float("inf"))
+        return self.finished(math.inf)
+
+    def _follow_camera(self, seen: Seen) -> None:
+        move = self._camera.move_to(seen.pixels, as_boxes([each.xyxy for each in seen.sightings]))
+        if move.is_cut:  # whoever stands in the same place now is someone else
+            self._end_tracks(math.inf)
+        for trail in self._linker.trails:
+            trail.shift(move.shift_xy)
 
     def _end_tracks(self, time: float) -> None:
         for trail in self._linker.end_trails(time):
