@@ -71,7 +71,7 @@ def _view_of(pixels: Pixels, people_xyxy: NDArray[np.floating]) -> _View:
     return _View(
         grey=np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), np.uint8),
         outline=outline.astype(np.float32),
-        background_xy=_POINTS_XY[~is_in_box.any(axis=1)],
+        background_xy=_POINTS_XY[~np.any(is_in_box, axis=1)],
     )
 
 
