@@ -143,8 +143,10 @@ def resolve(
     options = dict(options)
     if options.pop("paper", False):
         options = PAPER | options
-    model = options.get("model", _BY_KIND[kind]["model"])
-    recipe = _recipe(kind, size, model, options.get("pretrained", True))
+    pretrained = options.get("pretrained", True)
+    if kind != "scene" and not pretrained:
+        options.setdefault("model", _MOBILENET)  # the cheapest to train whole
+    recipe = _recipe(kind, size, options.get("model", _BY_KIND[kind]["model"]), pretrained)
     if "epochs" not in recipe:
         recipe["epochs"] = epochs_for(kind, rows)
     if recipe["task"] == "age-gender" and len(labelled) == 1:
