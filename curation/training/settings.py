@@ -81,10 +81,11 @@ class TrainSettings(Settings):
 RECIPE = 2  # raise it when the same options would give other settings
 
 _MOBILENET = "mobilenetv2_100"
+_CONVNEXT = "convnext_atto"
 _FACE = {"model": "mobilefacenet", "task": "age-gender", "augment": "camera"}
-_BODY = {"model": _MOBILENET, "task": "gender"}
+_BODY = {"model": _CONVNEXT, "task": "gender", "augment": "camera"}
 # Epochs fall with the root of the rows, so ten times the data get three times the steps.
-_EPOCHS_FOR_10_000_ROWS = {"face": 17, "body": 8}
+_EPOCHS_FOR_10_000_ROWS = {"face": 17, "body": 6}
 _MOST_EPOCHS = 30
 _SCENE = {
     "model": "yolox-nano",
@@ -95,7 +96,8 @@ _SCENE = {
     "input_size": "416x416",
 }
 _BY_KIND: dict[Kind, dict[str, Any]] = {"face": _FACE, "body": _BODY, "scene": _SCENE}
-_ENLARGED_TO = {"face": 96, "body": 160}  # pixels, along the longer side
+_MOBILENET_SIDE = {"face": 96, "body": 160}  # pixels, along the longer side
+_CONVNEXT_SIDE = 192
 _BY_MODEL: dict[str, dict[str, Any]] = {
     "mobilefacenet": {"input_size": "96x96"},
     "compact": {"epochs": 20, "input_size": "32x32", "learning_rate": 2e-3, "crops": "flip"},
@@ -165,11 +167,19 @@ def _recipe(kind: Kind, size: Preprocessing, model: str, pretrained: bool) -> di
     if kind == "scene" or model in _BY_MODEL:
         return recipe
     if model.startswith("mobilenetv2") and pretrained:
-        # ImageNet's filters expect larger things than a small picture shows.
-        scale = max(_ENLARGED_TO[kind] / max(size.height, size.width), 1)
-        input_size = f"{round(size.height * scale)}x{round(size.width * scale)}"
+        input_size = _enlarged(size, _MOBILENET_SIDE[kind])
         return recipe | {"learning_rate": 2e-3, "freeze": 8, "input_size": input_size}
+    if model == _CONVNEXT and kind == "body" and pretrained:
+        input_size = _enlarged(size, _CONVNEXT_SIDE)
+        tuned = {"learning_rate": 4e-4, "freeze": 8, "input_size": input_size, "crops": "flip"}
+        return recipe | tuned
     return recipe | {"learning_rate": 1e-3 if model.startswith("mobilenet") else 3e-4}
+
+
+def _enlarged(size: Preprocessing, longer_side: int) -> str:
+    """ImageNet's filters expect larger things than a small picture shows."""
+    scale = max(longer_side / max(size.height, size.width), 1)
+    return f"{round(size.height * scale)}x{round(size.width * scale)}"
 
 
 def _check(
