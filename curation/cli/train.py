@@ -23,7 +23,8 @@ _M_MMAP_THRESHOLD = -3
 @click.option(
     "--model",
     help="mobilefacenet, any timm backbone, mobilenetv2, compact, body-cnn, yolox-face-gender, "
-    "yolox-face-age or yolox-body-gender. [default: mobilefacenet for faces]",
+    "yolox-face-age or yolox-body-gender. "
+    "[default: mobilefacenet for faces, convnext_atto for bodies]",
 )
 @click.option("--task", type=click.Choice(["age", "gender", "age-gender", "detect"]))
 @click.option("--epochs", type=int, help="[default: by the number of train rows]")

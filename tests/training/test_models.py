@@ -214,9 +214,9 @@ def test_a_backbone_whose_stage_ends_in_an_activation_can_be_frozen(model, strid
 
 
 @pytest.mark.parametrize("options", [{}, {"width": 1}])
-def test_mobilenetv2_by_name_is_the_default_recipe_for_bodies(options):
+def test_mobilenetv2_by_its_short_name_has_the_same_recipe(options):
     named = resolve("body", SIZE, {"gender"}, 1000, {"model": "mobilenetv2", **options})
-    assert named == resolve("body", SIZE, {"gender"}, 1000, {})
+    assert named == resolve("body", SIZE, {"gender"}, 1000, {"model": "mobilenetv2_100"})
 
 
 def test_a_wider_mobilenetv2_has_that_recipe_too():
