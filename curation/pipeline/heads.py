@@ -30,6 +30,7 @@ _FINE = 1280  # at most; for small faces, where they matter more than speed
 _MEDIUM = 320
 _COARSE = 96  # for a face that fills the frame, which YuNet sees only with a margin around it
 _COARSE_MARGIN = 32
+_MIN_CLOSE_UP_SCORE = 0.8
 
 _CLOSE_SIDE = 96  # pixels, of the close look at one head
 _CLOSE_CONTEXT = 1.7  # the side of that look over the head's
@@ -92,6 +93,11 @@ class FaceFinder:
         for face, close in zip(rough, closer, strict=False):
             if close is None and face.score >= MIN_JUDGED_SCORE:
                 faces.append(face)
+        return _one_a_head(faces)
+
+    def close_ups(self, pixels: Pixels) -> list[Face]:
+        """The sure faces that take up much of the frame."""
+        faces = self._detector.detect(pixels, _COARSE, _COARSE_MARGIN, _MIN_CLOSE_UP_SCORE)
         return _one_a_head(faces)
 
     def in_heads(self, pixels: Pixels, heads_xyxy: Boxes) -> list[Face | None]:

@@ -11,13 +11,14 @@ from curation.core.ages import DEFAULT_RANGES, AgeRanges
 from curation.core.downloads import YOLOX_NANO, YUNET, model_path
 from curation.core.errors import UsageError
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Boxes, as_boxes, clip
+from curation.core.vision.boxes import Boxes, as_boxes
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop
 from curation.core.vision.networks import Estimator
 from curation.pipeline.ages import RangeScores
 from curation.pipeline.association import Association, associate
-from curation.pipeline.heads import FaceFinder, can_be_judged, head_around
+from curation.pipeline.close_ups import heads_of, with_close_ups
+from curation.pipeline.heads import FaceFinder, can_be_judged
 from curation.pipeline.people import Person, likelier_gender
 from curation.pipeline.sightings import Part, Sighting, doubtful_sightings, paired, parts_of
 from curation.pipeline.timings import Timings
@@ -89,6 +90,7 @@ class Pipeline:
             )
         needs_faces = self._heads or face_model or not self._detector.finds_heads
         self._faces = _face_finder(face_model) if needs_faces else None
+        self._adds_close_ups = bool(needs_faces)  # `find_faces_too` must change no record
         models_ranges = self._heads[0].card.ranges if self._heads else DEFAULT_RANGES
         self.ranges = AgeRanges.parse(ranges or models_ranges)
 
@@ -234,12 +236,14 @@ class Pipeline:
     ) -> tuple[Detections, Sequence[Face | None]]:
         if self._faces is None:
             return found[1], [None] * len(found[1].xyxy)
-        if self._detector.finds_heads:
-            return found[1], self._faces.in_heads(pixels, found[1].xyxy)
-        faces = self._faces.around(pixels, found[0].xyxy, thorough)
-        xyxy = clip(head_around(faces), pixels.shape[1], pixels.shape[0])
-        scores = np.array([face.score for face in faces], np.float32)
-        return Detections(xyxy, scores), faces
+        height, width = pixels.shape[:2]
+        if not self._detector.finds_heads:
+            faces = self._faces.around(pixels, found[0].xyxy, thorough)
+            return heads_of(faces, height, width), faces
+        heads = found[1]
+        if self._adds_close_ups:
+            heads = with_close_ups(heads, heads_of(self._faces.close_ups(pixels), height, width))
+        return heads, self._faces.in_heads(pixels, heads.xyxy)
 
     def _estimate(
         self, model: Estimator, phase: str, pixels: Pixels, parts: list[tuple[Part, Crop]]

@@ -23,6 +23,16 @@ def test_a_face_of_any_size_is_one_head_with_an_age(pipeline, side):
     assert person.age is not None
 
 
+def test_a_close_up_in_which_a_detector_of_heads_sees_only_an_eye_is_one_head_with_an_age(pipeline):
+    eye = (150, 170, 190, 200)
+    far_head = (380, 10, 400, 34)
+    near, far = pipeline(heads=[eye, far_head])(with_face(blank(), 200, 220, 240))
+    left, _, right, _ = near.head_xyxy
+    assert left < 80 and right > 320
+    assert near.age is not None
+    assert far.head_xyxy == pytest.approx(far_head, abs=1)
+
+
 def test_a_close_up_in_a_video_is_one_head(yunet):
     (face,) = FaceFinder(yunet).around(with_face(blank(720, 720), 360, 360, 700), NO_BODIES, False)
     assert face.side == pytest.approx(700, rel=0.05)
