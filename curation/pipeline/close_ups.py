@@ -26,6 +26,6 @@ def with_close_ups(detected: Detections, of_faces: Detections) -> Detections:
     unions = detected_areas + areas(of_faces.xyxy) - shared
     is_same = shared >= _SAME_HEAD * unions
     is_part = (shared > _PART_INSIDE * detected_areas).any(axis=1)
-    kept = detected.where(is_same.any(axis=1) | ~is_part)
-    missed = of_faces.where(~is_same.any(axis=0))
+    kept = detected.where(np.asarray(is_same.any(axis=1) | ~is_part))
+    missed = of_faces.where(np.asarray(~is_same.any(axis=0)))
     return Detections(np.vstack([kept.xyxy, missed.xyxy]), np.hstack([kept.scores, missed.scores]))
