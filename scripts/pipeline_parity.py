@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from curation.core.formats.shards import Shards
+from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.images import Pixels, decode
 from curation.core.vision.framing import resize
 from curation.pipeline import Pipeline
@@ -47,7 +48,7 @@ def main(folder: Path, source: str, count: int = 300) -> None:
     data = evaluate.held_out(run, Shards.open(space.shards("face")), "test")
     labels = data.rows.labels
     wanted = (
-        ~seen.trained_on(folder, data.rows)
+        ~seen.trained_on(TrainedSamples.read(folder), labels, data.rows.shards)
         & (labels["source"].to_numpy() == source)
         & ~np.isnan(data.rows.years("age"))
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from curation.core.formats.checksums import BLANK_SEAL
 from curation.report.markdown import table, text
 from curation.scoring.intervals import FEW_PEOPLE
 
@@ -27,7 +28,7 @@ _LIMITS = (
 
 
 def model_card(name: str, history: Mapping[str, Any]) -> str:
-    """The card of the run of this name, from its `history.json`."""
+    """The card of the run of this name, from its `history.json`. It has yet to be sealed."""
     card = history["card"]
     about = card["about"]
     millions = history["parameters"] / 1e6
@@ -40,6 +41,7 @@ def model_card(name: str, history: Mapping[str, Any]) -> str:
         _scores(about.get("val_scores", [])),
         _input(card),
         _outputs(history["outputs"], about),
+        f"<!-- {BLANK_SEAL} -->",
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
@@ -91,6 +93,11 @@ def _input(card: Mapping[str, Any]) -> str:
         f"`image` is uint8 RGB, as batch x {size['height']} x {size['width']} x 3. "
         f"The crop was brought to that size with `--fit {size['fit']}`.",
     ]
+    if card["jpeg_quality"] is not None:
+        paragraphs.append(
+            f"The model saw only JPEGs of quality {card['jpeg_quality']}. Encode and decode the "
+            "resized crop so, or its estimates shift."
+        )
     template = card["about"].get("face_template")
     if template:
         points = [[name, str(x), str(y)] for name, (x, y) in template.items()]

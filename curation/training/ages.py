@@ -33,7 +33,7 @@ class Regression(nn.Module):
 
     def year_logits(self, output: Tensor) -> Tensor:
         """A Laplace distribution around the estimate, which is wider for the older."""
-        age = self(output)[:, None]
+        age: Tensor = self(output)[:, None]
         years = torch.arange(_YEARS, device=output.device)
         return -(years - age).abs() / (1 + age / 10)
 

@@ -13,6 +13,7 @@ from curation.core.errors import DataError, UsageError
 from curation.core.formats.predictions import Predictions, prediction_rows, shareable_labels
 from curation.core.formats.schema import Split
 from curation.core.formats.shards import Shards
+from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.images import Pixels
 from curation.core.vision.framing import Preprocessing, resize
 from curation.scoring import metrics
@@ -33,12 +34,16 @@ _YEARS_FOR_ALL_GENDERS_WRONG = 25  # so a point of accuracy weighs a quarter of 
 
 def evaluate(run: Run, shards: Shards, split: Split = "test", device: str | None = None) -> Metrics:
     """The scores of any run, a detector too, with no file written."""
-    if run.kind != "scene":
-        found = predict(run, shards, split, device=device)
+    check_fit(run, shards)
+    return scores_of_model(run.trained_model().to(choose_device(device)), run, shards, split)
+
+
+def scores_of_model(model: nn.Module, run: Run, shards: Shards, split: Split) -> Metrics:
+    """What `evaluate` gives, for a run whose model is at hand. It need not have finished."""
+    if isinstance(model, AgeGenderNetwork):
+        found = _predictions(model, run, shards, split)
         scores = metrics.report(found.rows, AgeRanges.parse(run.ranges), run.constant_guess)
         return {**found.about, **scores}
-    check_fit(run, shards)
-    model = run.trained_model().to(choose_device(device))
     data, rows, about = _rows_to_score(run, shards, split)
     return {**about, "samples": len(rows), **_detector_scores(model, data)}
 
@@ -54,6 +59,12 @@ def predict(
     check_fit(run, shards)
     model = run.trained_model().to(choose_device(device))
     assert isinstance(model, AgeGenderNetwork)
+    return _predictions(model, run, shards, split, downscale)
+
+
+def _predictions(
+    model: AgeGenderNetwork, run: Run, shards: Shards, split: Split, downscale: int | None = None
+) -> Predictions:
     data, rows, about = _rows_to_score(run, shards, split)
     estimates = estimate(model, data, run.preprocessing, downscale)
     table = prediction_rows(shareable_labels(shards, split), rows, vars(estimates))
@@ -69,7 +80,8 @@ def _rows_to_score(
     """
     data = held_out(run, shards, split)
     is_child = data.rows.labels["parent_id"].is_valid().to_numpy()
-    trained_on = seen.trained_on(run.folder, data.rows) & ~is_child
+    trained_on = seen.trained_on(TrainedSamples.read(run.folder), data.rows.labels, shards)
+    trained_on &= ~is_child
     left_out = trained_on & (split != "train")
     scored = ~is_child & ~left_out
     if not scored.any():
@@ -137,7 +149,7 @@ def validation_scores(run: Run, model: nn.Module, data: ShardDataset) -> Metrics
     """The epoch's figures, with the `score` by which the best epoch is chosen; lower is better."""
     if not isinstance(model, AgeGenderNetwork):
         found = _detector_scores(model, data)
-        scored = {"ap50": len(data.rows)}
+        scored = {"ap50": len(data.kept)}
         return {"score": -(found["ap"] or 0), "ap50": found["ap50"] or 0, "scored": scored}
     scores = metrics.headline(estimate(model, data, run.preprocessing), AgeRanges.parse(run.ranges))
 

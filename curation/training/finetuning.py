@@ -38,19 +38,17 @@ def settings_from(
 ) -> TrainSettings:
     """The parent's network, with a gentler schedule for an epoch of `rows`, and the options."""
     parent.require_finished()
+    runs.verify(parent.folder / runs.WEIGHTS)
     check_fit(parent, shards)
     size = parent.preprocessing
     inherited = parent.settings.model_dump()
     inherited["input_size"] = parent.settings.input_size or f"{size.height}x{size.width}"
     if parent.settings.age_loss == "range":
         inherited["ranges"] = parent.ranges
-    fixed = [*_SHAPE, "paper", *(["ranges"] if parent.settings.age_loss == "range" else [])]
-    for option in fixed:
-        if option in options and options[option] != inherited.get(option):
-            raise UsageError(
-                f"--{option.replace('_', '-')} cannot be changed with --from: "
-                f"the network is that of {parent.folder}."
-            )
+    options = dict(options)
+    if options.pop("paper", False):
+        raise _fixed("paper", parent)
+    _require_same_network(parent, TrainSettings(**inherited), TrainSettings(**inherited | options))
     if shards.kind != "scene" and labelled.isdisjoint(parent.settings.task.split("-")):
         raise UsageError(
             f"No train row of these shards has a label for {parent.settings.task}. "
@@ -73,6 +71,20 @@ def settings_from(
     else:
         suited = {"epochs": epochs_for(shards.kind, rows)}
     return TrainSettings(**(inherited | recipe | suited | options))
+
+
+def _require_same_network(parent: Run, inherited: TrainSettings, asked: TrainSettings) -> None:
+    shape = (*_SHAPE, "ranges") if inherited.age_loss == "range" else _SHAPE
+    for option in shape:
+        if getattr(asked, option) != getattr(inherited, option):
+            raise _fixed(option, parent)
+
+
+def _fixed(option: str, parent: Run) -> UsageError:
+    return UsageError(
+        f"--{option.replace('_', '-')} cannot be changed with --from: "
+        f"the network is that of {parent.folder}. Leave it out."
+    )
 
 
 @torch.no_grad()

@@ -7,17 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from curation.core.ages import AgeRanges
 from curation.core.formats import runs
 from curation.core.formats.modelcard import FACE_TEMPLATE, ModelCard
-from curation.core.formats.predictions import prediction_rows, shareable_labels
 from curation.core.formats.shards import Shards
-from curation.scoring import metrics
 from curation.scoring.estimates import Metrics
 from curation.training import interval
 from curation.training.ages import OLDEST_CLASS
 from curation.training.checkpoints import Progress, save_tensors
-from curation.training.evaluate import estimate
+from curation.training.evaluate import scores_of_model
 from curation.training.export import export
 from curation.training.network import AgeGenderNetwork
 from curation.training.reader import ShardDataset
@@ -47,10 +44,11 @@ def finish(
     about: dict[str, Any] = {"model": run.settings.model, "sources": list(run.sources)}
     if run.kind == "face" and run.framed:
         about["face_template"] = FACE_TEMPLATE
-    if isinstance(model, AgeGenderNetwork):
-        if model.age:
-            about["calibrated_on"] = _calibrate(model, validation, parent_spread)
-        about["val_scores"] = _scores_by_group(run, shards, model, validation)
+    if isinstance(model, AgeGenderNetwork) and model.age:
+        about["calibrated_on"] = _calibrate(model, validation, parent_spread)
+    scores = scores_of_model(model, run, shards, "val")
+    if run.kind != "scene":
+        about["val_scores"] = _scores_by_group(scores)
     save_tensors(run.folder / runs.WEIGHTS, model.state_dict())
 
     example = validation.plain(np.arange(5) % len(validation.rows))
@@ -64,6 +62,7 @@ def finish(
         "epochs": progress.history,
         "outputs": list(model.outputs),
         "card": asdict(card),
+        "validation": scores,
     }
     runs.write_record(run.folder, runs.HISTORY, history)
     runs.run_outputs(run.folder).remove([runs.CHECKPOINT])
@@ -102,13 +101,8 @@ def _calibrate(
     return len(rows)
 
 
-def _scores_by_group(
-    run: Run, shards: Shards, model: AgeGenderNetwork, data: ShardDataset
-) -> list[Metrics]:
-    """The main scores on val: of all its rows, and of each source, gender and category."""
-    estimates = estimate(model, data, run.preprocessing)
-    table = prediction_rows(shareable_labels(shards, "val"), data.kept, vars(estimates))
-    report = metrics.report(table, AgeRanges.parse(run.ranges), run.constant_guess)
+def _scores_by_group(report: Metrics) -> list[Metrics]:
+    """The main scores: of all rows, and of each source, gender and category."""
     groups = [("all", report)]
     splits = [("source", report["by_source"]), ("gender", report["by_gender"])]
     for title, parts in [*splits, *report["by_attribute"].items()]:

@@ -78,6 +78,7 @@ class Trainer:
             self._end_epoch(scores)
             self._save()
         self.model.load_state_dict(self.best)
+        self.model.eval()  # also if the checkpoint had no step left to take
         return self.progress
 
     def _plan_in_words(self) -> str:
@@ -127,8 +128,9 @@ class Trainer:
             group["lr"] = _learning_rate(self.settings, done)
 
     def _on_device(self, batch: Batch) -> Batch:
+        device = self.machine.device
         moved = {
-            name: value.to(self.machine.device, non_blocking=True)
+            name: value.to(device, non_blocking=device.type == "cuda")  # only there is it pinned
             for name, value in batch.items()
             if isinstance(value, Tensor)
         }

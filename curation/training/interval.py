@@ -10,7 +10,7 @@ from curation.training.ages import quantile
 
 FEWEST_ROWS = 20  # to calibrate on; 90% of fewer says next to nothing
 _TAIL = (1 - INTERVAL_SHARE) / 2
-_TEMPERATURES = (0.25, 16)
+_TEMPERATURES = (0.25, 16.0)
 _HALVINGS = 14
 
 

@@ -26,6 +26,7 @@ _COLOURS = {
 _CROP_SHARE = 8 / 9  # of the side, for centre and five-crop testing
 _GENDER_WEIGHT = 3
 _PICTURES_FOR_BATCH_NORMS = 128
+_TEMPERATURE = "spread.temperature"  # its name among the weights
 
 
 class AgeGenderNetwork(nn.Module):
@@ -83,8 +84,10 @@ class AgeGenderNetwork(nn.Module):
         return [name for name in present if present[name]]
 
     def start_from(self, parent: Self) -> None:
-        self.load_state_dict(parent.state_dict())
-        self.spread = None
+        """Take its weights in their order, since another dropout renumbers the dense layers."""
+        theirs = parent.state_dict()
+        theirs.pop(_TEMPERATURE, None)
+        self.load_state_dict(dict(zip(self.state_dict(), theirs.values(), strict=True)))
 
     def take_statistics(self, images: Tensor) -> None:
         """Standardise each channel by these pictures, unless pretrained weights have fixed that."""
@@ -191,7 +194,7 @@ class AgeGenderNetwork(nn.Module):
 
 def _expect_spread(network: AgeGenderNetwork, weights: dict[str, Tensor], *_: object) -> None:
     """Only the weights of a finished run have one, and not those of format 1."""
-    network.spread = Spread() if "spread.temperature" in weights else None
+    network.spread = Spread() if _TEMPERATURE in weights else None
 
 
 class _Resize(nn.Module):

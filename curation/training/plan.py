@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.training import finetuning
 from curation.training.run import Run
-from curation.training.settings import RECIPE, TrainSettings, resolve
+from curation.training.settings import PAPER, RECIPE, TrainSettings, resolve
 
 Describe = Callable[[str], dict[str, str]]
 
@@ -78,8 +79,11 @@ def as_begun(run: Run, options: dict[str, Any]) -> Run:
     stored = Run.open(run.folder)
     if stored.recipe == run.recipe:
         return run
-    given = {name: value for name, value in run.settings if name in {*options, "start"}}
-    return replace(run, settings=stored.settings.model_copy(update=given), recipe=stored.recipe)
+    asked = PAPER | options if options.get("paper") else options
+    # An option that was stored as it is typed has not changed, whatever it resolves to today.
+    changed = {name for name in asked if asked[name] != getattr(stored.settings, name, None)}
+    update = {name: value for name, value in run.settings if name in {*changed, "start"}}
+    return replace(run, settings=stored.settings.model_copy(update=update), recipe=stored.recipe)
 
 
 def _settings(
@@ -100,12 +104,16 @@ def _settings(
 
 
 def _sources(shards: Shards, describe: Describe, parent: Run | None) -> list[dict[str, Any]]:
-    """All that the model learns from. A source that its parent saw too is listed once."""
-    sources = []
+    """All that the model learns from. A source of both runs is listed once, with the more rows."""
+    sources: list[dict[str, Any]] = []
     if parent:
         sources += parent.sources or _described(_parents_sources(parent), describe)
     sources += _described(shards.labels("train", ["source"])["source"].to_pylist(), describe)
-    return list({(source["title"], source["terms"]): source for source in sources}.values())
+    distinct: dict[tuple[str, str], dict[str, Any]] = {}
+    for source in sources:
+        key = (source["title"], source["terms"])
+        distinct[key] = max(distinct.get(key, source), source, key=itemgetter("rows"))
+    return list(distinct.values())
 
 
 def _parents_sources(parent: Run) -> list[str]:

@@ -28,6 +28,7 @@ from curation.training.settings import TrainSettings
 log = logging.getLogger(__name__)
 
 _MAX_WORKERS = 8
+_SMALLEST_BATCH = 2  # a batch norm cannot learn from one row
 
 
 def train(
@@ -54,8 +55,8 @@ def train(
     if isinstance(start, AgeGenderNetwork):
         finetuning.keep_unlabelled_outputs(model.to(machine.device).eval(), data)
     validation = cache(lambda: _validation_data(run, shards, data, parent))  # only rank 0 needs it
-    if parent and machine.rank == 0:
-        validation()  # it may refuse, which is better before training than after
+    if parent:  # this may refuse, which is better before training than after
+        from_first_rank(lambda: len(validation()))
     if state == "new":
         from_first_rank(lambda: _begin(run, shards, parent))
     trainer = Trainer(
@@ -125,6 +126,12 @@ def _train_data(shards: Shards, settings: TrainSettings) -> ShardDataset:
     hashes = draws(settings.seed, "limit", data.rows.labels["sample_id"].to_pylist())
     highest_kept = np.sort(hashes[useful])[: settings.limit][-1]
     data.keep(useful & (hashes <= highest_kept))
+    needed = _SMALLEST_BATCH * data.world_size
+    if data.rows_an_epoch < needed:
+        raise DataError(
+            f"{shards.location} has {data.rows_an_epoch} train row(s) for {settings.task}, "
+            f"and at least {needed} are needed. Add pictures, or split with other --ratios."
+        )
     return data
 
 
@@ -136,7 +143,8 @@ def _validation_data(
     familiar = pc.is_in(data.rows.labels["source"], train.rows.labels["source"].unique()).to_numpy()
     wanted = familiar if familiar.any() else ~familiar
     if parent:
-        wanted = wanted & ~seen.trained_on(parent.folder, data.rows)
+        earlier = TrainedSamples.read(parent.folder)
+        wanted = wanted & ~seen.trained_on(earlier, data.rows.labels, shards)
         if not wanted.any():
             raise DataError(
                 f"{parent.folder} was trained on all val rows of {shards.location}, or on their "
@@ -155,7 +163,8 @@ def _take_statistics(model: Any, data: ShardDataset) -> None:
 def _begin(run: Run, shards: Shards, parent: Run | None) -> None:
     samples = TrainedSamples.of(shards)
     if parent:
-        samples = samples.after(TrainedSamples.read(parent.folder))
+        earlier = TrainedSamples.read(parent.folder)
+        samples = samples.after(earlier, seen.trained_on(earlier, samples.held_out, shards))
     runs.run_outputs(run.folder).remove(runs.run_files(run.folder))
     run.save()
     samples.write(run.folder)

@@ -166,7 +166,8 @@ def read_predictions(
     if not len(answered):
         raise DataError(f"{path} has no estimate for any sample of {where}: its cells are empty.")
     estimates = dict(zip(ESTIMATES, matched.estimates[answered].T, strict=True))
-    if np.array_equal(estimates["estimated_age"], labels["age"].to_numpy()[answered]):
+    errors = estimates["estimated_age"] - labels["age"].to_numpy()[answered]
+    if set(errors[~np.isnan(errors)]) == {0}:
         log.warning("%s: every age is the label's. Are these the labels, not estimates?", path)
     about = {
         "split": split,

@@ -102,7 +102,7 @@ def _is_of_its_kind(path: Path) -> bool:
     if path.name == PREDICTIONS:
         return seal_holds(path) is not None
     if path.name == CARD:
-        return b"trained by curate." in path.read_bytes()
+        return bool(seal_holds(path))
     if path.name == METRICS:
         try:
             return "shards_digest" in read_checked_json(path, _ADVICE)

@@ -41,17 +41,19 @@ class TrainedSamples:
         rows = pa.concat_tables(tables)
         return cls(rows.filter(_IN_TRAIN), rows.filter(~_IN_TRAIN), shards.origins)
 
-    def after(self, earlier: "TrainedSamples") -> "TrainedSamples":
+    def after(self, earlier: "TrainedSamples", seen: NDArray[np.bool_]) -> "TrainedSamples":
         """What a model has seen that was first trained on `earlier`.
 
-        A row stays held out only if it was so both times: no other was compared with all of train.
+        Args:
+            earlier: The samples of that run.
+            seen: Which rows of `held_out` it was trained on. They are held out no longer.
         """
         sources = {each.partition("/")[0] for each in earlier.train["sample_id"].to_pylist()}
         origins = {source: earlier.origin(source) for source in sorted(sources)}
         before = earlier.train if earlier.origins else share(earlier.train, origins).rows
-        train = pa.concat_tables([before.cast(self.train.schema), self.train])
-        in_both = pc.is_in(self.held_out["sha256"], earlier.held_out["sha256"].drop_null())
-        return TrainedSamples(train, self.held_out.filter(in_both), origins | self.origins)
+        both = pa.concat_tables([before.cast(self.train.schema), self.train])
+        distinct = both.group_by(both.column_names, use_threads=False).aggregate([])
+        return TrainedSamples(distinct, self.held_out.filter(~seen), origins | self.origins)
 
     def write(self, folder: Path) -> None:
         header = RUN_FORMAT.stamp({"origins": self.origins, "seal": BLANK_SEAL})

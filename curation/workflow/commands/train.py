@@ -163,12 +163,13 @@ def train(
         return None
 
     history = run.history()
-    validation = evaluate(run, source, "val", device=device)
+    # The history of format 1 has no scores of the finished model.
+    validation = history.get("validation") or evaluate(run, source, "val", device=device)
     if not (run.folder / runs.CURVES).exists():
         with runs.run_outputs(run.folder).file(runs.CURVES) as path:
             path.write_bytes(curves_png(history))
     if "card" in history and not (run.folder / runs.CARD).exists():
-        with runs.run_outputs(run.folder).file(runs.CARD) as path:
+        with runs.sealed_file(run.folder / runs.CARD) as path:
             path.write_text(model_card(run.folder.name, history), encoding="utf-8", newline="\n")
     if not (run.folder / runs.METRICS).exists():
         runs.write_record(run.folder, runs.METRICS, validation)
