@@ -135,3 +135,9 @@ print(workflow.compare("first.csv", "second.csv")["scores"]["age_mae"]["differen
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout.split() == ["2.5", "1.0"], done.stderr
+
+
+def test_a_table_of_the_labels_themselves_is_noticed_despite_empty_cells(tiny, caplog):
+    ages = [None, *tiny["age"][1:]]
+    score(tiny.select("sample_id", "gender", age=pl.Series(ages)))
+    assert "Are these the labels" in caplog.text

@@ -2,7 +2,11 @@ import pytest
 import torch
 
 from curation.core.ages import AgeRanges
+from curation.core.formats.modelcard import ModelCard
+from curation.core.vision.framing import Preprocessing
+from curation.core.vision.networks import Network
 from curation.training.ages import age_head, quantile
+from curation.training.export import export
 from curation.training.interval import Spread, calibrated
 
 YEARS = torch.arange(101.0)
@@ -35,3 +39,28 @@ def test_every_age_loss_gives_a_distribution_and_an_interval_around_its_age(loss
     assert chances.shape == (50, 101)
     assert torch.allclose(chances.sum(1), torch.ones(50))
     assert ((interval[:, 0] <= age) & (age <= interval[:, 1])).all()
+
+
+class HeadAlone(torch.nn.Module):
+    def __init__(self, loss):
+        super().__init__()
+        self.head = age_head(loss, AgeRanges.parse("3-17,30-64,65+"))
+        self.spread = Spread(1.3)
+
+    def forward(self, output):
+        age = self.head(output)
+        return age, *self.spread(self.head.year_logits(output), age)
+
+
+@pytest.mark.parametrize("loss", ["l1", "range"])
+def test_the_other_heads_intervals_survive_the_export(loss, tmp_path):
+    model = HeadAlone(loss)
+    output = 3 * torch.randn(50, model.head.size, generator=torch.Generator().manual_seed(0))
+    card = ModelCard("face", Preprocessing(8, 8), "0+")
+    export(
+        model, output[:5], ["age", "age_interval", "age_distribution"], card, tmp_path / "m.onnx"
+    )
+    for got, wanted in zip(
+        Network(tmp_path / "m.onnx").run(output.numpy()), model(output), strict=True
+    ):
+        assert got == pytest.approx(wanted.numpy(), abs=0.01)

@@ -11,7 +11,8 @@ from curation.core.errors import UsageError
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.demo import generate
-from curation.training import finish
+from curation.training import finish, seen
+from curation.training.evaluate import evaluate
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
 
@@ -26,7 +27,7 @@ def no_export():
 @pytest.fixture(scope="module")
 def parent(shards, tmp_path_factory, no_export):
     folder = tmp_path_factory.mktemp("parent")
-    options = {"model": "compact", "epochs": 3, "batch_size": 32}
+    options = {"model": "compact", "epochs": 5, "batch_size": 16, "augment": "none"}
     return workflow.train(shards / "face", workspace=folder, name="parent", **options).run
 
 
@@ -70,6 +71,7 @@ def test_it_starts_from_what_the_parent_knows(own, parent):
 def test_an_output_that_the_new_rows_do_not_label_is_not_forgotten(tuned, parent, shards):
     before = ages(parent, shards / "face")
     after = ages(tuned.run, shards / "face")
+    assert before.std() > 10
     assert 0 < (after - before).abs().mean() < before.std() / 3
 
 
@@ -123,3 +125,37 @@ def test_val_rows_that_the_parent_saw_choose_no_epoch(parent, shards, here):
     [epoch] = json.loads((done.run / "history.json").read_text())["epochs"]
     assert done.validation["left_out_as_trained_on"] > 100
     assert epoch["scored"]["age_mae"] == done.validation["samples"]
+
+
+def test_look_alikes_of_its_own_train_rows_are_scored_as_for_any_run(tuned, own, monkeypatch):
+    """`dedupe` has compared those pictures themselves, which says more than a descriptor."""
+    monkeypatch.setattr(seen, "has_copy", lambda queries, *_: np.ones(len(queries), bool))
+    scores = evaluate(Run.open(tuned.run), Shards.open(own / "shards/face"))
+    assert scores["left_out_as_trained_on"] == 0
+
+
+def test_a_few_more_rows_of_a_source_do_not_replace_the_parents_count(parent, shards, utkface):
+    workflow.shard("face", size="48x48")
+    done = workflow.train("face", from_run=parent, steps=1)
+    [source] = Run.open(done.run).sources
+    assert source["rows"] == Shards.open(shards / "face").rows("train")
+
+
+def test_a_gender_model_is_tuned_with_another_dropout_size_and_five_crops(own, shards, here):
+    options = {"model": "compact", "head": "8,8", "task": "gender", "crops": "five"}
+    first = workflow.train(shards / "face", steps=2, **options)
+    done = workflow.train(
+        own / "shards/face", from_run=first.run, steps=1, dropout=0, learning_rate=1e-9
+    )
+    models = [Run.open(each.run).trained_model() for each in (first, done)]
+    assert models[1].outputs == ["female"]
+    torch.testing.assert_close(*(list(model.parameters()) for model in models))
+
+
+def test_a_detector_starts_from_its_parents_weights(shards, here):
+    options = {"steps": 1, "batch_size": 2, "input_size": "64x64"}
+    first = workflow.train(shards / "scene", pretrained=False, **options)
+    done = workflow.train(shards / "scene", from_run=first.run, steps=1, learning_rate=1e-9, seed=1)
+    models = [Run.open(each.run).trained_model() for each in (first, done)]
+    torch.testing.assert_close(*(list(model.parameters()) for model in models))
+    assert done.validation["samples"] == first.validation["samples"]

@@ -5,6 +5,7 @@ import pytest
 from curation.core.formats.shards import Shards
 from curation.training import evaluate, finish, train
 from curation.training.machine import machine
+from curation.training.plan import plan
 
 MODELS = {
     "compact": ("face", {"model": "compact", "epochs": 8}),
@@ -49,13 +50,8 @@ def test_it_learns(shards, tmp_path, monkeypatch, name):
     monkeypatch.setattr(finish, "export", lambda *_: None)
     kind, options = MODELS[name]
     source = Shards.open(shards / kind)
-    run = train.plan(
-        source,
-        tmp_path,
-        name,
-        1,
-        {"pretrained": False, "batch_size": 16, "augment": "none", **options},
-    )
+    options = {"pretrained": False, "batch_size": 16, "augment": "none", **options}
+    run = plan(source, tmp_path, name, 1, options, lambda name: {"title": name, "terms": ""})
     with machine("cpu") as here:
         train.train(run, source, here)
     scores = evaluate.evaluate(run, source)

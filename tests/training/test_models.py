@@ -131,8 +131,8 @@ def test_mobilenet_comes_in_the_thesiss_widths(width, features):
     )
 
 
-def test_the_default_model_is_small_and_its_first_stages_do_not_change():
-    model = network().train()
+def test_mobilenetv2_is_small_and_its_first_stages_do_not_change():
+    model = network(model="mobilenetv2").train()
     assert sum(parameter.numel() for parameter in model.parameters()) < 5e6
     blocks = model.features.blocks
     assert [(x[0].bn1.training, x[0].bn1.weight.requires_grad) for x in blocks[2:4]] == [

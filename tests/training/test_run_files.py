@@ -12,13 +12,15 @@ import pyarrow as pa
 import pytest
 
 from curation import workflow
-from curation.core.errors import DamagedError, UsageError
+from curation.core.errors import DamagedError, DataError, UsageError
 from curation.core.formats import runs
 from curation.core.formats.checksums import BLANK_SEAL, checked_json_text
 from curation.core.formats.modelcard import check_model_file
-from curation.core.formats.trained_samples import count_trained_on
+from curation.core.formats.shards import Shards
+from curation.core.formats.trained_samples import TrainedSamples, count_trained_on
 from curation.demo.writing import save, write
-from curation.training import finish, fit, train
+from curation.training import evaluate, finish, fit, train
+from curation.training.run import Run
 from tests.helpers import contents, face
 
 RELEASED = Path(__file__).parents[1] / "released/v1.tar.gz"
@@ -68,7 +70,7 @@ def test_a_released_run_that_was_cut_off_resumes(released, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(train, "_finish", stop)
+        patch.setattr(train, "finish", stop)
         workflow.train("tiny", name="cut", **TINY)
     cut = Path("runs/cut")
     with safe_open(cut / runs.CHECKPOINT, "pt") as file:
@@ -202,7 +204,88 @@ def test_edited_scores_stay_in_a_run_whose_settings_have_no_receipt(released):
         (released / ".curate-files").unlink(missing_ok=True)
 
 
+def test_a_model_that_saw_many_jpeg_qualities_asks_for_none(run):
+    assert runs.read_record(run / runs.HISTORY)["card"]["jpeg_quality"] is None
+
+
 def test_each_epochs_scores_have_their_counts(run):
     [epoch] = runs.read_record(run / runs.HISTORY)["epochs"]
     scored = runs.read_record(run / runs.METRICS)["scored"]
     assert epoch["scored"] == {name: scored[name] for name in ("age_mae", "gender_accuracy")}
+
+
+def test_an_edited_card_stays_in_a_run_that_was_copied_without_its_receipt(run):
+    for name in ("edited", "untouched"):
+        shutil.copytree(run, Path("runs", name), ignore=shutil.ignore_patterns(".*"))
+    card = Path("runs/edited", runs.CARD)
+    card.write_bytes(card.read_bytes() + b"Our notes")
+    with pytest.raises(UsageError, match=f"did not write {card}"):
+        workflow.train("tiny", name="edited", restart=True, **TINY)
+    workflow.train("tiny", name="edited", **TINY)
+    assert card.read_bytes().endswith(b"Our notes")
+    workflow.train("tiny", name="untouched", restart=True, **TINY)
+
+
+def as_released(folder, **settings):
+    """Make the released run one that had these settings."""
+    record = json.loads((folder / runs.SETTINGS).read_text())
+    record["settings"] |= settings
+    (folder / runs.SETTINGS).write_text(json.dumps(record))
+
+
+@pytest.mark.parametrize(
+    ("options", "stored"),
+    [
+        ({}, {"model": "mobilenetv2_100", "epochs": 10, "freeze": 8, "input_size": "96x96"}),
+        ({"model": "mobilenetv2"}, {"model": "mobilenetv2", "epochs": 10, "input_size": None}),
+    ],
+)
+def test_a_released_run_keeps_the_defaults_of_its_time(released, monkeypatch, options, stored):
+    as_released(released, **stored)
+    monkeypatch.setattr(evaluate, "evaluate", lambda *_, **__: {})  # its weights are compact's
+    weights = (released / runs.WEIGHTS).read_bytes()
+    assert workflow.train("tiny", name="tiny", **options).model == stored["model"]
+    assert (released / runs.WEIGHTS).read_bytes() == weights
+
+
+@pytest.mark.parametrize(
+    ("options", "changed"),
+    [({"epochs": 2}, "epochs"), ({"paper": True}, "optimizer"), ({"steps": 1}, "steps")],
+)
+def test_a_released_run_is_not_taken_for_one_with_other_options(released, options, changed):
+    with pytest.raises(UsageError, match=f"was trained with another {changed}"):
+        workflow.train("tiny", name="tiny", **options)
+
+
+def test_a_chain_of_fine_tunings_of_a_released_run_names_nobody_and_forgets_nothing(released):
+    before = TrainedSamples.read(released).train
+    assert "visitor" in str(before["subject_id"].to_pylist()).lower()
+    first = workflow.train("tiny", name="first", from_run="tiny", steps=1, head="4")
+    shutil.move(first.run, "moved")
+    second = workflow.train("tiny", name="second", from_run="moved", steps=1)
+    for path in second.run.iterdir():
+        assert b"visitor" not in path.read_bytes().lower()
+    assert "visitor" not in str(pl.read_parquet(second.run / runs.SAMPLES).rows()).lower()
+    assert len(TrainedSamples.read(second.run).train) == len(before)
+    assert count_trained_on(second.run, before.select(["sample_id"])) == len(before)
+    assert workflow.compare("tiny", "second")["samples"] == 12
+    removed = workflow.remove(source="office").receipt
+    assert removed.runs["runs/second"] == removed.runs["runs/tiny"] > 0
+
+
+def test_a_repeated_command_gives_the_same_scores_without_running_the_model(run, monkeypatch):
+    scores = runs.read_record(run / runs.METRICS)
+    assert scores == evaluate.evaluate(Run.open(run), Shards.open("shards/tiny"), "val")
+    workflow.evaluate(run, images=False)
+    monkeypatch.delattr(evaluate, "estimate")
+    assert workflow.train("tiny", name="new", **TINY).validation == scores
+
+
+def test_one_train_row_is_refused_in_words(here):
+    for number in range(2):
+        save(Path(f"own/{number}.jpg"), face(number))
+    write(Path("own/labels.csv"), "path,age,split", "0.jpg,30,train", "1.jpg,40,val")
+    workflow.ingest("csv", "own/labels.csv", name="shop", framing="none")
+    workflow.split()
+    with pytest.raises(DataError, match=r"1 train row\(s\) for age, and at least 2"):
+        workflow.train(workflow.shard().folder, pretrained=False)

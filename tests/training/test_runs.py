@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import polars as pl
 import pytest
 import torch
@@ -20,7 +21,7 @@ from curation.training import finish, fit, train
 from curation.training.checkpoints import load_tensors
 from tests.helpers import face
 
-OPTIONS = {"model": "compact", "epochs": 3, "batch_size": 32}
+OPTIONS = {"model": "compact", "epochs": 3, "batch_size": 32, "augment": "mild"}
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +38,10 @@ def quickly(shards, here, monkeypatch):
     return lambda **options: workflow.train(
         shards / "face", **{"name": "run", **OPTIONS, **options}
     )
+
+
+def weights_of(run):
+    return (run / "model.safetensors").read_bytes()
 
 
 def test_a_run_holds_what_it_should_and_evaluate_scores_test(run, curate):
@@ -64,6 +69,36 @@ def test_the_onnx_file_alone_gives_the_evaluated_score(run, shards, tmp_path):
     model.path.write_bytes(content[:middle] + bytes(100) + content[middle + 100 :])
     with pytest.raises(DamagedError, match="checksum fails"):
         Estimator(model.path, "face")
+
+
+def test_the_onnx_file_gives_an_interval_and_a_distribution_after_age_and_gender(run, shards):
+    session = onnxruntime.InferenceSession(run / "model.onnx")
+    names = [output.name for output in session.get_outputs()]
+    assert names == ["age", "female", "age_interval", "age_distribution"]
+    rows = pl.read_parquet(shards / "face/val-*.parquet")
+    images = np.stack([decode(image["bytes"]) for image in rows["image"]])
+    age, _, interval, chances = session.run(None, {"image": images})
+    low, high = interval.T
+    assert ((low <= age) & (age <= high)).all()
+    truth = rows["age"].to_numpy()
+    assert 0.9 <= ((low <= truth) & (truth <= high)).mean() <= 0.94
+    assert np.allclose(chances.sum(axis=1), 1, atol=1e-4)
+    of_one = session.run(None, {"image": images[:1]})
+    assert [output.shape for output in of_one] == [(1,), (1,), (1, 2), (1, 101)]
+
+
+def test_the_onnx_file_carries_its_terms_its_scores_and_the_face_template(run, shards):
+    about = Estimator(run, "face").card.about
+    [source] = about["sources"]
+    assert (source["title"], source["terms"]) == ("UTKFace", "non-commercial research")
+    assert source["rows"] == len(pl.read_parquet(shards / "face/train-*.parquet"))
+    assert about["face_template"]["left eye"] == pytest.approx([0.305, 0.287])
+    on_card = {group["group"]: group["age_mae"]["value"] for group in about["val_scores"]}
+    scores = workflow.evaluate(run, split="val", images=False)
+    assert on_card["all"] == pytest.approx(scores["age_mae"], abs=1e-3)
+    women = scores["by_gender"]["female"]
+    assert on_card["gender: female"] == pytest.approx(women["age_mae"], abs=1e-3)
+    assert "JPEGs of quality 95" in (run / "model-card.md").read_text(encoding="utf-8")
 
 
 def test_the_model_card_makes_the_very_pictures_that_the_shards_hold(run, shards):
@@ -127,6 +162,43 @@ def test_an_interrupted_run_ends_with_the_same_weights(run, quickly, monkeypatch
         run / "model.safetensors"
     ).read_bytes()
     assert len(taken) == 3 * 11 + 1, "no step was taken twice"
+
+
+def test_steps_end_inside_an_epoch_also_with_workers_and_a_pause(quickly, monkeypatch):
+    options = {"epochs": None, "steps": 15}
+    unbroken = quickly(name="unbroken", **options)
+    step = fit.Trainer._step
+    taken = []
+
+    def interrupted(*arguments):
+        taken.append(None)
+        if len(taken) in (4, 15):
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    monkeypatch.setattr(fit, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(fit.Trainer, "_step", interrupted)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            quickly(workers=2, **options)
+    resumed = quickly(workers=2, **options)
+    assert (len(taken), resumed.epochs) == (15 + 2, 2)
+    assert weights_of(resumed.run) == weights_of(unbroken.run)
+    with pytest.raises(UsageError, match="--steps or --epochs, not both"):
+        quickly(steps=15)
+
+
+def test_a_run_that_was_cut_off_after_its_last_step_is_calibrated_alike(quickly, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    unbroken = quickly(name="unbroken", epochs=1)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(finish, "export", interrupted)
+        quickly(epochs=1)
+    resumed = quickly(epochs=1)
+    assert weights_of(resumed.run) == weights_of(unbroken.run)
+    assert resumed.validation == unbroken.validation
 
 
 def test_a_run_is_never_replaced_unasked(quickly):
