@@ -32,12 +32,14 @@ def model_card(name: str, history: Mapping[str, Any]) -> str:
     card = history["card"]
     about = card["about"]
     millions = history["parameters"] / 1e6
+    start = about.get("pretrained_weights")
     sections = [
         f"# {text(name)}",
         f"{text(about['model'])} for {card['kind']} pictures, with {millions:.2f}M parameters, "
         "trained by curate.",
         "" if card["kind"] == "scene" else _LIMITS,
         _sources(about["sources"]),
+        f"It started from the weights of {text(start)}." if start else "",
         _scores(about.get("val_scores", [])),
         _input(card),
         _outputs(history["outputs"], about),

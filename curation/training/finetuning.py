@@ -89,22 +89,17 @@ def _fixed(option: str, parent: Run) -> UsageError:
 
 @torch.no_grad()
 def keep_unlabelled_outputs(start: AgeGenderNetwork, data: ShardDataset) -> None:
-    """Where train has no age at all, or no gender, teach the model its own first answers.
+    """Where a train row has no age, or no gender, teach the model its own first answer.
 
-    Otherwise the layers that both share would move on, and that output would silently go wrong.
+    Otherwise the layers that both share would move on, and an output that few rows label would
+    silently go wrong.
     """
     columns = {"age": ("age_min", "age_max"), "female": ("female",)}
-    lacking = [
-        output
-        for output, names in columns.items()
-        if output in start.outputs and np.isnan(data.labels[names[0]]).all()
-    ]
-    if not lacking:
-        return
-    batches = np.array_split(np.arange(len(data.rows)), 1 + len(data.rows) // _BATCH_SIZE)
-    answers = [start(data.plain(rows).to(start.mean.device)) for rows in batches]
-    for output in lacking:
-        place = start.outputs.index(output)
-        values = torch.cat([answer[place] for answer in answers]).cpu().numpy()
-        for name in columns[output]:
-            data.labels[name] = values.round() if output == "age" else values
+    for output in columns.keys() & start.outputs:
+        unlabelled = data.kept[np.isnan(data.labels[columns[output][0]][data.kept])]
+        for first in range(0, len(unlabelled), _BATCH_SIZE):
+            rows = unlabelled[first : first + _BATCH_SIZE]
+            answers = start(data.plain(rows).to(start.mean.device))
+            values = answers[start.outputs.index(output)].cpu().numpy()
+            for name in columns[output]:
+                data.labels[name][rows] = values.round() if output == "age" else values

@@ -16,6 +16,7 @@ from curation.training.ages import OLDEST_CLASS
 from curation.training.checkpoints import Progress, save_tensors
 from curation.training.evaluate import scores_of_model
 from curation.training.export import export
+from curation.training.models import pretrained_weights
 from curation.training.network import AgeGenderNetwork
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
@@ -42,6 +43,7 @@ def finish(
 ) -> None:
     """Write the run's results. `parent_spread` serves if val is too small to calibrate on."""
     about: dict[str, Any] = {"model": run.settings.model, "sources": list(run.sources)}
+    about["pretrained_weights"] = pretrained_weights(run.settings)
     if run.kind == "face" and run.framed:
         about["face_template"] = FACE_TEMPLATE
     if isinstance(model, AgeGenderNetwork) and model.age:

@@ -208,6 +208,17 @@ BUILDERS: dict[str, Builder] = {
 }
 
 
+def pretrained_weights(settings: TrainSettings) -> str | None:
+    """What the network started from, in words for its card."""
+    if not settings.pretrained or settings.model in ("compact", "body-cnn"):
+        return None
+    if settings.model == "mobilefacenet":
+        return "Intel's face-reidentification-retail-0095 (Apache-2.0)"
+    if settings.model.startswith("yolox"):
+        return "a YOLOX file of the user's" if settings.weights else "YOLOX-nano (Apache-2.0)"
+    return f"timm's {settings.model}, whose page on huggingface.co gives its terms"
+
+
 def build(settings: TrainSettings, load: bool = True) -> Backbone:
     """`load` fetches pretrained weights; a run that has its own weights does without."""
     return BUILDERS.get(settings.model, timm_backbone)(settings, load)

@@ -93,6 +93,8 @@ def _settings(
     rows = math.ceil(weights.sum())
     if options.get("limit", 0) > 0:
         rows = min(rows, options["limit"])
+    if options.get("steps", 0) > 0:
+        options = {"patience": options["steps"]} | options  # so that it takes them all
     if parent:
         return finetuning.settings_from(parent, shards, labelled, rows, options)
     if shards.kind == "scene":

@@ -80,7 +80,7 @@ class ShardDataset(IterableDataset[Batch]):
         self._ids = self.rows.labels["sample_id"]
         self._keys = draws(0, "reader", self._ids.to_pylist()).astype(np.uint64)
         self.labels = {name: self.rows.years(name) for name in ("age", "age_min", "age_max")}
-        self.labels["female"] = self.rows.female
+        self.labels["female"] = self.rows.female.copy()
         self.keep(np.ones(len(self.rows), bool))
         # The epoch and the first step, in shared memory so that persistent workers see them change.
         self._position = torch.zeros(2, dtype=torch.int64).share_memory_()

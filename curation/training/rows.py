@@ -57,7 +57,7 @@ class SplitRows:
 
     def years(self, column: str) -> NDArray[np.float32]:
         """An age column, with NaN for null."""
-        return np.asarray(self.labels[column].to_numpy(), np.float32)
+        return np.array(self.labels[column].to_numpy(), np.float32)
 
     @cached_property
     def female(self) -> NDArray[np.float32]:

@@ -164,8 +164,10 @@ def _recipe(kind: Kind, size: Preprocessing, model: str, pretrained: bool) -> di
     recipe = _BY_KIND[kind] | _BY_MODEL.get(model, {})
     if model == "mobilefacenet" and pretrained:
         return recipe | {"freeze": 4}
-    if kind == "scene" or model in _BY_MODEL:
+    if kind == "scene":
         return recipe
+    if model in _BY_MODEL:
+        return recipe | {"augment": "mild"}  # with nothing or little pretrained, they learn faster
     if model.startswith("mobilenetv2") and pretrained:
         input_size = _enlarged(size, _MOBILENET_SIDE[kind])
         return recipe | {"learning_rate": 2e-3, "freeze": 8, "input_size": input_size}

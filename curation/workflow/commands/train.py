@@ -85,7 +85,7 @@ def train(
             `yolox-face-gender`, `yolox-face-age` or `yolox-body-gender`.
         task: What to learn. By default what the shards have labels for.
         epochs: The most passes over train. By default it suits the number of train rows.
-        steps: The most steps, instead of `epochs`.
+        steps: The number of steps, instead of `epochs`.
         batch_size: Rows in a step, on each rank.
         optimizer: AdamW, or SGD with momentum.
         learning_rate: At its peak.
