@@ -56,6 +56,11 @@ class Recipe:
         if "balance" not in tables and "name" not in tables:
             return cls(kind, kind, sources, settings)
 
+        if kind == "scene":
+            raise UsageError(
+                "Scenes are not balanced, and their shards are called scene. "
+                "Leave out name and [balance]."
+            )
         options = {"kind": kind, **_table(tables, "balance")}
         if "balance" not in tables:  # a name alone stands for the recipe's sources, uncapped
             options["sources"] = list(sources)

@@ -113,6 +113,12 @@ def test_the_shipped_recipes_are_the_thesiss_sets():
     }
 
 
+def test_a_recipe_of_scenes_takes_no_name(here):
+    Path("recipe.toml").write_text('name = "crowd"\nsources = ["crowdhuman"]\n')
+    with pytest.raises(UsageError, match="Scenes are not balanced"):
+        workflow.build("recipe.toml")
+
+
 def test_the_schemas_are_current():
     saved = {
         path.relative_to(FOLDER).as_posix(): json.loads(path.read_text())
