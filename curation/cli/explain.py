@@ -17,6 +17,7 @@ _LINKS = {
     "file": "same picture",
     "subject": "same subject",
     "person": "same face",
+    "camera": "same camera",
 }
 
 

@@ -56,6 +56,10 @@ METHODS = {
     help="Keep the photos of one face in one split, with a face embedder, as by default.",
 )
 @click.option(
+    "--cameras/--no-cameras",
+    help="Keep the scenes of one fixed camera in one split, as by default.",
+)
+@click.option(
     "--import",
     "import_from",
     type=click.Path(exists=True, dir_okay=False),

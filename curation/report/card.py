@@ -101,6 +101,11 @@ def _summary(shards: Shards) -> str:
             "**People were not linked by their faces (`--no-people`),** so a person whom the "
             "labels do not identify may be in train and in test."
         )
+    elif shards.kind == "scene" and not shards.provenance["after"]["split"].get("cameras"):
+        sentences.append(
+            "**Scenes were not linked by their camera,** so frames of one room and its people may "
+            "be in train and in test."
+        )
     if shards.kind != "scene":
         sentences.append("Gender is binary and as the sources label it.")
         sentences.append("A label that is absent or disputed is null.")

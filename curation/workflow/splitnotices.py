@@ -7,7 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from curation.core.errors import first_few
+from curation.steps.dedupe.pairs import SAME_PHOTO
 from curation.steps.frames import TEST
+from curation.steps.split.groups import WITHOUT_CAMERAS
 from curation.steps.split.pool import Pool
 from curation.steps.split.settings import Method
 
@@ -36,6 +38,20 @@ def say_newcomers(pool: Pool, earlier: pl.DataFrame) -> None:
         log.info("%s new samples are on no imported list, and stay unlisted", f"{unlisted:,}")
     if len(new) > unlisted:
         log.info("%s new samples were assigned a split", f"{len(new) - unlisted:,}")
+
+
+def say_if_cameras_span_splits(pool: Pool, pairs: pl.DataFrame) -> None:
+    rows = pool.rows.select("sample_id", "group_id", "excluded")
+    is_frame = pl.col("sample_id").is_in(pairs.filter(~SAME_PHOTO)["sample_a"].implode())
+    leaks = rows.filter(is_frame.any().over("group_id"), excluded="leak")
+    if len(leaks):
+        log.warning(
+            "%s scenes are excluded as leaks, because their camera also took scenes in val or "
+            "test: %s. %s",
+            f"{len(leaks):,}",
+            first_few(leaks["sample_id"], 3),
+            WITHOUT_CAMERAS,
+        )
 
 
 def say_if_official_splits_differ(pool: Pool, methods: dict[str, Method]) -> None:

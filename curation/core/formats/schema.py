@@ -111,7 +111,8 @@ PAIRS = pa.schema(
         _column(
             "match",
             pa.string(),
-            "exact (the same bytes), copy (one photo), similar (a near shot) or person (one face)",
+            "exact (the same bytes), copy (one photo), similar (a near shot), "
+            "camera (scenes of one fixed camera) or person (one face)",
         ),
         _column(
             "score", pa.float64(), "the correlation of fine detail, or the cosine of two faces"

@@ -39,6 +39,7 @@ Warp = NDArray[np.float32]
 
 _EDGE = 8
 _CENTRE = np.s_[_EDGE:-_EDGE, _EDGE:-_EDGE]
+_INSIDE_RIM = np.s_[2:-2, 2:-2]
 _ALIGNMENT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
 _HOPELESS = 0.6  # a score that softening cannot lift to a match
 _AS_IT_IS = np.eye(2, 3, dtype=np.float32)
@@ -133,6 +134,13 @@ def compare(a: Thumbnail, b: Thumbnail, warp: Warp | None = None) -> Likeness:
     return max(compare(a, way, _AS_IT_IS) for way in ways)
 
 
+def detail_in_place(a: Thumbnail, b: Thumbnail) -> float:
+    """The correlation of fine detail over the whole of two pictures, which are not aligned."""
+    detail_a = _detail(a.astype(np.float32), _INSIDE_RIM)
+    detail_b = _detail(b.astype(np.float32), _INSIDE_RIM)
+    return _correlation(detail_a, detail_b)
+
+
 def _compare(a: Grey, b: Grey, start: Warp) -> Likeness:
     aligned = _aligned(a, b, start)
     if aligned is None:
@@ -180,11 +188,11 @@ def _band(grey: Grey, fine: float, coarse: float) -> Grey:
     return cv2.subtract(_blur(grey, fine), _blur(grey, coarse))
 
 
-def _detail(grey: Grey) -> Grey:
+def _detail(grey: Grey, part: tuple[slice, slice] = _CENTRE) -> Grey:
     """Fine detail over its local strength, so that no tone curve or watermark outweighs it."""
     band = _band(grey, 0.8, 2.5)
-    strength = np.sqrt(_blur(cv2.multiply(band, band), 4))[_CENTRE]
-    return np.asarray(band[_CENTRE] / (strength + strength.mean() / 2 + 1e-3))
+    strength = np.sqrt(_blur(cv2.multiply(band, band), 4))[part]
+    return np.asarray(band[part] / (strength + strength.mean() / 2 + 1e-3))
 
 
 def _standardised(grey: Grey) -> Grey:

@@ -34,14 +34,14 @@ class Pair(NamedTuple):
 
 def verify(kind: Kind, pairs: Sequence[Pair]) -> list[Verdict]:
     """`copy`, `similar` or None for each pair, with its score."""
-
-    @cache
-    def thumbnail(file: SourceFile) -> matching.Thumbnail:
-        region = _ENOUGH.region(Picture(file.read()), file.crop)
-        return matching.thumbnail(region, whole=file.crop is None)
-
+    thumbnail = cache(thumbnail_of)
     likenesses = [matching.compare(thumbnail(a), thumbnail(b), warp) for a, b, warp in pairs]
     return [(_match(kind, likeness), round(likeness.score, 4)) for likeness in likenesses]
+
+
+def thumbnail_of(file: SourceFile) -> matching.Thumbnail:
+    region = _ENOUGH.region(Picture(file.read()), file.crop)
+    return matching.thumbnail(region, whole=file.crop is None)
 
 
 def _match(kind: Kind, likeness: matching.Likeness) -> str | None:

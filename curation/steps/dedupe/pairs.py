@@ -1,5 +1,6 @@
-"""Finding the pairs of samples that are one photo, or nearly."""
+"""Finding the pairs of samples that are one photo, or nearly, or from one fixed camera."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,13 +14,14 @@ from curation.core.vision import matching
 from curation.core.vision.alignment import align
 from curation.core.vision.search import Floats, Labels, Rows, nearest_pairs
 from curation.core.workers import Engine, progress
+from curation.steps.dedupe.cameras import link_cameras, verify_views
 from curation.steps.dedupe.compare import Pair, Verdict, verify
 from curation.steps.dedupe.scenes import without_false_copies
 from curation.steps.dedupe.twins import exact_pairs, repeated_for_twins, with_first_twin
 from curation.steps.frames import PAIR_TYPES, components, source_of
 from curation.steps.pictures import Roots, chunk_size, source_files
 
-VERSION = 2
+VERSION = 3
 COLUMNS = (
     "sample_id",
     "source",
@@ -97,6 +99,7 @@ class _Search:
         found = self._with_hidden(descriptors, tried).drop_nulls("match")
         if self.rows["kind"][0] == "scene":
             found = without_false_copies(found, self.rows)
+            found = pl.concat([found, *self._of_one_camera(descriptors, found)])
         ids = self.rows["sample_id"]
         found = found.with_columns(sample_a=ids.gather(found["a"]), sample_b=ids.gather(found["b"]))
         return found.select(PAIR_TYPES.names())
@@ -134,6 +137,19 @@ class _Search:
             tried = pl.concat([tried, latest])
         return tried
 
+    def _of_one_camera(
+        self, descriptors: matching.Descriptors, found: pl.DataFrame
+    ) -> list[pl.DataFrame]:
+        """The further pairs that it takes to connect each fixed camera's frames."""
+        tables = []
+
+        def verified(pairs: Rows) -> Rows:
+            tables.append(self._verified(pairs, judge=verify_views).drop_nulls("match"))
+            return tables[-1].select("a", "b").to_numpy()
+
+        link_cameras(descriptors, self.labels, found.select("a", "b").to_numpy(), verified)
+        return tables
+
     def _new(self, pairs: Rows, known: pl.DataFrame) -> Rows:
         """The place of each pair's first mention, either way round, unless it is known."""
 
@@ -143,7 +159,15 @@ class _Search:
         distinct, places = np.unique(numbers(pairs), return_index=True)
         return places[~np.isin(distinct, numbers(known.select("a", "b").to_numpy()))]
 
-    def _verified(self, pairs: Rows, warps: Floats | None = None) -> pl.DataFrame:
+    def _verified(
+        self,
+        pairs: Rows,
+        warps: Floats | None = None,
+        judge: Callable[[Sequence[Pair]], list[Verdict]] | None = None,
+    ) -> pl.DataFrame:
+        """The pairs with the judge's verdicts, which by default say whether they are one photo."""
+        judge = judge or partial(verify, self.rows["kind"][0])
+
         def job(chunk: slice) -> list[Pair]:
             a, b = (source_files(self.rows[ends], self.roots) for ends in pairs[chunk].T)
             return list(map(Pair, a, b, [None] * len(a) if warps is None else warps[chunk]))
@@ -156,7 +180,7 @@ class _Search:
                 self.engine.start(2 * len(pairs)) as workers,
                 progress("Comparing", len(pairs), "pair") as bar,
             ):
-                for done in workers.map(partial(verify, self.rows["kind"][0]), jobs):
+                for done in workers.map(judge, jobs):
                     verdicts += done
                     bar.update(len(done))
         found = pl.DataFrame(verdicts, {"match": pl.String, "score": pl.Float64}, orient="row")

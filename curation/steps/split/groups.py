@@ -14,6 +14,7 @@ from curation.steps.split.settings import SplitSettings
 
 PLACEHOLDER_SUBJECTS = 4  # a photo that one source gives to so many subjects shows none of them
 _SMALL_SOURCE = 200  # rows; such a source need not meet the ratios if the pool does
+WITHOUT_CAMERAS = 'For a detector that serves only these cameras: "curate split --no-cameras".'
 
 _HAS_PICTURE = ~pl.col("excluded").is_in(["blank", "unreadable"]).fill_null(False)
 # Empty and blank files have the same bytes without having anything to do with each other.
@@ -23,6 +24,7 @@ _LINK_NAMES = {
     "exact": "identical files",
     "copy": "copies",
     "similar": "similar shots",
+    "camera": "frames of one camera",
     "same_file": "samples in one picture",
     "file": "samples in one picture",
     "person": "matching faces",
@@ -126,7 +128,7 @@ def lopsided_splits(
 ) -> Iterator[str]:
     """A message for each source in which one group keeps val or test far from its share."""
     pool = pool.select(
-        "sample_id", "source", "sha256", "subject_id", "group_id", "split", "excluded"
+        "sample_id", "source", "kind", "sha256", "subject_id", "group_id", "split", "excluded"
     )
     counted = pool.filter(pl.col("source").is_in(sources), USED | (pl.col("excluded") == "leak"))
     pool_is_even = _off_its_share(counted, settings) is None
@@ -137,11 +139,14 @@ def lopsided_splits(
         group_id, size = next(iter(counts(rows["group_id"]).items()))
         if size > 1 and size >= abs(off.rows - off.share * len(rows)):
             joins = what_joins(pool.filter(group_id=group_id), pairs)
-            yield (
+            message = (
                 f"{source} has {off.rows:,} of its {len(rows):,} rows in {off.split}, where "
                 f"{off.share:.0%} was asked for, because {size:,} of them are one group, joined "
                 f'by {joins}. "curate explain {group_id}" shows its links.'
             )
+            if rows["kind"][0] == "scene" and settings.cameras:
+                message += f" {WITHOUT_CAMERAS}"
+            yield message
 
 
 class _Off(NamedTuple):

@@ -60,6 +60,8 @@ class SplitSettings(Settings):
     """What becomes of the samples that an imported list leaves out, in the sources it names."""
     people: bool = True
     """Keep the photos of one face in one split. This takes a face embedder."""
+    cameras: bool = True
+    """Keep the scenes of one fixed camera in one split."""
     import_from: str | None = Field(None, exclude=True)
     """A split list, which is written into the ledger. It counts from the workspace."""
     redraw: bool = Field(False, exclude=True)

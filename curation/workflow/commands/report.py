@@ -10,6 +10,7 @@ from curation.report.page import Evidence, render
 from curation.workflow.commands.plot_distribution import balanced_panel, ingested_panels
 from curation.workflow.stages.audit import open_findings
 from curation.workflow.stages.ingest import describe_source
+from curation.workflow.stages.split import links_of
 from curation.workflow.walker import Walker
 from curation.workflow.workspace import Where, exclusive
 
@@ -70,7 +71,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
         kind=kind,
         rows=walker.manifest.read().drop(_UNSHOWN),
         ingested=pl.concat(source.read().drop(_UNSHOWN) for source in sources.values()),
-        pairs=space.duplicates(kind).read(),
+        pairs=links_of(walker).filter(pl.col("match") != "person"),
         sources=[describe_source(name, kind, space) for name in sources],
         skipped={name: source.record.notes["skipped"] for name, source in sources.items()},
         methods=pool.notes["methods"],

@@ -30,6 +30,7 @@ def split(
     holdout: str | Collection[str] | None = None,
     exclude_flags: str | Collection[str] | None = None,
     people: bool | None = None,
+    cameras: bool | None = None,
     import_from: Path | str | None = None,
     unlisted: Unlisted | None = None,
     export_to: Path | str | None = None,
@@ -52,6 +53,7 @@ def split(
         holdout: Sources that are wholly in test, or folders of their ids, such as `fairface/val`.
         exclude_flags: Rows with any of these flags are excluded.
         people: Whether photos of one face are kept in one split. This takes a face embedder.
+        cameras: Whether the scenes of one fixed camera are kept in one split.
         import_from: A table of sample ids or file names and their `split`, for the ledger.
         unlisted: Whether to `assign` or to `exclude` the samples that such a list leaves out.
         export_to: Where to write a table of `sample_id` and `split`.
@@ -69,6 +71,7 @@ def split(
         "holdout": holdout,
         "exclude_flags": exclude_flags,
         "people": people,
+        "cameras": cameras,
         "import_from": import_from and str(import_from),
         "unlisted": unlisted,
         "redraw": redraw,

@@ -9,6 +9,7 @@ from curation.core.errors import DataError, UsageError, first_few
 from curation.core.files import json_sha256
 from curation.core.formats.schema import KINDS, PAIRS, Kind
 from curation.steps import erasure
+from curation.steps.dedupe.pairs import SAME_PHOTO
 from curation.steps.frames import PAIR_TYPES
 from curation.steps.split import corrections, groups, ledger
 from curation.steps.split.pool import VERSION, Pool, make_pool
@@ -16,7 +17,12 @@ from curation.steps.split.settings import PER_SOURCE, Method, SplitSettings, is_
 from curation.workflow import removals
 from curation.workflow.ledgerfile import LedgerFile
 from curation.workflow.splitlist import listed_splits
-from curation.workflow.splitnotices import say_if_official_splits_differ, say_moved, say_newcomers
+from curation.workflow.splitnotices import (
+    say_if_cameras_span_splits,
+    say_if_official_splits_differ,
+    say_moved,
+    say_newcomers,
+)
 from curation.workflow.stage import Stage, Task
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stages.not_a_face import not_faces
@@ -75,6 +81,8 @@ def _make(task: Task[SplitSettings]) -> None:
 
     say_newcomers(pool, earlier if settings.import_from else stored)
     say_if_official_splits_differ(pool, methods)
+    if task.kind == "scene":
+        say_if_cameras_span_splits(pool, pairs)
     drawn = [name for name, method in methods.items() if method in ("drawn", "folds")]
     for message in groups.lopsided_splits(pool.rows, pairs, settings, drawn):
         log.warning("%s", message)
@@ -100,7 +108,10 @@ def links_of(walker: "Walker") -> pl.DataFrame:
     outputs = [task.output for task in walker.task("split").inputs()]
     tables = [each for each in outputs if isinstance(each, Manifest) and each.schema == PAIRS]
     found = [table.read() for table in tables if table.exists()]
-    return pl.concat([pl.DataFrame(schema=PAIR_TYPES), *found])
+    pairs = pl.concat([pl.DataFrame(schema=PAIR_TYPES), *found])
+    if walker.kind == "scene" and not walker.task("split").settings.cameras:
+        return pairs.filter(SAME_PHOTO)  # similar shots would chain a camera's frames as well
+    return pairs
 
 
 def _notes(task: Task[SplitSettings], pool: Pool, methods: dict[str, Method]) -> dict[str, Any]:
