@@ -20,7 +20,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 from curation.core.downloads import YOLOX_NANO, model_path
 from curation.core.images import decode
 from curation.pipeline import yolox
-from curation.workflow.workspace import Workspace
+from curation.workflow.workspace import open_workspace
 
 MIN_SCORE = 0.01
 PERSON, HEAD = range(2)
@@ -43,7 +43,7 @@ def penn_fudan(folder: Path) -> Iterator[Labelled]:
 
 
 def held_out_part_b(folder: Path) -> Iterator[Labelled]:
-    space = Workspace(folder)
+    space = open_workspace(folder)
     roots = space.roots("scene")
     is_wanted = pl.col("sample_id").str.contains("PartB") & pl.col("excluded").is_null()
     rows = space.manifest("scene").read().filter(is_wanted, split="test")

@@ -108,7 +108,8 @@ def _overlap(a: Tensor, b: Tensor) -> Tensor:
     shared = width.relu() * height.relu()
     a_area = (a_right - a_left) * (a_bottom - a_top)
     b_area = (b_right - b_left) * (b_bottom - b_top)
-    return shared / (a_area + b_area - shared).clamp(min=1e-9)
+    union: Tensor = a_area + b_area - shared
+    return torch.div(shared, union.clamp(min=1e-9))
 
 
 def _cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
