@@ -107,6 +107,7 @@ def test_the_shipped_recipes_are_the_thesiss_sets():
             for name in ("per-range-5000", "per-age-1000", "per-age-1500", "per-age-2000")
         },
         "open-faces": 4,
+        "open-bodies": 3,
         "face-gender": 3,
         "body-gender": 2,
         "scene": 1,
