@@ -118,7 +118,7 @@ def estimate(
     rows = []
     with torch.no_grad():
         for batch in data:
-            images = np.stack([size(_coarse(image, downscale)) for image in batch["image"].numpy()])
+            images = np.stack([size(coarse(image, downscale)) for image in batch["image"].numpy()])
             on_device = torch.from_numpy(images).to(model.mean.device)
             outputs.append([output.cpu() for output in model(on_device)])
             rows.append(batch["row"])
@@ -171,7 +171,7 @@ def validation_scores(run: Run, model: nn.Module, data: ShardDataset) -> Metrics
     return {"score": score, **{name: scores[name] for name in shown}, "scored": scored}
 
 
-def _coarse(image: Pixels, coarse_height: int | None) -> Pixels:
+def coarse(image: Pixels, coarse_height: int | None) -> Pixels:
     """The picture at its own size, with the detail that a far camera would see."""
     height, width = image.shape[:2]
     if not coarse_height or coarse_height >= height:

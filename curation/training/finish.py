@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from curation.core.formats import runs
 from curation.core.formats.modelcard import FACE_TEMPLATE, ModelCard
@@ -14,7 +15,7 @@ from curation.scoring.estimates import Metrics
 from curation.training import interval
 from curation.training.ages import OLDEST_CLASS
 from curation.training.checkpoints import Progress, save_tensors
-from curation.training.evaluate import scores_of_model
+from curation.training.evaluate import coarse, scores_of_model
 from curation.training.export import export
 from curation.training.models import pretrained_weights
 from curation.training.network import AgeGenderNetwork
@@ -24,6 +25,7 @@ from curation.training.run import Run
 log = logging.getLogger(__name__)
 
 _MOST_ROWS_TO_CALIBRATE_ON = 5000
+_FAR = 1 / 3  # of the resolution
 _BATCH_SIZE = 128
 _SCORES_ON_THE_CARD = (
     "age_mae",
@@ -97,10 +99,18 @@ def _calibrate(
     rows = np.sort(random.permutation(rows)[:_MOST_ROWS_TO_CALIBRATE_ON])
     truth = random.integers(low[rows].astype(int), high[rows].astype(int), endpoint=True)
     batches = np.array_split(rows, 1 + len(rows) // _BATCH_SIZE)
-    answers = [model.years(data.plain(batch).to(device)) for batch in batches]
+    answers = [model.years(_near_and_far(data, batch).to(device)) for batch in batches]
     logits, ages = (torch.cat(parts).cpu() for parts in zip(*answers, strict=True))
     model.spread = interval.calibrated(logits, ages, torch.from_numpy(truth)).to(device)
     return len(rows)
+
+
+def _near_and_far(data: ShardDataset, rows: NDArray[np.intp]) -> torch.Tensor:
+    """The pictures, every other one as a far camera sees it: the interval must hold there too."""
+    pictures = data.rows.pictures(rows)
+    for picture in pictures[1::2]:
+        picture[:] = coarse(picture, round(len(picture) * _FAR))
+    return torch.from_numpy(pictures)
 
 
 def _scores_by_group(report: Metrics) -> list[Metrics]:

@@ -30,6 +30,13 @@ def test_a_calibrated_interval_holds_nine_in_ten_new_ages(claimed_error):
     assert (high - low).mean() == pytest.approx(2 * 1.645 * 5, rel=0.06)
 
 
+def test_the_distribution_is_calibrated_without_the_intervals_margin():
+    logits, age, truth = estimates(1, 3, 3000, seed=0)
+    _, chances = calibrated(logits, age, truth)(logits, age)
+    deviations = (chances * (YEARS - age[:, None]) ** 2).sum(1).sqrt()
+    assert deviations.mean() == pytest.approx(3, rel=0.05)
+
+
 @pytest.mark.parametrize("loss", ["soft", "index", "l1", "mse", "range", "decade"])
 def test_every_age_loss_gives_a_distribution_and_an_interval_around_its_age(loss):
     head = age_head(loss, AgeRanges.parse("3-17,30-64,65+"))
