@@ -26,7 +26,6 @@ _COLOURS = {
 _CROP_SHARE = 8 / 9  # of the side, for centre and five-crop testing
 _GENDER_WEIGHT = 3
 _PICTURES_FOR_BATCH_NORMS = 128
-_TEMPERATURE = "spread.temperature"  # its name among the weights
 
 
 class AgeGenderNetwork(nn.Module):
@@ -85,9 +84,8 @@ class AgeGenderNetwork(nn.Module):
 
     def start_from(self, parent: Self) -> None:
         """Take its weights in their order, since another dropout renumbers the dense layers."""
-        theirs = parent.state_dict()
-        theirs.pop(_TEMPERATURE, None)
-        self.load_state_dict(dict(zip(self.state_dict(), theirs.values(), strict=True)))
+        theirs = [value for name, value in parent.state_dict().items() if not _is_of_spread(name)]
+        self.load_state_dict(dict(zip(self.state_dict(), theirs, strict=True)))
 
     def take_statistics(self, images: Tensor) -> None:
         """Standardise each channel by these pictures, unless pretrained weights have fixed that."""
@@ -194,7 +192,11 @@ class AgeGenderNetwork(nn.Module):
 
 def _expect_spread(network: AgeGenderNetwork, weights: dict[str, Tensor], *_: object) -> None:
     """Only the weights of a finished run have one, and not those of format 1."""
-    network.spread = Spread() if _TEMPERATURE in weights else None
+    network.spread = Spread() if any(map(_is_of_spread, weights)) else None
+
+
+def _is_of_spread(weight_name: str) -> bool:
+    return weight_name.startswith("spread.")
 
 
 class _Resize(nn.Module):
