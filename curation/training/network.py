@@ -24,7 +24,6 @@ _COLOURS = {
     "yuv": [[0.299, 0.587, 0.114], [-0.14713, -0.28886, 0.436], [0.615, -0.51499, -0.10001]],
 }
 _CROP_SHARE = 8 / 9  # of the side, for centre and five-crop testing
-_GENDER_WEIGHT = 3
 _PICTURES_FOR_BATCH_NORMS = 128
 
 
@@ -62,6 +61,7 @@ class AgeGenderNetwork(nn.Module):
 
         self.age = age_head(settings.age_loss, ranges) if "age" in settings.task else None
         self.has_gender = "gender" in settings.task
+        self.gender_weight = settings.gender_weight
         self.spread: Spread | None = None  # until training ends
         self.register_load_state_dict_pre_hook(_expect_spread)  # type: ignore[no-untyped-call]
         output_count = (self.age.size if self.age else 0) + self.has_gender
@@ -149,7 +149,7 @@ class AgeGenderNetwork(nn.Module):
             loss = functional.binary_cross_entropy_with_logits(
                 output[known, -1], batch["female"][known], reduction="sum"
             )
-            total += _GENDER_WEIGHT * loss
+            total += self.gender_weight * loss
         return total / len(output)
 
     def _coloured(self, images: Tensor) -> Tensor:

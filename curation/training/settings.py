@@ -48,6 +48,8 @@ class TrainSettings(Settings):
     """Stop after this many epochs without a better validation score."""
     augment: AugmentationName = "mild"
     age_loss: AgeLoss = "soft"
+    gender_weight: float = Field(2, gt=0)
+    """Of gender's loss, beside age's."""
     ranges: str | None = None
     """For the `range` loss and for choosing the best epoch; by default the shards'."""
     head: Numbers | None = None
@@ -99,7 +101,7 @@ _BY_KIND: dict[Kind, dict[str, Any]] = {"face": _FACE, "body": _BODY, "scene": _
 _MOBILENET_SIDE = {"face": 96, "body": 160}  # pixels, along the longer side
 _CONVNEXT_SIDE = 192
 _BY_MODEL: dict[str, dict[str, Any]] = {
-    "mobilefacenet": {"input_size": "96x96"},
+    "mobilefacenet": {"input_size": "96x96", "gender_weight": 3},
     "compact": {"epochs": 20, "input_size": "32x32", "learning_rate": 2e-3, "crops": "flip"},
     "body-cnn": {"epochs": 20, "input_size": "250x100", "learning_rate": 3e-4},
     "yolox-face-gender": {"task": "gender", "input_size": "80x50", "learning_rate": 3e-4},

@@ -125,15 +125,17 @@ def test_runs_on_other_shards_are_paired_by_sample_and_need_not_bring_their_own(
     assert Path(workflow.compare("other", "tiny")["first"]["shards"]).name == "tiny"
 
 
+class FromBirthToThirty(torch.nn.Module):
+    def forward(self, logits, age):
+        return torch.tensor([0.0, 30.0]).repeat(len(age), 1), logits.softmax(1)
+
+
 def test_a_models_interval_is_stored_and_scored(tiny, curate, monkeypatch, no_plots):
     trained_model = Run.trained_model
 
     def with_an_interval(run):
         model = trained_model(run)
-        age_forward = model.forward
-        model.outputs = ("age", "age_interval")
-        ends = torch.tensor([0.0, 30.0])
-        model.forward = lambda images: (age_forward(images)[0], ends.repeat(len(images), 1))
+        model.spread = FromBirthToThirty()
         return model
 
     monkeypatch.setattr(Run, "trained_model", with_an_interval)

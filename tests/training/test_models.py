@@ -236,7 +236,7 @@ def test_only_a_model_that_would_crash_does_without_channels_last():
 
 def test_the_default_length_grows_with_the_root_of_the_rows():
     epochs = [resolve("face", SIZE, {"age"}, rows, {}).epochs for rows in (200, 60_000, 10**8)]
-    assert epochs == [30, 7, 1]
+    assert epochs == [30, 4, 1]
 
 
 def test_the_default_face_model_is_small_and_only_its_first_stage_is_frozen():

@@ -204,8 +204,10 @@ def test_edited_scores_stay_in_a_run_whose_settings_have_no_receipt(released):
         (released / ".curate-files").unlink(missing_ok=True)
 
 
-def test_a_model_that_saw_many_jpeg_qualities_asks_for_none(run):
-    assert runs.read_record(run / runs.HISTORY)["card"]["jpeg_quality"] is None
+@pytest.mark.parametrize(("augment", "quality"), [("camera", None), ("mild", 95)])
+def test_only_a_model_that_saw_one_jpeg_quality_asks_for_it(released, augment, quality):
+    run = workflow.train("tiny", name="new", **TINY | {"augment": augment}).run
+    assert runs.read_record(run / runs.HISTORY)["card"]["jpeg_quality"] == quality
 
 
 def test_each_epochs_scores_have_their_counts(run):
