@@ -85,20 +85,26 @@ class Unit(nn.Module):
 
 
 class Block(nn.Module):
-    """An inverted residual block with squeeze and excitation."""
+    """An inverted residual block with squeeze and excitation.
 
-    def __init__(self, inputs: int, inner: int, outputs: int, stride: int, learns: bool) -> None:
+    `input_learns` is for its first two layers, which read the finer map that the block is given.
+    """
+
+    def __init__(
+        self, inputs: int, inner: int, outputs: int, stride: int, learns: bool, input_learns: bool
+    ) -> None:
         super().__init__()
         self.is_residual = stride == 1
         self.body = nn.Sequential(
-            Unit(inputs, inner, normalised=learns),
-            Unit(inner, inner, 3, stride, normalised=learns),
+            Unit(inputs, inner, normalised=input_learns),
+            Unit(inner, inner, 3, stride, normalised=input_learns),
             Unit(inner, outputs, normalised=learns, linear=True),
         )
         self.gate = nn.Sequential(
             Unit(outputs, outputs // 8), Unit(outputs // 8, outputs, linear=True)
         )
         self.requires_grad_(learns)
+        self.body[:2].requires_grad_(input_learns)
 
     def forward(self, features: Tensor) -> Tensor:
         change: Tensor = self.body(features)
@@ -125,8 +131,8 @@ class MobileFaceNet(nn.Module):
         inputs = _STEM_WIDTH
         for stride, first_inner, width, count in _STAGES:
             learns = freeze < stride
-            layers.append(Block(inputs, first_inner, width, 2, learns))
-            layers += [Block(width, 2 * width, width, 1, learns) for _ in range(count - 1)]
+            layers.append(Block(inputs, first_inner, width, 2, learns, freeze < stride // 2))
+            layers += [Block(width, 2 * width, width, 1, learns, learns) for _ in range(count - 1)]
             inputs = width
         self.layers = nn.Sequential(*layers, Unit(inputs, FEATURES, normalised=True))
         self.norm = nn.BatchNorm1d(FEATURES)

@@ -87,7 +87,7 @@ _CONVNEXT = "convnext_atto"
 _FACE = {"model": "mobilefacenet", "task": "age-gender", "augment": "camera"}
 _BODY = {"model": _CONVNEXT, "task": "gender", "augment": "camera"}
 # Epochs fall with the root of the rows, so ten times the data get three times the steps.
-_EPOCHS_FOR_10_000_ROWS = {"face": 10, "body": 6}
+_EPOCHS_FOR_10_000_ROWS = {"face": 8, "body": 6}
 _MOST_EPOCHS = 30
 _SCENE = {
     "model": "yolox-nano",

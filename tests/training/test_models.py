@@ -236,13 +236,13 @@ def test_only_a_model_that_would_crash_does_without_channels_last():
 
 def test_the_default_length_grows_with_the_root_of_the_rows():
     epochs = [resolve("face", SIZE, {"age"}, rows, {}).epochs for rows in (200, 60_000, 10**8)]
-    assert epochs == [30, 4, 1]
+    assert epochs == [30, 3, 1]
 
 
 def test_the_default_face_model_is_small_and_only_its_first_stage_is_frozen():
     parameters = list(network().parameters())
     assert sum(each.numel() for each in parameters) < 1_200_000
-    assert 0 < sum(each.numel() for each in parameters if not each.requires_grad) < 100_000
+    assert 0 < sum(each.numel() for each in parameters if not each.requires_grad) < 150_000
 
 
 def test_another_network_in_the_embedders_files_is_refused_in_words():
