@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curation.core.images import Pixels
-from curation.core.vision.framing import resize
 from curation.pipeline.people import Box
 
 Colours = NDArray[np.float32]  # a histogram of the upper and the lower body; it adds up to 1
@@ -26,7 +25,10 @@ def colours_of(pixels: Pixels, body_xyxy: Box | None) -> Colours | None:
     if body_xyxy is None:
         return None
     left, top, right, bottom = map(int, body_xyxy)
-    thumbnail = resize(pixels[top : bottom + 1, left : right + 1], *_THUMBNAIL_SIZE)
+    height, width = _THUMBNAIL_SIZE
+    # A histogram needs samples, and averaging every pixel of a large body takes far longer.
+    samples = cv2.resize(pixels[top : bottom + 1, left : right + 1], (2 * width, 2 * height))
+    thumbnail = cv2.resize(samples, (width, height), interpolation=cv2.INTER_AREA)
     lab = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2Lab).clip(_LAB_LOWEST, _LAB_HIGHEST)
     parts = [cv2.calcHist([lab[part]], [0, 1, 2], None, _BINS, _LAB_RANGES) for part in _PARTS]
     counts = np.ravel(parts)

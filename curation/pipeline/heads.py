@@ -16,8 +16,8 @@ from curation.core.vision.boxes import (
     intersections,
     sizes,
 )
-from curation.core.vision.faces import MIN_SCORE, Face, FaceDetector, square_look
-from curation.core.vision.framing import Crop, resize
+from curation.core.vision.faces import MIN_SCORE, Face, FaceDetector, scaled_to, square_look
+from curation.core.vision.framing import Crop
 
 MIN_FACE = 20  # pixels across the crop
 MIN_FRONTAL = 0.5  # the distance between the eyes over that to the mouth; about 1 from the front
@@ -137,7 +137,7 @@ class FaceFinder:
         """All that may be a head, however small, doubtful or turned, for hiding."""
         heads = [head_around(self._at_every_size(pixels, True, MIN_HIDDEN_SCORE))]
         scale = _MEDIUM / max(pixels.shape[:2])
-        small = resize(pixels, *(math.ceil(length * scale) for length in pixels.shape[:2]))
+        small = scaled_to(pixels, _MEDIUM)
         for turns in (1, 2, 3):
             turned = np.ascontiguousarray(np.rot90(small, turns))
             xyxy = head_around(self._at_every_size(turned, False, MIN_JUDGED_SCORE))
@@ -147,13 +147,14 @@ class FaceFinder:
     def _at_every_size(
         self, pixels: Pixels, thorough: bool, min_score: float = MIN_SCORE
     ) -> list[Face]:
-        searches = [(_COARSE, _COARSE_MARGIN), (_MEDIUM, 0)]
+        small = scaled_to(pixels, _MEDIUM)  # so that the whole frame is shrunk only once
+        scale = np.divide(pixels.shape[1::-1], small.shape[1::-1])
+        found = self._detector.detect(small, _COARSE, _COARSE_MARGIN, min_score)
+        found += self._detector.detect(small, _MEDIUM, 0, min_score)
+        faces = [face.moved(scale) for face in found]
         longer_side = max(pixels.shape[:2])
         if thorough and longer_side > _MEDIUM:
-            searches.append((min(longer_side, _FINE), 0))
-        faces = []
-        for side, margin in searches:
-            faces += self._detector.detect(pixels, side, margin, min_score)
+            faces += self._detector.detect(pixels, min(longer_side, _FINE), 0, min_score)
         kept = best_of_overlapping(_boxes(faces), [face.score for face in faces], 0.3)
         return [faces[index] for index in kept]
 

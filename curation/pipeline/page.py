@@ -189,7 +189,7 @@ class Pipeline:
             for sighting in sightings:
                 face = sighting.face
                 if face and self._faces and self._faces.is_upright_face(pixels, face):
-                    sighting.is_newly_judged = True
+                    sighting.head.shows_upright_face = True
                     judged.append((sighting.head, face.crop))
         for model in self._heads:
             self._estimate(model, "head_analysis", pixels, judged)
@@ -221,7 +221,7 @@ class Pipeline:
         person = Person(
             body_xyxy=body.xyxy, head_xyxy=head.xyxy, body_score=body.score, head_score=head.score
         )
-        if sighting.is_newly_judged:
+        if head.shows_upright_face:
             person.face = sighting.face
         person.head_gender, person.head_gender_score = likelier_gender(head.estimate.get("female"))
         person.body_gender, person.body_gender_score = likelier_gender(body.estimate.get("female"))

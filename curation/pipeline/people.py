@@ -37,7 +37,7 @@ class Person:
             (its equation 24). The highest need not be that of `age_range`.
         track: With tracking, the person's number in the video.
         age_interval: The lowest and highest age of the model's 90% interval.
-        face: The face's box and landmarks, if it was judged in this very frame. Not in the record.
+        face: The face's box and landmarks, if it could be judged. Not in the record.
     """
 
     body_xyxy: Box | None = None

@@ -18,6 +18,7 @@ class Part:
     xyxy: Box | None = None
     score: float | None = None
     estimate: Estimate = field(default_factory=dict)
+    shows_upright_face: bool = False  # by the second look, which comes before a head's estimate
 
 
 @dataclass
@@ -27,7 +28,6 @@ class Sighting:
     head: Part
     body: Part
     face: Face | None = None  # one that is large and frontal enough to be judged
-    is_newly_judged: bool = False  # the face was found upright, and estimated, in this very frame
     is_doubtful: bool = False  # a body under the minimum score, which can only continue a track
 
     @property

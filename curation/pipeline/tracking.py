@@ -142,6 +142,7 @@ class Tracker:
         move = self._camera.move_to(seen.pixels, as_boxes([each.xyxy for each in seen.sightings]))
         if move.is_cut:  # whoever stands in the same place now is someone else
             self._end_tracks(math.inf)
+            self._watcher = Watcher(self._pipeline)
         for trail in self._linker.trails:
             trail.shift(move.shift_xy)
 

@@ -2,13 +2,12 @@
 
 import weakref
 
-import numpy as np
 import pytest
 
 from curation.pipeline.sightings import Part, Sighting
 from curation.pipeline.tracking import Tracker
 from curation.pipeline.watching import Seen, Watcher
-from tests.pipeline.drawn import blank, with_face
+from tests.pipeline.drawn import blank
 
 RATE = 10
 RED = (200, 30, 30)
@@ -108,15 +107,3 @@ def test_finished_tracks_are_handed_over_once_and_forgotten(tracker):
     assert tracker.finish() == []
     assert track() is None
     assert tracker._linker.trails == []
-
-
-def test_an_unchanged_face_is_estimated_twice_a_second_and_a_changed_one_at_once(pipeline):
-    models = pipeline([(20, 20, 120, 200)], [(40, 20, 100, 80)])
-    watcher = Watcher(models)
-    judged = []
-    for frame, level in enumerate([51] * 8 + [190] * 2):
-        pixels = with_face(blank(level=level), 70, 50, 40)
-        (person,) = watcher.update(watcher.detect(pixels), frame, frame / RATE)
-        assert [person] == models(pixels)
-        judged.append(person.face is not None)
-    assert np.flatnonzero(judged).tolist() == [0, 5, 8]

@@ -103,7 +103,7 @@ class FaceDetector:
             margin: The width of a black border around the scaled picture.
             min_score: The least score of a face.
         """
-        scaled = _scaled(pixels, side)
+        scaled = scaled_to(pixels, side)
         scale = np.divide(pixels.shape[1::-1], scaled.shape[1::-1])
         return [face.moved(scale) for face in self._search(scaled, margin, min_score)]
 
@@ -131,7 +131,7 @@ class FaceDetector:
     def _most_prominent(self, pixels: Pixels, side: int, margin: int) -> Face | None:
         # YuNet's landmarks differ between a photo and its mirror image. It is always shown the one
         # whose left half is darker, so that both get the same crop.
-        scaled = _scaled(pixels, side)
+        scaled = scaled_to(pixels, side)
         width = scaled.shape[1]
         half = (width + 1) // 2
         mirror = cv2.mean(scaled[:, :half])[1] > cv2.mean(scaled[:, -half:])[1]
@@ -181,7 +181,7 @@ def square_look(pixels: Pixels, square: Crop, side: int) -> Pixels:
     return cast(Pixels, look * is_inside[..., None])
 
 
-def _scaled(pixels: Pixels, side: int) -> Pixels:
+def scaled_to(pixels: Pixels, side: int) -> Pixels:
     scale = side / max(pixels.shape[:2])
     height, width = (max(round(length * scale), 1) for length in pixels.shape[:2])
     return resize(pixels, height, width)

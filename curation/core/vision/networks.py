@@ -13,6 +13,7 @@ from curation.core.errors import DataError, UsageError
 from curation.core.formats.modelcard import ModelCard, check_model_file
 from curation.core.formats.schema import Kind
 from curation.core.images import Pixels
+from curation.core.workers import cores
 
 log = logging.getLogger(__name__)
 
@@ -20,12 +21,13 @@ log = logging.getLogger(__name__)
 Estimate = dict[str, Any]
 
 _BATCH = 32
+_MOST_THREADS = 4
 
 
 class Network:
     """An ONNX file, or a run's folder that holds one."""
 
-    def __init__(self, model: Path | str) -> None:
+    def __init__(self, model: Path | str, threads: int = 1) -> None:
         self.path = Path(model)
         if self.path.is_dir():
             self.path /= "model.onnx"
@@ -39,8 +41,8 @@ class Network:
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        # These networks are too small to gain from threads. Frames run side by side instead.
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         available = onnxruntime.get_available_providers()
         providers = [name for name in available if name.startswith(("CUDA", "CPU"))]
         try:
@@ -65,7 +67,8 @@ class Estimator(Network):
     """An age or gender model from `curate train`, with the preprocessing that it carries."""
 
     def __init__(self, model: Path | str, kind: Kind) -> None:
-        super().__init__(model)
+        # Detectors work on several frames side by side, but estimates are made a frame at a time.
+        super().__init__(model, min(cores(), _MOST_THREADS))
         metadata = self.session.get_modelmeta().custom_metadata_map
         self.card = ModelCard.from_metadata(metadata, self.path)
         if self.card.kind != kind:

@@ -1,0 +1,95 @@
+"""Estimates that still hold: those of a face that has not changed, or of the same body."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from curation.core.images import Pixels
+from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections
+from curation.core.vision.framing import Crop, cut, resize
+from curation.pipeline.clothing import unlikeness
+from curation.pipeline.sightings import Part
+
+Look = NDArray[Any]  # a face's thumbnail, or a body's colours
+
+_THUMBNAIL_SIDE = 8
+_MIN_OVERLAP = 0.45  # intersection over union, with the box where it was last seen
+
+
+class Reuse(NamedTuple):
+    """An estimate serves for these seconds, while its look has changed by less than the limit."""
+
+    seconds: float
+    change: Callable[[Look, Look], float]
+    limit: float
+
+
+def thumbnail_of(pixels: Pixels, crop: Crop) -> Pixels:
+    region = cut(pixels, crop._replace(angle=0))  # a turned cut would be slow
+    # Shrinking by a whole factor is several times as fast as by a fraction.
+    samples = cv2.resize(region, (4 * _THUMBNAIL_SIDE, 4 * _THUMBNAIL_SIDE))
+    return resize(cast(Pixels, samples), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
+
+
+def _mean_difference(first: Look, second: Look) -> float:
+    """In levels out of 255."""
+    return cv2.norm(first, second, cv2.NORM_L1) / first.size
+
+
+# A face that turns or comes nearer may show more, so any change counts. A walking body changes in
+# every frame and keeps its gender, so it need only be the same person's.
+OF_FACES = Reuse(seconds=1, change=_mean_difference, limit=12)
+OF_BODIES = Reuse(seconds=3, change=lambda *both: float(unlikeness(*both)), limit=0.2)
+
+
+@dataclass
+class _Recent:
+    part: Part  # when it was last seen
+    look: Look  # when it was estimated
+    time: float  # likewise
+
+
+class RecentEstimates:
+    """The heads or the bodies whose estimates still hold, also if a frame or two missed them."""
+
+    def __init__(self, rule: Reuse) -> None:
+        self._rule = rule
+        self._recent: list[_Recent] = []
+
+    def reuse(self, parts: Sequence[Part], looks: Sequence[Look], time: float) -> list[int]:
+        """Pass each estimate on to the part that continues it. Returns the others' indices."""
+        earlier = [each for each in self._recent if round(time - each.time, 3) < self._rule.seconds]
+        now = [_Recent(*both, time) for both in zip(parts, looks, strict=True)]
+        continued = self._continued(now, earlier)
+        for index, earlier_index in continued.items():
+            before = earlier[earlier_index]
+            parts[index].estimate = before.part.estimate
+            parts[index].shows_upright_face = before.part.shows_upright_face
+            now[index] = replace(before, part=parts[index])
+        passed_on = set(continued.values())
+        self._recent = now + [each for index, each in enumerate(earlier) if index not in passed_on]
+        return [index for index in range(len(parts)) if index not in continued]
+
+    def _continued(self, now: list[_Recent], earlier: list[_Recent]) -> dict[int, int]:
+        """For a part in `now`, the earlier one that lay in its place and looked the same."""
+        overlaps = _overlaps(_boxes(now), _boxes(earlier))
+        fits = np.zeros(overlaps.shape)
+        for row, column in np.argwhere(overlaps >= _MIN_OVERLAP).tolist():
+            change = self._rule.change(now[row].look, earlier[column].look)
+            fits[row, column] = overlaps[row, column] * max(self._rule.limit - change, 0)
+        pairs = np.transpose(linear_sum_assignment(fits, maximize=True)).tolist()
+        return {row: column for row, column in pairs if fits[row, column] > 0}
+
+
+def _boxes(recent: list[_Recent]) -> Boxes:
+    return as_boxes([each.part.xyxy for each in recent if each.part.xyxy])
+
+
+def _overlaps(first: Boxes, second: Boxes) -> NDArray[np.float32]:
+    shared = intersections(first, second)
+    return np.asarray(shared / (np.add.outer(areas(first), areas(second)) - shared))
