@@ -1,6 +1,6 @@
 """Estimates that still hold: those of a face that has not changed, or of the same body."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections
+from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections, sizes
 from curation.core.vision.framing import Crop, cut, resize
 from curation.pipeline.clothing import unlikeness
 from curation.pipeline.sightings import Part
@@ -25,6 +25,7 @@ class Reuse(NamedTuple):
     """An estimate serves for these seconds, while its look has changed by less than the limit."""
 
     seconds: float
+    growth: float  # the most, as a factor of its height: what comes nearer shows more
     change: Callable[[Look, Look], float]
     limit: float
 
@@ -41,16 +42,17 @@ def _mean_difference(first: Look, second: Look) -> float:
     return cv2.norm(first, second, cv2.NORM_L1) / first.size
 
 
-# A face that turns or comes nearer may show more, so any change counts. A walking body changes in
-# every frame and keeps its gender, so it need only be the same person's.
-OF_FACES = Reuse(seconds=1, change=_mean_difference, limit=12)
-OF_BODIES = Reuse(seconds=3, change=lambda *both: float(unlikeness(*both)), limit=0.2)
+# A face that turns may show more, so any change counts. A walking body changes in every frame and
+# keeps its gender, so it need only be the same person's.
+OF_FACES = Reuse(seconds=1, growth=1.2, change=_mean_difference, limit=12)
+OF_BODIES = Reuse(seconds=3, growth=1.5, change=lambda *both: float(unlikeness(*both)), limit=0.2)
 
 
 @dataclass
 class _Recent:
     part: Part  # when it was last seen
     look: Look  # when it was estimated
+    height: float  # likewise
     time: float  # likewise
 
 
@@ -64,7 +66,8 @@ class RecentEstimates:
     def reuse(self, parts: Sequence[Part], looks: Sequence[Look], time: float) -> list[int]:
         """Pass each estimate on to the part that continues it. Returns the others' indices."""
         earlier = [each for each in self._recent if round(time - each.time, 3) < self._rule.seconds]
-        now = [_Recent(*both, time) for both in zip(parts, looks, strict=True)]
+        heights = sizes(_boxes(parts))[:, 1].tolist()
+        now = [_Recent(*each, time) for each in zip(parts, looks, heights, strict=True)]
         continued = self._continued(now, earlier)
         for index, earlier_index in continued.items():
             before = earlier[earlier_index]
@@ -77,17 +80,21 @@ class RecentEstimates:
 
     def _continued(self, now: list[_Recent], earlier: list[_Recent]) -> dict[int, int]:
         """For a part in `now`, the earlier one that lay in its place and looked the same."""
-        overlaps = _overlaps(_boxes(now), _boxes(earlier))
+        overlaps = _overlaps(
+            _boxes(each.part for each in now), _boxes(each.part for each in earlier)
+        )
         fits = np.zeros(overlaps.shape)
         for row, column in np.argwhere(overlaps >= _MIN_OVERLAP).tolist():
+            if now[row].height > self._rule.growth * earlier[column].height:
+                continue
             change = self._rule.change(now[row].look, earlier[column].look)
             fits[row, column] = overlaps[row, column] * max(self._rule.limit - change, 0)
         pairs = np.transpose(linear_sum_assignment(fits, maximize=True)).tolist()
         return {row: column for row, column in pairs if fits[row, column] > 0}
 
 
-def _boxes(recent: list[_Recent]) -> Boxes:
-    return as_boxes([each.part.xyxy for each in recent if each.part.xyxy])
+def _boxes(parts: Iterable[Part]) -> Boxes:
+    return as_boxes([part.xyxy for part in parts if part.xyxy])
 
 
 def _overlaps(first: Boxes, second: Boxes) -> NDArray[np.float32]:

@@ -1,7 +1,9 @@
 """Which faces and bodies of a video are estimated anew."""
 
+import numpy as np
 import pytest
 
+from curation.pipeline import recent
 from curation.pipeline.sightings import Part, Sighting
 from curation.pipeline.watching import Seen, Watcher
 from tests.pipeline.drawn import blank, with_face
@@ -45,6 +47,14 @@ def test_a_body_that_the_detector_missed_for_a_moment_keeps_its_estimate(estimat
 @pytest.mark.parametrize("other", [(100, BLUE), (130, RED)])
 def test_someone_in_other_clothes_or_another_place_gets_an_estimate(estimated_in, other):
     assert estimated_in([(100, RED), (100, RED), other]) == [0, 2]
+
+
+def test_a_face_that_looks_the_same_is_estimated_anew_as_it_comes_nearer():
+    faces = recent.RecentEstimates(recent.OF_FACES)
+    look = np.zeros((8, 8, 3), np.uint8)
+    sides = [40, 44, 47, 50, 54]
+    anew = [side for side in sides if faces.reuse([Part((0, 0, side, side))], [look], time=0)]
+    assert anew == [40, 50]
 
 
 def test_an_unchanged_face_is_estimated_once_a_second_and_a_changed_one_at_once(pipeline):
