@@ -68,6 +68,7 @@ def main(video: Path, crowd: Path, head: Path, body: Path, scratch: Path) -> Non
     inputs = {
         "the video": [video],
         "the crowd": [write(scratch / "crowd.mp4", pan, like)],
+        "the crowd, at 416 pixels": [scratch / "crowd.mp4", "--detector-size", 416],
         "the crowd, tracked": [scratch / "crowd.mp4", "--track"],
         "200 frames, tracked": [write(scratch / "short.mp4", start, like), "--track"],
         "2,000 frames, tracked": [write(scratch / "long.mp4", start * 10, like), "--track"],
