@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from curation.core.vision.boxes import areas, clip, intersections
+from curation.core.vision.boxes import areas, clip, intersections, overlaps
 from curation.core.vision.faces import Face
 from curation.pipeline.heads import head_around
 from curation.pipeline.yolox import Detections
@@ -21,11 +21,9 @@ def heads_of(faces: Sequence[Face], height: int, width: int) -> Detections:
 
 def with_close_ups(detected: Detections, of_faces: Detections) -> Detections:
     """Add the heads that the detector missed, and drop the eyes and curls that it took for some."""
+    is_same = overlaps(detected.xyxy, of_faces.xyxy) >= _SAME_HEAD
     shared = intersections(detected.xyxy, of_faces.xyxy)
-    detected_areas = areas(detected.xyxy)[:, None]
-    unions = detected_areas + areas(of_faces.xyxy) - shared
-    is_same = shared >= _SAME_HEAD * unions
-    is_part = (shared > _PART_INSIDE * detected_areas).any(axis=1)
+    is_part = (shared > _PART_INSIDE * areas(detected.xyxy)[:, None]).any(axis=1)
     kept = detected.where(np.asarray(is_same.any(axis=1) | ~is_part))
     missed = of_faces.where(np.asarray(~is_same.any(axis=0)))
     return Detections(np.vstack([kept.xyxy, missed.xyxy]), np.hstack([kept.scores, missed.scores]))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections, sizes
+from curation.core.vision.boxes import Boxes, as_boxes, overlaps, sizes
 from curation.core.vision.framing import Crop, cut, resize
 from curation.pipeline.clothing import unlikeness
 from curation.pipeline.sightings import Part
@@ -80,23 +80,16 @@ class RecentEstimates:
 
     def _continued(self, now: list[_Recent], earlier: list[_Recent]) -> dict[int, int]:
         """For a part in `now`, the earlier one that lay in its place and looked the same."""
-        overlaps = _overlaps(
-            _boxes(each.part for each in now), _boxes(each.part for each in earlier)
-        )
-        fits = np.zeros(overlaps.shape)
-        for row, column in np.argwhere(overlaps >= _MIN_OVERLAP).tolist():
+        shares = overlaps(_boxes(each.part for each in now), _boxes(each.part for each in earlier))
+        fits = np.zeros(shares.shape)
+        for row, column in np.argwhere(shares >= _MIN_OVERLAP).tolist():
             if now[row].height > self._rule.growth * earlier[column].height:
                 continue
             change = self._rule.change(now[row].look, earlier[column].look)
-            fits[row, column] = overlaps[row, column] * max(self._rule.limit - change, 0)
+            fits[row, column] = shares[row, column] * max(self._rule.limit - change, 0)
         pairs = np.transpose(linear_sum_assignment(fits, maximize=True)).tolist()
         return {row: column for row, column in pairs if fits[row, column] > 0}
 
 
 def _boxes(parts: Iterable[Part]) -> Boxes:
     return as_boxes([part.xyxy for part in parts if part.xyxy])
-
-
-def _overlaps(first: Boxes, second: Boxes) -> NDArray[np.float32]:
-    shared = intersections(first, second)
-    return np.asarray(shared / (np.add.outer(areas(first), areas(second)) - shared))

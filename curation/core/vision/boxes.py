@@ -40,6 +40,13 @@ def intersections(a_xyxy: Boxes, b_xyxy: Boxes) -> NDArray[np.float32]:
     return areas(np.concatenate([top_left, bottom_right], axis=-1))
 
 
+def overlaps(a_xyxy: Boxes, b_xyxy: Boxes) -> NDArray[np.float32]:
+    """The intersection over union of each of `a` with each of `b`."""
+    shared = intersections(a_xyxy, b_xyxy)
+    unions = areas(a_xyxy)[:, None] + areas(b_xyxy) - shared
+    return np.asarray(shared / unions.clip(1e-9))
+
+
 def best_of_overlapping(xyxy: Boxes, scores: ArrayLike, max_overlap: float) -> list[int]:
     """Non-maximum suppression: the indices of the boxes that stay, best first.
 

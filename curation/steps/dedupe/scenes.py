@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections
+from curation.core.vision.boxes import Boxes, as_boxes, overlaps
 
 SAME_BOX = 0.5  # the least intersection over union, with both pictures at one size
 
@@ -47,7 +47,5 @@ def _in_sides(scene: dict[str, Any]) -> Boxes:
 
 
 def _cover_each_other(boxes: Boxes, others: Boxes) -> bool:
-    shared = intersections(boxes, others)
-    union = areas(boxes)[:, None] + areas(others) - shared
-    same = shared >= SAME_BOX * union
+    same = overlaps(boxes, others) >= SAME_BOX
     return bool(same.any(axis=0).all() and same.any(axis=1).all())
