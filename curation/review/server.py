@@ -64,8 +64,15 @@ class ReviewServer:
             return
         self._closed.set()
         self._server.task_dispatcher.shutdown()
+        pulled = threading.Event()
+
+        def close_connections() -> None:
+            pulled.wait()  # a request may wake the loop sooner, and the trigger is closed here too
+            wasyncore.close_all(self._connections)
+
         # Waitress's loop ends with its last connection, and only its own thread may close one.
-        self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._connections))
+        self._server.trigger.pull_trigger(close_connections)
+        pulled.set()
         self._thread.join()
 
     def __enter__(self) -> Self:

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.error import HTTPError
@@ -190,6 +191,21 @@ def test_typing_the_label_that_it_has_is_no_correction(server):
 def test_a_port_in_use_is_refused(server):
     with pytest.raises(UsageError, match="another --port"):
         workflow.review(port=server.port)
+
+
+def test_it_closes_though_a_request_wakes_it_at_that_moment(server, monkeypatch):
+    trigger = server._server.trigger
+    pull = trigger._physical_pull
+
+    def pull_after_a_request():
+        pull()
+        time.sleep(0.2)
+        pull()
+
+    monkeypatch.setattr(trigger, "_physical_pull", pull_after_a_request)
+    server.close()
+    with pytest.raises(OSError, match="refused"):
+        ask(server.url)
 
 
 def test_a_saved_decision_survives_a_kill(reviewable):
