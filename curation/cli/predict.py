@@ -12,20 +12,26 @@ from curation.core.errors import UsageError, first_few
 if TYPE_CHECKING:
     from curation.pipeline import Predicted
 
+_FLAGS = ("track", "blur", "save_faces", "save_bodies")
 _REMEMBERED = (
     "detector",
     "face_model",
     "head",
     "body",
-    "track",
-    "blur",
-    "save_faces",
+    *_FLAGS,
     "detector_size",
     "range_scores",
     "min_score",
     "association",
     "ranges",
 )
+# By the folder of saved pictures.
+_INGEST_OPTIONS = {"faces": "--name footage", "bodies": "--name footage-bodies --kind body"}
+_WHY_NONE = {
+    "faces": "A face has to be seen from the front, and not too small. "
+    "For people seen from behind, there is --save-bodies",
+    "bodies": "A body has to be clear of others, and not too small",
+}
 
 
 @command("predict")
@@ -61,6 +67,7 @@ _REMEMBERED = (
 @click.option(
     "--save-faces", is_flag=True, help="Save a few faces of each person, to label and ingest."
 )
+@click.option("--save-bodies", is_flag=True, help="The same for whole bodies.")
 @click.option("--seconds", type=float, help="Stop a camera or a URL after this much of it.")
 @click.option(
     "--detector-size",
@@ -107,7 +114,7 @@ def predict(
     from curation.pipeline.predicting import NoVideoError
 
     with remembered(output, {name: given.get(name) for name in _REMEMBERED}, defaults) as chosen:
-        flags = {name: chosen.pop(name, False) for name in ("track", "blur", "save_faces")}
+        flags = {name: chosen.pop(name, False) for name in _FLAGS}
         models = pipeline.Pipeline(**_with_runs_found(chosen, folder))
         try:
             done = pipeline.predict(inputs[0], output, models, seconds=seconds, **flags)
@@ -118,9 +125,12 @@ def predict(
             done = pipeline.predict(inputs[0], output, models, **flags)
     for name, fault in done.faults.items():
         click.echo(f"Error: {name}: {fault}", err=True)
-    following = None
-    if done.saved_faces:
-        following = f"curate ingest csv {quoted(done.output / 'faces')} --name footage"
+    ingests = [
+        f"curate ingest csv {quoted(done.output / name)} {_INGEST_OPTIONS[name]}"
+        for name, pictures in done.saved_pictures.items()
+        if pictures
+    ]
+    following = " && ".join(ingests) or None
     return Summary(done, _text(done, timings), following, exit_code=1 if done.faults else 0)
 
 
@@ -155,17 +165,18 @@ def _text(done: "Predicted", timings: bool) -> str:
         lines.append(
             f"Skipped, as no picture or video that curate reads: {first_few(done.skipped)}"
         )
-    if done.saved_faces is not None:
-        lines.append(_saved_faces_text(done))
+    lines += [_saved_text(done, name) for name in done.saved_pictures]
     lines.append(f"Wrote {done.output / 'predictions.jsonl'} and the annotated files beside it")
     return "\n".join(lines)
 
 
-def _saved_faces_text(done: "Predicted") -> str:
-    if not done.saved_faces:
-        return "Saved no new faces. A face has to be seen from the front, and not too small"
-    folder = done.output / "faces"
-    return f"Faces saved in {folder}: {done.saved_faces:,}. People: {done.saved_subjects:,}"
+def _saved_text(done: "Predicted", name: str) -> str:
+    if not done.saved_pictures[name]:
+        return f"Saved no new {name}. {_WHY_NONE[name]}"
+    return (
+        f"Pictures saved in {done.output / name}: {done.saved_pictures[name]:,}. "
+        f"People: {done.saved_subjects[name]:,}"
+    )
 
 
 def _people_table(people: dict[str, dict[str, int]]) -> str:

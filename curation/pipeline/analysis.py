@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from curation.core.workers import Workers, cores
 from curation.pipeline.drawing import annotate, hide_heads
 from curation.pipeline.page import Pipeline
 from curation.pipeline.people import Person
-from curation.pipeline.saved_faces import FaceFolder, TrackFaces
+from curation.pipeline.saved_shots import ShotFolder, TrackShots
 from curation.pipeline.summary import Predicted, count_person
 from curation.pipeline.tracking import Track, Tracker
 from curation.pipeline.video import Frame
@@ -48,7 +48,7 @@ class Job:
     done: Predicted
     track: bool
     blur: bool
-    faces: FaceFolder | None
+    shot_folders: list[ShotFolder]
     started: float = field(default_factory=time.perf_counter)
     _largest_frame: int = 0  # pixels
 
@@ -77,10 +77,10 @@ class Analysis:
         frames: How many have been concluded.
     """
 
-    def __init__(self, job: Job, frames_a_second: float, faces: TrackFaces | None) -> None:
+    def __init__(self, job: Job, frames_a_second: float, shots: Sequence[TrackShots]) -> None:
         self.frames = 0
         self._job = job
-        self._faces = faces
+        self._shots = shots
         self._tracker = Tracker(job.pipeline, frames_a_second) if job.track else None
         self._follower = self._tracker or Watcher(job.pipeline)
 
@@ -95,8 +95,8 @@ class Analysis:
         shown_time = round(exact_time, 4)
         people = self._follower.update(detected.seen, self.frames, exact_time)
         with self._job.pipeline.timings("other"):
-            if self._faces:
-                self._faces.offer(pixels, people, self.frames, shown_time)
+            for shots in self._shots:
+                shots.offer(pixels, people, self.frames, shown_time)
             place = {**about, "frame": self.frames, "time": shown_time}
             records = [place | person.record() for person in people]
             draw(pixels, people, detected.heads_to_hide)
@@ -105,7 +105,7 @@ class Analysis:
         return records
 
     def ended_tracks(self, now: float | None = None) -> list[Track]:
-        """Those since the last call. Their people are counted, and their faces saved.
+        """Those since the last call. Their people are counted, and their shots saved.
 
         Args:
             now: The present, if no frames are coming. `THE_END` ends every track.
@@ -114,8 +114,8 @@ class Analysis:
             return []
         tracks = self._tracker.finished(now)
         for track in tracks:
-            if self._faces:
-                self._faces.save(track)
+            for shots in self._shots:
+                shots.save(track)
             if track.is_a_person and self._job.done.people:
                 count_person(self._job.done.people, track.estimate())
         return tracks

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -85,8 +85,8 @@ class _Files:
             place = {"input": storable(str(path)), "frame": 0, "time": None}
             for person in people:
                 self._record(place | person.record())
-            if self.job.faces:
-                self.job.faces.add_picture(path, pixels, people)
+            for folder in self.job.shot_folders:
+                folder.add_picture(path, pixels, people)
             draw(pixels, people, heads_to_hide)
         with timings("codec"):
             format: ImageFormat = "png" if path.suffix.lower() == ".png" else "jpeg"
@@ -111,12 +111,11 @@ class _Files:
     def _frames(self, path: Path, video: Video, annotated: Path, waiting: IO[str]) -> list[Track]:
         """Write a video's annotated frames and their records, and return its tracks."""
         tracks = []
-        with (
-            self.job.faces.of_video(path) if self.job.faces else nullcontext() as faces,
-            recording(annotated, video) as recorder,
-            progress(storable(path.name), video.length, "frame") as bar,
-        ):
-            analysis = Analysis(self.job, float(video.rate), faces)
+        with ExitStack() as opened:
+            shots = [opened.enter_context(each.of_video(path)) for each in self.job.shot_folders]
+            recorder = opened.enter_context(recording(annotated, video))
+            bar = opened.enter_context(progress(storable(path.name), video.length, "frame"))
+            analysis = Analysis(self.job, float(video.rate), [each for each in shots if each])
             for detected in self._detected(video, analysis):
                 records = analysis.conclude(detected, input=storable(str(path)))
                 with self.job.pipeline.timings("other"):

@@ -124,8 +124,8 @@ def _open_writer(job: Job, address: Address, stream: Stream, opened: ExitStack) 
         opened.callback(files[name].close)
         files[name].append("")  # so that a reader can begin to follow it
     video = opened.enter_context(closing(VideoParts(output, run, stream.properties)))
-    faces = opened.enter_context(job.faces.of_stream(run, address.shown)) if job.faces else None
-    analysis = Analysis(job, float(stream.properties.rate), faces)
+    shots = [opened.enter_context(each.of_stream(run, address.shown)) for each in job.shot_folders]
+    analysis = Analysis(job, float(stream.properties.rate), shots)
     return _Writer(job, address.shown, stream, analysis, files[RECORDS], files[PEOPLE], video)
 
 

@@ -4,11 +4,12 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 
 from curation.core.errors import UsageError
 from curation.core.files import storable
+from curation.core.formats.saved_shots import FOLDERS, ShotKind
 from curation.core.outputs import local_path
 from curation.pipeline.address import address_of
 from curation.pipeline.analysis import Job
@@ -17,7 +18,7 @@ from curation.pipeline.live_files import holds_a_stream, set_last_stream_aside, 
 from curation.pipeline.page import Pipeline
 from curation.pipeline.predict_files import predict_files
 from curation.pipeline.predict_stream import predict_stream
-from curation.pipeline.saved_faces import FACES, FaceFolder
+from curation.pipeline.saved_shots import ShotFolder
 from curation.pipeline.summary import Predicted, nobody
 from curation.pipeline.timings import Timings
 
@@ -36,6 +37,7 @@ def predict(
     track: bool = False,
     blur: bool = False,
     save_faces: bool = False,
+    save_bodies: bool = False,
     seconds: float | None = None,
     stop: threading.Event | None = None,
 ) -> Predicted:
@@ -52,20 +54,23 @@ def predict(
         blur: Hide heads in the annotated versions. It changes no record.
         save_faces: Add a few faces of each person to `faces/`, with a table to label and ingest.
             It switches `track` on for video.
+        save_bodies: The same for whole bodies, in `bodies/`.
         seconds: Stop a camera or a URL after this much of it.
         stop: Stop a camera or a URL when another thread sets this.
     """
     output = local_path(output)
-    if blur and save_faces:
+    wanted: dict[ShotKind, bool] = {"face": save_faces, "body": save_bodies}
+    saved = [kind for kind, is_wanted in wanted.items() if is_wanted]
+    if blur and saved:
         raise UsageError(
-            "--save-faces would save the faces that --blur hides. Give one of them, "
+            f"--save-{FOLDERS[saved[0]]} would save the faces that --blur hides. Give one of them, "
             'with "--defaults" if the other was kept from last time.'
         )
     if seconds is not None and not seconds > 0:
         raise UsageError(f"--seconds must be more than 0, not {seconds:g}.")
     address = address_of(input)
     if address:
-        with _job(pipeline, output, track or save_faces, blur, save_faces) as job:
+        with _job(pipeline, output, track or bool(saved), blur, saved) as job:
             job.done.inputs = 1
             predict_stream(job, address, seconds, stop)
         return job.done
@@ -74,12 +79,12 @@ def predict(
         raise UsageError("Only a camera or a URL can be stopped early. Files are read whole.")
     annotated, skipped = find_inputs(local_path(str(input)), output)
     has_video = not all(map(is_picture, annotated))
-    if track and not has_video and not save_faces:
+    if track and not has_video and not saved:
         raise NoVideoError(f"--track follows people through a video, and {input} holds none.")
-    track = has_video and (track or save_faces)
+    track = has_video and (track or bool(saved))
     with (
-        _job(pipeline, output, track, blur, save_faces) as job,
-        sole_writer(output) if save_faces or holds_a_stream(output) else nullcontext(),
+        _job(pipeline, output, track, blur, saved) as job,
+        sole_writer(output) if saved or holds_a_stream(output) else nullcontext(),
     ):
         job.done.inputs = len(annotated)
         job.done.skipped = [storable(str(path)) for path in skipped]
@@ -90,24 +95,25 @@ def predict(
 
 @contextmanager
 def _job(
-    pipeline: Pipeline, output: Path, track: bool, blur: bool, save_faces: bool
+    pipeline: Pipeline, output: Path, track: bool, blur: bool, saved: list[ShotKind]
 ) -> Iterator[Job]:
     """Yield a job, and complete its summary afterwards."""
     done = Predicted(output)
     if track:
         done.people = nobody(pipeline.ranges.labels)
-    if save_faces or blur:  # a detector of heads can miss a face, most of all a close-up
+    if "face" in saved or blur:  # a detector of heads can miss a face, most of all a close-up
         pipeline.find_faces_too()
-    if blur and any((output / FACES).glob("*.csv")):
-        log.warning("%s is there from an earlier run, and nothing in it is hidden.", output / FACES)
+    for name in FOLDERS.values():
+        if blur and any((output / name).glob("*.csv")):
+            log.warning("%s is from an earlier run, and nothing in it is hidden.", output / name)
     pipeline.timings = Timings()
     earlier_network_seconds = pipeline.network_seconds
-    with closing(FaceFolder(output)) if save_faces else nullcontext() as faces:
-        job = Job(pipeline, done, track=track, blur=blur, faces=faces)
+    with ExitStack() as opened:
+        folders = [opened.enter_context(closing(ShotFolder(output, kind))) for kind in saved]
+        job = Job(pipeline, done, track=track, blur=blur, shot_folders=folders)
         yield job
-    if faces:
-        done.saved_faces = faces.faces
-        done.saved_subjects = faces.subjects
+    done.saved_pictures = {folder.path.name: folder.pictures for folder in folders}
+    done.saved_subjects = {folder.path.name: folder.subjects for folder in folders}
     done.frames_a_second = round(done.frames / (time.perf_counter() - job.started), 2)
     network_seconds = pipeline.network_seconds - earlier_network_seconds
     done.milliseconds_a_frame = pipeline.timings.table(network_seconds, done.frames)

@@ -23,8 +23,9 @@ class Predicted:
         search_cost: A sentence on how small a person is found in the largest frame, at what cost.
         dropped_frames: Of a live stream, those that were received and not analysed.
         reconnections: How often a live stream was lost, and connected again.
-        saved_faces: With `save_faces`, the number of pictures that were added to `faces/`.
-        saved_subjects: The number of tracks, or people in pictures, that they show.
+        saved_pictures: The number of pictures that were added to `faces/` and `bodies/`, under
+            the name of each folder that was asked for.
+        saved_subjects: Likewise, the number of tracks, or people in pictures, that they show.
     """
 
     output: Path
@@ -39,8 +40,8 @@ class Predicted:
     search_cost: str | None = None
     dropped_frames: int | None = None
     reconnections: int | None = None
-    saved_faces: int | None = None
-    saved_subjects: int | None = None
+    saved_pictures: dict[str, int] = field(default_factory=dict)
+    saved_subjects: dict[str, int] = field(default_factory=dict)
 
 
 def nobody(ranges: list[str]) -> dict[str, dict[str, int]]:

@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from curation.core.ages import MAX_AGE
-from curation.core.formats.saved_faces import GUESSED_AGE, GUESSED_GENDER, TRACK
+from curation.core.formats.saved_shots import GUESSED_AGE, GUESSED_GENDER, TRACK
 from curation.core.formats.schema import FLAGS, REASONS
 from curation.review.labels import label_text
 from curation.steps.frames import USED
@@ -130,7 +130,7 @@ def conflict_queue(samples: pl.DataFrame, given: pl.DataFrame, audit: pl.DataFra
 
 
 def unlabelled_queues(samples: pl.DataFrame, estimates: pl.DataFrame | None) -> Iterator[Queue]:
-    """Pictures that have no label: the tracks of `predict --save-faces`, and all the others.
+    """Pictures that have no label: the tracks that `predict` saved, and all the others.
 
     The suggestion is a run's estimate if there are `estimates`, and else the table's guess.
     """
@@ -149,7 +149,7 @@ def unlabelled_queues(samples: pl.DataFrame, estimates: pl.DataFrame | None) -> 
     tracks = tracks.sort(pl.col("sample_id").min().over("track"), "sample_id").with_columns(
         suggestion=suggestion,
         reason=pl.format(
-            "Track {}, face {} of {}",
+            "Track {}, picture {} of {}",
             _attribute(TRACK),
             pl.int_range(1, pl.len() + 1).over("track"),
             pl.len().over("track"),
@@ -158,7 +158,7 @@ def unlabelled_queues(samples: pl.DataFrame, estimates: pl.DataFrame | None) -> 
     yield Queue(
         "tracks",
         "Unlabelled tracks",
-        "A label is for the whole track, and X excludes one face. After the arrow is a guess.",
+        "A label is for the whole track, and X excludes one picture. After the arrow is a guess.",
         tracks.select("sample_id", "suggestion", "reason", "track"),
     )
     others = rows.filter(pl.col("track").is_null())

@@ -83,7 +83,7 @@ def main() -> None:
     people = sum(sum(counts.values()) for counts in done["people"].values())
     print(
         f"{done['frames']:,} frames, {done['dropped_frames']:,} dropped, "
-        f"{done['reconnections']} reconnections, {people} people, {done['saved_faces']} faces saved"
+        f"{done['reconnections']} reconnections, {people} people, saved {done['saved_pictures']}"
     )
 
 

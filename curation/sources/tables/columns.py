@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError, UsageError, first_few
+from curation.core.formats.saved_shots import FOLDERS, columns_of
 from curation.sources.base import Box, TableOptions
 from curation.sources.tables.cells import Band, gender_word
 from curation.sources.tables.text import Row, column_key
@@ -190,6 +191,9 @@ def _box_columns(row: Row, options: TableOptions) -> tuple[tuple[str, ...], str]
     given = options.columns.get("box")
     if given == NO_COLUMN:
         return (), ""
+    for kind, folder in FOLDERS.items():
+        if kind != options.kind and _spelt(row, columns_of(kind)):
+            raise UsageError(f"{row.path} lists {folder} that predict saved. Add --kind {kind}.")
     usual = {
         _spelt(row, tuple(prefix + name for name in names)): box_format
         for prefix in _BOX_PREFIXES[options.kind]

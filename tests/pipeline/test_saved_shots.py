@@ -1,4 +1,4 @@
-"""`--save-faces`, and the way from its table back into the dataset."""
+"""`--save-faces` and `--save-bodies`, and the way from their tables back into the dataset."""
 
 import csv
 from pathlib import Path
@@ -15,7 +15,8 @@ from curation.core.vision.faces import Face
 from curation.core.vision.framing import UTKFACE_LANDMARKS
 from curation.demo.writing import save
 from curation.pipeline import predict
-from curation.pipeline.best_faces import FACES_A_TRACK, BestFaces, Shot
+from curation.pipeline.people import Person
+from curation.pipeline.shots import SHOTS_A_TRACK, BestShots, Shot, shots_of
 from tests.pipeline.drawn import SKIN, blank, film, noise, records, with_face
 
 BODIES = [(20, 20, 120, 400), (220, 20, 320, 400)]
@@ -38,18 +39,18 @@ def shot(seed, time, blur=0, corner=50):
         pixels = cv2.GaussianBlur(pixels, (0, 0), blur)
     xyxy = np.float32([corner, corner, corner + side, corner + side])
     face = Face(xyxy, np.float32(corner + side * UTKFACE_LANDMARKS), 0.9)
-    return Shot.of(pixels, face, round(10 * time), time)
+    return Shot.of_face(pixels, face, round(10 * time), time)
 
 
 def chosen(*shots):
-    best = BestFaces()
+    best = BestShots()
     for each in shots:
         best.offer(each)
     return [each.time for each in best.chosen()]
 
 
 def test_a_track_keeps_a_few_faces_that_are_sharp_and_different():
-    assert len(chosen(*(shot(seed, time=seed) for seed in range(20)))) == FACES_A_TRACK
+    assert len(chosen(*(shot(seed, time=seed) for seed in range(20)))) == SHOTS_A_TRACK
     assert chosen(shot(0, 0, blur=0.7), shot(0, 1), shot(0, 2, blur=0.7)) == [1], "one look"
     assert chosen(shot(0, 0, blur=1), shot(1, 0.1), shot(2, 1)) == [0.1, 1], "one moment"
     assert chosen(shot(0, 0, blur=4), shot(1, 1)) == [1], "blurred"
@@ -59,7 +60,7 @@ def test_a_track_keeps_a_few_faces_that_are_sharp_and_different():
 def test_the_table_has_the_track_as_subject_and_the_guess_apart_from_the_labels(here, pipeline):
     video = film("=in.mp4", [two_people()] * 10)
     done = predict(video, "out", pipeline(BODIES, HEADS), save_faces=True)
-    assert (done.saved_faces, done.saved_subjects) == (2, 2)
+    assert done.saved_pictures == done.saved_subjects == {"faces": 2}
     people = {str(person["track"]): person for person in records("people")}
     for row in rows():
         assert (row["age"], row["gender"], row["input"]) == ("", "", "'=in.mp4")
@@ -80,7 +81,7 @@ def test_next_weeks_video_is_added_and_no_table_is_written_again(here, pipeline)
     [table] = Path("out/faces").glob("*.csv")
     labelled = table.read_text().replace(",,,", ",31,f,", 1)
     table.write_text(labelled)
-    assert predict("in.mp4", "out", models, save_faces=True).saved_faces == 0
+    assert predict("in.mp4", "out", models, save_faces=True).saved_pictures == {"faces": 0}
     predict(film("in.mp4", [two_people(90)] * 10), "out", models, save_faces=True)
     assert table.read_text() == labelled
 
@@ -95,12 +96,48 @@ def test_each_face_in_a_picture_is_a_subject_and_needs_no_model(here, pipeline):
     models = pipeline(BODIES, HEADS, head=None, body=None)
     for number in range(2):
         save(Path(f"in/{number}.png"), two_people(50 + number))
-        assert predict("in", "out", models, save_faces=True).saved_faces == 2
+        assert predict("in", "out", models, save_faces=True).saved_pictures == {"faces": 2}
     assert len({row["subject"] for row in rows()}) == len(rows()) == 4
     assert {(row["track"], row["guess_age"], row["guess_gender"]) for row in rows()} == {("",) * 3}
 
 
-def test_faces_are_not_both_hidden_and_saved(here, pipeline):
+@pytest.mark.parametrize("saving", ["save_faces", "save_bodies"])
+def test_faces_are_not_both_hidden_and_saved(here, pipeline, saving):
     with pytest.raises(UsageError, match="--blur"):
-        predict(film("in.mp4", [two_people()]), "out", pipeline(), blur=True, save_faces=True)
+        predict(film("in.mp4", [two_people()]), "out", pipeline(), blur=True, **{saving: True})
     assert not Path("out").exists()
+
+
+def test_people_seen_from_behind_go_back_into_the_dataset_as_bodies(here, curate, detector, yunet):
+    pixels = blank()
+    for seed, (left, top, right, bottom) in enumerate(BODIES):
+        pixels[top:bottom, left:right] = cv2.resize(noise(20, 5, seed), (100, 380))
+    command = ["predict", film("in.mp4", [pixels] * 10), "-o", "out"]
+    printed = curate(*command, "--detector", detector(BODIES, HEADS), "--save-faces").stdout
+    assert "Saved no new faces" in printed and "--save-bodies" in printed
+
+    assert (
+        "out/bodies --name footage-bodies --kind body" in curate(*command, "--save-bodies").output
+    )
+    with pytest.raises(UsageError, match="Add --kind body"):
+        workflow.ingest("csv", "out/bodies", name="footage")
+    assert workflow.ingest("csv", "out/bodies", name="footage", kind="body").subjects == 2
+    for row in pl.read_parquet("manifests/sources/footage.parquet").iter_rows(named=True):
+        assert (row["kind"], row["excluded"]) == ("body", "no_label")
+        assert (row["crop"]["width"], row["crop"]["height"]) == pytest.approx((100, 380), abs=1)
+
+
+def test_a_body_is_saved_only_if_it_is_large_and_clear_of_others():
+    boxes = [(10, 10, 50, 110), (100, 10, 140, 110), (120, 10, 160, 110), (200, 10, 215, 50)]
+    people = [Person(body_xyxy=xyxy, body_score=0.9) for xyxy in boxes]
+    people.append(Person(head_xyxy=(300, 10, 360, 70)))
+    assert [person for person, _ in shots_of("body", noise(), people, 0, 0)] == people[:1]
+
+
+def test_a_body_that_the_frame_cuts_off_is_saved_only_if_there_is_no_other():
+    cut_off, whole = (
+        Shot.of_body(noise(seed=time), np.float32([left, 10, left + 40, 110]), 0.9, time, time)
+        for time, left in enumerate((0, 100))
+    )
+    assert chosen(cut_off, whole) == [1]
+    assert chosen(cut_off) == [0]
