@@ -21,6 +21,8 @@ _SURE_SCORE = 0.6  # signs and posts can stay above the minimum score for good, 
 _SURE_MARGIN = 0.25  # a lower minimum score takes the sure score down, to this far above it
 _CONFIRM_SECONDS = 0.3  # between a new trail's first and last sure sighting
 
+GAP_SECONDS = 0.25  # unseen for longer, a person may have given way to another
+
 # How long a trail waits to be continued.
 _WALKING_SECONDS = 3  # wherever the person may have walked to
 _STANDING_SECONDS = 15  # where the person was last seen, and may be standing behind something
@@ -33,6 +35,7 @@ _MAX_COST = 12
 _MAX_FAINT_COST = 6
 _CLOTHING_COST = 20  # of clothes with no colour in common
 _MAX_CLOTHING_COST = 9  # so that a change of light alone ends no trail
+_MAX_UNLIKENESS_WHEN_LOST = 0.25  # nine in ten who return are under it, and few strangers
 _UNKNOWN_CLOTHING_COST = 2  # as much as one person's clothes differ from frame to frame
 _STANDING_COST = 5  # of coming out after a long time, just where one was last seen
 _STANDING_REACH = 0.5  # heights from there, for a cost of 1 more
@@ -77,6 +80,7 @@ class Trail:
         self.last_time = time
         self.is_confirmed = False
         self.is_at_edge = False
+        self.is_lost = False  # unseen for longer than a gap
         self._first_top = np.array(clue.top, float)
         self._last_top = np.array(clue.top, float)
         self._clear_sightings = 1
@@ -102,6 +106,7 @@ class Trail:
     def follow(self, clue: Clue, time: float, is_clear: bool) -> None:
         """Take in a sighting. Only a clear one shows the person's own colours."""
         self.last_time = time
+        self.is_lost = False
         self._last_top = np.array(clue.top, float)
         self.motion.correct(clue.top)
         if self.colours is None:  # only the head has been seen
@@ -147,11 +152,14 @@ class Linker:
         self, clues: Sequence[Clue], time: float, frame_size: Sequence[int]
     ) -> dict[int, Trail]:
         """The trail that each clue continues or starts, by the clue's index."""
+        # By the step before this one, since frames that are lost make a gap too.
+        gap_seconds = max(GAP_SECONDS, _LEAST_STEPS * self._step)
         if self._last_time is not None:
             self._step = time - self._last_time
         self._last_time = time
         for trail in self.trails:
             trail.motion.predict(time)
+            trail.is_lost |= time - trail.last_time > gap_seconds
         linked = self._match(clues, time)
         covered = _covered(clues, list(linked))
         for index, clue in enumerate(clues):
@@ -218,10 +226,18 @@ def _costs(
         size_cost = _SIZE_COST * np.log1p(growth**2)  # mild, as half a body is often hidden
         clothing_cost = np.full(len(clues), _UNKNOWN_CLOTHING_COST, float)
         if trail.colours is not None and has_body.any():
-            clothing_cost[has_body] = _CLOTHING_COST * unlikeness(trail.colours, colours)
-        clothing_cost = clothing_cost.clip(max=_MAX_CLOTHING_COST)
+            clothing_cost[has_body] = _clothing_cost(
+                unlikeness(trail.colours, colours), trail.is_lost
+            )
         rows.append(trail.place_cost(tops, is_standing) + size_cost + clothing_cost)
     return np.array(rows)
+
+
+def _clothing_cost(unlike: NDArray[np.float32], is_lost: bool) -> NDArray[np.float32]:
+    cost = (_CLOTHING_COST * unlike).clip(max=_MAX_CLOTHING_COST)
+    if is_lost:  # in a doorway, the place says nothing of who it is
+        cost[unlike > _MAX_UNLIKENESS_WHEN_LOST] = np.inf
+    return cost
 
 
 def _covered(clues: Sequence[Clue], followed: list[int]) -> NDArray[np.float32]:

@@ -119,15 +119,17 @@ class TrackShots:
 
     def offer(self, pixels: Pixels, people: Sequence[Person], frame: int, time: float) -> None:
         """Consider the people in a frame on which nothing has been drawn yet."""
+        for person in people:
+            if person.track:
+                self._best[person.track].note_frame(frame, time)
         for person, shot in shots_of(self._folder.kind, pixels, people, frame, time):
             if person.track:
                 self._best[person.track].offer(shot)
 
     def save(self, ended: Track) -> None:
-        best = self._best.pop(ended.number, None)
-        if best is None or not ended.is_a_person:
+        shots = self._best.pop(ended.number, BestShots()).chosen()
+        if not shots or not ended.is_a_person:
             return
-        shots = best.chosen()
         # With other settings, the same number in the same video is another person.
         subject = f"track-{ended.number:04}-{_hash(self._name, shots[0].frame, shots[0].xyxy)}"
         about = {"input": self._input, "subject": subject, "track": ended.number}

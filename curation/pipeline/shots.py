@@ -14,6 +14,7 @@ from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop, Preprocessing, resize
+from curation.pipeline.linking import GAP_SECONDS
 from curation.pipeline.people import Person
 
 SHOTS_A_TRACK = 4
@@ -29,6 +30,7 @@ _CUT_OFF_WORTH = 0.3  # so that a part of a body is saved only if the whole neve
 _LOOK = Preprocessing(64, 64, "stretch")  # a smaller crop is enlarged, and so is less sharp
 _OUTLINE_SIDE = 16
 _MIN_SECONDS_APART = 0.5
+_OUTAGE_SECONDS = 1  # between two frames in a row, which is a gap too
 _MAX_LIKENESS = 0.95  # the correlation of two outlines
 _MIN_SHARE_OF_BEST = 0.6  # of the quality of the track's best shot
 
@@ -94,10 +96,26 @@ def shots_of(
 
 
 class BestShots:
-    """One track's best shots so far. It takes the same memory however long the track is."""
+    """One track's best shots so far. It takes the same memory however long the track is.
+
+    They all come from one stretch without a gap. After a gap the track may go on with a stranger
+    in like clothes, who would get this person's label.
+    """
 
     def __init__(self) -> None:
-        self._shots: list[Shot] = []
+        self._shots: list[Shot] = []  # of the present stretch
+        self._earlier: list[Shot] = []  # those chosen from the best stretch before it
+        self._last_frame = 0
+        self._last_time = 0.0
+
+    def note_frame(self, frame: int, time: float) -> None:
+        """Take in that the person is in this frame, with or without a shot."""
+        was_missed = frame > self._last_frame + 1
+        if time - self._last_time > (GAP_SECONDS if was_missed else _OUTAGE_SECONDS):
+            self._earlier = self.chosen()
+            self._shots = []
+        self._last_frame = frame
+        self._last_time = time
 
     def offer(self, shot: Shot) -> None:
         alike = [kept for kept in self._shots if shot.is_like(kept)]
@@ -109,9 +127,10 @@ class BestShots:
 
     def chosen(self) -> list[Shot]:
         """In the order of their frames."""
-        least = _MIN_SHARE_OF_BEST * self._shots[0].quality
-        sharp = [shot for shot in self._shots if shot.quality >= least]
-        return sorted(sharp, key=lambda shot: shot.frame)
+        best = max((shot.quality for shot in self._shots), default=0)
+        sharp = [shot for shot in self._shots if shot.quality >= _MIN_SHARE_OF_BEST * best]
+        better = max(sharp, self._earlier, key=lambda shots: sum(shot.quality for shot in shots))
+        return sorted(better, key=lambda shot: shot.frame)
 
 
 def _surroundings(

@@ -78,6 +78,22 @@ def test_after_eight_seconds_only_someone_hidden_is_the_same(
     assert counted(tracker) == people
 
 
+@pytest.mark.parametrize("unseen_frames", [3, 6, 12, 25])
+@pytest.mark.parametrize(("colour", "people"), [(RED, [1]), (BLUE, [1, 2])])
+def test_a_stranger_in_a_doorway_does_not_take_the_track(tracker, unseen_frames, colour, people):
+    for frame in range(10):
+        show(tracker, frame, (300, RED))
+    for frame in range(10 + unseen_frames, 50):
+        show(tracker, frame, (300, colour))
+    assert counted(tracker) == people
+
+
+def test_a_change_of_light_on_someone_in_view_ends_no_track(tracker):
+    for frame in range(20):
+        show(tracker, frame, (300, RED if frame < 10 else BLUE))
+    assert counted(tracker) == [1]
+
+
 def test_a_faint_thing_is_counted_only_if_it_walks(tracker):
     for frame in range(30):
         tracks = show(tracker, frame, (50, RED, 0.45), (200 + 8 * frame, BLUE, 0.45))

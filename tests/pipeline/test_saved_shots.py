@@ -57,6 +57,23 @@ def test_a_track_keeps_a_few_faces_that_are_sharp_and_different():
     assert shot(0, 0, corner=-20) is None
 
 
+@pytest.mark.parametrize(
+    ("frames", "seconds", "times"),
+    [(5, 0.5, [1, 2]), (1, 5, [1, 2]), (2, 0.2, [0, 1, 2]), (1, 0.5, [0, 1, 2])],
+    ids=["unseen", "an outage", "missed once", "a slow stream"],
+)
+def test_shots_from_before_and_after_a_gap_are_never_one_subject(frames, seconds, times):
+    best = BestShots()
+    best.note_frame(0, 0)
+    best.offer(shot(0, 0))
+    best.note_frame(frames, seconds)
+    best.offer(shot(1, 1))
+    best.offer(shot(2, 2))
+    assert [each.time for each in best.chosen()] == times
+    best.note_frame(100, 100)
+    assert [each.time for each in best.chosen()] == times, "a later, empty stretch loses nothing"
+
+
 def test_the_table_has_the_track_as_subject_and_the_guess_apart_from_the_labels(here, pipeline):
     video = film("=in.mp4", [two_people()] * 10)
     done = predict(video, "out", pipeline(BODIES, HEADS), save_faces=True)
