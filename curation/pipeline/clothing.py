@@ -21,9 +21,7 @@ _LAB_LOWEST = np.array(_LAB_RANGES[::2], np.uint8)
 _LAB_HIGHEST = np.array([end - 1 for end in _LAB_RANGES[1::2]], np.uint8)
 
 
-def colours_of(pixels: Pixels, body_xyxy: Box | None) -> Colours | None:
-    if body_xyxy is None:
-        return None
+def colours_of(pixels: Pixels, body_xyxy: Box) -> Colours:
     left, top, right, bottom = map(int, body_xyxy)
     height, width = _THUMBNAIL_SIZE
     # A histogram needs samples, and averaging every pixel of a large body takes far longer.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from curation.core.images import Pixels
 from curation.core.vision.boxes import (
@@ -174,16 +175,14 @@ class FaceFinder:
         for (left, top), pixels in zip(corners, tiles, strict=True):
             mosaic[top : top + side, left : left + side] = pixels
 
-        candidates: list[list[Face]] = [[] for _ in tiles]
-        for face in self._detector.detect(mosaic, max(mosaic.shape[:2]), min_score=min_score):
-            tile = np.linalg.norm(corners + side / 2 - centres(face.xyxy), axis=1).argmin()
-            in_tile = face.moved(shift=-corners[tile])
-            if _off_centre(in_tile, side) < _MAX_OFF_CENTRE:
-                candidates[tile].append(in_tile)
-        return [
-            min(faces, key=lambda face: _off_centre(face, side), default=None)
-            for faces in candidates
-        ]
+        faces = self._detector.detect(mosaic, max(mosaic.shape[:2]), min_score=min_score)
+        distances = cdist(centres(_boxes(faces)), corners + side / 2)
+        in_tiles: list[Face | None] = [None] * len(tiles)
+        for index in np.argsort(distances.min(axis=1), kind="stable"):
+            tile = distances[index].argmin()
+            if in_tiles[tile] is None and distances[index, tile] < _MAX_OFF_CENTRE * side:
+                in_tiles[tile] = faces[index].moved(shift=-corners[tile])
+        return in_tiles
 
 
 def _boxes(faces: Sequence[Face]) -> Boxes:

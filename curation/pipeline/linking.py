@@ -55,7 +55,11 @@ class Clue(NamedTuple):
     """What a sighting tells of who it is."""
 
     sighting: Sighting
-    colours: Colours | None  # None without a body
+
+    @property
+    def colours(self) -> Colours | None:
+        """None without a body."""
+        return self.sighting.body.look
 
     @property
     def top(self) -> tuple[float, float]:

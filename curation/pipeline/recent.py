@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, as_boxes, overlaps, sizes
 from curation.core.vision.framing import Crop, cut, resize
 from curation.pipeline.clothing import unlikeness
-from curation.pipeline.sightings import Part
-
-Look = NDArray[Any]  # a face's thumbnail, or a body's colours
+from curation.pipeline.sightings import Look, Part
 
 _THUMBNAIL_SIDE = 8
 _MIN_OVERLAP = 0.45  # intersection over union, with the box where it was last seen
@@ -63,10 +60,11 @@ class RecentEstimates:
         self._rule = rule
         self._recent: list[_Recent] = []
 
-    def reuse(self, parts: Sequence[Part], looks: Sequence[Look], time: float) -> list[int]:
+    def reuse(self, parts: Sequence[Part], time: float) -> list[int]:
         """Pass each estimate on to the part that continues it. Returns the others' indices."""
         earlier = [each for each in self._recent if round(time - each.time, 3) < self._rule.seconds]
         heights = sizes(_boxes(parts))[:, 1].tolist()
+        looks = [cast(Look, part.look) for part in parts]
         now = [_Recent(*each, time) for each in zip(parts, looks, heights, strict=True)]
         continued = self._continued(now, earlier)
         for index, earlier_index in continued.items():

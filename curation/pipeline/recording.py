@@ -94,7 +94,7 @@ class Recorder:
         if extra_row or extra_column:
             pixels = np.pad(pixels, ((0, extra_row), (0, extra_column), (0, 0)), "edge")
         picture = self._reformatter.reformat(
-            av.VideoFrame.from_ndarray(pixels, "rgb24"),
+            av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24"),
             format="yuv420p",
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,

@@ -1,6 +1,9 @@
 """One person in one frame, on the way from the detectors to a `Person`."""
 
 from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
 
 from curation.core.vision.boxes import as_boxes
 from curation.core.vision.faces import Face
@@ -9,6 +12,8 @@ from curation.pipeline.ages import Age
 from curation.pipeline.association import associate
 from curation.pipeline.people import Box
 from curation.pipeline.yolox import Detections
+
+Look = NDArray[Any]  # a face's thumbnail, or a body's colours
 
 
 @dataclass
@@ -19,6 +24,7 @@ class Part:
     score: float | None = None
     estimate: Estimate = field(default_factory=dict)
     shows_upright_face: bool = False  # by the second look, which comes before a head's estimate
+    look: Look | None = None  # in a video, to know it again by
 
 
 @dataclass

@@ -7,7 +7,6 @@ from curation.core.images import Pixels
 from curation.core.vision.boxes import as_boxes
 from curation.pipeline.ages import MeanAge
 from curation.pipeline.camera import Camera
-from curation.pipeline.clothing import colours_of
 from curation.pipeline.linking import Clue, Linker, Trail
 from curation.pipeline.page import Pipeline
 from curation.pipeline.people import Person
@@ -101,7 +100,7 @@ class Tracker:
         self._last_time = 0.0
 
     def detect(self, pixels: Pixels) -> Seen:
-        return Seen(pixels, self._pipeline.detect(pixels, thorough=False, doubtful=True))
+        return self._watcher.detect(pixels, doubtful=True)
 
     def update(self, seen: Seen, frame: int, time: float) -> list[Person]:
         """The people in a frame, whose pixels must not have been drawn on yet."""
@@ -153,7 +152,7 @@ class Tracker:
 
     def _follow(self, seen: Seen, frame: int, time: float) -> list[tuple[Sighting, Track | None]]:
         """Each sighting with its track. Doubtful ones that continue no track are left out."""
-        clues = [Clue(each, colours_of(seen.pixels, each.body.xyxy)) for each in seen.sightings]
+        clues = [Clue(each) for each in seen.sightings]
         trails = self._linker.link(clues, time, seen.pixels.shape[:2])
         followed: list[tuple[Sighting, Track | None]] = []
         for index, sighting in enumerate(seen.sightings):

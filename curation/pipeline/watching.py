@@ -1,10 +1,10 @@
 """The pipeline on a video, where a face or a body is not estimated anew in every frame."""
 
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self
 
 from curation.core.images import Pixels
 from curation.pipeline import recent
-from curation.pipeline.clothing import Colours, colours_of
+from curation.pipeline.clothing import colours_of
 from curation.pipeline.page import Pipeline
 from curation.pipeline.people import Person
 from curation.pipeline.sightings import Sighting
@@ -15,6 +15,16 @@ class Seen(NamedTuple):
 
     pixels: Pixels
     sightings: list[Sighting]
+
+    @classmethod
+    def of(cls, pixels: Pixels, sightings: list[Sighting]) -> Self:
+        """Give each face and each body its look."""
+        for sighting in sightings:
+            if sighting.face:
+                sighting.head.look = recent.thumbnail_of(pixels, sighting.face.crop)
+            if sighting.body.xyxy:
+                sighting.body.look = colours_of(pixels, sighting.body.xyxy)
+        return cls(pixels, sightings)
 
 
 class Watcher:
@@ -28,8 +38,10 @@ class Watcher:
         self._faces = recent.RecentEstimates(recent.OF_FACES)
         self._bodies = recent.RecentEstimates(recent.OF_BODIES)
 
-    def detect(self, pixels: Pixels) -> Seen:
-        return Seen(pixels, self._pipeline.detect(pixels, thorough=False))
+    def detect(self, pixels: Pixels, doubtful: bool = False) -> Seen:
+        sightings = self._pipeline.detect(pixels, thorough=False, doubtful=doubtful)
+        with self._pipeline.timings("filter_and_cut"):
+            return Seen.of(pixels, sightings)
 
     def update(self, seen: Seen, frame: int, time: float) -> list[Person]:
         """The people in a frame, whose pixels must not have been drawn on yet."""
@@ -43,9 +55,7 @@ class Watcher:
         with_face = [each for each in seen.sightings if each.face]
         with_body = [each for each in seen.sightings if each.body.xyxy]
         with self._pipeline.timings("filter_and_cut"):
-            faces = [recent.thumbnail_of(pixels, each.face.crop) for each in with_face if each.face]
-            bodies = [cast(Colours, colours_of(pixels, each.body.xyxy)) for each in with_body]
-            new_faces = self._faces.reuse([each.head for each in with_face], faces, time)
-            new_bodies = self._bodies.reuse([each.body for each in with_body], bodies, time)
+            new_faces = self._faces.reuse([each.head for each in with_face], time)
+            new_bodies = self._bodies.reuse([each.body for each in with_body], time)
         self._pipeline.estimate_faces(pixels, [with_face[index] for index in new_faces])
         self._pipeline.estimate_bodies(pixels, [with_body[index] for index in new_bodies])

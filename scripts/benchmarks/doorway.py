@@ -53,7 +53,7 @@ def is_one_track(pipeline: Pipeline, before: list[Pixels], gap: float, after: Pi
         pixels = np.full((240, 320, 3), 128, np.uint8)
         pixels[top:bottom, left:right] = picture
         for _ in range(FRAMES_A_PICTURE):
-            tracker.update(Seen(pixels, [Sighting(Part(), Part(BOX, 0.9))]), frame, frame / RATE)
+            tracker.update(Seen.of(pixels, [Sighting(Part(), Part(BOX, 0.9))]), frame, frame / RATE)
             frame += 1
     return len(tracker.finish()) == 1
 

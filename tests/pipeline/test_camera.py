@@ -28,7 +28,7 @@ def people_counted(pipeline, shots, score=0.9):
         left = 400 - turn
         pixels[100:160, left : left + 24] = (200, 30, 30)
         sighting = Sighting(Part(), Part((left, 100, left + 24, 160), score))
-        tracker.update(Seen(pixels, [sighting]), frame, frame / RATE)
+        tracker.update(Seen.of(pixels, [sighting]), frame, frame / RATE)
     return sum(track.is_a_person for track in tracker.finish())
 
 

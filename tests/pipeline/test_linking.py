@@ -28,7 +28,7 @@ def show(tracker, frame, *people):
         pixels[60:160, left : left + 40] = colour
         body = Part((left, 60, left + 40, 160), score)
         sightings.append(Sighting(Part(), body, is_doubtful=score < 0.35))
-    found = tracker.update(Seen(pixels, sightings), frame, frame / RATE)
+    found = tracker.update(Seen.of(pixels, sightings), frame, frame / RATE)
     return [person.track for person in found]
 
 
@@ -105,7 +105,7 @@ def test_a_faint_person_whose_body_is_missed_for_a_while_is_counted_once(tracker
     for frame in range(40):
         body = Part() if 10 <= frame < 25 else Part((20, 20, 120, 200), 0.4)
         sighting = Sighting(Part((40, 20, 100, 80), 0.4), body)
-        tracker.update(Seen(blank(), [sighting]), frame, frame / RATE)
+        tracker.update(Seen.of(blank(), [sighting]), frame, frame / RATE)
     assert [track.frames for track in tracker.finish()] == [37]
 
 

@@ -27,7 +27,7 @@ def estimated_in(pipeline):
                 left, colour = person
                 pixels[60:160, left : left + 40] = colour
                 sightings = [Sighting(Part(), Part((left, 60, left + 40, 160), 0.9))]
-            watcher.estimate(Seen(pixels, sightings), frame / RATE)
+            watcher.estimate(Seen.of(pixels, sightings), frame / RATE)
             for sighting in sightings:
                 assert "female" in sighting.body.estimate
                 estimates.setdefault(id(sighting.body.estimate), (frame, sighting))
@@ -53,7 +53,7 @@ def test_a_face_that_looks_the_same_is_estimated_anew_as_it_comes_nearer():
     faces = recent.RecentEstimates(recent.OF_FACES)
     look = np.zeros((8, 8, 3), np.uint8)
     sides = [40, 44, 47, 50, 54]
-    anew = [side for side in sides if faces.reuse([Part((0, 0, side, side))], [look], time=0)]
+    anew = [side for side in sides if faces.reuse([Part((0, 0, side, side), look=look)], time=0)]
     assert anew == [40, 50]
 
 

@@ -20,6 +20,7 @@ from curation.core.vision.boxes import (
     boxes_at_cells,
     centres,
     grid_cells,
+    sizes,
 )
 from curation.core.vision.framing import Crop, Preprocessing, resize
 
@@ -105,7 +106,7 @@ class FaceDetector:
         """
         scaled = scaled_to(pixels, side)
         scale = np.divide(pixels.shape[1::-1], scaled.shape[1::-1])
-        return [face.moved(scale) for face in self._search(scaled, margin, min_score)]
+        return self._search(scaled, margin, min_score, scale)
 
     def main_face(self, pixels: Pixels) -> Face | None:
         """The face that a labelled photo is of: large, and near the middle."""
@@ -145,7 +146,9 @@ class FaceDetector:
             face = face.mirrored(width)
         return face.moved(np.divide(pixels.shape[1::-1], scaled.shape[1::-1]))
 
-    def _search(self, pixels: Pixels, margin: int, min_score: float) -> list[Face]:
+    def _search(
+        self, pixels: Pixels, margin: int, min_score: float, scale: ArrayLike = 1
+    ) -> list[Face]:
         batch = _as_input(pixels, margin)
         started = time.perf_counter()
         outputs = self._session.run(_OUTPUTS, {self._input: batch})
@@ -160,7 +163,13 @@ class FaceDetector:
         xyxy = boxes_at_cells(boxes[rows], cells)
         offsets = landmarks[rows].reshape(-1, 5, 2)
         landmarks_xy = (offsets + cells[:, None, :2]) * cells[:, None, 2:]
-        return _one_a_face(xyxy - margin, landmarks_xy - margin, scores[rows])
+        points_xy = np.concatenate([xyxy.reshape(-1, 2, 2), landmarks_xy], axis=1) - margin
+        points_xy, scores = _one_a_face(points_xy, scores[rows])
+        points_xy = np.multiply(points_xy, scale).astype(np.float32)
+        return [
+            Face(points[:2].ravel(), points[2:], score)
+            for points, score in zip(points_xy, scores.tolist(), strict=True)
+        ]
 
 
 def square_look(pixels: Pixels, square: Crop, side: int) -> Pixels:
@@ -198,19 +207,22 @@ def _as_input(pixels: Pixels, margin: int) -> NDArray[np.float32]:
 
 
 def _one_a_face(
-    xyxy: NDArray[np.float32], landmarks_xy: NDArray[np.float32], scores: NDArray[np.float32]
-) -> list[Face]:
-    """Several cells see each face. Their mean is more exact than the best one, and steadier."""
-    faces = []
-    for best in best_of_overlapping(xyxy, scores, _MAX_OVERLAP):
-        width = xyxy[best, 2] - xyxy[best, 0]
-        voters = np.abs(xyxy - xyxy[best]).max(axis=1) <= _VOTING_DISTANCE * width
-        voters &= scores >= scores[best] - _VOTING_SCORES
-        count = int(voters.sum())
-        box = xyxy[voters].sum(axis=0) / count
-        landmarks = landmarks_xy[voters].sum(axis=0) / count
-        faces.append(Face(box, landmarks, float(scores[best])))
-    return faces
+    points_xy: NDArray[np.float32], scores: NDArray[np.float32]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Several cells see each face. Their mean is more exact than the best one, and steadier.
+
+    Args:
+        points_xy: For each cell, the two corners of its box and then the landmarks.
+        scores: One for each cell.
+    """
+    xyxy = points_xy[:, :2].reshape(-1, 4)
+    best = best_of_overlapping(xyxy, scores, _MAX_OVERLAP)
+    distances = np.abs(xyxy.T[:, None] - xyxy[best].T[:, :, None]).max(axis=0)
+    is_near = distances <= _VOTING_DISTANCE * sizes(xyxy[best])[:, :1]
+    faces, voters = np.nonzero(is_near & (scores >= scores[best, None] - _VOTING_SCORES))
+    sums = np.zeros_like(points_xy[best])
+    np.add.at(sums, faces, points_xy[voters])
+    return sums / np.bincount(faces).astype(np.float32)[:, None, None], scores[best]
 
 
 def _prominence(face: Face, pixels: Pixels) -> float:

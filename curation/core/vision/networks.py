@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 # By the output's name: a number for `age` and `female`, and an array for the others.
 Estimate = dict[str, Any]
 
-_BATCH = 32
+_GPU_BATCH = 32
+_CPU_BATCH = 4  # the layers of a larger one no longer fit the cache, and take up to 40% longer
 _MOST_THREADS = 4
 
 
@@ -82,12 +83,14 @@ class Estimator(Network):
                 self.path,
             )
         self.outputs = [output.name for output in self.session.get_outputs()]
+        is_on_gpu = "CUDAExecutionProvider" in self.session.get_providers()
+        self._batch = _GPU_BATCH if is_on_gpu else _CPU_BATCH
 
     def __call__(self, pictures: Sequence[Pixels]) -> list[Estimate]:
         """An estimate for each picture that `card.picture` made."""
         estimates = []
-        for start in range(0, len(pictures), _BATCH):
-            batch = np.stack(pictures[start : start + _BATCH])
+        for start in range(0, len(pictures), self._batch):
+            batch = np.stack(pictures[start : start + self._batch])
             columns = [each.tolist() if each.ndim == 1 else each for each in self.run(batch)]
             for row in zip(*columns, strict=True):
                 estimates.append(dict(zip(self.outputs, row, strict=True)))
