@@ -20,6 +20,7 @@ _REMEMBERED = (
     "body",
     *_FLAGS,
     "detector_size",
+    "search_interval",
     "range_scores",
     "min_score",
     "association",
@@ -75,6 +76,13 @@ _WHY_NONE = {
     type=int,
     help="The longer side that a frame is scaled to for the detector. Larger finds smaller people, "
     "and takes longer. [default: by the frame's size]",
+)
+@click.option(
+    "--search-interval",
+    metavar="SECONDS",
+    type=float,
+    help="The longest time between two searches for people in a video. In between, their boxes "
+    "move with the picture. 0 searches every frame. [default: 0.2]",
 )
 @click.option("--timings", is_flag=True, help="Print where the time went.")
 @click.option("--min-score", type=float, help="The least score of a detection. [default: 0.35]")

@@ -10,18 +10,20 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import cv2
+import numpy as np
 
 from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes
 from curation.core.workers import Workers, cores
-from curation.pipeline.drawing import annotate, hide_heads
+from curation.pipeline.drawing import annotate, heads_or_tops, hide_heads
 from curation.pipeline.page import Pipeline
 from curation.pipeline.people import Person
 from curation.pipeline.saved_shots import ShotFolder, TrackShots
+from curation.pipeline.searching import Planned, Prepared, Searches
 from curation.pipeline.summary import Predicted, count_person
 from curation.pipeline.tracking import Track, Tracker
 from curation.pipeline.video import Frame
-from curation.pipeline.watching import Seen, Watcher
+from curation.pipeline.watching import Watcher
 
 THE_END = math.inf  # as a time
 _MAX_THREADS = 8  # each has a few frames in memory
@@ -65,9 +67,12 @@ class Job:
 
 
 class Detected(NamedTuple):
-    frame: Frame
-    seen: Seen
+    prepared: Prepared
     heads_to_hide: Boxes | None
+
+    @property
+    def frame(self) -> Frame:
+        return self.prepared.frame
 
 
 class Analysis:
@@ -83,17 +88,28 @@ class Analysis:
         self._shots = shots
         self._tracker = Tracker(job.pipeline, frames_a_second) if job.track else None
         self._follower = self._tracker or Watcher(job.pipeline)
+        self._searches = Searches(job.pipeline, self._follower.detect)
 
-    def detect(self, frame: Frame) -> Detected:
-        seen = self._follower.detect(frame.pixels)
-        return Detected(frame, seen, self._job.heads_to_hide(frame.pixels))
+    def plan(self, frame: Frame) -> Planned:
+        return self._searches.plan(frame)
+
+    def detect(self, planned: Planned) -> Detected:
+        pixels = planned.frame.pixels
+        heads = self._job.heads_to_hide(pixels)
+        prepared = self._searches.prepare(planned, must_search=heads is not None)
+        if heads is not None and prepared.searched:
+            # Carried boxes lag a little, and lack whoever has just come out from behind another.
+            sure = [each for each in prepared.searched.sightings if not each.is_doubtful]
+            heads = np.vstack([heads, heads_or_tops(list(map(self._job.pipeline.person, sure)))])
+        return Detected(prepared, heads)
 
     def conclude(self, detected: Detected, **about: object) -> list[dict[str, Any]]:
         """Draw on the frame, and return its people's records, which begin with `about`."""
         pixels = detected.frame.pixels
         exact_time = float(detected.frame.time)
         shown_time = round(exact_time, 4)
-        people = self._follower.update(detected.seen, self.frames, exact_time)
+        seen = self._searches.seen(detected.prepared)
+        people = self._follower.update(seen, self.frames, exact_time)
         with self._job.pipeline.timings("other"):
             for shots in self._shots:
                 shots.offer(pixels, people, self.frames, shown_time)

@@ -20,10 +20,14 @@ _NARROW_INTERVAL = 10  # years
 _WIDEST_INTERVAL = 40  # years; a guess without a look at the face is hardly wider
 
 
+def heads_or_tops(people: Sequence[Person]) -> Boxes:
+    """Each one's head, or the top of a body whose head was not found."""
+    return as_boxes([person.head_xyxy or _top_of(person.xyxy) for person in people])
+
+
 def hide_heads(pixels: Pixels, people: Sequence[Person], other_heads_xyxy: Boxes) -> None:
-    """Pixelate these people's heads and the others. Where a body has no head, its top is hidden."""
-    heads = [person.head_xyxy or _top_of(person.xyxy) for person in people]
-    for left, top, right, bottom in [*other_heads_xyxy.tolist(), *heads]:
+    """Pixelate these people's heads and the others."""
+    for left, top, right, bottom in np.vstack([other_heads_xyxy, heads_or_tops(people)]).tolist():
         margin = _MARGIN * (bottom - top)
         widened = (left - margin, top - margin, right + margin, bottom + margin)
         inside = clip(widened, pixels.shape[1], pixels.shape[0])[0]

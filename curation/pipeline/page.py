@@ -26,6 +26,7 @@ from curation.pipeline.yolox import SMALLEST_PERSON, Detections, Yolox, default_
 
 _DOUBTFUL_SCORE = 0.2  # the least score of a body that may continue a track
 _DETECTOR_SIZES = range(128, 4096 + 1)
+_MAX_SEARCH_INTERVAL = 1  # seconds
 
 
 class Pipeline:
@@ -47,6 +48,8 @@ class Pipeline:
         detector_size: The pixels that a frame's longer side is scaled to for the detector. More
             find smaller people and take longer. By default a picture's own size and half of a
             video's, from 512 to 1920.
+        search_interval: In a video, the most seconds from one search for people to the next.
+            In the frames between, their boxes move along with the picture. 0 searches every frame.
     """
 
     def __init__(
@@ -61,6 +64,7 @@ class Pipeline:
         ranges: str | None = None,
         range_scores: RangeScores = "model",
         detector_size: int | None = None,
+        search_interval: float = 0.2,
     ) -> None:
         if association not in get_args(Association):
             raise UsageError(f'The association is one-to-one or thesis, not "{association}".')
@@ -73,6 +77,12 @@ class Pipeline:
                 f"The detector size must be from {_DETECTOR_SIZES[0]} to {_DETECTOR_SIZES[-1]} "
                 f"pixels, not {detector_size}."
             )
+        if not 0 <= search_interval <= _MAX_SEARCH_INTERVAL:
+            raise UsageError(
+                f"The search interval must be from 0 to {_MAX_SEARCH_INTERVAL} second, "
+                f"not {search_interval:g}."
+            )
+        self.search_interval = search_interval
         self.range_scores = range_scores
         self.detector_size = detector_size
         self.min_score = min_score

@@ -135,7 +135,7 @@ class _Files:
                 return next(frames, None)
 
         with frame_workers() as workers:
-            yield from workers.map(analysis.detect, iter(next_frame, None))
+            yield from workers.map(analysis.detect, map(analysis.plan, iter(next_frame, None)))
 
     def _record(self, record: dict[str, Any]) -> None:
         self.records.write(json_line(record))

@@ -137,15 +137,18 @@ def _detected(
     A frame is taken only when a core is free for it, so none grows old in a queue.
     """
     with frame_workers() as workers:
-        threads = workers.executor
-        running: deque[Future[Detected]] = deque([threads.submit(analysis.detect, first)])
+
+        def start(frame: Frame) -> Future[Detected]:
+            return workers.executor.submit(analysis.detect, analysis.plan(frame))
+
+        running = deque([start(first)])
         while not is_over():
             if running and (running[0].done() or len(running) == workers.slots):
                 yield running.popleft().result()
                 continue
             frame = stream.next_frame(_BUSY_WAIT if running else _IDLE_WAIT)
             if frame:
-                running.append(threads.submit(analysis.detect, frame))
+                running.append(start(frame))
             else:
                 yield None
         for future in running:

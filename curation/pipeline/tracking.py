@@ -108,7 +108,7 @@ class Tracker:
             self._follow_camera(seen)
             self._end_tracks(time)
             followed = self._follow(seen, frame, time)
-        self._watcher.estimate(Seen(seen.pixels, [sighting for sighting, _ in followed]), time)
+        self._watcher.estimate(seen._replace(sightings=[each for each, _ in followed]), time)
         people = []
         with self._pipeline.timings("other"):
             for sighting, track in followed:

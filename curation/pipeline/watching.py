@@ -15,6 +15,7 @@ class Seen(NamedTuple):
 
     pixels: Pixels
     sightings: list[Sighting]
+    is_carried: bool = False  # from the last search, with the looks that they had there
 
     @classmethod
     def of(cls, pixels: Pixels, sightings: list[Sighting]) -> Self:
@@ -37,6 +38,7 @@ class Watcher:
         self._pipeline = pipeline
         self._faces = recent.RecentEstimates(recent.OF_FACES)
         self._bodies = recent.RecentEstimates(recent.OF_BODIES)
+        self._search_time = 0.0
 
     def detect(self, pixels: Pixels, doubtful: bool = False) -> Seen:
         sightings = self._pipeline.detect(pixels, thorough=False, doubtful=doubtful)
@@ -51,11 +53,13 @@ class Watcher:
 
     def estimate(self, seen: Seen, time: float) -> None:
         """Give the sightings their estimates: recent ones where those hold, and else new ones."""
+        if not seen.is_carried:  # estimates run out only at a search, whose boxes are more exact
+            self._search_time = time
         pixels = seen.pixels
         with_face = [each for each in seen.sightings if each.face]
         with_body = [each for each in seen.sightings if each.body.xyxy]
         with self._pipeline.timings("filter_and_cut"):
-            new_faces = self._faces.reuse([each.head for each in with_face], time)
-            new_bodies = self._bodies.reuse([each.body for each in with_body], time)
+            new_faces = self._faces.reuse([each.head for each in with_face], self._search_time)
+            new_bodies = self._bodies.reuse([each.body for each in with_body], self._search_time)
         self._pipeline.estimate_faces(pixels, [with_face[index] for index in new_faces])
         self._pipeline.estimate_bodies(pixels, [with_body[index] for index in new_bodies])
