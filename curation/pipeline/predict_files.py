@@ -2,8 +2,10 @@
 
 import json
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -29,6 +31,7 @@ from curation.pipeline.tracking import Track
 from curation.pipeline.video import Frame, Video
 
 _JPEG_QUALITY = 92
+_WAITING_FRAMES = 3  # to be encoded
 
 
 def predict_files(job: Job, annotated: dict[Path, str]) -> None:
@@ -113,7 +116,7 @@ class _Files:
         tracks = []
         with ExitStack() as opened:
             shots = [opened.enter_context(each.of_video(path)) for each in self.job.shot_folders]
-            recorder = opened.enter_context(recording(annotated, video))
+            record = opened.enter_context(self._recording(annotated, video))
             bar = opened.enter_context(progress(storable(path.name), video.length, "frame"))
             analysis = Analysis(self.job, float(video.rate), [each for each in shots if each])
             for detected in self._detected(video, analysis):
@@ -121,10 +124,28 @@ class _Files:
                 with self.job.pipeline.timings("other"):
                     waiting.writelines(map(json_line, records))
                     tracks += analysis.ended_tracks()
-                with self.job.pipeline.timings("codec"):
-                    recorder.append(detected.frame)
+                record(detected.frame)
                 bar.update()
             return tracks + analysis.ended_tracks(THE_END)
+
+    @contextmanager
+    def _recording(self, path: Path, like: Video) -> Iterator[Callable[[Frame], None]]:
+        """Yield what takes the frames. Each is encoded while the next one is analysed."""
+        with recording(path, like) as recorder, ThreadPoolExecutor(1) as thread:
+            running: deque[Future[None]] = deque()
+
+            def append(frame: Frame) -> None:
+                with self.job.pipeline.timings("codec"):
+                    recorder.append(frame)
+
+            def record(frame: Frame) -> None:
+                running.append(thread.submit(append, frame))
+                if len(running) > _WAITING_FRAMES:
+                    running.popleft().result()
+
+            yield record
+            for future in running:
+                future.result()
 
     def _detected(self, video: Video, analysis: Analysis) -> Iterator[Detected]:
         """The frames in order, with what is in them."""
