@@ -3,13 +3,14 @@
 Usage: pipeline.py VIDEO CROWD_PICTURE HEAD_RUN BODY_RUN
 
 The crowd is a slow pan over the picture at 1280x720. Memory is measured with tracking, on the
-video's first 200 frames and on those ten times over. The last lines give what the reuse of
-estimates between frames changes in the crowd.
+video's first 200 frames and on those ten times over. The last lines give what the carrying
+of boxes changes, and the reuse of estimates.
 """
 
 import json
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice, pairwise, product
 from pathlib import Path
@@ -19,6 +20,7 @@ from measure import curate
 from records import box_of, read_lines
 
 from curation.core.images import Pixels, decode
+from curation.core.vision.boxes import as_boxes, overlaps
 from curation.core.vision.framing import Preprocessing
 from curation.pipeline import Pipeline
 from curation.pipeline.recording import recording
@@ -30,6 +32,23 @@ def write(path: Path, frames: Iterable[Pixels], like: Video) -> Path:
         for number, pixels in enumerate(frames):
             recorder.append(Frame(pixels.copy(), number / like.rate))
     return path
+
+
+def print_carrying(name: str, scratch: Path) -> None:
+    """Compare the records with those of a search in every frame."""
+    by_frame = defaultdict(list)
+    for record in read_lines(scratch / name / "predictions.jsonl"):
+        by_frame[record["frame"]].append(box_of(record))
+    best = np.array(
+        [
+            overlaps(as_boxes(box_of(record)), as_boxes(by_frame[record["frame"]])).max(initial=0)
+            for record in read_lines(scratch / f"{name}, every frame searched/predictions.jsonl")
+        ]
+    )
+    print(
+        f"{name}: {np.mean(best >= 0.5):.1%} of the boxes of a search in every frame are there, "
+        f"with a mean overlap of {best[best >= 0.5].mean():.2f}"
+    )
 
 
 def print_reuse(video: Path, results: Path, pipeline: Pipeline) -> None:
@@ -67,7 +86,9 @@ def main(video: Path, crowd: Path, head: Path, body: Path, scratch: Path) -> Non
     start = [frame.pixels for frame in islice(like, 200)]
     inputs = {
         "the video": [video],
+        "the video, every frame searched": [video, "--search-interval", 0],
         "the crowd": [write(scratch / "crowd.mp4", pan, like)],
+        "the crowd, every frame searched": [scratch / "crowd.mp4", "--search-interval", 0],
         "the crowd, at 416 pixels": [scratch / "crowd.mp4", "--detector-size", 416],
         "the crowd, tracked": [scratch / "crowd.mp4", "--track"],
         "200 frames, tracked": [write(scratch / "short.mp4", start, like), "--track"],
@@ -88,6 +109,8 @@ def main(video: Path, crowd: Path, head: Path, body: Path, scratch: Path) -> Non
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
         print(spent, file=sys.stderr)
+    for name in ("the video", "the crowd"):
+        print_carrying(name, scratch)
     print_reuse(scratch / "crowd.mp4", scratch / "the crowd", Pipeline(head=head, body=body))
 
 
