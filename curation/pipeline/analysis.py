@@ -112,7 +112,7 @@ class Analysis:
         people = self._follower.update(seen, self.frames, exact_time)
         with self._job.pipeline.timings("other"):
             for shots in self._shots:
-                shots.offer(pixels, people, self.frames, shown_time)
+                shots.offer(seen, people, self.frames, shown_time)
             place = {**about, "frame": self.frames, "time": shown_time}
             records = [place | person.record() for person in people]
             draw(pixels, people, detected.heads_to_hide)

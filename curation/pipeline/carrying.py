@@ -22,6 +22,7 @@ _WINDOW = (9, 9)  # pixels of the view around a point
 _MAX_ROUND_TRIP = 1  # pixels of the view, between a point and where following it back leads
 _LEAST_POINTS = 3
 _MAX_LOST_SHARE = 0.2  # of the people
+EDGE = 0.02  # of a box's height; a box this near to the frame's edge is cut off by it
 
 _CELL = 8  # pixels of the view; the smallest person who can be found fills about six cells
 _CELL_CHANGE = 30  # levels out of 255
@@ -111,7 +112,13 @@ def _moved(
 def _moved_part(part: Part, shift_xy: NDArray[np.float32], frame_size: tuple[int, int]) -> Part:
     if part.xyxy is None:
         return Part()
-    inside = clip(np.reshape(part.xyxy, (2, 2)) + shift_xy, *frame_size)[0]
+    corners = np.reshape(part.xyxy, (2, 2))
+    moved = corners + shift_xy
+    # Whoever the frame cuts off reaches further than their box, so that side stays at the edge.
+    to_edges = np.abs(corners - [(0, 0), frame_size])
+    is_cut_off = to_edges < EDGE * (corners[1, 1] - corners[0, 1])
+    widest = [np.minimum(corners[0], moved[0]), np.maximum(corners[1], moved[1])]
+    inside = clip(np.where(is_cut_off, widest, moved), *frame_size)[0]
     left, top, right, bottom = (round(edge, 1) for edge in inside.tolist())
     if left == right or top == bottom:  # it has left the frame
         return Part()

@@ -14,6 +14,7 @@ from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop, Preprocessing, resize
+from curation.pipeline.carrying import EDGE
 from curation.pipeline.linking import GAP_SECONDS
 from curation.pipeline.people import Person
 
@@ -24,7 +25,6 @@ _BODY_CONTEXT = 1.25
 _MAX_SAVED_SIDE = 640  # pixels
 _MIN_BODY_HEIGHT = 48  # pixels
 _MAX_SHARED = 0.2  # of a body's box with another person's; with more, whose label would it be?
-_EDGE = 0.02  # of a body's height; a box this near to the frame's edge is cut off by it
 _CUT_OFF_WORTH = 0.3  # so that a part of a body is saved only if the whole never shows
 
 _LOOK = Preprocessing(64, 64, "stretch")  # a smaller crop is enlarged, and so is less sharp
@@ -67,7 +67,7 @@ class Shot:
         if crop.height < _MIN_BODY_HEIGHT:
             return None
         to_edge = min(*body_xyxy[:2], *(pixels.shape[1::-1] - body_xyxy[2:]))
-        worth = score * (_CUT_OFF_WORTH if to_edge < _EDGE * crop.height else 1)
+        worth = score * (_CUT_OFF_WORTH if to_edge < EDGE * crop.height else 1)
         saved, xyxy = _surroundings(pixels, crop, _BODY_CONTEXT, body_xyxy)
         grey = _grey_look(pixels, crop)
         return cls(saved, xyxy, frame, time, worth * _sharpness(grey), _outline(grey))

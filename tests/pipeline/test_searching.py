@@ -52,6 +52,12 @@ def test_a_box_that_is_carried_over_the_edge_is_cut_off_there():
     assert leaving.body.xyxy == pytest.approx((360, 40, 416, 200), abs=0.5)
 
 
+def test_the_box_of_someone_who_comes_in_stays_at_the_edge():
+    half = Sighting(Part(), Part((0, 40, 30, 200), 0.9))
+    [coming] = carry([half], scene(-30), scene(-24))
+    assert coming.body.xyxy == pytest.approx((0, 40, 36, 200), abs=0.5)
+
+
 @pytest.mark.parametrize(
     "now",
     [scene(), scene(50, 300), scene(250), noise(416, 416), scene(50)[:300]],
