@@ -85,7 +85,7 @@ def ingest(folder: Path, source: str, paths: tuple[Path, ...] = (), **given: Any
     done = workflow.ingest(source, *paths, workspace=space, columns=columns, **given)
     details = [f"  {line}" for line in (*done.remarks, *_facts(done))]
     lines = [f"{done.source}: {accounted(done)}", *details, f"Wrote {done.manifest}"]
-    following = "curate split" if done.used else "curate review"
+    following = "curate split" if done.used else f"curate review {done.kind}"
     return Summary(done, "\n".join(lines), following)
 
 
