@@ -28,10 +28,9 @@ _REMEMBERED = (
 )
 # By the folder of saved pictures.
 _INGEST_OPTIONS = {"faces": "--name footage", "bodies": "--name footage-bodies --kind body"}
-_WHY_NONE = {
-    "faces": "A face has to be seen from the front, and not too small. "
-    "For people seen from behind, there is --save-bodies",
-    "bodies": "A body has to be clear of others, and not too small",
+_FIT_TO_SAVE = {
+    "faces": "A face has to be seen from the front, and not too small",
+    "bodies": "A body has to be clear of others, not too small, and more than a portrait",
 }
 
 
@@ -179,12 +178,16 @@ def _text(done: "Predicted", timings: bool) -> str:
 
 
 def _saved_text(done: "Predicted", name: str) -> str:
-    if not done.saved_pictures[name]:
-        return f"Saved no new {name}. {_WHY_NONE[name]}"
-    return (
-        f"Pictures saved in {done.output / name}: {done.saved_pictures[name]:,}. "
-        f"People: {done.saved_subjects[name]:,}"
-    )
+    folder = done.output / name
+    pictures = done.saved_pictures[name]
+    if pictures:
+        return f"Pictures saved in {folder}: {pictures:,}. People: {done.saved_subjects[name]:,}"
+    if any(folder.glob("*.csv")):
+        return f"Added nothing to the {name} in {folder}"
+    text = f"Saved no {name}. {_FIT_TO_SAVE[name]}"
+    if "bodies" not in done.saved_pictures:
+        text += ". For people seen from behind, there is --save-bodies"
+    return text
 
 
 def _people_table(people: dict[str, dict[str, int]]) -> str:

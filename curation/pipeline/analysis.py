@@ -111,8 +111,11 @@ class Analysis:
         seen = self._searches.seen(detected.prepared)
         people = self._follower.update(seen, self.frames, exact_time)
         with self._job.pipeline.timings("other"):
+            after_a_break = self._tracker.tracks_after_a_break() if self._tracker else set()
             for shots in self._shots:
-                shots.offer(seen, people, self.frames, shown_time)
+                shots.start_anew(after_a_break)
+                if not seen.is_carried:  # such boxes are not exact enough to train on
+                    shots.offer(pixels, people, self.frames, shown_time)
             place = {**about, "frame": self.frames, "time": shown_time}
             records = [place | person.record() for person in people]
             draw(pixels, people, detected.heads_to_hide)

@@ -21,13 +21,15 @@ _LAB_LOWEST = np.array(_LAB_RANGES[::2], np.uint8)
 _LAB_HIGHEST = np.array([end - 1 for end in _LAB_RANGES[1::2]], np.uint8)
 
 
-def colours_of(pixels: Pixels, body_xyxy: Box) -> Colours:
+def colours_of(pixels: Pixels, body_xyxy: Box, light: float = 1) -> Colours:
+    """A body's colours, as they would be in `light` times the brightness."""
     left, top, right, bottom = map(int, body_xyxy)
     height, width = _THUMBNAIL_SIZE
     # A histogram needs samples, and averaging every pixel of a large body takes far longer.
     samples = cv2.resize(pixels[top : bottom + 1, left : right + 1], (2 * width, 2 * height))
     thumbnail = cv2.resize(samples, (width, height), interpolation=cv2.INTER_AREA)
-    lab = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2Lab).clip(_LAB_LOWEST, _LAB_HIGHEST)
+    lit = cv2.convertScaleAbs(thumbnail, alpha=light)
+    lab = cv2.cvtColor(lit, cv2.COLOR_RGB2Lab).clip(_LAB_LOWEST, _LAB_HIGHEST)
     parts = [cv2.calcHist([lab[part]], [0, 1, 2], None, _BINS, _LAB_RANGES) for part in _PARTS]
     counts = np.ravel(parts)
     return np.asarray(counts / counts.sum(), np.float32)

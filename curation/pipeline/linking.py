@@ -6,27 +6,22 @@ a match is not the boxes' overlap, but motion, size and clothing together.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from curation.core.vision.boxes import areas, as_boxes, intersections
-from curation.pipeline.clothing import Colours, unlikeness
-from curation.pipeline.motion import Motion
+from curation.pipeline.clothing import unlikeness
 from curation.pipeline.sightings import Sighting
+from curation.pipeline.trails import Clue, Trail
 
 _SURE_SCORE = 0.6  # signs and posts can stay above the minimum score for good, but not above this
 _SURE_MARGIN = 0.25  # a lower minimum score takes the sure score down, to this far above it
-_CONFIRM_SECONDS = 0.3  # between a new trail's first and last sure sighting
 
-GAP_SECONDS = 0.25  # unseen for longer, a person may have given way to another
-
-# How long a trail waits to be continued.
-_WALKING_SECONDS = 3  # wherever the person may have walked to
-_STANDING_SECONDS = 15  # where the person was last seen, and may be standing behind something
-_LEFT_SECONDS = 0.7  # if it ended at the frame's edge, where the next to come is someone else
+# How long a trail may go unseen.
+_GAP_SECONDS = 0.25  # before it is lost, and only the same clothes continue it
+_WALKING_SECONDS = 3  # to be continued wherever the person may have walked to
 _UNCONFIRMED_SECONDS = 0.1  # in frames that do not show it
 _LEAST_STEPS = 1.5  # between frames; in a time-lapse a trail must last from one to the next
 
@@ -34,102 +29,16 @@ _LEAST_STEPS = 1.5  # between frames; in a time-lapse a trail must last from one
 _MAX_COST = 12
 _MAX_FAINT_COST = 6
 _CLOTHING_COST = 20  # of clothes with no colour in common
-_MAX_CLOTHING_COST = 9  # so that a change of light alone ends no trail
-_MAX_UNLIKENESS_WHEN_LOST = 0.25  # nine in ten who return are under it, and few strangers
+_MAX_CLOTHING_COST = 9  # so that no change of light ends the trail of someone in view
 _UNKNOWN_CLOTHING_COST = 2  # as much as one person's clothes differ from frame to frame
-_STANDING_COST = 5  # of coming out after a long time, just where one was last seen
-_STANDING_REACH = 0.5  # heights from there, for a cost of 1 more
+_MAX_UNLIKENESS_WHEN_LOST = 0.25  # nine in ten who return are under it, and few strangers
 _SIZE_COST = 1.5
 _HEIGHT_NOISE = 0.15  # of the logarithm of a box's height
 _HEIGHT_NOISE_BY_HEAD = 0.5  # between a body's, and one that is guessed from a head
 
-_HEADS_TALL = 6  # a body, where only the head was found
 _EDGE_MARGIN = 0.1  # of a box's height; a box this near is at the frame's edge
-_HEIGHT_RATE = 0.3  # the share of a new sighting in a trail's height
-_COLOUR_RATE = 0.1  # and in its colours
 _MAX_COVERED_FOR_COLOURS = 0.2  # the share of a box that lies in another person's
 _MAX_COVERED_TO_START = 0.7  # more is a part of that person, unless it has a head of its own
-
-
-class Clue(NamedTuple):
-    """What a sighting tells of who it is."""
-
-    sighting: Sighting
-
-    @property
-    def colours(self) -> Colours | None:
-        """None without a body."""
-        return self.sighting.body.look
-
-    @property
-    def top(self) -> tuple[float, float]:
-        """The middle of the top edge, which is the same for head and body, and seldom hidden."""
-        left, top, right, _ = self.sighting.xyxy
-        return (left + right) / 2, top
-
-    @property
-    def height(self) -> float:
-        _, top, _, bottom = self.sighting.xyxy
-        heads = 1 if self.sighting.body.xyxy else _HEADS_TALL
-        return max(bottom - top, 1) * heads
-
-
-class Trail:
-    """Where one person is, and what they look like. Until it is confirmed it may be nobody."""
-
-    def __init__(self, clue: Clue, time: float) -> None:
-        self.motion = Motion(clue.top, time)
-        self.height = clue.height
-        self.colours = clue.colours
-        self.last_time = time
-        self.is_confirmed = False
-        self.is_at_edge = False
-        self.is_lost = False  # unseen for longer than a gap
-        self._first_top = np.array(clue.top, float)
-        self._last_top = np.array(clue.top, float)
-        self._clear_sightings = 1
-        self._first_sure_time: float | None = None
-
-    @property
-    def patience(self) -> float:
-        """The seconds that it waits to be continued."""
-        return _LEFT_SECONDS if self.is_at_edge else _STANDING_SECONDS
-
-    def place_cost(self, tops_xy: NDArray[np.float64], is_standing: bool) -> NDArray[np.float64]:
-        if not is_standing:
-            return self.motion.cost(tops_xy, self.height)
-        distances = np.linalg.norm(tops_xy - self._last_top, axis=1) / self.height
-        return np.asarray(_STANDING_COST + (distances / _STANDING_REACH) ** 2)
-
-    def shift(self, by_xy: tuple[float, float]) -> None:
-        """Take in that the whole scene has moved in the frame."""
-        self.motion.shift(by_xy)
-        self._first_top += by_xy
-        self._last_top += by_xy
-
-    def follow(self, clue: Clue, time: float, is_clear: bool) -> None:
-        """Take in a sighting. Only a clear one shows the person's own colours."""
-        self.last_time = time
-        self.is_lost = False
-        self._last_top = np.array(clue.top, float)
-        self.motion.correct(clue.top)
-        if self.colours is None:  # only the head has been seen
-            self.colours = clue.colours
-            self.height = clue.height
-        elif clue.colours is not None:
-            self.height += _HEIGHT_RATE * (clue.height - self.height)
-            if is_clear:
-                self._clear_sightings += 1
-                rate = max(_COLOUR_RATE, 1 / self._clear_sightings)
-                self.colours = self.colours + rate * (clue.colours - self.colours)
-
-    def confirm(self, clue: Clue, time: float, is_sure: bool) -> None:
-        """It is a person once it has been sure for a moment, or has walked its own height."""
-        if is_sure:
-            if self._first_sure_time is None:
-                self._first_sure_time = time
-            self.is_confirmed |= round(time - self._first_sure_time, 3) >= _CONFIRM_SECONDS
-        self.is_confirmed |= math.dist(clue.top, self._first_top) >= self.height
 
 
 class Linker:
@@ -157,7 +66,7 @@ class Linker:
     ) -> dict[int, Trail]:
         """The trail that each clue continues or starts, by the clue's index."""
         # By the step before this one, since frames that are lost make a gap too.
-        gap_seconds = max(GAP_SECONDS, _LEAST_STEPS * self._step)
+        gap_seconds = max(_GAP_SECONDS, _LEAST_STEPS * self._step)
         if self._last_time is not None:
             self._step = time - self._last_time
         self._last_time = time
@@ -228,20 +137,22 @@ def _costs(
         noise = np.where(is_same_part, _HEIGHT_NOISE, _HEIGHT_NOISE_BY_HEAD)
         growth = np.log(heights / trail.height) / noise
         size_cost = _SIZE_COST * np.log1p(growth**2)  # mild, as half a body is often hidden
+        costs = trail.place_cost(tops, is_standing) + size_cost
         clothing_cost = np.full(len(clues), _UNKNOWN_CLOTHING_COST, float)
-        if trail.colours is not None and has_body.any():
-            clothing_cost[has_body] = _clothing_cost(
-                unlikeness(trail.colours, colours), trail.is_lost
-            )
-        rows.append(trail.place_cost(tops, is_standing) + size_cost + clothing_cost)
+        if trail.colours is not None and trail.is_lost:
+            for index in np.flatnonzero(has_body & (costs < _MAX_COST)).tolist():
+                clothing_cost[index] = _returning_cost(trail, clues[index])
+        elif trail.colours is not None and has_body.any():
+            unlike = unlikeness(trail.colours, colours)
+            clothing_cost[has_body] = (_CLOTHING_COST * unlike).clip(max=_MAX_CLOTHING_COST)
+        rows.append(costs + clothing_cost)
     return np.array(rows)
 
 
-def _clothing_cost(unlike: NDArray[np.float32], is_lost: bool) -> NDArray[np.float32]:
-    cost = (_CLOTHING_COST * unlike).clip(max=_MAX_CLOTHING_COST)
-    if is_lost:  # in a doorway, the place says nothing of who it is
-        cost[unlike > _MAX_UNLIKENESS_WHEN_LOST] = np.inf
-    return cost
+def _returning_cost(lost: Trail, clue: Clue) -> float:
+    """Other clothes rule a match out, since in a doorway the place says nothing of who it is."""
+    unlike = lost.unlikeness_in_any_light(clue)
+    return _CLOTHING_COST * unlike if unlike <= _MAX_UNLIKENESS_WHEN_LOST else math.inf
 
 
 def _covered(clues: Sequence[Clue], followed: list[int]) -> NDArray[np.float32]:

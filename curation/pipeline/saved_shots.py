@@ -10,7 +10,7 @@ import logging
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,6 @@ from curation.pipeline.live_files import GrowingFile, new_name
 from curation.pipeline.people import Person
 from curation.pipeline.shots import BestShots, Shot, shots_of
 from curation.pipeline.tracking import Track
-from curation.pipeline.watching import Seen
 
 log = logging.getLogger(__name__)
 
@@ -118,14 +117,14 @@ class TrackShots:
         self._add_rows = add_rows
         self._best: defaultdict[int, BestShots] = defaultdict(BestShots)
 
-    def offer(self, seen: Seen, people: Sequence[Person], frame: int, time: float) -> None:
+    def start_anew(self, tracks: Iterable[int]) -> None:
+        """Keep these tracks' next shots apart from their earlier ones."""
+        for track in tracks:
+            self._best[track].start_anew()
+
+    def offer(self, pixels: Pixels, people: Sequence[Person], frame: int, time: float) -> None:
         """Consider the people in a frame on which nothing has been drawn yet."""
-        for person in people:
-            if person.track:
-                self._best[person.track].note_frame(frame, time)
-        if seen.is_carried:  # its boxes are not exact enough to train on
-            return
-        for person, shot in shots_of(self._folder.kind, seen.pixels, people, frame, time):
+        for person, shot in shots_of(self._folder.kind, pixels, people, frame, time):
             if person.track:
                 self._best[person.track].offer(shot)
 

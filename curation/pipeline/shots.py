@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from curation.core.formats.saved_shots import ShotKind
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections
+from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections, sizes
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop, Preprocessing, resize
 from curation.pipeline.carrying import EDGE
-from curation.pipeline.linking import GAP_SECONDS
 from curation.pipeline.people import Person
 
 SHOTS_A_TRACK = 4
@@ -24,13 +23,13 @@ _FACE_CONTEXT = 2.5  # the saved picture's side over the face's; ingest searches
 _BODY_CONTEXT = 1.25
 _MAX_SAVED_SIDE = 640  # pixels
 _MIN_BODY_HEIGHT = 48  # pixels
+_LEAST_HEADS_TALL = 3
 _MAX_SHARED = 0.2  # of a body's box with another person's; with more, whose label would it be?
 _CUT_OFF_WORTH = 0.3  # so that a part of a body is saved only if the whole never shows
 
 _LOOK = Preprocessing(64, 64, "stretch")  # a smaller crop is enlarged, and so is less sharp
 _OUTLINE_SIDE = 16
 _MIN_SECONDS_APART = 0.5
-_OUTAGE_SECONDS = 1  # between two frames in a row, which is a gap too
 _MAX_LIKENESS = 0.95  # the correlation of two outlines
 _MIN_SHARE_OF_BEST = 0.6  # of the quality of the track's best shot
 
@@ -89,8 +88,8 @@ def shots_of(
         shot = None
         if kind == "face" and person.face:
             shot = Shot.of_face(pixels, person.face, frame, time)
-        if kind == "body" and person.body_score and shared[index].max() <= _MAX_SHARED:
-            shot = Shot.of_body(pixels, xyxy[index], person.body_score, frame, time)
+        if kind == "body" and _shows_a_body(person) and shared[index].max() <= _MAX_SHARED:
+            shot = Shot.of_body(pixels, xyxy[index], person.body_score or 0, frame, time)
         if shot:
             yield person, shot
 
@@ -98,24 +97,17 @@ def shots_of(
 class BestShots:
     """One track's best shots so far. It takes the same memory however long the track is.
 
-    They all come from one stretch without a gap. After a gap the track may go on with a stranger
-    in like clothes, who would get this person's label.
+    They all come from one stretch without a break. After one, the track may go on with a stranger,
+    who would get this person's label.
     """
 
     def __init__(self) -> None:
         self._shots: list[Shot] = []  # of the present stretch
         self._earlier: list[Shot] = []  # those chosen from the best stretch before it
-        self._last_frame = 0
-        self._last_time = 0.0
 
-    def note_frame(self, frame: int, time: float) -> None:
-        """Take in that the person is in this frame, with or without a shot."""
-        was_missed = frame > self._last_frame + 1
-        if time - self._last_time > (GAP_SECONDS if was_missed else _OUTAGE_SECONDS):
-            self._earlier = self.chosen()
-            self._shots = []
-        self._last_frame = frame
-        self._last_time = time
+    def start_anew(self) -> None:
+        self._earlier = self.chosen()
+        self._shots = []
 
     def offer(self, shot: Shot) -> None:
         alike = [kept for kept in self._shots if shot.is_like(kept)]
@@ -127,10 +119,21 @@ class BestShots:
 
     def chosen(self) -> list[Shot]:
         """In the order of their frames."""
-        best = max((shot.quality for shot in self._shots), default=0)
-        sharp = [shot for shot in self._shots if shot.quality >= _MIN_SHARE_OF_BEST * best]
-        better = max(sharp, self._earlier, key=lambda shots: sum(shot.quality for shot in shots))
+        best = max((shot.quality for shot in self._shots + self._earlier), default=0)
+        stretches = (
+            [shot for shot in shots if shot.quality >= _MIN_SHARE_OF_BEST * best]
+            for shots in (self._shots, self._earlier)
+        )
+        better = max(stretches, key=lambda shots: sum(shot.quality for shot in shots))
         return sorted(better, key=lambda shot: shot.frame)
+
+
+def _shows_a_body(person: Person) -> bool:
+    """A portrait has a body's box too."""
+    if person.body_xyxy is None or person.head_xyxy is None:
+        return person.body_xyxy is not None
+    body_height, head_height = sizes(as_boxes([person.body_xyxy, person.head_xyxy]))[:, 1]
+    return bool(body_height >= _LEAST_HEADS_TALL * head_height)
 
 
 def _surroundings(

@@ -7,10 +7,11 @@ from curation.core.images import Pixels
 from curation.core.vision.boxes import as_boxes
 from curation.pipeline.ages import MeanAge
 from curation.pipeline.camera import Camera
-from curation.pipeline.linking import Clue, Linker, Trail
+from curation.pipeline.linking import Linker
 from curation.pipeline.page import Pipeline
 from curation.pipeline.people import Person
 from curation.pipeline.sightings import Sighting
+from curation.pipeline.trails import Clue, Trail
 from curation.pipeline.watching import Seen, Watcher
 
 MIN_SECONDS = 0.5  # in view; a shorter track is a flicker, not a person
@@ -133,6 +134,10 @@ class Tracker:
         self._finished = []
         return finished
 
+    def tracks_after_a_break(self) -> set[int]:
+        """The numbers of those whose last sighting may be another person than the one before."""
+        return {track.number for trail, track in self._tracks.items() if trail.had_a_break}
+
     def finish(self) -> list[Track]:
         """End all tracks, and hand over those that are left."""
         return self.finished(math.inf)
@@ -152,7 +157,7 @@ class Tracker:
 
     def _follow(self, seen: Seen, frame: int, time: float) -> list[tuple[Sighting, Track | None]]:
         """Each sighting with its track. Doubtful ones that continue no track are left out."""
-        clues = [Clue(each) for each in seen.sightings]
+        clues = [Clue(each, seen.pixels) for each in seen.sightings]
         trails = self._linker.link(clues, time, seen.pixels.shape[:2])
         followed: list[tuple[Sighting, Track | None]] = []
         for index, sighting in enumerate(seen.sightings):

@@ -11,6 +11,7 @@ from tests.pipeline.drawn import blank
 
 RATE = 10
 RED = (200, 30, 30)
+SHADED_RED = (130, 20, 20)
 BLUE = (30, 30, 200)
 
 
@@ -79,7 +80,7 @@ def test_after_eight_seconds_only_someone_hidden_is_the_same(
 
 
 @pytest.mark.parametrize("unseen_frames", [3, 6, 12, 25])
-@pytest.mark.parametrize(("colour", "people"), [(RED, [1]), (BLUE, [1, 2])])
+@pytest.mark.parametrize(("colour", "people"), [(RED, [1]), (SHADED_RED, [1]), (BLUE, [1, 2])])
 def test_a_stranger_in_a_doorway_does_not_take_the_track(tracker, unseen_frames, colour, people):
     for frame in range(10):
         show(tracker, frame, (300, RED))

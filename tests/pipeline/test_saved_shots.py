@@ -57,21 +57,33 @@ def test_a_track_keeps_a_few_faces_that_are_sharp_and_different():
     assert shot(0, 0, corner=-20) is None
 
 
-@pytest.mark.parametrize(
-    ("frames", "seconds", "times"),
-    [(5, 0.5, [1, 2]), (1, 5, [1, 2]), (2, 0.2, [0, 1, 2]), (1, 0.5, [0, 1, 2])],
-    ids=["unseen", "an outage", "missed once", "a slow stream"],
-)
-def test_shots_from_before_and_after_a_gap_are_never_one_subject(frames, seconds, times):
+def test_a_track_keeps_the_shots_of_its_best_stretch():
     best = BestShots()
-    best.note_frame(0, 0)
-    best.offer(shot(0, 0))
-    best.note_frame(frames, seconds)
-    best.offer(shot(1, 1))
-    best.offer(shot(2, 2))
-    assert [each.time for each in best.chosen()] == times
-    best.note_frame(100, 100)
-    assert [each.time for each in best.chosen()] == times, "a later, empty stretch loses nothing"
+    for stretch in ([shot(0, 0)], [shot(1, 1), shot(2, 2)], [], [shot(3, 3)]):
+        best.start_anew()
+        for each in stretch:
+            best.offer(each)
+    assert [each.time for each in best.chosen()] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("step", "tint", "pictures"),
+    [(100, 0, 2), (600, 0, 1), (100, 150, 1)],
+    ids=["no break", "unseen for a moment", "other clothes at once"],
+)
+def test_shots_from_both_sides_of_a_break_are_never_one_subject(
+    here, pipeline, step, tint, pictures
+):
+    frames = []
+    for seed in (0, 1):
+        pixels = blank()
+        clothes = cv2.resize(noise(40, 10, seed) // 3, (100, 380)) + np.uint8([0, seed * tint, 0])
+        pixels[20:400, 20:120] = clothes
+        frames += [pixels] * 10
+    times = [100 * frame + (step - 100) * (frame >= 10) for frame in range(20)]
+    done = predict(film("in.mp4", frames, times), "out", pipeline(BODIES[:1]), save_bodies=True)
+    assert len(records("people")) == 1
+    assert done.saved_pictures == {"bodies": pictures}
 
 
 def test_the_table_has_the_track_as_subject_and_the_guess_apart_from_the_labels(here, pipeline):
@@ -131,12 +143,12 @@ def test_people_seen_from_behind_go_back_into_the_dataset_as_bodies(here, curate
         pixels[top:bottom, left:right] = cv2.resize(noise(20, 5, seed), (100, 380))
     command = ["predict", film("in.mp4", [pixels] * 10), "-o", "out"]
     printed = curate(*command, "--detector", detector(BODIES, HEADS), "--save-faces").stdout
-    assert "Saved no new faces" in printed and "--save-bodies" in printed
+    assert "Saved no faces" in printed and "--save-bodies" in printed
 
     assert (
         "out/bodies --name footage-bodies --kind body" in curate(*command, "--save-bodies").output
     )
-    with pytest.raises(UsageError, match="Add --kind body"):
+    with pytest.raises(UsageError, match="with --kind body"):
         workflow.ingest("csv", "out/bodies", name="footage")
     assert workflow.ingest("csv", "out/bodies", name="footage", kind="body").subjects == 2
     for row in pl.read_parquet("manifests/sources/footage.parquet").iter_rows(named=True):
@@ -148,6 +160,7 @@ def test_a_body_is_saved_only_if_it_is_large_and_clear_of_others():
     boxes = [(10, 10, 50, 110), (100, 10, 140, 110), (120, 10, 160, 110), (200, 10, 215, 50)]
     people = [Person(body_xyxy=xyxy, body_score=0.9) for xyxy in boxes]
     people.append(Person(head_xyxy=(300, 10, 360, 70)))
+    people.append(Person((230, 100, 290, 200), (240, 100, 280, 150), body_score=0.9))  # a portrait
     assert [person for person, _ in shots_of("body", noise(), people, 0, 0)] == people[:1]
 
 

@@ -193,7 +193,10 @@ def _box_columns(row: Row, options: TableOptions) -> tuple[tuple[str, ...], str]
         return (), ""
     for kind, folder in FOLDERS.items():
         if kind != options.kind and _spelt(row, columns_of(kind)):
-            raise UsageError(f"{row.path} lists {folder} that predict saved. Add --kind {kind}.")
+            raise UsageError(
+                f"{row.path} lists {folder} that predict saved. "
+                f"Ingest that folder alone, with --kind {kind}."
+            )
     usual = {
         _spelt(row, tuple(prefix + name for name in names)): box_format
         for prefix in _BOX_PREFIXES[options.kind]
