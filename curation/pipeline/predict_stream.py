@@ -58,7 +58,7 @@ def predict_stream(
             for detected in _detected(writer.analysis, stream, first, is_over):
                 if detected:
                     writer.write(detected)
-                    if stream.dropped:
+                    if stream.dropped or bar.postfix:  # a frame counts until it is taken
                         bar.set_postfix(dropped=stream.dropped, refresh=False)
                     bar.update()
                 writer.keep_up()
