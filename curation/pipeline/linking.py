@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from curation.core.vision.boxes import areas, as_boxes, intersections
+from curation.core.vision.boxes import as_boxes, shares_in_others
 from curation.pipeline.clothing import unlikeness
 from curation.pipeline.sightings import Sighting
 from curation.pipeline.trails import Clue, Trail
@@ -157,9 +157,7 @@ def _returning_cost(lost: Trail, clue: Clue) -> float:
 
 def _covered(clues: Sequence[Clue], followed: list[int]) -> NDArray[np.float32]:
     """The largest share of each box that lies in that of another person who is followed."""
-    xyxy = as_boxes([clue.sighting.xyxy for clue in clues])
-    shares = intersections(xyxy, xyxy) / areas(xyxy).clip(1)[:, None]
-    np.fill_diagonal(shares, 0)
+    shares = shares_in_others(as_boxes([clue.sighting.xyxy for clue in clues]))
     return np.asarray(shares[:, followed].max(axis=1, initial=0))
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from curation.core.formats.saved_shots import ShotKind
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Boxes, areas, as_boxes, intersections, sizes
+from curation.core.vision.boxes import Boxes, as_boxes, shares_in_others, sizes
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop, Preprocessing, resize
 from curation.pipeline.carrying import EDGE
@@ -82,8 +82,7 @@ def shots_of(
 ) -> Iterator[tuple[Person, Shot]]:
     """The faces or the bodies in a frame that are fit to be saved."""
     xyxy = as_boxes([person.xyxy for person in people])
-    shared = intersections(xyxy, xyxy) / areas(xyxy).clip(1)[:, None]
-    np.fill_diagonal(shared, 0)
+    shared = shares_in_others(xyxy)
     for index, person in enumerate(people):
         shot = None
         if kind == "face" and person.face:

@@ -47,6 +47,13 @@ def overlaps(a_xyxy: Boxes, b_xyxy: Boxes) -> NDArray[np.float32]:
     return np.asarray(shared / unions.clip(1e-9))
 
 
+def shares_in_others(xyxy: Boxes) -> NDArray[np.float32]:
+    """The share of each box that lies in each of the others, and 0 for the box itself."""
+    shares = intersections(xyxy, xyxy) / areas(xyxy).clip(1)[:, None]
+    np.fill_diagonal(shares, 0)
+    return np.asarray(shares)
+
+
 def best_of_overlapping(xyxy: Boxes, scores: ArrayLike, max_overlap: float) -> list[int]:
     """Non-maximum suppression: the indices of the boxes that stay, best first.
 
