@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored still opens with every command. `write-workspace` made the archive."""
+"""What release 0.1.0 stored still opens with every command. `write-v1` made the archive."""
 
 import json
 import re
