@@ -17,7 +17,7 @@ from curation.core.vision.framing import resize
 from curation.pipeline import Pipeline
 from curation.steps.frames import USED
 from curation.steps.pictures import source_files
-from curation.training import evaluate, seen
+from curation.training import seen, validation
 from curation.training.network import AgeGenderNetwork
 from curation.training.run import Run
 from curation.workflow import open_workspace
@@ -45,7 +45,7 @@ def main(folder: Path, source: str, count: int = 300) -> None:
     run = Run.open(folder)
     model = run.trained_model()
     assert isinstance(model, AgeGenderNetwork)
-    data = evaluate.held_out(run, Shards.open(space.shards("face")), "test")
+    data = validation.held_out(run, Shards.open(space.shards("face")), "test")
     labels = data.rows.labels
     wanted = (
         ~seen.trained_on(TrainedSamples.read(folder), labels, data.rows.shards)
@@ -55,7 +55,7 @@ def main(folder: Path, source: str, count: int = 300) -> None:
     step = max(wanted.sum() // count, 1)
     wanted &= np.cumsum(wanted) % step == 0
     data.keep(wanted)
-    evaluated = evaluate.estimate(model, data, run.preprocessing)
+    evaluated = validation.estimate(model, data)
 
     # Shards may give a sample a pseudonym, so its file is found by its hash.
     rows = space.manifest("face").read().filter(USED, source=source, split="test")

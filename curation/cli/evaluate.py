@@ -26,7 +26,7 @@ from curation.cli.command import Summary, command
 )
 @options.device
 def evaluate(folder: Path, **given: Any) -> Summary:
-    """Score a run, or a table of someone else's predictions.
+    """Score a run's model.onnx, or a table of someone else's predictions.
 
     RUN is a run, or a table with a sample_id or a path, and an age, a gender or both. SHARDS is a
     name, a folder or a URL; by default the run's own. What the run was trained on is left out of

@@ -1,10 +1,28 @@
-"""Reading shards, and training and scoring models on them. It needs the `train` extra."""
+"""Reading shards, and training models on them, which needs the `train` extra.
+
+Opening a run (`run`) and scoring it (`evaluate`) need no torch.
+"""
+
+from typing import TYPE_CHECKING, Any
 
 from curation.core.errors import require_extra, require_opencv
 
-require_opencv()
-require_extra("train", "torch", "timm", "safetensors", "onnx", "onnxruntime")
-
-from curation.training.reader import ShardDataset  # noqa: E402
+if TYPE_CHECKING:
+    from curation.training.reader import ShardDataset
 
 __all__ = ["ShardDataset"]
+
+require_opencv()
+
+
+def require_torch() -> None:
+    require_extra("train", "torch", "timm", "safetensors", "onnx", "onnxruntime")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(name)
+    require_torch()
+    from curation.training.reader import ShardDataset
+
+    return ShardDataset

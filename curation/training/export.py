@@ -20,10 +20,8 @@ from curation.core.formats.runs import sealed_file
 TOLERANCE = 0.02  # years, pixels or probability, and relative for larger values
 
 
-def export(
-    model: nn.Module, example: Tensor, outputs: Sequence[str], card: ModelCard, path: Path
-) -> None:
-    """`example` is a batch of at least three real inputs. The file takes a batch of any size."""
+def export(model: nn.Module, example: Tensor, outputs: Sequence[str]) -> onnx.ModelProto:
+    """`example` is a batch of at least three real inputs. The graph takes a batch of any size."""
     model = model.cpu().eval()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -36,11 +34,10 @@ def export(
             verbose=False,
         )
     assert program is not None
-    graph = program.model_proto
+    graph: onnx.ModelProto = program.model_proto
     for node in graph.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of this machine
     del graph.graph.metadata_props[:]
-    onnx.helper.set_model_props(graph, {**card.to_metadata(), SEAL_KEY: BLANK_SEAL})
     content = graph.SerializeToString()
 
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
@@ -50,11 +47,14 @@ def export(
     for name, wanted, got in zip(outputs, expected, computed, strict=True):
         if not np.allclose(got, wanted.numpy(), rtol=TOLERANCE / 10, atol=TOLERANCE):
             gap = np.abs(got - wanted.numpy()).max()
-            raise DataError(
-                f"{path} was not written: its {name} differs from torch's by {gap:.3g}."
-            )
+            raise DataError(f"No model was written: its {name} differs from torch's by {gap:.3g}.")
+    return graph
+
+
+def write(graph: onnx.ModelProto, card: ModelCard, path: Path) -> None:
+    onnx.helper.set_model_props(graph, {**card.to_metadata(), SEAL_KEY: BLANK_SEAL})
     with sealed_file(path) as partial:
-        partial.write_bytes(content)
+        partial.write_bytes(graph.SerializeToString())
 
 
 def _free_axes(model: nn.Module) -> dict[int, Any]:

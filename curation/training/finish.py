@@ -1,7 +1,7 @@
 """What a run gets once its model has learnt: a calibrated interval, a card, and its files."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from curation.core.formats import runs
 from curation.core.formats.modelcard import FACE_TEMPLATE, ModelCard
 from curation.core.formats.shards import Shards
 from curation.scoring.estimates import Metrics
+from curation.scoring.models import coarse
 from curation.training import interval
 from curation.training.ages import OLDEST_CLASS
 from curation.training.checkpoints import Progress, save_tensors
-from curation.training.evaluate import coarse, scores_of_model
-from curation.training.export import export
+from curation.training.evaluate import evaluate
+from curation.training.export import export, write
 from curation.training.models import pretrained_weights
 from curation.training.network import AgeGenderNetwork
 from curation.training.reader import ShardDataset
@@ -50,15 +51,17 @@ def finish(
         about["face_template"] = FACE_TEMPLATE
     if isinstance(model, AgeGenderNetwork) and model.age:
         about["calibrated_on"] = _calibrate(model, validation, parent_spread)
-    scores = scores_of_model(model, run, shards, "val")
-    if run.kind != "scene":
-        about["val_scores"] = _scores_by_group(scores)
     save_tensors(run.folder / runs.WEIGHTS, model.state_dict())
 
     example = validation.plain(np.arange(5) % len(validation.rows))
     jpeg_quality = None if run.settings.augment == "camera" else shards.jpeg_quality
     card = ModelCard(run.kind, run.preprocessing, run.ranges, run.framed, jpeg_quality, about)
-    export(model, example, model.outputs, card, run.folder / runs.MODEL)
+    graph = export(model, example, model.outputs)
+    write(graph, card, run.folder / runs.MODEL)
+    scores = evaluate(run, shards, "val")
+    if run.kind != "scene":  # the file carries its own scores
+        card = replace(card, about={**about, "val_scores": _scores_by_group(scores)})
+        write(graph, card, run.folder / runs.MODEL)
     history = {
         "best_epoch": progress.best_epoch,
         "parameters": sum(parameter.numel() for parameter in model.parameters()),

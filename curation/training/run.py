@@ -1,11 +1,9 @@
-"""A run: what it was trained on and how, and its weights."""
+"""A run: what it was trained on and how, and its weights. Only those need torch."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
-
-from torch import nn
+from typing import TYPE_CHECKING, Any, Self
 
 from curation.core.ages import AgeRanges
 from curation.core.buckets import is_url
@@ -13,10 +11,11 @@ from curation.core.errors import UsageError
 from curation.core.formats import runs
 from curation.core.formats.modelcard import check_model_file
 from curation.core.formats.schema import Kind
-from curation.core.vision.framing import Preprocessing
-from curation.training.checkpoints import load_tensors
-from curation.training.network import AgeGenderNetwork
+from curation.core.vision.framing import Preprocessing, parse_size
 from curation.training.settings import TrainSettings
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True)
@@ -73,13 +72,18 @@ class Run:
         return self.shards if is_url(self.shards) else (self.folder / self.shards).resolve()
 
     @property
+    def scene_size(self) -> tuple[int, int]:
+        """The height and width at which a detector is scored."""
+        return parse_size(self.settings.input_size or "416")
+
+    @property
     def is_finished(self) -> bool:
         return (self.folder / runs.HISTORY).exists()
 
     def history(self) -> dict[str, Any]:
         return runs.read_record(self.folder / runs.HISTORY)
 
-    def new_model(self, load: bool) -> nn.Module:
+    def new_model(self, load: bool) -> "nn.Module":
         """The run's network before training. `load` fetches the weights that it starts from."""
         if load and self.settings.weights and Path(self.settings.weights).is_file():
             check_model_file(Path(self.settings.weights))
@@ -87,6 +91,8 @@ class Run:
             from curation.training.detection.yolox import Detector
 
             return Detector(self.settings, load)
+        from curation.training.network import AgeGenderNetwork
+
         ranges = AgeRanges.parse(self.ranges)
         return AgeGenderNetwork(self.settings, self.preprocessing, ranges, load)
 
@@ -97,7 +103,16 @@ class Run:
                 'Repeat its "curate train" command to resume it.'
             )
 
-    def trained_model(self) -> nn.Module:
+    def verify(self) -> None:
+        """Refuse a run that has not finished, or any of whose checksums fails."""
+        self.require_finished()
+        self.history()  # reading it verifies it
+        for name in (runs.WEIGHTS, runs.MODEL, runs.SAMPLES):
+            runs.verify(self.folder / name)
+
+    def trained_model(self) -> "nn.Module":
+        from curation.training.checkpoints import load_tensors
+
         self.require_finished()
         self.history()  # reading it verifies it
         weights, _ = load_tensors(self.folder / runs.WEIGHTS)

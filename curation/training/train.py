@@ -16,7 +16,6 @@ from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.seeds import draws
 from curation.core.workers import cores
 from curation.training import finetuning, seen
-from curation.training.evaluate import held_out, validation_scores
 from curation.training.finish import finish
 from curation.training.fit import Trainer
 from curation.training.machine import Machine, from_first_rank
@@ -24,6 +23,7 @@ from curation.training.network import AgeGenderNetwork
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
 from curation.training.settings import TrainSettings
+from curation.training.validation import held_out, validation_scores
 
 log = logging.getLogger(__name__)
 
@@ -100,8 +100,7 @@ def _state(run: Run, restart: bool) -> Literal["new", "resumed", "finished"]:
             "Choose another --name, or add --restart."
         )
     if runs.HISTORY in present:
-        for name in (runs.WEIGHTS, runs.MODEL, runs.SAMPLES):
-            runs.verify(run.folder / name)
+        run.verify()
         return "finished"
     runs.run_outputs(run.folder).claim(runs.RUN_FILES)
     return "resumed"

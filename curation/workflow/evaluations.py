@@ -3,9 +3,10 @@
 import logging
 import re
 from dataclasses import dataclass, replace
-from importlib import metadata
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+
+import numpy as np
 
 from curation import __version__
 from curation.core.ages import AgeRanges
@@ -18,11 +19,10 @@ from curation.core.formats.shards import INDEX_NAME, Shards
 from curation.scoring import metrics
 from curation.scoring.age_check import AgeCheck
 from curation.sources.tables.text import is_table_name
+from curation.training import evaluate
+from curation.training.run import Run
 from curation.workflow.prediction_table import read_predictions
 from curation.workflow.workspace import Workspace
-
-if TYPE_CHECKING:
-    from curation.training.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -64,10 +64,10 @@ class Question:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A run, or a table of predictions. Only a run needs torch."""
+    """A run, or a table of predictions."""
 
     path: Path
-    run: "Run | None"
+    run: Run | None
 
     @classmethod
     def open(cls, space: Workspace, typed: Path | str) -> Self:
@@ -78,9 +78,9 @@ class Candidate:
             return cls(path, None)
         if is_table_name(path.name) and not path.exists():
             raise UsageError(f"{path} does not exist.")
-        from curation.training.run import Run
-
-        return cls(path, Run.open(path))
+        run = Run.open(path)
+        run.verify()
+        return cls(path, run)
 
     def ranges(self, question: Question) -> AgeRanges:
         return question.ranges or AgeRanges.parse((self.run or question.shards).ranges)
@@ -103,10 +103,8 @@ def table_predictions(
     return read_predictions(path, question.shards, question.split, space, partial, needed)
 
 
-def run_predictions(run: "Run", question: Question, device: str | None) -> tuple[Predictions, bool]:
+def run_predictions(run: Run, question: Question, device: str | None) -> tuple[Predictions, bool]:
     """The run's predictions, and whether they are new. Stored ones serve if no input changed."""
-    from curation.training import evaluate
-
     inputs = _inputs(run, question, device)
     for name in runs.evaluation_files(run.folder, runs.PREDICTIONS):
         try:
@@ -122,14 +120,11 @@ def run_predictions(run: "Run", question: Question, device: str | None) -> tuple
     return replace(made, inputs=inputs), True
 
 
-def _inputs(run: "Run", question: Question, device: str | None) -> str:
-    from curation.training import evaluate
+def _inputs(run: Run, question: Question, device: str | None) -> str:
+    import onnxruntime  # here, since a table needs none
 
-    paths = [
-        run.folder / name for name in (runs.SETTINGS, runs.HISTORY, runs.WEIGHTS, runs.SAMPLES)
-    ]
-    files = [file_sha256(path) for path in paths if path.is_file()]
-    libraries = [metadata.version(name) for name in ("torch", "timm", "numpy")]
+    files = [file_sha256(run.folder / name) for name in (runs.SETTINGS, runs.MODEL, runs.SAMPLES)]
+    libraries = [onnxruntime.__version__, np.__version__]
     asked = [question.shards.digest, question.split, question.downscale, device]
     return json_sha256([files, asked, libraries, __version__, evaluate.VERSION])
 

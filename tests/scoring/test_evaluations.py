@@ -2,13 +2,16 @@
 
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
+import onnx
 import polars as pl
 import pytest
-import torch
 from matplotlib.axes import Axes
-from safetensors.numpy import load_file, save_file
+from onnx import numpy_helper
 
 from curation import workflow
 from curation.core.errors import DamagedError, UsageError
@@ -16,8 +19,8 @@ from curation.core.formats import runs
 from curation.core.formats.predictions import Predictions
 from curation.core.formats.shards import Shards
 from curation.core.images import decode
+from curation.core.vision.networks import Estimator
 from curation.training import evaluate
-from curation.training.run import Run
 
 RUN = Path("runs/tiny")
 
@@ -48,9 +51,14 @@ def predicted(monkeypatch):
 
 
 def change_weights(folder):
-    weights = load_file(folder / runs.WEIGHTS)
-    weights["output.bias"][:20] += 1
-    save_file(weights, folder / runs.WEIGHTS)
+    """Of the file that ships alone. That of release 0.1.0 has no checksum."""
+    model = onnx.load(folder / runs.MODEL)
+    for tensor in model.graph.initializer:
+        if tensor.name == "output.bias":
+            bias = numpy_helper.to_array(tensor).copy()
+            bias[:20] += 1
+            tensor.CopyFrom(numpy_helper.from_array(bias, tensor.name))
+    onnx.save(model, folder / runs.MODEL)
 
 
 def test_an_evaluation_stores_its_rows_and_pictures_and_names_nobody(tiny, curate, monkeypatch):
@@ -125,20 +133,43 @@ def test_runs_on_other_shards_are_paired_by_sample_and_need_not_bring_their_own(
     assert Path(workflow.compare("other", "tiny")["first"]["shards"]).name == "tiny"
 
 
-class FromBirthToThirty(torch.nn.Module):
-    def forward(self, logits, age):
-        return torch.tensor([0.0, 30.0]).repeat(len(age), 1), logits.softmax(1)
+def test_the_scores_are_those_of_the_file_that_predict_runs(tiny, no_plots):
+    before = workflow.evaluate("tiny")["age_mae"]
+    change_weights(RUN)
+    shards = Shards.open("shards/tiny")
+    found = Estimator(RUN, "face")([decode(each) for each in shards.pictures("test")])
+    errors = shards.labels("test")["age"].to_numpy() - [each["age"] for each in found]
+    after = workflow.evaluate("tiny", device="cpu")["age_mae"]
+    assert after == pytest.approx(np.nanmean(np.abs(errors)), abs=1e-4)
+    assert abs(after - before) > 0.1
 
 
-def test_a_models_interval_is_stored_and_scored(tiny, curate, monkeypatch, no_plots):
-    trained_model = Run.trained_model
+def test_runs_are_scored_and_compared_without_torch(other):
+    code = """
+import sys
+sys.modules["torch"] = sys.modules["timm"] = sys.modules["safetensors"] = None
+from curation import workflow
+print(workflow.evaluate("tiny")["samples"], workflow.compare("tiny", "other")["samples"])
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.split() == ["12", "8"], done.stderr
 
-    def with_an_interval(run):
-        model = trained_model(run)
-        model.spread = FromBirthToThirty()
-        return model
 
-    monkeypatch.setattr(Run, "trained_model", with_an_interval)
+def test_a_device_that_is_none_is_refused(tiny):
+    with pytest.raises(UsageError, match="Give cpu, cuda"):
+        workflow.evaluate("tiny", device="gpu")
+
+
+def test_a_models_interval_is_stored_and_scored(tiny, curate, no_plots):
+    model = onnx.load(RUN / runs.MODEL)
+    graph = model.graph
+    for name, value in {"zero": np.float32(0), "ends": np.float32([0, 30]), "last": [1]}.items():
+        graph.initializer.append(numpy_helper.from_array(np.array(value), f"test_{name}"))
+    graph.node.append(onnx.helper.make_node("Unsqueeze", ["age", "test_last"], ["column"]))
+    graph.node.append(onnx.helper.make_node("Mul", ["column", "test_zero"], ["zeros_"]))
+    graph.node.append(onnx.helper.make_node("Add", ["zeros_", "test_ends"], ["age_interval"]))
+    graph.output.append(onnx.helper.make_empty_tensor_value_info("age_interval"))
+    onnx.save(model, RUN / runs.MODEL)
     said = curate("evaluate", "tiny").stdout
     assert re.search(r"interval coverage +12\* +75.0%", said)
     assert re.search(r"source: utkface +8\* +62.5% .* 30.00", said)

@@ -6,7 +6,7 @@ from curation.core.formats.modelcard import ModelCard
 from curation.core.vision.framing import Preprocessing
 from curation.core.vision.networks import Network
 from curation.training.ages import age_head, quantile
-from curation.training.export import export
+from curation.training.export import export, write
 from curation.training.interval import Spread, calibrated
 
 YEARS = torch.arange(101.0)
@@ -64,9 +64,8 @@ def test_the_other_heads_intervals_survive_the_export(loss, tmp_path):
     model = HeadAlone(loss)
     output = 3 * torch.randn(50, model.head.size, generator=torch.Generator().manual_seed(0))
     card = ModelCard("face", Preprocessing(8, 8), "0+")
-    export(
-        model, output[:5], ["age", "age_interval", "age_distribution"], card, tmp_path / "m.onnx"
-    )
+    graph = export(model, output[:5], ["age", "age_interval", "age_distribution"])
+    write(graph, card, tmp_path / "m.onnx")
     for got, wanted in zip(
         Network(tmp_path / "m.onnx").run(output.numpy()), model(output), strict=True
     ):

@@ -17,6 +17,7 @@ from curation.core.buckets import Bucket
 from curation.core.errors import DamagedError, DataError, UsageError
 from curation.core.formats.shards import Shards
 from curation.training import ShardDataset, finish
+from tests.training.exports import quick_export
 
 KEY = "MADEUPKEY"
 SECRET = "made-up/secret"
@@ -154,7 +155,7 @@ def test_a_killed_upload_leaves_the_last_shards_and_a_rerun_sends_the_rest(
 
 
 def test_train_and_evaluate_read_a_url_and_record_no_key(url, shards, curate, monkeypatch):
-    monkeypatch.setattr(finish, "export", lambda *_: None)
+    monkeypatch.setattr(finish, "export", quick_export)
     said = curate("export", "shards", shards / "face", "-o", url).output
     options = ["--model", "compact", "--epochs", 1, "--limit", 32, "--name", "run"]
     said += curate("train", url, *options).output

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +10,7 @@ from curation.core.formats.shards import Shards
 from curation.demo.drawing import street
 from curation.pipeline import Pipeline
 from curation.pipeline.yolox import PADDING, Yolox
+from curation.training import evaluate
 from curation.training.batchnorm import calibrate
 from curation.training.detection import scenes
 from curation.training.detection.yolox import Detector
@@ -90,7 +94,16 @@ def test_the_detector_learns_exports_and_runs_in_the_pipeline(data, shards, here
         for label, (left, top, width, height) in zip(("person", "head"), person, strict=True)
     ]
     monkeypatch.setattr(SplitRows, "picture", lambda *_: pixels)
-    monkeypatch.setattr(scenes.SceneDataset, "boxes", lambda *_: boxes)
+    monkeypatch.setattr(evaluate, "decode", lambda _: pixels)
+    stored_labels = Shards.labels
+
+    def labels(*arguments):
+        table = stored_labels(*arguments)
+        if "boxes" not in table.column_names:
+            return table
+        return table.drop_columns("boxes").append_column("boxes", [[boxes] * len(table)])
+
+    monkeypatch.setattr(Shards, "labels", labels)
     options = {
         "input_size": "96x128",
         "steps": 68,
@@ -101,6 +114,11 @@ def test_the_detector_learns_exports_and_runs_in_the_pipeline(data, shards, here
     }
     done = workflow.train(shards / "scene", pretrained=False, **options)
     assert all(scores["ap50"] > 0.5 for scores in done.validation["classes"].values())
+
+    code = "import sys; sys.modules['torch'] = None; from curation import workflow; "
+    code += f"print(workflow.evaluate({str(done.run)!r})['samples'])"
+    without_torch = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert without_torch.stdout.split() == [str(done.test_rows)], without_torch.stderr
 
     exported = Yolox(done.run)
     assert exported.takes_any_size

@@ -15,12 +15,13 @@ from curation.training import finish, seen
 from curation.training.evaluate import evaluate
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
+from tests.training.exports import quick_export
 
 
 @pytest.fixture(scope="module", autouse=True)
 def no_export():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(finish, "export", lambda *_: None)
+        patch.setattr(finish, "export", quick_export)
         yield
 
 

@@ -2,8 +2,10 @@
 
 import pytest
 
+from curation.core.ages import AgeRanges
 from curation.core.formats.shards import Shards
-from curation.training import evaluate, finish, train
+from curation.scoring.metrics import headline
+from curation.training import train, validation
 from curation.training.machine import machine
 from curation.training.plan import plan
 
@@ -47,15 +49,19 @@ MODELS = {
 
 @pytest.mark.parametrize("name", MODELS)
 def test_it_learns(shards, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(finish, "export", lambda *_: None)
+    learnt = []  # an export takes longer than the training
+    monkeypatch.setattr(train, "finish", lambda _run, _shards, model, *_: learnt.append(model))
     kind, options = MODELS[name]
     source = Shards.open(shards / kind)
     options = {"pretrained": False, "batch_size": 16, "augment": "none", **options}
     run = plan(source, tmp_path, name, 1, options, lambda name: {"title": name, "terms": ""})
     with machine("cpu") as here:
         train.train(run, source, here)
-    scores = evaluate.evaluate(run, source)
+    rows = validation.estimate(learnt[0], validation.held_out(run, source, "test"))
+    ranges = AgeRanges.parse(run.ranges)
+    scores = headline(rows, ranges)
+    guessed = headline(rows.guessing(**run.constant_guess), ranges)
     if "age" in run.settings.task:
-        assert scores["age_mae"] < 0.65 * scores["constant_guess"]["age_mae"]
+        assert scores["age_mae"] < 0.65 * guessed["age_mae"]
     if "gender" in run.settings.task:
         assert scores["gender_balanced_accuracy"] > 0.85

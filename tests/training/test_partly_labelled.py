@@ -9,10 +9,11 @@ import pytest
 import torch
 
 from curation.core.errors import UsageError
+from curation.core.formats.scenes import LABELLED_CLASSES
 from curation.core.formats.shards import Shards
 from curation.core.vision.boxes import grid_cells
 from curation.pipeline import yolox
-from curation.training.detection.precision import average_precision
+from curation.scoring.detection import average_precision
 from curation.training.detection.recipe import recipe
 from curation.training.detection.scenes import SceneDataset
 from curation.training.detection.yolox import Detector
@@ -127,23 +128,24 @@ def test_a_mosaic_joins_only_pictures_that_label_the_same_classes(data):
 
 
 def test_finding_an_unlabelled_body_costs_no_precision(data):
-    class Oracle(torch.nn.Linear):
+    def oracle(images):
         """Finds every body and head, labelled or not."""
-
-        def forward(self, images):
-            grid = grid_cells(*data.size)
-            outputs = np.zeros((len(images), len(grid), 7), np.float32)
-            for output in outputs:
-                boxes = [box for box in data.all_boxes(next(rows)) if not box["ignore"]]
-                for cell, box in enumerate(boxes):
-                    corners = np.reshape(box["xyxy"], (2, 2)) / grid[cell, 2]
-                    output[cell, :2] = corners.mean(axis=0) - grid[cell, :2]
-                    output[cell, 2:4] = np.log(corners[1] - corners[0])
-                    output[cell, [4, 5 + yolox.CLASSES.index(box["label"])]] = 1
-            return (torch.from_numpy(outputs),)
+        grid = grid_cells(*data.size)
+        output = np.zeros((len(grid), 7), np.float32)
+        boxes = [box for box in data.all_boxes(next(rows)) if not box["ignore"]]
+        for cell, box in enumerate(boxes):
+            corners = np.reshape(box["xyxy"], (2, 2)) / grid[cell, 2]
+            output[cell, :2] = corners.mean(axis=0) - grid[cell, :2]
+            output[cell, 2:4] = np.log(corners[1] - corners[0])
+            output[cell, [4, 5 + yolox.CLASSES.index(box["label"])]] = 1
+        return output[None]
 
     count = len(data.rows)
     rows = iter(range(count))
-    scores = average_precision(Oracle(1, 1), data)
+    pictures = map(data.rows.picture, range(count))
+    heads_only = json.dumps({LABELLED_CLASSES: "head"})
+    attributes = [None if data.labelled[row, PERSON] else heads_only for row in range(count)]
+    labels = pa.table({"attributes": attributes, "boxes": list(map(data.boxes, range(count)))})
+    scores = average_precision(oracle, labels, pictures, data.size)
     assert scores["scored"] == {"person": count // 2, "head": count}
     assert scores["classes"]["person"]["ap50"] > 0.98

@@ -14,7 +14,7 @@ import pytest
 from curation import workflow
 from curation.core.errors import DamagedError, DataError, UsageError
 from curation.core.formats import runs
-from curation.core.formats.checksums import BLANK_SEAL, checked_json_text
+from curation.core.formats.checksums import checked_json_text
 from curation.core.formats.modelcard import check_model_file
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples, count_trained_on
@@ -22,6 +22,7 @@ from curation.demo.writing import save, write
 from curation.training import evaluate, finish, fit, train
 from curation.training.run import Run
 from tests.helpers import contents, face
+from tests.training.exports import quick_export
 
 RELEASED = Path(__file__).parents[1] / "released/v1.tar.gz"
 TINY = {"model": "compact", "kernels": "3,3", "head": "4", "epochs": 1}
@@ -29,15 +30,10 @@ TINY = {"model": "compact", "kernels": "3,3", "head": "4", "epochs": 1}
 
 @pytest.fixture
 def released(here, monkeypatch):
-    """The workspace that release 0.1.0 wrote. The slow export writes a placeholder."""
-
-    def export(*arguments):
-        with runs.sealed_file(arguments[-1]) as partial:
-            partial.write_text(BLANK_SEAL)
-
+    """The workspace that release 0.1.0 wrote."""
     with tarfile.open(RELEASED) as archive:
         archive.extractall(here, filter="data")
-    monkeypatch.setattr(finish, "export", export)
+    monkeypatch.setattr(finish, "export", quick_export)
     return Path("runs/tiny")
 
 
@@ -279,7 +275,7 @@ def test_a_repeated_command_gives_the_same_scores_without_running_the_model(run,
     scores = runs.read_record(run / runs.METRICS)
     assert scores == evaluate.evaluate(Run.open(run), Shards.open("shards/tiny"), "val")
     workflow.evaluate(run, images=False)
-    monkeypatch.delattr(evaluate, "estimate")
+    monkeypatch.delattr(evaluate, "predict")
     assert workflow.train("tiny", name="new", **TINY).validation == scores
 
 

@@ -20,6 +20,7 @@ from curation.steps.pictures import source_files
 from curation.training import finish, fit, train
 from curation.training.checkpoints import load_tensors
 from tests.helpers import face
+from tests.training.exports import quick_export
 
 OPTIONS = {"model": "compact", "epochs": 3, "batch_size": 32, "augment": "mild"}
 
@@ -34,7 +35,7 @@ def run(shards, tmp_path_factory):
 @pytest.fixture
 def quickly(shards, here, monkeypatch):
     """Train without the export, which takes longer than the training."""
-    monkeypatch.setattr(finish, "export", lambda *_: None)
+    monkeypatch.setattr(finish, "export", quick_export)
     return lambda **options: workflow.train(
         shards / "face", **{"name": "run", **OPTIONS, **options}
     )

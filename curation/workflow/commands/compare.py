@@ -1,4 +1,4 @@
-"""The command `compare`. It imports torch only for a run."""
+"""The command `compare`."""
 
 import logging
 from collections.abc import Collection
@@ -50,7 +50,7 @@ def compare(
         ranges: Age ranges to score by, such as `0-17,18-64,65+`. By default the first's.
         downscale: First shrink each picture to this height, as a far camera would see it.
         partial: Take a table although it lacks samples, or has unknown ones.
-        device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if there is one.
+        device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if ONNX Runtime has one.
     """
     if split not in ("test", "val"):
         raise UsageError("Models are compared on test or val, which neither was trained on.")

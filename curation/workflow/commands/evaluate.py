@@ -1,4 +1,4 @@
-"""The command `evaluate`. It imports torch only to score a run."""
+"""The command `evaluate`."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ from curation.core.ages import AgeRanges
 from curation.core.errors import UsageError
 from curation.core.formats.schema import Split
 from curation.scoring.age_check import AgeCheck
+from curation.training.evaluate import evaluate as detector_scores
 from curation.workflow import evaluations
 from curation.workflow.evaluations import Candidate, Evaluation, Question
 from curation.workflow.shards import open_shards
@@ -28,7 +29,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """Score a run or a table of predictions. The result is `metrics.json`, `folder` and `files`.
 
-    A run's plain test score goes into its folder, and any other into one of its own under
+    A run is scored by its `model.onnx`, the file that `predict` runs.
+    Its plain test score goes into its folder, and any other into one of its own under
     `evaluations/`. A table's goes into `reports/evaluations/`. What a run was trained on is left
     out of val and test, and counted.
 
@@ -43,7 +45,7 @@ def evaluate(
             at less.
         partial: Score a table although it lacks samples, or has unknown ones.
         images: False leaves out `worst-errors.png`, which shows people.
-        device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if there is one.
+        device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if ONNX Runtime has one.
     """
     age_ranges = AgeRanges.parse(ranges) if ranges else None
     check = None if age_check is None else AgeCheck.parse(age_check)
@@ -59,8 +61,6 @@ def evaluate(
         found = evaluations.table_predictions(space, candidate.path, question, bool(partial))
         return evaluation.store(found)
     if trained.kind == "scene":
-        from curation.training.evaluate import evaluate as detector_scores
-
         if ranges or downscale or check:
             raise UsageError(
                 "--ranges, --downscale and --age-check are for age and gender models, "

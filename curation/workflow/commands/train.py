@@ -15,6 +15,7 @@ from curation.core.formats import runs
 from curation.core.formats.schema import Kind
 from curation.core.outputs import OutputFolder
 from curation.core.settings import checked_name
+from curation.training import require_torch
 from curation.workflow.shards import open_shards
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.workspace import Where, Workspace, open_workspace
@@ -111,6 +112,7 @@ def train(
         device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if there is one.
         workers: Reader processes. By default none on a CPU.
     """
+    require_torch()
     from curation.report.model_card import model_card
     from curation.report.scores import curves_png
     from curation.training import train as training
@@ -164,7 +166,7 @@ def train(
 
     history = run.history()
     # The history of format 1 has no scores of the finished model.
-    validation = history.get("validation") or evaluate(run, source, "val", device=device)
+    validation = history.get("validation") or evaluate(run, source, "val")
     if not (run.folder / runs.CURVES).exists():
         with runs.run_outputs(run.folder).file(runs.CURVES) as path:
             path.write_bytes(curves_png(history))

@@ -1,51 +1,62 @@
 """COCO average precision for people and for heads."""
 
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
-import torch
+import pyarrow as pa
 from faster_coco_eval import COCO, COCOeval_faster
-from torch import nn
+from numpy.typing import NDArray
 
+from curation.core.formats.scenes import labelled_classes
+from curation.core.images import Pixels
 from curation.core.vision.boxes import clip
 from curation.pipeline import yolox
-from curation.training.detection.scenes import SceneDataset
 
 Annotation = dict[str, Any]
+Detector = Callable[[NDArray[np.float32]], NDArray[np.float32]]
 
 MAX_DETECTIONS = 1000  # of a class in a picture; COCO's 100 would cap the recall in a crowd
 MIN_SCORE = 0.01
 _COLUMNS_OF_A_CLASS = 6
 
 
-def average_precision(model: nn.Module, data: SceneDataset) -> dict[str, Any]:
+def average_precision(
+    detector: Detector,
+    labels: pa.Table,
+    pictures: Iterable[Pixels],
+    size: tuple[int, int],
+    batch_size: int = 1,
+) -> dict[str, Any]:
     """`ap` over IoU 0.5 to 0.95 and `ap50`, for each class and on average.
 
     A class is scored only in the pictures that label it, and `scored` says how many those are.
+
+    Args:
+        detector: From a batch as YOLOX takes it to its output.
+        labels: The shards' rows of the pictures.
+        pictures: One for each row.
+        size: The height and width that the detector is given.
+        batch_size: How many pictures it is given at once.
     """
-    images = []
+    images = [{"id": row} for row in range(len(labels))]
     truths: list[Annotation] = []
     found: list[Annotation] = []
     scored = dict.fromkeys(yolox.CLASSES, 0)
-    device = next(model.parameters()).device
-    for batch in data:
-        with torch.no_grad():
-            outputs = model(batch["image"].to(device))[0].cpu().numpy()
-        for place, row in enumerate(batch["row"].tolist()):
-            images.append({"id": row})
-            output = outputs[place]
-            scale = batch["scale"][place]
-            height, width = batch["picture_size"][place]
-            for label in np.flatnonzero(data.labelled[row]).tolist():
-                scored[yolox.CLASSES[label]] += 1
-                truths += _truths(data, row, label)
-                if label and output.shape[1] == _COLUMNS_OF_A_CLASS:  # it finds no heads
-                    continue
-                detections = yolox.decode(output, data.size, label, MIN_SCORE)
-                boxes = clip(detections.xyxy[:MAX_DETECTIONS] / scale, width, height).tolist()
-                scores = detections.scores[:MAX_DETECTIONS].tolist()
-                for xyxy, score in zip(boxes, scores, strict=True):
-                    found.append(_annotation(row, label, xyxy, score=score, iscrowd=0))
+    for row, (picture, scale, output) in enumerate(_outputs(detector, pictures, size, batch_size)):
+        height, width = picture.shape[:2]
+        for name in labelled_classes(labels["attributes"][row].as_py()):
+            label = yolox.CLASSES.index(name)
+            scored[name] += 1
+            truths += _truths(labels["boxes"][row].as_py(), row, label)
+            if label and output.shape[1] == _COLUMNS_OF_A_CLASS:  # it finds no heads
+                continue
+            detections = yolox.decode(output, size, label, MIN_SCORE)
+            boxes = clip(detections.xyxy[:MAX_DETECTIONS] / scale, width, height).tolist()
+            scores = detections.scores[:MAX_DETECTIONS].tolist()
+            for xyxy, score in zip(boxes, scores, strict=True):
+                found.append(_annotation(row, label, xyxy, score=score, iscrowd=0))
 
     precision = _precision(images, truths, found)
     classes = {name: _scores(precision[:, :, label]) for label, name in enumerate(yolox.CLASSES)}
@@ -53,10 +64,20 @@ def average_precision(model: nn.Module, data: SceneDataset) -> dict[str, Any]:
     return {**_scores(precision[:, :, has_boxes]), "classes": classes, "scored": scored}
 
 
-def _truths(data: SceneDataset, row: int, label: int) -> list[Annotation]:
+def _outputs(
+    detector: Detector, pictures: Iterable[Pixels], size: tuple[int, int], batch_size: int
+) -> Iterator[tuple[Pixels, float, NDArray[np.float32]]]:
+    """Each picture, the scale at which the detector saw it, and its output."""
+    remaining = iter(pictures)
+    while batch := list(islice(remaining, batch_size)):
+        canvases, scales = zip(*(yolox.letterbox(each, *size) for each in batch), strict=True)
+        yield from zip(batch, scales, detector(yolox.as_input(np.stack(canvases))), strict=True)
+
+
+def _truths(boxes: list[dict[str, Any]], row: int, label: int) -> list[Annotation]:
     return [
         _annotation(row, label, box["xyxy"], iscrowd=int(box["ignore"]))
-        for box in data.boxes(row)
+        for box in boxes
         if box["label"] in (yolox.CLASSES[label], "ignore")
     ]
 
