@@ -21,9 +21,7 @@ from curation.cli.command import Summary, command
     help="As 18:25: how many under 18 are estimated at 25 or more, and how many adults at less.",
 )
 @options.partial
-@click.option(
-    "--images/--no-images", default=True, help="Write worst-errors.png, which shows people."
-)
+@click.option("--images/--no-images", default=True, help="Write worst-errors.png into reports/.")
 @options.device
 def evaluate(folder: Path, **given: Any) -> Summary:
     """Score a run's model.onnx, or a table of someone else's predictions.
@@ -36,4 +34,6 @@ def evaluate(folder: Path, **given: Any) -> Summary:
 
     metrics = workflow.evaluate(workspace=folder, **given)
     wrote = f"Wrote {', '.join(metrics['files'])} in {metrics['folder']}"
+    if metrics["worst_errors"]:
+        wrote += f"\nWrote {metrics['worst_errors']}"
     return Summary(metrics, f"{scores.in_full(metrics)}\n\n{wrote}")

@@ -18,6 +18,8 @@ _LINKS = {
     "subject": "same subject",
     "person": "same face",
     "camera": "same camera",
+    "clothes": "same clothes",
+    "variant": "variant",
 }
 
 

@@ -1,7 +1,9 @@
 """The command `remove`."""
 
+from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,39 +11,58 @@ from curation.cli import options
 from curation.cli.command import Summary, command
 from curation.core.errors import first_few
 
+if TYPE_CHECKING:
+    from curation.workflow.commands.remove import Removed
+
+_LISTED = 40
+
 
 @command("remove")
-@click.option("--source", metavar="NAME", help="A whole source.")
+@click.option("--source", metavar="NAME", help="A whole source, and nothing else.")
 @click.option("--subject", metavar="ID", help="A subject, as SOURCE/NAME or the name alone.")
 @click.option("--sample", metavar="ID", help="A sample, by its id or its file.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
 @options.engine
 def remove(folder: Path, **given: Any) -> Summary:
-    """Erase a source, a subject or a sample from the workspace, and keep it out.
+    """Drop a source, or erase a subject or a sample, from all that curate wrote here.
 
-    Its copies in every source go with it. The sources' own files are never touched.
+    An erasure takes the photos' copies in every source, and keeps them out. A source goes alone,
+    and may come back. No file of yours is touched.
     """
     from curation import workflow
 
     done = workflow.remove(workspace=options.workspace(folder, given), **given)
+    return Summary(done, "\n".join(_lines(done)))
+
+
+def _lines(done: "Removed") -> Iterator[str]:
     receipt = done.receipt
     verb = "Removed" if done.path else "Would remove"
-    lines = [f"{verb} {receipt.samples:,} sample(s): {first_few(done.sample_ids)}"]
-    lines += [f"  {count:,} row(s) from {name}" for name, count in receipt.rows.items()]
-    lines += [f"  deleted {name}" for name in receipt.deleted]
+    yield f"{verb} {receipt.samples:,} sample(s): {first_few(done.sample_ids)}"
+    yield from (f"  {count:,} row(s) from {name}" for name, count in receipt.rows.items())
+    yield from (f"  deleted {name}" for name in receipt.deleted)
     if receipt.runs:
-        lines.append("These runs were trained on them. Train them again, or delete them:")
-        lines += [f"  {name} ({count:,} of them)" for name, count in receipt.runs.items()]
+        yield "These runs were trained on them. Train them again, or delete them:"
+        yield from (f"  {name} ({count:,} of them)" for name, count in receipt.runs.items())
     else:
-        lines.append("No run in this workspace was trained on them.")
+        yield "No run in this workspace was trained on them."
     if done.linked:
-        lines.append(f"These look alike, and stay: {first_few(done.linked, 20)}")
+        yield f"These look alike, and stay: {first_few(done.linked, 20)}"
+    if done.namesakes:
+        yield "Other sources have this number too. If it is the same person there:"
+        yield from (f"  {command}" for command in done.namesakes)
+    for source, copies in groupby(done.copies, lambda sample_id: sample_id.partition("/")[0]):
+        yield f"{source} keeps its copies of these photos: {first_few(list(copies))}"
+    if done.recipes:
+        yield f"Building {first_few(done.recipes, 20)} would bring the source back."
     if done.correction_lines:
         numbers = first_few(done.correction_lines, 20)
-        lines.append(f"Your corrections.csv names them on line(s) {numbers}. You may delete those.")
+        yield f"Your corrections.csv names them on line(s) {numbers}. You may delete those."
     if receipt.left:
-        lines.append(f"These files are not curate's, and may hold them: {first_few(receipt.left)}")
+        yield "These may hold them, and are not curate's to change:"
+        yield from (f"  {name}" for name in receipt.left[:_LISTED])
+        if len(receipt.left) > _LISTED:
+            yield f"  and {len(receipt.left) - _LISTED:,} more, which --json lists"
     if done.path:
-        lines.append("The source's own files, and any exports, are as they were.")
-        lines.append(f"Wrote {done.path}")
-    return Summary(done, "\n".join(lines))
+        yield "Your own files, exports and annotated footage are as they were."
+        yield f"Wrote {done.path}"

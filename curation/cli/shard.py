@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 @click.option(
     "--keep-columns",
     metavar="A,B",
-    help="Extra columns of your tables to put in although they are no categories.",
+    help="The extra columns of your tables to put in. [default: none]",
 )
 @options.seed
 @options.defaults

@@ -80,6 +80,22 @@ class OutputFolder:
         """The files here that curate wrote."""
         return sorted(filter(self.is_ours, self._listed.keys() | self._proven))
 
+    def unchanged(self, digests: Collection[str] | None = None) -> list[str]:
+        """The files that have the very bytes that curate wrote; or only those with these hashes."""
+        names = (
+            name
+            for name, written in self._listed.items()
+            if digests is None or any(digest in digests for digest in written)
+        )
+        paths = {name: self.path / name for name in names if _stays_inside(name)}
+        present = (name for name, path in paths.items() if path.is_file())
+        return sorted(name for name in present if file_sha256(paths[name]) in self._listed[name])
+
+    def edited(self) -> list[str]:
+        """The files that curate wrote, and that have other bytes now."""
+        changed = self._listed.keys() - set(self.unchanged())
+        return sorted(name for name in changed if (self.path / name).is_file())
+
     def others(self) -> list[str]:
         """The files here, at any depth, that curate did not write, but for hidden ones."""
         # Unlike Path's, this glob looks into folders that are links.
@@ -184,6 +200,25 @@ class OutputFolder:
         with suppress(OSError):  # a folder that is not empty stays
             for folder in PurePosixPath(name).parents[:-1]:
                 (self.path / folder).rmdir()
+
+
+def discard_unfinished(folder: Path) -> None:
+    """In a folder of outputs, delete what killed commands were writing, unless it was whole."""
+    # Unlike rglob, these follow a folder that is a link to another disk.
+    for depth in ("", "*/", "*/*/", "*/*/*/"):
+        for staging in folder.glob(f"{depth}{_STAGING}"):
+            shutil.rmtree(staging)
+        for ready in folder.glob(f"{depth}{_READY}"):
+            OutputFolder(ready.parent).finish_replacing()
+        for partial in folder.glob(f"{depth}.*.partial"):
+            partial.unlink()
+
+
+def keep_out_of_git(folder: Path) -> None:
+    """For a folder of people's pictures or embeddings."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError), (folder / ".gitignore").open("x", encoding="utf-8") as file:
+        file.write("*\n")
 
 
 @contextmanager

@@ -66,6 +66,11 @@ class Settings(BaseModel):
         """The options that were given, and the rest as they were last time."""
         return cls(**{**_known(cls, remembered), **given})
 
+    @classmethod
+    def lasting(cls, remembered: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the remembered options that `--defaults` does not forget."""
+        return {}
+
     def as_options(self, but: Mapping[str, Any]) -> list[str]:
         """The settings that are not at their default and not among `but`, as they are typed."""
         fields = type(self).model_fields

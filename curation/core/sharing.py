@@ -1,110 +1,97 @@
 """The one rule for rows that are passed on: they name nobody."""
 
 import json
-from collections import Counter
-from collections.abc import Collection, Mapping
-from itertools import compress
-from typing import NamedTuple
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from typing import Any
 
 import pyarrow as pa
 
-from curation.core.categories import Column, name_words
+from curation.core import pseudonyms
 from curation.core.formats.scenes import LABELLED_CLASSES
-from curation.core.pseudonyms import Origin, may_name_somebody, sample_pseudonym, subject_pseudonym
+from curation.core.pseudonyms import Origin
 
-NEEDED = ("sample_id", "subject_id")
-CHANGED = (*NEEDED, "group_id", "parent_id", "duplicate_of", "attributes")
+ID_COLUMNS = ("sample_id", "sha256", "descriptor", "parent_id")
+"""What a row's shared id is made from."""
+COLUMNS = (*ID_COLUMNS, "subject_id", "subject_pseudonym", "group_id")
 
-
-class Shared(NamedTuple):
-    rows: pa.Table
-    withheld: dict[str, list[str]]
-    """For each source that has any, the extra columns that were taken out of `attributes`."""
+OriginOf = Callable[[str], Origin]
 
 
-def share(
-    rows: pa.Table, origins: Mapping[str, Origin], keep_columns: Collection[str] = ()
-) -> Shared:
-    """The rows with pseudonyms for subjects and for ids that may hold a name, and only categories.
+def shared_ids(rows: pa.Table, origin_of: OriginOf) -> list[str]:
+    """Each row's id if its dataset is public, or else `SOURCE/~HASH`. A child keeps its `#N`."""
+    shared = []
+    columns = (_values(rows, name) for name in ID_COLUMNS)
+    for sample_id, sha256, descriptor, parent_id in zip(*columns, strict=True):
+        source = _source_of(sample_id)
+        if origin_of(source) != "public":
+            number = re.findall(r"#\d+$", sample_id) if parent_id else []
+            sample_id = "".join([source, "/", pseudonyms.of_picture(sha256, descriptor), *number])
+        shared.append(sample_id)
+    return shared
 
-    Args:
-        rows: With the columns `NEEDED`. Any of `CHANGED` are changed, and the others are not.
-        origins: Of each source.
-        keep_columns: Extra columns that are kept whatever they hold, in any letter case.
-    """
-    sample_ids = rows["sample_id"].to_pylist()
-    subject_ids = rows["subject_id"].to_pylist()
-    columns = {"subject_id": [each and subject_pseudonym(each) for each in subject_ids]}
 
-    subject_of = dict(zip(sample_ids, subject_ids, strict=True))
-    for name in ("sample_id", "group_id", "parent_id", "duplicate_of"):
-        if name in rows.column_names:
-            ids = rows[name].to_pylist()
-            columns[name] = [each and _shared_id(each, subject_of, origins) for each in ids]
-
-    withheld: dict[str, list[str]] = {}
-    if "attributes" in rows.column_names:
-        sources = list(map(_source_of, sample_ids))
-        attributes = rows["attributes"].to_pylist()
-        tally = Counter(zip(sources, subject_ids, attributes, strict=True))
-        if "parent_id" in rows.column_names:  # a child would make its parent's note seem to repeat
-            is_child = rows["parent_id"].is_valid().to_pylist()
-            described = zip(sources, subject_ids, attributes, strict=True)
-            tally.subtract(compress(described, is_child))
-        withheld = _withheld_columns(tally, origins, keep_columns)
-        columns["attributes"] = [
-            _without(text, withheld.get(source))
-            for source, text in zip(sources, attributes, strict=True)
-        ]
-
+def with_pseudonyms(rows: pa.Table, origin_of: OriginOf) -> pa.Table:
+    """The rows with pseudonyms for samples, subjects and groups. It reads any of `COLUMNS`."""
+    ids = shared_ids(rows, origin_of)
+    subjects = _shared_subjects(rows, origin_of)
+    parents = zip(ids, _values(rows, "parent_id"), strict=True)
+    columns = {
+        "sample_id": ids,
+        "subject_id": subjects,
+        "parent_id": [parent and child.rpartition("#")[0] for child, parent in parents],
+        "group_id": _shared_groups(_values(rows, "group_id"), ids, subjects, origin_of),
+    }
     for name, values in columns.items():
-        place = rows.column_names.index(name)
-        rows = rows.set_column(place, name, pa.array(values, pa.string()))
-    return Shared(rows, withheld)
+        if name in rows.column_names:
+            rows = rows.set_column(rows.column_names.index(name), name, pa.array(values, "string"))
+    return rows
+
+
+def only_columns(attributes: str | None, named: Collection[str]) -> str | None:
+    """A row's `attributes` with only the extra columns that are named, in any letter case."""
+    kept = {name.casefold() for name in (*named, LABELLED_CLASSES)}
+    columns = json.loads(attributes or "{}")
+    left = {name: value for name, value in columns.items() if name.casefold() in kept}
+    return json.dumps(left, sort_keys=True) if left else None
+
+
+def _shared_subjects(rows: pa.Table, origin_of: OriginOf) -> list[str | None]:
+    """A pool has its subjects' pseudonyms. Older rows get theirs from the pictures at hand."""
+    subject_ids = _values(rows, "subject_id")
+    pictures = defaultdict(list)
+    given = {}
+    columns = (_values(rows, name) for name in ("subject_pseudonym", "sha256", "descriptor"))
+    for subject_id, pseudonym, sha256, descriptor in zip(subject_ids, *columns, strict=True):
+        if subject_id is None or subject_id in given:
+            continue
+        source, _, name = subject_id.partition("/")
+        if origin_of(source) == "public":
+            given[subject_id] = pseudonyms.of_text(pseudonyms.without_leading_zeros(name))
+        elif pseudonym:
+            given[subject_id] = pseudonym
+        else:
+            pictures[subject_id].append(pseudonyms.of_picture(sha256, descriptor))
+    given |= {subject_id: pseudonyms.of_subject(each) for subject_id, each in pictures.items()}
+    return [each and f"{_source_of(each)}/{given[each]}" for each in subject_ids]
+
+
+def _shared_groups(
+    groups: list[str | None], ids: list[str], subjects: list[str | None], origin_of: OriginOf
+) -> list[str | None]:
+    """A group that has no public name takes that of a subject in it, or else of a sample."""
+    names: dict[str, tuple[bool, str]] = {}
+    for group, sample_id, subject in zip(groups, ids, subjects, strict=True):
+        if group and origin_of(_source_of(group)) != "public":
+            own = (subject is None, subject or sample_id)
+            names[group] = min(names.get(group, own), own)
+    return [names[group][1] if group in names else group for group in groups]
+
+
+def _values(rows: pa.Table, name: str) -> list[Any]:
+    return list(rows[name].to_pylist()) if name in rows.column_names else [None] * len(rows)
 
 
 def _source_of(any_id: str) -> str:
     return any_id.partition("/")[0]
-
-
-def _shared_id(
-    sample_id: str, subject_of: Mapping[str, str | None], origins: Mapping[str, Origin]
-) -> str:
-    origin = origins.get(_source_of(sample_id), "own")
-    if may_name_somebody(sample_id, subject_of.get(sample_id), origin):
-        return sample_pseudonym(sample_id)
-    return sample_id
-
-
-def _withheld_columns(
-    tally: Counter[tuple[str, str | None, str | None]],
-    origins: Mapping[str, Origin],
-    keep_columns: Collection[str],
-) -> dict[str, list[str]]:
-    """`tally` counts the rows of each source, subject and text of attributes."""
-    columns: dict[tuple[str, str], Column] = {}
-    subject_words: dict[Origin, set[str]] = {origin: set() for origin in origins.values()}
-    for (source, subject_id, text), count in tally.items():
-        if origins[source] == "public":
-            continue
-        if subject_id:
-            subject_words[origins[source]].update(name_words(subject_id.rpartition("/")[2]))
-        for name, value in json.loads(text or "{}").items():
-            if (source, name) not in columns:
-                columns[source, name] = Column(name)
-            columns[source, name].add(value, subject_id, count)
-
-    kept = {name.casefold() for name in (*keep_columns, LABELLED_CLASSES)}
-    withheld: dict[str, list[str]] = {}
-    for (source, name), column in sorted(columns.items()):
-        travels = column.is_category(subject_words[origins[source]])
-        if not travels and name.casefold() not in kept:
-            withheld.setdefault(source, []).append(name)
-    return withheld
-
-
-def _without(text: str | None, names: Collection[str] | None) -> str | None:
-    if not text or not names:
-        return text
-    left = {name: value for name, value in json.loads(text).items() if name not in names}
-    return json.dumps(left, sort_keys=True) if left else None

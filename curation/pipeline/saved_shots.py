@@ -18,7 +18,7 @@ from typing import Any
 from curation.core.files import file_sha256, json_sha256, storable
 from curation.core.formats.saved_shots import FOLDERS, ShotKind, columns_of
 from curation.core.images import Pixels, encode
-from curation.core.outputs import OutputFolder
+from curation.core.outputs import OutputFolder, keep_out_of_git
 from curation.pipeline.live_files import GrowingFile, new_name
 from curation.pipeline.people import Person
 from curation.pipeline.shots import BestShots, Shot, shots_of
@@ -89,6 +89,7 @@ class ShotFolder:
 
     def save(self, folder: str, shots: Mapping[str, Shot], person: Mapping[str, Any]) -> str:
         """Write one subject's pictures under these names, and return their rows for a table."""
+        keep_out_of_git(self.path)
         # A receipt for all of a stream's pictures would grow in memory without end.
         pictures = OutputFolder(self.path / folder)
         for name, shot in shots.items():

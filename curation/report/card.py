@@ -55,7 +55,9 @@ datasets.load_dataset("shards/{name}")
 
 ## Names
 
-{_names(notes.get("withheld_columns", {}))}
+Subjects are pseudonyms (`SOURCE/~HASH`), as are the ids of private sources and of public figures.
+They are hashes of the pictures, and hold no name. A private table's extra columns are here only
+if `keep_columns` names them.
 
 ## Sources and terms
 
@@ -154,18 +156,3 @@ def _corrections(notes: Mapping[str, Any]) -> str:
         f"{notes['corrections_of_test_rows']:,} of test rows. "
         "Correcting a test row changes the scores on this test set."
     )
-
-
-def _names(withheld: Mapping[str, Sequence[str]]) -> str:
-    text = (
-        "Subjects, and ids that may hold a name, are pseudonyms (`SOURCE/~HASH`). "
-        "They cannot be read back,\nbut whoever guesses a name can check the guess."
-    )
-    if not withheld:
-        return text
-    lines = [
-        [markdown.text(source), markdown.text(", ".join(names))]
-        for source, names in withheld.items()
-    ]
-    header = ["source", "columns left out, as they are no categories"]
-    return f"{text}\n\n{markdown.table(header, lines)}"

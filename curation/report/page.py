@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,6 @@ import jinja2
 import polars as pl
 
 from curation.core.formats.schema import FLAGS, REASONS, SPLITS, Kind
-from curation.core.pseudonyms import sample_pseudonym, subject_pseudonym
 from curation.report import facts
 from curation.report.distribution import Panel, as_svg
 from curation.report.facts import Fact
@@ -95,13 +94,17 @@ def _environment(evidence: Evidence) -> jinja2.Environment:
     )
     environment.filters.update(n="{:,}".format, json=json.dumps, sample=str, subject=str)
     if evidence.roots is None:
-        rows = evidence.rows.select("sample_id", "subject_id", "source")
-        shared = dict(zip(rows["sample_id"], shareable(rows).rows["sample_id"], strict=True))
+        shared = shareable(evidence.rows)
         environment.filters.update(
-            sample=lambda sample_id: shared.get(sample_id) or sample_pseudonym(sample_id),
-            subject=subject_pseudonym,
+            sample=_pseudonyms(evidence.rows["sample_id"], shared["sample_id"]),
+            subject=_pseudonyms(evidence.rows["subject_id"], shared["subject_id"]),
         )
     return environment
+
+
+def _pseudonyms(names: pl.Series, shared: pl.Series) -> Callable[[str], str]:
+    known = dict(zip(names, shared, strict=True))
+    return lambda name: known.get(name, "(withheld)")
 
 
 def _split_sizes(rows: pl.DataFrame) -> dict[str, int]:

@@ -46,7 +46,7 @@ def worst_errors_png(predictions: pa.Table, pictures: StoredPictures) -> bytes:
                 corner = (left, top + _TITLE + line * _LINE)
                 _tile(axes, corner, decode(pictures[row["row"]]), caption(row), row["sample_id"])
             top += _TITLE + np.ceil(len(places) / _COLUMNS) * _LINE
-        note = "This sheet shows real people. Delete it before you pass the folder on."
+        note = "This sheet shows real people."
         axes.text(0, top, note if axes.images else "No estimate is wrong.", va="top")
         height = top + _TITLE
         axes.set(xlim=(0, _COLUMNS), ylim=(height, 0))

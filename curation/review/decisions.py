@@ -13,7 +13,7 @@ import polars as pl
 from filelock import FileLock
 
 from curation.core.errors import DataError
-from curation.review.sheet import DECISION_COLUMNS, Cells, Sheet
+from curation.review.sheet import DECISION_COLUMNS, Cells, Sheet, Wording
 from curation.steps.split import corrections
 
 UNDECIDED: Cells = dict.fromkeys(DECISION_COLUMNS, "")
@@ -42,14 +42,23 @@ class Decisions:
         path: The file, which need not exist yet.
         mutex: A file in the workspace's cache, by which two reviews take turns.
         copies: For each sample with copies, all the samples of its photo.
-        ids: Those of all samples.
+        samples: The `sample_id` and `sha256` of all samples.
+        bound: For each line that the file has now, by its number, the present id of its sample.
     """
 
     def __init__(
-        self, path: Path, mutex: Path, copies: Mapping[str, Sequence[str]], ids: pl.Series
+        self,
+        path: Path,
+        mutex: Path,
+        copies: Mapping[str, Sequence[str]],
+        samples: pl.DataFrame,
+        bound: Mapping[int, str | None],
     ) -> None:
-        self._ids_by_cell = corrections.ids_by_cell(ids)
+        self._ids_by_cell = corrections.ids_by_cell(samples["sample_id"])
+        self._files = dict(zip(samples["sample_id"], samples["sha256"], strict=True))
         self.path = path
+        wordings = Sheet(path, self._read(), lambda _: None).wordings() if bound else {}
+        self._bound = {wordings[line]: bound[line] for line in bound.keys() & wordings.keys()}
         self._copies = copies
         self._thread_mutex = threading.RLock()
         self._process_mutex = FileLock(mutex)
@@ -64,7 +73,7 @@ class Decisions:
             if content != self._content:
                 if content.strip():
                     corrections.read(self.path)  # names the line of any fault
-                self._remember(content, Sheet(self.path, content, self._ids_by_cell))
+                self._remember(content, Sheet(self.path, content, self._sample_of))
             return self._snapshot
 
     def of(self, sample_id: str, snapshot: Snapshot) -> Cells:
@@ -133,6 +142,10 @@ class Decisions:
         with self._thread_mutex:
             return sum(any(cells.values()) for cells in self._written.values())
 
+    def _sample_of(self, line: Wording) -> str | None:
+        """A line that is newer than this review is about the sample that has its id."""
+        return self._bound.get(line, self._ids_by_cell.get(line[0], line[0]))
+
     def _changes(self, wanted: Mapping[str, Cells], snapshot: Snapshot) -> list[_Change]:
         after: dict[str, Cells] = {}
         for sample_id, cells in wanted.items():
@@ -150,9 +163,9 @@ class Decisions:
     def _write(self, cells_by_sample: Mapping[str, Cells]) -> bool:
         """Change the file as `snapshot` last read it. False if it has been saved since."""
         old = self._content or b""
-        sheet = Sheet(self.path, old, self._ids_by_cell)
+        sheet = Sheet(self.path, old, self._sample_of)
         for sample_id, cells in cells_by_sample.items():
-            sheet.write(sample_id, cells)
+            sheet.write(sample_id, self._files.get(sample_id), cells)
         new = sheet.content()
         target = self.path.resolve()  # a link stays a link
         partial = target.with_name(f".{target.name}.partial")

@@ -10,7 +10,7 @@ from curation.core.ages import MAX_AGE
 from curation.core.formats.saved_shots import GUESSED_AGE, GUESSED_GENDER, TRACK
 from curation.core.formats.schema import FLAGS, REASONS
 from curation.review.labels import label_text
-from curation.steps.frames import USED
+from curation.steps.frames import USED, attribute
 
 Label = Literal["age", "gender"]
 
@@ -134,11 +134,11 @@ def unlabelled_queues(samples: pl.DataFrame, estimates: pl.DataFrame | None) -> 
 
     The suggestion is a run's estimate if there are `estimates`, and else the table's guess.
     """
-    track = pl.concat_str("subject_id", _attribute(TRACK), separator="#")  # null without either
+    track = pl.concat_str("subject_id", attribute(TRACK), separator="#")  # null without either
     rows = samples.filter(_IS_UNLABELLED).with_columns(track=track)
     if estimates is None:
-        age = _attribute(GUESSED_AGE).cast(pl.Float64, strict=False)
-        female = _attribute(GUESSED_GENDER).replace_strict({"female": 1, "male": 0}, default=None)
+        age = attribute(GUESSED_AGE).cast(pl.Float64, strict=False)
+        female = attribute(GUESSED_GENDER).replace_strict({"female": 1, "male": 0}, default=None)
         rows = rows.with_columns(age=age, female=female)
     else:
         rows = rows.join(estimates, on="sample_id", maintain_order="left")
@@ -150,7 +150,7 @@ def unlabelled_queues(samples: pl.DataFrame, estimates: pl.DataFrame | None) -> 
         suggestion=suggestion,
         reason=pl.format(
             "Track {}, picture {} of {}",
-            _attribute(TRACK),
+            attribute(TRACK),
             pl.int_range(1, pl.len() + 1).over("track"),
             pl.len().over("track"),
         ),
@@ -186,10 +186,6 @@ def other_queues(samples: pl.DataFrame) -> Iterator[Queue]:
             _plain_items(used.filter(pl.col("flags").list.contains(flag))),
         )
     yield Queue("all", "All used samples", "In the order of their ids.", _plain_items(used))
-
-
-def _attribute(name: str) -> pl.Expr:
-    return pl.col("attributes").str.json_path_match(f"$.{name}")
 
 
 def _items(rows: pl.DataFrame) -> pl.DataFrame:

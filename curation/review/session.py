@@ -62,8 +62,8 @@ class Material:
     """The manifest's rows without its children, with `photo`, which copies share."""
     given: pl.DataFrame
     """The labels that the sources give those rows that have copies."""
-    former_ids: pl.DataFrame
-    """`sample_id` and `former_ids` of renamed samples, under which corrections may still stand."""
+    lines: Mapping[int, str | None]
+    """For each line of corrections.csv, the present id of its sample, or None if that is gone."""
     queues: Sequence[Queue]
     roots: Roots
 
@@ -81,7 +81,7 @@ class Session:
             for queue in material.queues
             if len(queue.items)
         }
-        self.decisions = Decisions(corrections, mutex, self._copies, self._samples["sample_id"])
+        self.decisions = Decisions(corrections, mutex, self._copies, self._samples, material.lines)
         self._at_start = self.decisions.snapshot()
 
     def about(self) -> Json:
@@ -240,10 +240,7 @@ class _Listing:
 
 def _ids_of_each_photo(material: Material) -> Mapping[str, Sequence[str]]:
     """For each id that shares its photo with others, all of them."""
-    current = material.samples.select("sample_id", "photo")
-    former = material.former_ids.join(current, on="sample_id").explode("former_ids")
-    former = former.select(sample_id="former_ids", photo="photo").drop_nulls()
-    ids = pl.concat([current, former.join(current, on="sample_id", how="anti")])
+    ids = material.samples.select("sample_id", "photo")
     repeated = ids.filter(pl.col("photo").is_duplicated())
     photos = repeated.group_by("photo").agg("sample_id")["sample_id"].to_list()
     return {sample_id: copies for copies in photos for sample_id in copies}

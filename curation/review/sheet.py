@@ -4,7 +4,7 @@ import codecs
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +12,13 @@ from curation.sources.tables.text import column_key, find_header
 
 ID_COLUMNS = ("sample_id", "sample")
 DECISION_COLUMNS = ("exclude", "age", "gender")
-NEW_HEADER = ("sample_id", *DECISION_COLUMNS, "note")
+FILE_COLUMN = "sha256"  # it binds a line to its picture
+NEW_HEADER = ("sample_id", *DECISION_COLUMNS, "note", FILE_COLUMN)
 
 Cells = dict[str, str]
 """A sample's text under each of `DECISION_COLUMNS`."""
+Wording = tuple[str, ...]
+"""A line's id, and its cells under `FILE_COLUMN` and `DECISION_COLUMNS`."""
 
 
 @dataclass
@@ -23,6 +26,7 @@ class _Line:
     cells: list[str]
     text: str | None = None
     """As it was read. None once a cell has changed."""
+    number: int = 0
 
 
 class Sheet:
@@ -31,11 +35,13 @@ class Sheet:
     Args:
         path: The file, which `corrections.read` must have accepted.
         content: Its bytes; none for a file that does not exist yet.
-        ids_by_cell: The samples whose id is not what its cell is read as.
+        sample_of: The present id of the sample that a line is about, or None if that is gone.
     """
 
-    def __init__(self, path: Path, content: bytes, ids_by_cell: Mapping[str, str]) -> None:
-        self._ids_by_cell = ids_by_cell
+    def __init__(
+        self, path: Path, content: bytes, sample_of: Callable[[Wording], str | None]
+    ) -> None:
+        self._sample_of = sample_of
         self._encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
         self._newline = "\r\n" if b"\r\n" in content else "\n"
         self._delimiter = ","
@@ -54,15 +60,25 @@ class Sheet:
         self._header = _Line(header, lines[header_number - 1])
         body = lines[header_number:]
         reader = csv.reader(body, delimiter=self._delimiter, skipinitialspace=True)
-        id_place = self._id_place()
+        self._places = [self._id_place(), *map(self._place, (FILE_COLUMN, *DECISION_COLUMNS))]
         start = 0
         for cells in reader:
-            line = _Line(cells, "".join(body[start : reader.line_num]))
+            line = _Line(
+                cells, "".join(body[start : reader.line_num]), header_number + reader.line_num
+            )
             start = reader.line_num
             self._lines.append(line)
-            typed_id = _cell(line, id_place)
-            if typed_id not in ("", header[id_place]):
-                self._lines_of[self._ids_by_cell.get(typed_id, typed_id)].append(line)
+            wording = self._wording(line)
+            sample_id = self._sample_of(wording)
+            if sample_id and wording[0] != header[self._places[0] or 0]:
+                self._lines_of[sample_id].append(line)
+
+    def wordings(self) -> dict[int, Wording]:
+        """Of each line as it was read, by its number."""
+        return {line.number: self._wording(line) for line in self._lines}
+
+    def _wording(self, line: _Line) -> Wording:
+        return tuple(_cell(line, place) for place in self._places)
 
     def decisions(self) -> dict[str, Cells]:
         """The cells of each sample that the file says something about."""
@@ -77,13 +93,12 @@ class Sheet:
                 decisions[sample_id] = cells
         return decisions
 
-    def write(self, sample_id: str, cells: Mapping[str, str]) -> None:
-        """Change these cells of a sample. A line that is left with nothing but its id goes."""
+    def write(self, sample_id: str, sha256: str | None, cells: Mapping[str, str]) -> None:
+        """Change these cells of a sample. A line that is left with only its id and file goes."""
         lines = self._lines_of[sample_id]
         if not lines:
             lines.append(_Line([]))
             self._lines.append(lines[0])
-            self._put(lines[0], self._id_place(), sample_id)
         for column, text in cells.items():
             place = self._place(column)
             if place is None and not text:
@@ -94,7 +109,11 @@ class Sheet:
             for line in filled or lines[:1]:
                 self._put(line, place, text)
         for line in list(lines):
-            if sum(bool(cell.strip()) for cell in line.cells) == 1:
+            self._put(line, self._id_place(), sample_id)
+            place = self._place(FILE_COLUMN)
+            if sha256:
+                self._put(line, self._add_column(FILE_COLUMN) if place is None else place, sha256)
+            if sum(bool(cell.strip()) for cell in line.cells) == 1 + bool(sha256):
                 line.cells = []
                 line.text = ""
                 lines.remove(line)

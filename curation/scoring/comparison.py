@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from curation.core.ages import AgeRanges
 from curation.core.formats.predictions import ESTIMATES
-from curation.core.pseudonyms import sample_pseudonym
 from curation.scoring.estimates import Estimates, Metrics, breakdown
 from curation.scoring.intervals import Score
 from curation.scoring.metrics import certainty, scores_of
@@ -16,9 +15,8 @@ _LABELS = ("age_min", "age_max", "gender")
 
 
 def sample_keys(rows: pa.Table) -> list[tuple[str, str]]:
-    """What tells a sample in any shards: its id, by name or pseudonym, and its file's hash."""
-    ids = map(sample_pseudonym, rows["sample_id"].to_pylist())
-    return list(zip(ids, rows["sha256"].to_pylist(), strict=True))
+    """What tells a sample in any shards: its shared id, and its file's hash."""
+    return list(zip(rows["sample_id"].to_pylist(), rows["sha256"].to_pylist(), strict=True))
 
 
 def paired(first: pa.Table, second: pa.Table) -> tuple[pa.Table, pa.Table]:

@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from curation.core.ages import AgeRanges
-from curation.core.categories import MAX_VALUES
 from curation.core.formats.predictions import ESTIMATES
 
 Values = NDArray[np.float32]
+MAX_GROUPS = 30  # a column with more values holds measurements or free text
+
 Metrics = dict[str, Any]
 RowsByValue = dict[str, list[int]]
 
@@ -113,7 +114,7 @@ def breakdown(predictions: pa.Table, score: Callable[[list[int]], Metrics]) -> M
         return {value: score(places[value]) for value in sorted(places)}
 
     attributes = _rows_by_attribute(predictions["attributes"].to_pylist())
-    categories = [name for name in sorted(attributes) if len(attributes[name]) <= MAX_VALUES]
+    categories = [name for name in sorted(attributes) if len(attributes[name]) <= MAX_GROUPS]
     return {
         "by_source": scores_by(_rows_by_value(predictions["source"].to_pylist())),
         "by_gender": scores_by(_rows_by_value(predictions["gender"].to_pylist())),

@@ -2,10 +2,8 @@
 
 import polars as pl
 
-from curation.core.pseudonyms import sample_pseudonym
-
 COLUMNS = (
-    *("sample_id", "parent_id", "sha256", "split", "excluded"),
+    *("sample_id", "shared_id", "parent_id", "sha256", "split", "excluded"),
     *("age_min", "age_max", "gender", "boxes"),
 )
 CHANGE_COLUMNS = ("change", "sample_id", "split", "before", "after")
@@ -21,17 +19,15 @@ CHANGES = (
 )
 
 
-def changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+def changes(before: pl.DataFrame, after: pl.DataFrame, key: str = "sample_id") -> pl.DataFrame:
     """A row for each `change` to a `sample_id`, with the values `before` and `after` as text.
 
-    Each side has `sample_id` and any of `COLUMNS`. Only what both sides have is compared.
+    Each side has `sample_id` and any of `COLUMNS`. Only what both sides have is compared. Rows
+    are paired by their `key`, which for shards is `shared_id`, and else by their files.
     """
     shared = [column for column in COLUMNS if column in before and column in after]
-    old = _described(before.select(shared))
-    new = _described(after.select(shared))
-    if any(side["sample_id"].str.contains("/~", literal=True).any() for side in (old, new)):
-        old = _keyed_by_pseudonym(old)
-        new = _keyed_by_pseudonym(new)
+    old = _described(before.select(shared), key)
+    new = _described(after.select(shared), key)
     old = _follow_renames(old, new)
     both = old.join(new, on="key", how="full", suffix="_new")
 
@@ -68,7 +64,7 @@ def changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _described(rows: pl.DataFrame) -> pl.DataFrame:
+def _described(rows: pl.DataFrame, key: str) -> pl.DataFrame:
     """The rows with their `labels` and `state` in words, and a `key` to pair them by."""
     absent = [column for column in COLUMNS if column not in rows]
     rows = rows.with_columns(pl.lit(None, pl.String).alias(column) for column in absent)
@@ -80,17 +76,11 @@ def _described(rows: pl.DataFrame) -> pl.DataFrame:
         box_count = pl.col("boxes").list.len().cast(pl.String)
         labels = pl.coalesce(box_count + " boxes", labels)
     return rows.drop_nulls("sample_id").with_columns(
-        key="sample_id",
+        key=pl.coalesce(key, "sample_id"),
         labels=labels,
         state=pl.coalesce("excluded", "split", pl.lit("used")),
         short_hash=pl.col("sha256").str.head(12),
     )
-
-
-def _keyed_by_pseudonym(rows: pl.DataFrame) -> pl.DataFrame:
-    """Shards hide the ids that may name somebody, and either side may be shards."""
-    keys = pl.Series([sample_pseudonym(each) for each in rows["sample_id"]], dtype=pl.String)
-    return rows.with_columns(key=keys)
 
 
 def _follow_renames(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:

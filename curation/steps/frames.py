@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from curation.core import identity
 from curation.core.ages import AgeRanges
 from curation.core.formats.schema import MANIFEST, PAIRS, SPLITS
 from curation.core.seeds import draws
@@ -78,6 +80,16 @@ def first_connected(rows: pl.DataFrame, pairs: pl.DataFrame, *shared: str) -> ND
 def connected(rows: pl.DataFrame, pairs: pl.DataFrame, *shared: str) -> pl.Series:
     """As `first_connected`, but with that row's sample id."""
     return rows["sample_id"].gather(first_connected(rows, pairs, *shared))
+
+
+def pictures(rows: pl.DataFrame) -> pa.Table:
+    """What `identity` reads of these rows."""
+    return rows.select(name for name in identity.COLUMNS if name in rows).to_arrow()
+
+
+def attribute(name: str) -> pl.Expr:
+    """One of curate's own keys in `attributes`, as text."""
+    return pl.col("attributes").str.json_path_match(f"$.{name}")
 
 
 def source_of(id_column: str) -> pl.Expr:

@@ -22,7 +22,7 @@ from curation.steps.pictures import Roots, chunk_size, source_files
 from curation.steps.render import Renderer
 from curation.steps.scenes import BodyBox, clipped_boxes
 
-VERSION = 2
+VERSION = 3
 
 DEFAULT_SIZES = {"face": "75x75", "body": "128x64", "scene": "640x640"}
 _ROW_OVERHEAD = 1500  # bytes that a row's labels and its picture's headers can take
@@ -44,7 +44,7 @@ class ShardSettings(Settings):
     body_box: BodyBox = "full"
     """Which box of a scene's person to keep."""
     keep_columns: Names = ()
-    """Extra columns of your tables that go into the shards although they are no categories."""
+    """The extra columns of your tables that go into the shards."""
     seed: int = 0
     """Of the order of train."""
 
@@ -75,7 +75,10 @@ def plan(
     largest_row = size.height * size.width * _BYTES_A_PIXEL + _ROW_OVERHEAD
     rows_a_file = max(int(settings.max_mb * 1e6 / largest_row), 1)
     labels = shared.select(CARRIED)
-    used = rows.select("sample_id", "split", "excluded").with_row_index().filter(USED)
+    # The order follows the shared ids, or it would tell of the names.
+    used = shared.select("sample_id", "split", "excluded").with_row_index().filter(USED)
+    is_pseudonym = pl.col("sample_id").str.contains("/~", literal=True)
+    used = used.sort(pl.when(is_pseudonym).then("sample_id"), maintain_order=True)
     for split in SPLITS:
         order = used.filter(split=split)
         if split == "train":

@@ -1,50 +1,71 @@
 """A manifest's rows as they may be passed on. `core/sharing.py` has the rule."""
 
+import json
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache
+from typing import Any
 
 import polars as pl
 
-from curation.core.pseudonyms import Origin, may_name_somebody, sample_pseudonym
-from curation.core.sharing import CHANGED, share
+from curation.core import pseudonyms, sharing
+from curation.core.formats.scenes import LABELLED_CLASSES
+from curation.core.pseudonyms import Origin
 from curation.sources import registry
+from curation.steps.frames import person
 
 _WITHHELD = "(withheld)"
 _PATH_ID_OR_ADDRESS = re.compile(r"@|[/\\].*[^\W\d_]|[^\W\d_].*[/\\]")
 _MEANT_FOR_OTHERS = ("columns", "keep_columns", "terms")
+_LABELLED_BY_THE_USER = "kanface"  # the one dataset that is read from a table of the user's
 
 
-class Shareable(NamedTuple):
-    rows: pl.DataFrame
-    withheld: dict[str, list[str]]
-    """For each source that has any, the extra columns that were taken out of `attributes`."""
+def shareable(rows: pl.DataFrame, keep_columns: Collection[str] = ()) -> pl.DataFrame:
+    """A manifest's rows in their order, with pseudonyms, and with only these extra columns."""
+    named = rows.select(name for name in sharing.COLUMNS if name in rows)
+    rows = rows.with_columns(pl.DataFrame(sharing.with_pseudonyms(named.to_arrow(), origin_of)))
+    texts = rows.filter(_has_the_users_columns())["attributes"].drop_nulls().unique()
+    kept = pl.Series([sharing.only_columns(text, keep_columns) for text in texts], dtype=pl.String)
+    only_kept = pl.col("attributes").replace_strict(
+        texts, kept, default=None, return_dtype=pl.String
+    )
+    rows = rows.with_columns(
+        attributes=pl.when(_has_the_users_columns()).then(only_kept).otherwise("attributes")
+    )
+    return rows.drop("path", "duplicate_of", strict=False)
 
 
-def shareable(rows: pl.DataFrame, keep_columns: Collection[str] = ()) -> Shareable:
-    """The rows in their order, naming nobody.
-
-    Args:
-        rows: A whole manifest, since all of a column's values tell whether it is a category. It
-            needs `sample_id`, `subject_id` and `source`. `path` is dropped.
-        keep_columns: The user's extra columns that are kept although they are no categories.
-    """
-    changed = rows.select(name for name in CHANGED if name in rows.columns)
-    shared = share(changed.to_arrow(), origins(rows["source"].unique()), keep_columns)
-    renamed = rows.drop("path", strict=False).with_columns(pl.DataFrame(shared.rows))
-    return Shareable(renamed, shared.withheld)
+def extra_columns(rows: pl.DataFrame) -> list[str]:
+    """The titles of the extra columns of the user's tables."""
+    texts = rows.filter(_has_the_users_columns())["attributes"].drop_nulls().unique()
+    return sorted({name for text in texts for name in json.loads(text)} - {LABELLED_CLASSES})
 
 
-def shareable_ids(sample_ids: Sequence[str], rows: pl.DataFrame) -> list[str]:
-    """These ids as shards would have them. `rows` gives their `subject_id`."""
-    named = rows.select("sample_id", "subject_id").filter(pl.col("sample_id").is_in(sample_ids))
-    subject_of = dict(named.iter_rows())
-    shared = []
-    for sample_id in sample_ids:
-        [origin] = origins([sample_id.partition("/")[0]]).values()
-        may_name = may_name_somebody(sample_id, subject_of.get(sample_id), origin)
-        shared.append(sample_pseudonym(sample_id) if may_name else sample_id)
-    return shared
+def _has_the_users_columns() -> pl.Expr:
+    return ~pl.col("source").is_in(list(registry().keys() - {_LABELLED_BY_THE_USER}))
+
+
+def shared_ids(rows: pl.DataFrame) -> pl.Series:
+    """Each row's id as shards would have it."""
+    named = rows.select(name for name in sharing.ID_COLUMNS if name in rows).to_arrow()
+    return pl.Series("shared_id", sharing.shared_ids(named, origin_of), pl.String)
+
+
+def subject_pseudonyms(rows: pl.DataFrame, ledger: pl.DataFrame) -> pl.Series:
+    """The pseudonym of each row's named subject: that in the ledger, or one of their pictures."""
+    public = [name for name in registry() if origin_of(name) == "public"]
+    people = pl.when(~pl.col("source").is_in(public)).then(person()).alias("person")
+    rows = rows.select(people, "sha256", "descriptor")
+    given = dict(ledger.select("person", "pseudonym").drop_nulls().rows())
+    taken = set(given.values())
+    new = rows.drop_nulls(["person", "sha256"]).filter(~pl.col("person").is_in(list(given)))
+    for name, files, descriptors in new.group_by("person").agg(pl.all()).sort("person").rows():
+        pseudonym = pseudonyms.of_subject(map(pseudonyms.of_picture, files, descriptors))
+        while pseudonym in taken:  # these very pictures are, or once were, someone else's
+            pseudonym = pseudonyms.of_subject([pseudonym])
+        given[name] = pseudonym
+        taken.add(pseudonym)
+    return rows["person"].replace_strict(given, default=None, return_dtype=pl.String)
 
 
 def shareable_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -56,16 +77,15 @@ def shareable_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     return shared
 
 
+@cache
+def origin_of(source: str) -> Origin:
+    if source not in registry():
+        return "own"
+    return "public_figures" if registry()[source].names_people else "public"
+
+
 def origins(sources: Iterable[str]) -> dict[str, Origin]:
-    found: dict[str, Origin] = {}
-    for name in sorted(sources):
-        if name not in registry():
-            found[name] = "own"
-        elif registry()[name].names_people:
-            found[name] = "public_figures"
-        else:
-            found[name] = "public"
-    return found
+    return {name: origin_of(name) for name in sorted(sources)}
 
 
 def _shareable_value(value: Any) -> Any:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from curation.core.ages import AgeRanges
@@ -23,14 +24,23 @@ from curation.training.run import Run
 
 log = logging.getLogger(__name__)
 
-VERSION = 2  # raise it when the same run and shards would give other predictions
+VERSION = 3  # raise it when the same run and shards would give other predictions
 
 
-def evaluate(run: Run, shards: Shards, split: Split = "test", device: str | None = None) -> Metrics:
-    """The scores of any run, a detector too, with no file written. It need not have finished."""
+def evaluate(
+    run: Run,
+    shards: Shards,
+    split: Split = "test",
+    device: str | None = None,
+    relatives: pa.Table | None = None,
+) -> Metrics:
+    """The scores of any run, a detector too, with no file written. It need not have finished.
+
+    `relatives` are the pictures that a workspace links to the split's, as `seen` takes them.
+    """
     if run.kind == "scene":
-        return _detector_scores(run, shards, split, device)
-    found = predict(run, shards, split, device=device)
+        return _detector_scores(run, shards, split, device, relatives)
+    found = predict(run, shards, split, device=device, relatives=relatives)
     scores = metrics.report(found.rows, AgeRanges.parse(run.ranges), run.constant_guess)
     return {**found.about, **scores}
 
@@ -41,9 +51,10 @@ def predict(
     split: Split,
     downscale: int | None = None,
     device: str | None = None,
+    relatives: pa.Table | None = None,
 ) -> Predictions:
     """An age or gender model's estimates for the rows of a split that are scored."""
-    rows, about = _rows_to_score(run, shards, split)
+    rows, about = _rows_to_score(run, shards, split, relatives)
     model = Estimator(run.folder / runs.MODEL, run.kind)
     models.move_to(model, device)
     estimates = models.estimate(model, _pictures(shards, split, rows), downscale)
@@ -51,11 +62,13 @@ def predict(
     return Predictions(table, {**about, "downscale": downscale})
 
 
-def _detector_scores(run: Run, shards: Shards, split: Split, device: str | None) -> Metrics:
+def _detector_scores(
+    run: Run, shards: Shards, split: Split, device: str | None, relatives: pa.Table | None
+) -> Metrics:
     require_extra("detector", "faster_coco_eval")
     from curation.scoring.detection import average_precision
 
-    rows, about = _rows_to_score(run, shards, split)
+    rows, about = _rows_to_score(run, shards, split, relatives)
     model = Network(run.folder / runs.MODEL, cores())
     models.move_to(model, device)
     labels = shards.labels(split).take(rows)
@@ -69,23 +82,27 @@ def _pictures(shards: Shards, split: Split, rows: NDArray[np.intp]) -> Iterator[
     return (decode(stored[row]) for row in rows)
 
 
-def _rows_to_score(run: Run, shards: Shards, split: Split) -> tuple[NDArray[np.intp], Metrics]:
+def _rows_to_score(
+    run: Run, shards: Shards, split: Split, relatives: pa.Table | None
+) -> tuple[NDArray[np.intp], Metrics]:
     """Which rows of the split are scored, and the counts of the others.
 
     What the run was trained on is left out, except from train, which is scored to see the fit.
+    Its val rows chose its epoch, so they are no test either.
     """
     check_fit(run, shards)
     shards.require_rows(split)
-    labels = shards.labels(split)
+    labels = shareable_labels(shards, split)
     is_child = labels["parent_id"].is_valid().to_numpy()
-    trained_on = seen.trained_on(TrainedSamples.read(run.folder), labels, shards)
+    used: list[Split] = ["train", "val"] if split == "test" else ["train"]
+    trained_on = seen.trained_on(TrainedSamples.read(run.folder), labels, shards, relatives, used)
     trained_on &= ~is_child
     left_out = trained_on & (split != "train")
     scored = ~is_child & ~left_out
     if not scored.any():
         raise DataError(
             f"The run was trained on all {len(scored):,} {split} rows of {shards.location}, "
-            "or on their people or copies."
+            "or on their people or copies, or chose its epoch by them."
         )
     about = {
         "split": split,

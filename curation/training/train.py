@@ -11,6 +11,7 @@ import torch
 
 from curation.core.errors import DataError, UsageError
 from curation.core.formats import runs
+from curation.core.formats.predictions import shareable_labels
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.seeds import draws
@@ -143,7 +144,7 @@ def _validation_data(
     wanted = familiar if familiar.any() else ~familiar
     if parent:
         earlier = TrainedSamples.read(parent.folder)
-        wanted = wanted & ~seen.trained_on(earlier, data.rows.labels, shards)
+        wanted = wanted & ~seen.trained_on(earlier, shareable_labels(shards, "val"), shards)
         if not wanted.any():
             raise DataError(
                 f"{parent.folder} was trained on all val rows of {shards.location}, or on their "

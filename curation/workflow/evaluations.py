@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from curation import __version__
 from curation.core.ages import AgeRanges
@@ -16,17 +17,20 @@ from curation.core.formats import runs
 from curation.core.formats.predictions import Predictions
 from curation.core.formats.schema import SPLITS, Split
 from curation.core.formats.shards import INDEX_NAME, Shards
+from curation.core.outputs import claim_file, output_file
 from curation.scoring import metrics
 from curation.scoring.age_check import AgeCheck
 from curation.sources.tables.text import is_table_name
 from curation.training import evaluate
 from curation.training.run import Run
 from curation.workflow.prediction_table import read_predictions
+from curation.workflow.relatives import relatives_of
+from curation.workflow.shards import home_of
 from curation.workflow.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-OF_TABLES = "evaluations"  # the folder in reports/
+IN_REPORTS = "evaluations"  # the folder of tables' scores, and of every sheet of worst errors
 _NO_GUESS = {"age": None, "gender": None}
 
 
@@ -103,9 +107,14 @@ def table_predictions(
     return read_predictions(path, question.shards, question.split, space, partial, needed)
 
 
-def run_predictions(run: Run, question: Question, device: str | None) -> tuple[Predictions, bool]:
+def run_predictions(
+    space: Workspace, run: Run, question: Question, device: str | None
+) -> tuple[Predictions, bool]:
     """The run's predictions, and whether they are new. Stored ones serve if no input changed."""
-    inputs = _inputs(run, question, device)
+    shards = question.shards
+    evaluate.check_fit(run, shards)
+    relatives = relatives_of(space, shards, question.split, run)
+    inputs = _inputs(run, question, device, relatives)
     for name in runs.evaluation_files(run.folder, runs.PREDICTIONS):
         try:
             stored = Predictions.read(run.folder / name)
@@ -113,20 +122,20 @@ def run_predictions(run: Run, question: Question, device: str | None) -> tuple[P
             log.warning("%s is damaged or is not curate's, and is not used.", run.folder / name)
             continue
         if stored.inputs == inputs:
-            evaluate.check_fit(run, question.shards)
             log.info("Using %s, which is current", run.folder / name)
             return stored, False
-    made = evaluate.predict(run, question.shards, question.split, question.downscale, device)
+    made = evaluate.predict(run, shards, question.split, question.downscale, device, relatives)
     return replace(made, inputs=inputs), True
 
 
-def _inputs(run: Run, question: Question, device: str | None) -> str:
+def _inputs(run: Run, question: Question, device: str | None, relatives: pa.Table) -> str:
     import onnxruntime  # here, since a table needs none
 
     files = [file_sha256(run.folder / name) for name in (runs.SETTINGS, runs.MODEL, runs.SAMPLES)]
     libraries = [onnxruntime.__version__, np.__version__]
     asked = [question.shards.digest, question.split, question.downscale, device]
-    return json_sha256([files, asked, libraries, __version__, evaluate.VERSION])
+    linked = relatives.select(["sha256", "circle"]).to_pydict()
+    return json_sha256([files, asked, linked, libraries, __version__, evaluate.VERSION])
 
 
 class Evaluation:
@@ -137,23 +146,24 @@ class Evaluation:
     ) -> None:
         self._candidate = candidate
         self._question = question
-        self._images = images
         self._place = PurePosixPath()
+        stem = re.sub(r"[^\w-]+", "-", candidate.path.stem)[:40]
+        which = json_sha256(space.relative(candidate.path))[:6]
+        variations = question.variations(candidate.run.shards_digest if candidate.run else None)
+        name = "-".join([stem, which, *variations])
+        self._root = space.reports(IN_REPORTS) / name
         if candidate.run:
             self._root = candidate.path
-            variations = question.variations(candidate.run.shards_digest)
             if variations:
                 self._place = PurePosixPath(runs.EVALUATIONS, "-".join(variations))
-        else:
-            stem = re.sub(r"[^\w-]+", "-", candidate.path.stem)[:40]
-            which = json_sha256(space.relative(candidate.path))[:6]
-            name = "-".join([stem, which, *question.variations(None)])
-            self._root = space.reports(OF_TABLES) / name
         names = [runs.METRICS, runs.PLOT]
+        self._sheet = None
         if question.shards.kind != "scene":
             names.append(runs.PREDICTIONS)
-            if images:
-                names.append(runs.WORST_ERRORS)
+            if images:  # It shows people, so it stays where `remove` finds it, and out of a run.
+                reports = home_of(question.shards, space).reports(IN_REPORTS)
+                self._sheet = reports / name / runs.WORST_ERRORS
+                claim_file(self._sheet)
         if question.age_check:
             names.append(runs.AGE_CHECK_PLOT)
         self._names = names
@@ -177,13 +187,14 @@ class Evaluation:
         if question.age_check:
             scores["age_check"] = question.age_check.report(predictions.rows)
             plots[runs.AGE_CHECK_PLOT] = age_check_png(scores["age_check"])
-        if self._images:
+        output = runs.run_outputs(self._root)
+        output.remove(runs.evaluation_files(self._root, runs.WORST_ERRORS))
+        if self._sheet:
             pictures = question.shards.pictures(question.split)
-            plots[runs.WORST_ERRORS] = worst_errors_png(predictions.rows, pictures)
+            with output_file(self._sheet) as partial:
+                partial.write_bytes(worst_errors_png(predictions.rows, pictures))
 
         output = runs.run_outputs(self._root)
-        # `remove` tells from the predictions whom the sheet shows, so no older sheet may stay.
-        output.remove([self._name(runs.WORST_ERRORS)])
         with output.file(self._name(runs.PREDICTIONS)) as partial:
             predictions.write(partial)
         for name, content in plots.items():
@@ -198,7 +209,12 @@ class Evaluation:
         runs.write_record(self._root, self._name(runs.METRICS), scores)
         with runs.run_outputs(self._root).file(self._name(runs.PLOT)) as partial:
             partial.write_bytes(evaluation_png(scores))
-        return {**scores, "folder": str(self._root / self._place), "files": self._names}
+        return {
+            **scores,
+            "folder": str(self._root / self._place),
+            "files": self._names,
+            "worst_errors": self._sheet and str(self._sheet),
+        }
 
     def _name(self, file: str) -> str:
         return str(self._place / file)

@@ -20,7 +20,7 @@ from curation.core.formats.schema import MANIFEST
 from curation.core.formats.versions import LOCK_FORMAT
 from curation.core.outputs import claim_file, output_file
 from curation.steps.diff import COLUMNS
-from curation.steps.sharing import shareable_settings
+from curation.steps.sharing import shareable_settings, shared_ids
 from curation.workflow.stages import STAGES
 from curation.workflow.store import Manifest, Record
 from curation.workflow.walker import Walker
@@ -97,7 +97,8 @@ def cache_rows(walker: Walker, lock: Lock) -> None:
     """Keep the rows behind the latest locks, so that `diff` can name the rows that changed."""
     cached = _cached(walker.space, lock)
     if not cached.exists():
-        cached.write(walker.manifest.read(*COLUMNS), Record("lock", 1, walker.kind, {}, {}))
+        rows = walker.manifest.read()
+        cached.write(rows.with_columns(shared_ids(rows)), Record("lock", 1, walker.kind, {}, {}))
     by_age = sorted(cached.path.parent.glob("*.parquet"), key=lambda path: path.stat().st_mtime_ns)
     for path in by_age[:-_CACHED_LOCKS]:
         path.unlink()
@@ -111,7 +112,8 @@ def cached_rows(space: Workspace, lock: Lock) -> pl.DataFrame | None:
 
 
 def _cached(space: Workspace, lock: Lock) -> Manifest:
-    schema = pa.schema(MANIFEST.field(column) for column in COLUMNS)
+    fields = MANIFEST.append(pa.field("shared_id", pa.string()))
+    schema = pa.schema(fields.field(column) for column in COLUMNS)
     return Manifest(space.cache / "locks" / f"{json_sha256(lock['sources'])}.parquet", schema)
 
 

@@ -1,17 +1,21 @@
 """`manifests/removed/`: the marks and the receipt of each removal, by which it holds for good."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 
+from curation.core import identity
 from curation.core.errors import DamagedError, UsageError
-from curation.core.files import locate
-from curation.core.formats.schema import KINDS
-from curation.core.outputs import OutputFolder
+from curation.core.formats.runs import WORST_ERRORS
+from curation.core.formats.schema import KINDS, Kind
+from curation.core.images import is_image_name
 from curation.steps import erasure
 from curation.workflow.ledgerfile import LedgerFile
-from curation.workflow.store import Manifest
-from curation.workflow.workspace import Workspace, absolute
+from curation.workflow.store import Manifest, Record
+from curation.workflow.workspace import Workspace
+
+VERSION = 2
 
 
 def folder(space: Workspace) -> Path:
@@ -38,7 +42,25 @@ def _read(file: Manifest) -> pl.DataFrame:
         ) from error
 
 
+def next_receipt(space: Workspace) -> Path:
+    numbers = [int(path.stem) for path in folder(space).glob("*.*") if path.stem.isdecimal()]
+    return folder(space) / f"{max(numbers, default=0) + 1}.json"
+
+
+def write_marks(receipt: Path, marks: pl.DataFrame, kind: Kind) -> None:
+    file = Manifest(receipt.with_suffix(".parquet"), erasure.SCHEMA)
+    file.write(marks, Record("remove", VERSION, kind, {}, {}))
+
+
+def without_pictures(paths: list[str]) -> list[str]:
+    """The paths for a receipt. Those of pictures may be names, so they are only counted."""
+    others = [path for path in paths if not is_image_name(path) or path.endswith(WORST_ERRORS)]
+    pictures = len(paths) - len(others)
+    return others + [f"{pictures:,} picture(s)"] * bool(pictures)
+
+
 def refuse_removed_source(space: Workspace, name: str) -> None:
+    """A removal of format 2 bars a source's name."""
     for file in mark_files(space):
         if erasure.is_marked(_read(file), "source", pl.Series([name])).any():
             raise UsageError(
@@ -47,33 +69,14 @@ def refuse_removed_source(space: Workspace, name: str) -> None:
             )
 
 
-def is_removed(space: Workspace, rows: pl.DataFrame) -> pl.Series:
+def is_barred(space: Workspace, rows: pl.DataFrame) -> pl.Series:
     """Which of a source's rows must not come into the workspace again."""
     found = marks(space)
     if found.is_empty():
         return pl.repeat(False, len(rows), eager=True)
-    entries = pl.concat(LedgerFile(space, kind).read()[0] for kind in KINDS)
-    return erasure.is_removed(found, rows, erasure.files_in(entries))
-
-
-def delete_unpacked(
-    space: Workspace, source: str, removed: pl.DataFrame, staying: pl.DataFrame
-) -> list[Path]:
-    """Delete the pictures of a source's removed rows that curate itself has unpacked.
-
-    Returns:
-        Those that lie in `unpacked/` without proof that curate wrote them, and so stay.
-    """
-    unpacked = absolute(space.folder / "unpacked" / source)
-    location = space.source(source).location
-    root = absolute(space.folder / location.root)
-    if any(absolute(space.folder / path).is_relative_to(unpacked) for path in location.given):
-        return []  # the user has made them the source's own files
-    paths = removed.join(staying, on="path", how="anti")["path"].drop_nulls().unique().sort()
-    files = [Path(locate(root, path)) for path in paths]
-    files = [file for file in files if file.is_relative_to(unpacked)]
-    for archive in unpacked.glob("*"):
-        inside = [file for file in files if file.is_relative_to(archive)]
-        names = [file.relative_to(archive).as_posix() for file in inside]
-        OutputFolder(archive).remove(names if len(staying) else None)
-    return [file for file in files if file.exists()]
+    # What is here has outlasted the erasures, however much it looks like one of their pictures.
+    known = [LedgerFile(space, kind).read()[0].select(identity.COLUMNS) for kind in KINDS]
+    for source in space.sources().values():
+        with suppress(DamagedError):  # it is about to be written again
+            known.append(source.read(*identity.COLUMNS))
+    return erasure.is_barred(found, rows, pl.concat(known).unique(maintain_order=True))

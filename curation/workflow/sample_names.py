@@ -8,14 +8,26 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
 
 from curation.core.formats.schema import SPLITS
 from curation.core.formats.shards import Shards
 from curation.core.images import is_image_name
-from curation.core.pseudonyms import sample_pseudonym
-from curation.workflow.workspace import Workspace, open_workspace
+from curation.steps.sharing import shared_ids
+from curation.workflow.shards import home_of
+from curation.workflow.workspace import Workspace
 
 Index = defaultdict[str, set[str]]
+
+
+class _Sample(NamedTuple):
+    shared_id: str
+    """As the shards have it, if they do."""
+    sha256: str | None
+    ids: set[str]
+    paths: list[str]
 
 
 class SampleNames:
@@ -27,13 +39,11 @@ class SampleNames:
 
     def __init__(self, shards: Shards, space: Workspace) -> None:
         self._shards = shards
-        home = shards.folder.absolute().parent
-        is_in_a_workspace = home.name == "shards" and (home.parent / "manifests").is_dir()
-        self._space = open_workspace(home.parent) if is_in_a_workspace else space
+        self._space = home_of(shards, space)
 
     def find(self, name: str) -> set[str]:
         """The ids of the samples that fit the name best."""
-        for exact in (sample_pseudonym(name), name.lower()):
+        for exact in (name, name.lower()):
             if exact in self._by_id_or_hash:
                 return self._by_id_or_hash[exact]
         whole, ends = self._by_path
@@ -47,34 +57,42 @@ class SampleNames:
         return set()
 
     @cached_property
-    def _samples(self) -> list[tuple[str, str | None, list[str]]]:
-        """Each sample's id, as the shards have it if they do, its file's hash, and its names."""
-        samples: dict[str, tuple[str, str | None, list[str]]] = {}
+    def _samples(self) -> list[_Sample]:
+        samples: dict[str, _Sample] = {}
         for split in SPLITS:
-            labels = self._shards.labels(split, ["sample_id", "subject_id", "sha256", "parent_id"])
-            shared_ids = self._shards.shareable(labels)["sample_id"].to_pylist()
-            for shared_id, row in zip(shared_ids, labels.to_pylist(), strict=True):
+            shared = self._shards.shared_labels(split, ["sample_id"])["sample_id"].to_pylist()
+            stored = self._shards.labels(split, ["sample_id", "sha256", "parent_id"]).to_pylist()
+            for shared_id, row in zip(shared, stored, strict=True):
                 if row["parent_id"] is None:
-                    names = [row["sample_id"].partition("/")[2]]
-                    samples[sample_pseudonym(shared_id)] = (shared_id, row["sha256"], names)
+                    samples[shared_id] = _Sample(shared_id, row["sha256"], {row["sample_id"]}, [])
         sources = {key.partition("/")[0] for key in samples}
-        for source, manifest in self._space.sources().items():
-            if source not in sources:
-                continue
-            for sample_id, sha256, path in manifest.read("sample_id", "sha256", "path").rows():
-                key = sample_pseudonym(sample_id)
-                _, known_sha256, names = samples.setdefault(key, (sample_id, sha256, []))
-                if sha256 == known_sha256:  # else the id has passed to another picture
-                    names.extend(filter(None, [sample_id.partition("/")[2], path]))
+        for sample_id, shared_id, sha256, path in self._ingested(sources):
+            if shared_id not in samples or samples[shared_id].sha256 != sha256:
+                shared_id = f"{sample_id} "  # it is not in the shards, or its id has passed on
+            sample = samples.setdefault(shared_id, _Sample(shared_id, sha256, set(), []))
+            sample.ids.add(sample_id)
+            sample.paths.extend(filter(None, [path]))
         return list(samples.values())
+
+    def _ingested(self, sources: set[str]) -> Iterator[tuple[str, str | None, str, str | None]]:
+        """Each sample's id, shared id, hash and path. A duplicate has no shared id."""
+        pool = self._space.manifest(self._shards.kind)
+        duplicates = []
+        if pool.exists():
+            excluded = pool.read("sample_id", "excluded")
+            duplicates = excluded.filter(excluded="duplicate")["sample_id"].to_list()
+        for source, manifest in self._space.sources().items():
+            if source in sources:
+                rows = manifest.read("sample_id", "sha256", "descriptor", "path")
+                shared = pl.when(~pl.col("sample_id").is_in(duplicates)).then(shared_ids(rows))
+                yield from rows.select("sample_id", shared, "sha256", "path").rows()
 
     @cached_property
     def _by_id_or_hash(self) -> Index:
         index: Index = defaultdict(set)
-        for sample_id, sha256, _ in self._samples:
-            index[sample_pseudonym(sample_id)].add(sample_id)
-            if sha256:
-                index[sha256].add(sample_id)
+        for sample in self._samples:
+            for key in filter(None, (*sample.ids, sample.sha256)):
+                index[key].add(sample.shared_id)
         return index
 
     @cached_property
@@ -82,8 +100,9 @@ class SampleNames:
         """The samples by each whole name, and by each name less its first folders."""
         whole: Index = defaultdict(set)
         ends: Index = defaultdict(set)
-        for sample_id, _, names in self._samples:
+        for sample_id, _, ids, files in self._samples:
             source = sample_id.partition("/")[0]
+            names = [*(each.partition("/")[2] for each in ids), *files]
             paths = set(map(_plain, names))
             for path in paths | set(map(_without_extension, paths)):
                 whole[path].add(sample_id)

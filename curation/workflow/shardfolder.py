@@ -38,9 +38,11 @@ class ShardFolder:
         return (self.path / INDEX_NAME).is_file()
 
     def claim(self) -> None:
-        folder = self.files()
-        folder.claim(_BESIDE_THE_SHARDS)
-        shards = [self.path / name for name in folder.ours() if name.endswith(".parquet")]
+        self.files().claim(_BESIDE_THE_SHARDS)
+        self.refuse_rewritten()
+
+    def refuse_rewritten(self) -> None:
+        shards = [self.path / name for name in self.files().ours() if name.endswith(".parquet")]
         rewritten = list(filter(_is_another_programs, shards))
         if rewritten:
             raise UsageError(

@@ -1,6 +1,7 @@
 """Finding the shards that a user names."""
 
 import logging
+import os
 from pathlib import Path
 
 from curation.core.buckets import is_url
@@ -9,7 +10,7 @@ from curation.core.files import find
 from curation.core.formats.shards import Shards
 from curation.core.outputs import OutputFolder
 from curation.workflow.walker import Walker
-from curation.workflow.workspace import Workspace
+from curation.workflow.workspace import Workspace, open_workspace
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,14 @@ def open_shards(space: Workspace, typed: Path | str) -> Shards:
             name,
         )
     return shards
+
+
+def home_of(shards: Shards, space: Workspace) -> Workspace:
+    """The workspace in which the shards lie, or else `space`."""
+    folder = shards.folder.parent
+    if folder.absolute().name == "shards" and (folder / ".." / "manifests").is_dir():
+        return open_workspace(os.path.normpath(folder / ".."))
+    return space
 
 
 def _are_stale(space: Workspace, name: str) -> bool:

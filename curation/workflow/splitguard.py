@@ -5,7 +5,7 @@ from pathlib import Path
 
 from curation.core.errors import UsageError
 from curation.steps.split import ledger
-from curation.steps.split.settings import PER_SOURCE, SplitSettings
+from curation.steps.split.settings import OF_THE_DRAW, PER_SOURCE, SplitSettings
 from curation.workflow.ledgerfile import LedgerFile
 from curation.workflow.splitlist import listed_splits
 from curation.workflow.stage import Task
@@ -21,12 +21,8 @@ def refuse_another_split(task: Task[SplitSettings], recipe: Path) -> None:
     entries, stored = LedgerFile(task.space, task.kind).read()
     if entries.is_empty():
         return
-    differing = [
-        option
-        for option in ("ratios", "seed", "folds", "fold")
-        if getattr(settings, option) != getattr(stored, option)
-    ]
-    split_before = set(entries["source"])
+    differing = [name for name in OF_THE_DRAW if getattr(settings, name) != getattr(stored, name)]
+    split_before = set(entries["source"].drop_nulls())
     for option in PER_SOURCE:
         changed = set(getattr(settings, option)) ^ set(getattr(stored, option))
         if {name.partition("/")[0] for name in changed} & split_before:
@@ -62,6 +58,8 @@ def _as_recipe_has_to_be(stored: SplitSettings, options: list[str]) -> str:
 def _as_options(settings: SplitSettings, differing: list[str]) -> str:
     """The options of `split` that give these settings, whatever it remembers."""
     options = ["--defaults", *settings.as_options(but={"import_from": None})]
-    if set(differing) & set(PER_SOURCE):
+    if set(differing) - {"fold", "unlisted"}:
         options.append("--redraw")
+    elif "fold" in differing and not settings.fold:
+        options.append("--fold 0")
     return " ".join(options)

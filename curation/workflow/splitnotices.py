@@ -28,11 +28,9 @@ def say_moved(moved: pl.DataFrame, kept: Path) -> None:
 
 
 def say_newcomers(pool: Pool, earlier: pl.DataFrame) -> None:
-    placed = earlier.drop_nulls("split")
-    if placed.is_empty():
+    if not earlier["split"].count():
         return
-    new = pool.rows.select("sample_id", "sha256", "split", "excluded")
-    new = new.join(placed, on="sample_id", how="anti").join(placed, on="sha256", how="anti")
+    new = pool.newcomers
     unlisted = len(new.filter(excluded="unlisted"))
     if unlisted:
         log.info("%s new samples are on no imported list, and stay unlisted", f"{unlisted:,}")

@@ -109,9 +109,14 @@ class Walker:
         An option that is None keeps the value that it last had, unless `defaults` is set.
         """
         given = {key: value for key, value in options.items() if value is not None}
-        remembered = {} if defaults else _remembered(task)
-        settings = task.stage.settings.merged(remembered, given)
-        say_kept(settings.as_options(but=given))
+        remembered = _remembered(task, warn=not defaults)
+        lasting = task.stage.settings.lasting(remembered, given)
+        settings = task.stage.settings.merged(lasting if defaults else remembered, given)
+        forgettable = settings.as_options(but=given | lasting)
+        say_kept(forgettable)
+        of_the_draw = [each for each in settings.as_options(but=given) if each not in forgettable]
+        if of_the_draw:
+            log.info("Kept from last time, until a new draw: %s.", " ".join(of_the_draw))
         self.chosen[task.label] = settings
         return settings
 
@@ -170,13 +175,14 @@ def _update(task: Task[Any]) -> str | None:
     return reason
 
 
-def _remembered(task: Task[Any]) -> dict[str, Any]:
+def _remembered(task: Task[Any], warn: bool) -> dict[str, Any]:
     try:
         return task.stage.remembered(task)
     except DamagedError:
-        log.warning(
-            "%s is damaged, and the options that it was made with are lost. "
-            "Those that you leave out have their defaults.",
-            task.output.path,
-        )
+        if warn:
+            log.warning(
+                "%s is damaged, and the options that it was made with are lost. "
+                "Those that you leave out have their defaults.",
+                task.output.path,
+            )
         return {}

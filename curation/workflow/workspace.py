@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from curation.core.errors import DamagedError, DataError, UsageError, first_few, suggestion
 from curation.core.formats.schema import KINDS, PAIRS, Kind
-from curation.core.outputs import local_path
+from curation.core.outputs import keep_out_of_git, local_path
 from curation.core.workers import Engine
 from curation.workflow.store import Manifest
 
@@ -197,7 +197,9 @@ def exclusive(where: Where, create: bool = False) -> Iterator[Workspace]:
     workspace = open_workspace(where)
     if not create:
         workspace.require_sources()
-    workspace.cache.mkdir(parents=True, exist_ok=True)
+    keep_out_of_git(workspace.cache)
+    if (workspace.folder / "unpacked").is_dir():
+        keep_out_of_git(workspace.folder / "unpacked")
     mutex = _mutex(workspace.cache.resolve() / "lock")
     try:
         mutex.acquire(timeout=0)

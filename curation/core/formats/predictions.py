@@ -33,7 +33,7 @@ SCHEMA = pa.schema(
 
 def shareable_labels(shards: Shards, split: Split) -> pa.Table:
     """The columns of a split that predictions are made from."""
-    return shards.shareable(shards.labels(split, [*LABELS, "subject_id", "parent_id"]))
+    return shards.shared_labels(split, [*LABELS, "subject_id", "parent_id", "descriptor"])
 
 
 def prediction_rows(

@@ -80,6 +80,7 @@ MANIFEST = pa.schema(
             pa.string(),
             "SOURCE/KEY of the person, or of the album or photo that rows share",
         ),
+        _column("subject_pseudonym", pa.string(), "what shards call a subject who has a name"),
         _column("official_split", pa.string(), "the owners' train, val or test"),
         _column("attributes", pa.string(), "the owners' other labels, as a JSON object"),
         _column(
@@ -112,7 +113,7 @@ PAIRS = pa.schema(
             "match",
             pa.string(),
             "exact (the same bytes), copy (one photo), similar (a near shot), "
-            "camera (scenes of one fixed camera) or person (one face)",
+            "camera (scenes of one fixed camera), person (one face) or clothes (one body's tracks)",
         ),
         _column(
             "score", pa.float64(), "the correlation of fine detail, or the cosine of two faces"

@@ -18,7 +18,7 @@ from curation.core.formats.schema import MANIFEST, Kind, Split
 from curation.core.formats.stored_pictures import StoredPictures
 from curation.core.formats.versions import SHARDS_FORMAT
 from curation.core.pseudonyms import Origin, origin_in_format_1
-from curation.core.sharing import share
+from curation.core.sharing import ID_COLUMNS, only_columns, with_pseudonyms
 from curation.core.vision.framing import Preprocessing
 
 INDEX_NAME = "shards.json"
@@ -97,6 +97,8 @@ class Shards:
     provenance: dict[str, Any]
     origins: dict[str, Origin] = field(default_factory=dict)
     """Of each source. Format 1 has none, and its rows may hold names."""
+    hashes_names: bool = False
+    """True up to format 2, against whose pseudonyms a guessed name can be checked."""
     url: str | None = None
     """Of shards in a bucket. `folder` is then their cache, which is filled as they are read."""
     _verified: dict[str, tuple[int, int]] = field(
@@ -133,6 +135,7 @@ class Shards:
                 files=files,
                 provenance=index["provenance"],
                 origins=index.get("origins", {}),
+                hashes_names=index["hashes_names"],
             )
         except (ValueError, KeyError, TypeError) as error:
             raise DamagedError(f"{path} is damaged ({error!r}). {_ADVICE}") from error
@@ -145,6 +148,7 @@ class Shards:
             "ranges": self.ranges,
             "files": [vars(file) for file in self.files],
             "origins": self.origins,
+            "hashes_names": self.hashes_names,
             "provenance": self.provenance,
         }
         return checked_json_text(SHARDS_FORMAT.stamp(index))
@@ -223,12 +227,23 @@ class Shards:
         """A split's encoded pictures, in the order of `labels`."""
         return StoredPictures([self.checked(file) for file in self.files_of(split)])
 
-    def shareable(self, labels: pa.Table) -> pa.Table:
-        """Some of `labels`, to be passed on. Only shards of format 1 have names to lose."""
-        if self.origins:
-            return labels
-        sources = {each.partition("/")[0] for each in labels["sample_id"].to_pylist()}
-        return share(labels, {source: self.origin(source) for source in sources}).rows
+    def shared_labels(self, split: Split, columns: Sequence[str]) -> pa.Table:
+        """These of `labels`, to be passed on. Only shards of older formats have names to lose."""
+        if not self.hashes_names:
+            return self.labels(split, columns)
+        labels = self.labels(split, list(dict.fromkeys([*columns, *ID_COLUMNS, "subject_id"])))
+        labels = with_pseudonyms(labels, self.origin)
+        if "attributes" in columns and not self.origins:
+            rows = zip(
+                *labels.select(["sample_id", "attributes"]).to_pydict().values(), strict=True
+            )
+            attributes = [
+                text if self.origin(id.partition("/")[0]) == "public" else only_columns(text, ())
+                for id, text in rows
+            ]
+            place = labels.column_names.index("attributes")
+            labels = labels.set_column(place, "attributes", pa.array(attributes, pa.string()))
+        return labels.select(columns)
 
     def checked(self, file: ShardFile) -> Path:
         """The path of a shard on this machine, once its checksum has held."""

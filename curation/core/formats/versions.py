@@ -45,9 +45,15 @@ def _unchanged(header: Header) -> Header:
     return header
 
 
-# Version 2 of each format carries a checksum.
-MANIFEST_FORMAT = Format((_unchanged,))
+def _hashing_names(header: Header) -> Header:
+    """Up to version 2, the rows hold names, or hashes of names. They lose them as they are read."""
+    return {**header, "hashes_names": True}
+
+
+# Version 2 of each format carries a checksum. In version 3, ledgers and removals hold descriptors.
+MANIFEST_FORMAT = Format((_unchanged, _unchanged))
 LOCK_FORMAT = Format((_unchanged,))
-SHARDS_FORMAT = Format((_unchanged,))
+SHARDS_FORMAT = Format((_unchanged, _hashing_names))
+SAMPLES_FORMAT = Format((_unchanged, _hashing_names))
 RUN_FORMAT = Format((_unchanged,))
 MODEL_FORMAT = Format((_unchanged,))

@@ -36,15 +36,14 @@ PROBES = (
 )
 CANDIDATES = 6  # for each probe
 SCAN = 6144
-# With no pictures to compare, this cosine decides alone. It errs toward matching a look-alike.
-SAME_PHOTO_COSINE = 0.94
 KEPT = 3  # of a query's candidates, which are aligned finely
 
 # Low frequencies change least with the framing, so they propose. Higher ones then decide.
 _COARSE = np.flatnonzero(FREQUENCY <= 7)
 _COARSE_WEIGHTS = np.exp(-((FREQUENCY[_COARSE] / 3.5) ** 2) / 2).astype(np.float32)
 _MEDIUM_WEIGHTS = np.exp(-((FREQUENCY[_COARSE] / 8) ** 2) / 2).astype(np.float32)
-_FINE = np.flatnonzero(FREQUENCY <= 10.5)
+IS_COMPARED = FREQUENCY <= 10.5
+_FINE = np.flatnonzero(IS_COMPARED)
 _SAMPLES = 24  # along a side: enough for a picture as blurred as a descriptor
 _CHUNK = 64  # queries
 
@@ -97,10 +96,36 @@ def align(
     return Aligned(*map(np.concatenate, zip(*chunks, strict=True)))
 
 
-def has_copy(queries: Descriptors, descriptors: Descriptors, kind: Kind) -> NDArray[np.bool_]:
-    """Whether each query seems to be one of these photos, however it was saved or framed."""
-    found = align(queries, descriptors, kind, SAME_PHOTO_COSINE)
-    return np.isin(np.arange(len(queries)), found.queries)
+def shortlist(queries: Descriptors, descriptors: Descriptors, kind: Kind) -> Rows:
+    """The queries that are worth aligning. A few descriptors pick their own among very many."""
+    if len(queries) <= len(descriptors) * len(PROBES) * CANDIDATES:
+        return np.arange(len(queries))
+    rows = _candidates(descriptors, queries, _grid(ASPECTS[kind]), None)
+    return np.unique(rows[rows >= 0])
+
+
+def cosines(a: Descriptors, b: Descriptors, kind: Kind) -> Floats:
+    """The cosine of each of `a` with its own of `b`, once either is aligned to the other."""
+    best = np.zeros(len(a), np.float32)
+    for start in range(0, len(a), _CHUNK):
+        chunk = slice(start, start + _CHUNK)
+        rows = np.full((len(a[chunk]), KEPT), -1)
+        rows[:, 0] = np.arange(len(rows))
+        for queries, descriptors in ((a, b), (b, a)):
+            found = _align(queries[chunk], descriptors[chunk], rows, _grid(ASPECTS[kind]))
+            np.maximum.at(best, start + found.queries, found.cosines)
+    return best
+
+
+def cosines_in_place(a: Descriptors, b: Descriptors) -> Floats:
+    """The cosine of each of `a` with its own of `b`, or with the mirror image of that."""
+    products = _unit(a * IS_COMPARED.astype(np.float32)) * _unit(b * IS_COMPARED.astype(np.float32))
+    return np.asarray(np.maximum(products.sum(axis=1), products @ MIRROR))
+
+
+def compared(descriptors: Descriptors) -> Vectors:
+    """Only the terms that are compared, at a descriptor's length."""
+    return np.rint(127 * _unit(descriptors * IS_COMPARED.astype(np.float32))).astype(np.int8)
 
 
 class _Grid(NamedTuple):

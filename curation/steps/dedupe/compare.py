@@ -14,7 +14,10 @@ from curation.steps.pictures import SourceFile
 SIMILAR = 0.89
 SIMILAR_BODY = 0.83
 SIMILAR_IN_MOST = 0.96
-COPY = 0.925
+COPY = 0.95
+# A watermark lowers a copy's score, but changes no patch as much as other clothes do.
+MARKED_COPY = 0.925
+MARKED_PATCH = 2
 # Two frames of a still camera share nearly all their detail, so a body or a scene must also agree
 # in every patch.
 STILL_CAMERA_COPY = 0.98
@@ -46,7 +49,7 @@ def thumbnail_of(file: SourceFile) -> matching.Thumbnail:
 
 def _match(kind: Kind, likeness: matching.Likeness) -> str | None:
     if kind == "face":
-        is_copy = likeness.score >= COPY
+        is_copy = likeness.score >= (MARKED_COPY if likeness.worst_patch <= MARKED_PATCH else COPY)
     else:
         is_copy = likeness.score >= STILL_CAMERA_COPY and likeness.worst_patch <= STILL_CAMERA_PATCH
     if is_copy:

@@ -21,7 +21,7 @@ from curation.steps.dedupe.twins import exact_pairs, repeated_for_twins, with_fi
 from curation.steps.frames import PAIR_TYPES, components, source_of
 from curation.steps.pictures import Roots, chunk_size, source_files
 
-VERSION = 3
+VERSION = 4
 COLUMNS = (
     "sample_id",
     "source",

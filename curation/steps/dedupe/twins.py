@@ -1,10 +1,12 @@
 """Twins: samples whose files have the same bytes, and whose crops show the same person."""
 
+import numpy as np
 import polars as pl
 
+from curation.core.identity import SAME_REGION, overlap
 from curation.core.vision.framing import Crop
+from curation.core.vision.search import Floats
 
-SAME_REGION = 0.4  # the least intersection over union of two crops of one person
 _ALL_PAIRS_UP_TO = 8  # twins
 _ENDS = ("sample_a", "sample_b")
 
@@ -23,21 +25,21 @@ def with_first_twin(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _twins_by_overlap(photo: pl.DataFrame) -> dict[str, str]:
     """Join the crops that several files or sources make of one person in a photo."""
-    crops: dict[str, Crop] = {}
+    crops: dict[str, Floats] = {}
     files: dict[str, set[tuple[str, str]]] = {}
     whole = []
     for twin, crop, source, path in photo.select("twin", "crop", "source", "path").rows():
         if crop is None:
             whole.append(twin)
         else:
-            crops[twin] = Crop(**crop)
+            crops[twin] = np.array(Crop(**crop))
             files.setdefault(twin, set()).add((source, path))
     people: list[str] = []
     settled = {}
     for twin, crop in crops.items():
         # Two rows for one file are two people, however close they stand.
         possible = [person for person in people if not files[person] & files[twin]]
-        overlaps = {person: _overlap(crop, crops[person]) for person in possible}
+        overlaps = {person: float(overlap(crop, crops[person])) for person in possible}
         person = max(overlaps, key=overlaps.__getitem__, default=None)
         if person and overlaps[person] >= SAME_REGION:
             settled[twin] = person
@@ -47,13 +49,6 @@ def _twins_by_overlap(photo: pl.DataFrame) -> dict[str, str]:
     if len(people) == 1:  # the whole picture can only mean that one
         settled |= dict.fromkeys(whole, people[0])
     return settled
-
-
-def _overlap(a: Crop, b: Crop) -> float:
-    width = min((a.width + b.width) / 2 - abs(a.x - b.x), a.width, b.width)
-    height = min((a.height + b.height) / 2 - abs(a.y - b.y), a.height, b.height)
-    shared = max(width, 0) * max(height, 0)
-    return shared / (a.width * a.height + b.width * b.height - shared)
 
 
 def exact_pairs(rows: pl.DataFrame) -> pl.DataFrame:

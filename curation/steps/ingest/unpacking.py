@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from curation.core.outputs import RECEIPT, OutputFolder
+from curation.core.outputs import RECEIPT, OutputFolder, keep_out_of_git
 from curation.core.seeds import draw
 from curation.core.workers import progress
 from curation.sources.base import File
@@ -81,6 +81,8 @@ class Unpacker:
         self.in_use.append(folder)
         output = OutputFolder(folder)
         if _stamp_of(folder) != stamp:
+            output.claim([])
+            keep_out_of_git(self.folder.parent)
             bar = progress(f"Unpacking {container.name}", None, "file")
             with bar, output.replacing_all() as staging:
                 extract(staging, Guard(container, bar))

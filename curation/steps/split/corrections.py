@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 TYPES = pl.Schema(
     {
         "sample_id": pl.String(),
+        "sha256": pl.String(),  # of the picture's file, where the line gives it
         "line": pl.Int64(),
         "exclude": pl.Boolean(),
         "sets_age": pl.Boolean(),
@@ -95,6 +96,7 @@ def _decision(row: Row) -> dict[str, object]:
     low, high = row.age("age") or (None, None)
     return {
         "sample_id": row["sample_id"] or row["sample"],
+        "sha256": row["sha256"].lower() or None,
         "line": row.line,
         "exclude": verdict in YES,
         "sets_age": bool(row["age"]),
@@ -119,16 +121,10 @@ def ids_by_cell(ids: pl.Series) -> dict[str, str]:
     return {sample_id.strip(): sample_id for sample_id in padded.sort()}
 
 
-def about_photos(corrections: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    """The corrections of these rows, each with its row's `photo` and `source`."""
-    photos = rows.select("sample_id", "photo", "source")
-    return corrections.join(photos, on="sample_id").sort("line")
-
-
 def relabel(rows: pl.DataFrame, corrections: pl.DataFrame) -> pl.DataFrame:
     """Give corrected labels to every copy of their photo, and use the rows that lacked only those.
 
-    `corrections` come from `about_photos`. Where two sources' copies are corrected differently,
+    `corrections` come from `binding.bind`. Where two sources' copies are corrected differently,
     each source has its own correction.
     """
     for label, columns in (("age", AGES), ("gender", ("gender",))):

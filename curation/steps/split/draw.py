@@ -14,6 +14,7 @@ from curation.steps.split.settings import SplitSettings
 
 # A source with fewer new groups cannot meet the ratios alone, and evens out the whole pool instead.
 _FEW_GROUPS = 30
+_ENOUGH_GROUPS = 5  # from here on, val and test each get one, however uneven their sizes
 # Pictures that may be labelled or listed later count for nothing now. They are shared out by their
 # groups, or they would all end in one split.
 _WAITING = pl.col("sha256").is_not_null() & pl.col("excluded").is_in(["no_label", "unlisted"])
@@ -67,7 +68,23 @@ def draw(rows: pl.DataFrame, settings: SplitSettings) -> pl.DataFrame:
         spanning_parts = pl.concat(
             [spanning_parts, parts.join(spanning_ids, on="group_id", how="semi")]
         )
-    return rows.update(_places(pl.concat(drawn), settings), on="group_id", maintain_order="left")
+    parts = _with_no_part_empty(pl.concat(drawn), narrow, shares)
+    return rows.update(_places(parts, settings), on="group_id", maintain_order="left")
+
+
+def _with_no_part_empty(parts: pl.DataFrame, rows: pl.DataFrame, shares: Amounts) -> pl.DataFrame:
+    """Give a part that the whole pool would lack the new group that is closest to its share."""
+    rows = rows.filter(pl.col("size") | pl.col("waiting"))
+    sizes = rows.group_by("group_id").agg(pl.len().cast(pl.Int64), pl.col("part").max())
+    for part in np.flatnonzero(shares).tolist():
+        groups = sizes.update(parts, on="group_id")
+        if len(groups) < _ENOUGH_GROUPS or part in groups["part"]:
+            continue
+        spare = groups.filter(pl.col("part").is_duplicated()).join(parts, on="group_id", how="semi")
+        closest = spare.sort((pl.col("len") - shares[part] * len(rows)).abs(), "group_id").head(1)
+        chosen = closest.select("group_id", part=pl.lit(part, pl.Int64))
+        parts = parts.update(chosen, on="group_id", maintain_order="left")
+    return parts
 
 
 def _draw_source(

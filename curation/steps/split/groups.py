@@ -19,6 +19,9 @@ WITHOUT_CAMERAS = 'For a detector that serves only these cameras: "curate split 
 _HAS_PICTURE = ~pl.col("excluded").is_in(["blank", "unreadable"]).fill_null(False)
 # Empty and blank files have the same bytes without having anything to do with each other.
 FILE = pl.when(_HAS_PICTURE).then("sha256").alias("file")
+# Roboflow exports each augmented variant of a photo as NAME_jpg.rf.HASH. Two photos may have had
+# one name, so this links them and drops neither.
+VARIANT = pl.col("sample_id").str.extract(r"([^/]+)\.rf\.[0-9A-Za-z]{16,}").alias("variant")
 
 _LINK_NAMES = {
     "exact": "identical files",
@@ -28,6 +31,8 @@ _LINK_NAMES = {
     "same_file": "samples in one picture",
     "file": "samples in one picture",
     "person": "matching faces",
+    "clothes": "tracks in matching clothes",
+    "variant": "variants of one photo",
 }
 
 
@@ -54,19 +59,19 @@ def linking(rows: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
 
 def group_ids(rows: pl.DataFrame, pairs: pl.DataFrame) -> pl.Series:
     """Each row's group, named after its first sample."""
-    keys = rows.select("sample_id", person(), FILE)
-    return connected(keys, linking(rows, pairs), "person", "file").alias("group_id")
+    keys = rows.select("sample_id", person(), FILE, VARIANT)
+    return connected(keys, linking(rows, pairs), "person", "file", "variant").alias("group_id")
 
 
 def links_in(group: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     """What connects these rows: `sample_a`, `sample_b`, `match` and `score`.
 
-    Besides the matches of pairs there are `subject` and `file`, from the first row that has it.
+    Besides the matches of pairs there are `subject`, `file` and `variant`, from the first row.
     """
     members = group["sample_id"].implode()
     inside = pairs.filter(pl.col("sample_a").is_in(members), pl.col("sample_b").is_in(members))
     links = [linking(group, inside).select("sample_a", "sample_b", "match", "score")]
-    for match, key in (("subject", person()), ("file", FILE)):
+    for match, key in (("subject", person()), ("file", FILE), ("variant", VARIANT)):
         shared = group.select("sample_id", key=key).drop_nulls()
         shared = shared.select(
             sample_a=pl.col("sample_id").first().over("key"),
@@ -83,7 +88,7 @@ class Link:
     sample_id: str
     """The sample that it leads to."""
     match: str
-    """`subject`, `file`, or the match of a pair."""
+    """`subject`, `file`, `variant`, or the match of a pair."""
     score: float | None
 
 

@@ -1,9 +1,14 @@
 """The ledger: the split of every sample that a workspace has seen, also of those that are gone."""
 
+from typing import NamedTuple
+
 import polars as pl
 import pyarrow as pa
 
-from curation.steps.frames import TEST, USED, person, source_of
+from curation.core import identity
+from curation.core.formats.schema import CROP, Kind
+from curation.core.identity import Verdict
+from curation.steps.frames import TEST, USED, person, pictures, source_of
 from curation.steps.split.groups import FILE
 from curation.steps.split.settings import SplitSettings, is_within
 
@@ -11,8 +16,13 @@ SCHEMA = pa.schema(
     [
         ("sample_id", pa.string()),  # null once the id has passed to another picture
         ("source", pa.string()),
-        ("sha256", pa.string()),  # knows the file under another name
+        # These three know the picture under another name, and when it is saved anew.
+        ("sha256", pa.string()),
+        ("crop", CROP),
+        ("descriptor", pa.binary()),
         ("person", pa.string()),  # knows a subject who returns after their files have gone
+        ("pseudonym", pa.string()),  # of that person
+        ("lines", pa.list_(pa.string())),  # the keys of the corrections that are about it
         ("former_ids", pa.list_(pa.string())),
         ("split", pa.string()),  # null for a sample that was gone at the last new draw
         ("fold", pa.int32()),
@@ -27,71 +37,100 @@ TYPES = pl.Schema(SCHEMA)
 EMPTY = pl.DataFrame(schema=TYPES)
 
 # Of a sample that has never had a picture nobody knows the group, so its drawn split binds nothing.
-PROVISIONAL = pl.col("sha256").is_null() & pl.col("origin").is_in(["drawn", "joined"])
+PROVISIONAL = (
+    pl.col("sha256").is_null()
+    & pl.col("descriptor").is_null()
+    & pl.col("origin").is_in(["drawn", "joined"])
+)
+ROW_COLUMNS = (*identity.COLUMNS, "source", "kind", "subject_id", "excluded")
+"""What `look_up` reads of a manifest."""
 
 _PLACE = ("split", "fold", "origin")
 _KEPT = ("kept_in_source", "kept", "scored")
-_INHERITED = ("former_ids", *_PLACE, *_KEPT)
+_INHERITED = ("former_ids", "lines", *_PLACE, *_KEPT)
+_CONTENT = ("sha256", "crop", "descriptor")
+_HAS_FILE = pl.col("sha256").is_not_null()
+_ALIKE = pl.Schema({"row": pl.UInt32(), "gone": pl.UInt32(), "verdict": pl.Int8()})
 # The rows that came as far as the choice among copies have no reason yet, or one of these.
 _LATER_REASONS = ("duplicate", "label_conflict", "correction", "not_a_face", "flagged", "leak")
 
 
-def look_up(ledger: pl.DataFrame, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """An entry for each row, in their order, and the entries of the samples that are gone.
+class LookUp(NamedTuple):
+    entries: pl.DataFrame
+    """One for each row, in their order. That of a newcomer has no split."""
+    gone: pl.DataFrame
+    """The entries of the pictures that are gone."""
+    is_new: pl.Series
+    """Of each row, whether the ledger had no entry for it."""
+    resembling: pl.DataFrame
+    """The number of each `row` that is like an entry that is `gone`, and the `verdict`."""
 
-    A row is known by its id and bytes, else by its bytes alone (it was renamed), else by its id
-    and subject (it was saved again). The entry of a newcomer has no split.
-    """
-    now = rows.select("sample_id", "source", person(), sha256=FILE).with_row_index("row")
+    @property
+    def renamed(self) -> pl.DataFrame:
+        """The ledger under its samples' present ids, without the newcomers."""
+        return pl.concat([self.entries.filter(~self.is_new), self.gone])
+
+
+def look_up(ledger: pl.DataFrame, rows: pl.DataFrame) -> LookUp:
+    """Find each row's entry: that of its file, under any name, or of a copy that is gone."""
+    now = rows.select("sample_id", "source", person(), "crop", "descriptor", sha256=FILE)
     has_picture = pl.col("sample_id").is_in(now.drop_nulls("sha256")["sample_id"].implode())
-    ledger = ledger.filter(~(PROVISIONAL & has_picture).fill_null(False)).with_row_index("entry")
-    by_id = now.join(
-        ledger.select("entry", "sample_id", old_sha256="sha256", old_person="person"),
-        on="sample_id",
-    )
-    # Where either side has no picture, the id is all there is to go by.
-    unchanged = by_id.filter((pl.col("sha256") == pl.col("old_sha256")).fill_null(True))
+    ledger = ledger.filter(~(PROVISIONAL & has_picture).fill_null(False))
+    ledger = ledger.sort(~pl.col("kept"), maintain_order=True).with_row_index("entry")
+    kind: Kind = rows["kind"][0] if len(rows) else "face"
+    found = identity.pair_off(pictures(ledger), pictures(now), kind)
+    now = now.with_columns(entry=pl.Series(found.records).replace(-1, None).cast(pl.UInt32))
 
-    with_file = unchanged.drop_nulls("sha256")
-    renamed = _pair_by_bytes(
-        now.join(unchanged, on="row", how="anti"), ledger.join(with_file, on="entry", how="anti")
-    )
-    settled = pl.concat([unchanged.select("row", "entry"), renamed])
-    resaved = by_id.join(settled, on="row", how="anti").join(settled, on="entry", how="anti")
-    resaved = resaved.filter((pl.col("person") == pl.col("old_person")).fill_null(True))
-
-    found = pl.concat([settled, resaved.select("row", "entry")])
-    earlier = ledger.select("entry", *_INHERITED, old_id="sample_id", old_sha256="sha256")
-    entries = now.join(found.join(earlier, on="entry"), on="row", how="left", maintain_order="left")
+    old = pl.col(*identity.COLUMNS, "person", "pseudonym").name.prefix("old_")
+    earlier = ledger.select("entry", *_INHERITED, old)
+    entries = now.with_row_index("row").join(earlier, on="entry", how="left", maintain_order="left")
+    was_saved_again = pl.col("sha256") != pl.col("old_sha256")
+    replaced = entries.filter(was_saved_again).select("row", "entry", verdict=int(Verdict.COPY))
     entries = entries.with_columns(
         pl.col(_KEPT).fill_null(False),
-        sha256=pl.coalesce("sha256", "old_sha256"),
+        # An entry remembers its picture while the file is missing.
+        *(pl.when(_HAS_FILE).then(name).otherwise(f"old_{name}").alias(name) for name in _CONTENT),
         former_ids=_with_old_id(),
+        pseudonym=pl.when(pl.col("person") == pl.col("old_person")).then("old_pseudonym"),
     )
 
-    gone = ledger.join(settled, on="entry", how="anti", maintain_order="left")
+    # The entry of a file that was saved again stays too, since shards and runs have its bytes.
+    held = entries.join(replaced, on="row", how="anti")
+    gone = ledger.join(held, on="entry", how="anti", maintain_order="left")
+    new = entries.filter(pl.col("entry").is_null(), _HAS_FILE)
+    alike = identity.recognise(pictures(gone), pictures(new), kind)
+    resembling = new.select("row", gone=alike.records, verdict=alike.verdicts)
+    replaced = replaced.join(gone.with_row_index("gone").select("gone", "entry"), on="entry")
+    pairs = [resembling.filter(pl.col("gone") >= 0), replaced]
+
     id_is_taken = pl.col("sample_id").is_in(now["sample_id"].implode())
+    is_replaced = pl.col("entry").is_in(replaced["entry"].implode())
     gone = gone.with_columns(
-        sample_id=pl.when(~id_is_taken).then("sample_id"),
-        former_ids=pl.when(~pl.col("entry").is_in(resaved["entry"].implode())).then("former_ids"),
+        sample_id=pl.when(~id_is_taken & ~is_replaced).then("sample_id"),
+        former_ids=pl.when(~is_replaced).then("former_ids"),
         kept_in_source=False,
         kept=False,
     )
-    return entries.select(TYPES.names()), gone.select(TYPES.names())
-
-
-def _pair_by_bytes(rows: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
-    """Pair rows and entries that have the same bytes, one to one."""
-    turn = pl.int_range(pl.len()).over("sha256").alias("turn")
-    rows = rows.drop_nulls("sha256").sort("row").with_columns(turn)
-    entries = entries.drop_nulls("sha256").sort(~pl.col("kept"), "entry").with_columns(turn)
-    return rows.join(entries, on=["sha256", "turn"]).select("row", "entry")
+    return LookUp(
+        entries=entries.select(TYPES.names()).cast(TYPES),
+        gone=gone.select(TYPES.names()),
+        is_new=now["entry"].is_null(),
+        resembling=pl.concat(each.select(_ALIKE.names()).cast(_ALIKE) for each in pairs),
+    )
 
 
 def _with_old_id() -> pl.Expr:
     former = pl.col("former_ids")
-    extended = pl.concat_list(former.fill_null([]), "old_id").list.unique(maintain_order=True)
-    return pl.when(pl.col("old_id") != pl.col("sample_id")).then(extended).otherwise(former)
+    old_id = pl.col("old_sample_id")
+    extended = pl.concat_list(former.fill_null([]), old_id).list.unique(maintain_order=True)
+    return pl.when(old_id != pl.col("sample_id")).then(extended).otherwise(former)
+
+
+def traces(entries: pl.DataFrame) -> pl.DataFrame:
+    """Entries that keep their pictures' splits and corrections, and hold no id, subject or hash."""
+    traced = pl.Series(list(map(identity.trace, entries["descriptor"])), dtype=pl.Binary)
+    left = entries.select(*_PLACE, *_KEPT, "lines", descriptor=traced)
+    return pl.concat([EMPTY, left], how="diagonal")
 
 
 def updated(entries: pl.DataFrame, gone: pl.DataFrame, pool: pl.DataFrame) -> pl.DataFrame:
@@ -104,12 +143,14 @@ def updated(entries: pl.DataFrame, gone: pl.DataFrame, pool: pl.DataFrame) -> pl
     labels_go_to = pl.when(~kept_elsewhere).then("duplicate_of").otherwise("sample_id")
     outcome = pool.select(
         *_PLACE,
+        pseudonym="subject_pseudonym",
         scored=(pl.col("scored") | labels_go_to.is_in(newly_used)) & TEST,
         kept_in_source=competed & kept_elsewhere.fill_null(True),
         kept=competed & pl.col("duplicate_of").is_null(),
     )
     ledger = pl.concat([entries.with_columns(outcome).cast(TYPES), gone])
-    return ledger.sort("sample_id", "sha256", nulls_last=True, maintain_order=True)
+    ledger = ledger.filter(pl.any_horizontal(pl.col(*identity.COLUMNS, "lines").is_not_null()))
+    return ledger.sort("sample_id", "sha256", "descriptor", nulls_last=True, maintain_order=True)
 
 
 def of_pool(pool: pl.DataFrame, methods: dict[str, str]) -> pl.DataFrame:
@@ -120,13 +161,12 @@ def of_pool(pool: pl.DataFrame, methods: dict[str, str]) -> pl.DataFrame:
     pool = pool.with_columns(
         fold=None, origin=pl.when(was_unlisted).then(pl.lit("drawn")).otherwise(origin)
     )
-    entries, gone = look_up(EMPTY, pool)
-    return updated(entries, gone, pool)
+    return updated(look_up(EMPTY, pool).entries, EMPTY, pool)
 
 
 def after_change(ledger: pl.DataFrame, old: SplitSettings, new: SplitSettings) -> pl.DataFrame:
     """The ledger without the splits that a change of settings asks to have assigned anew."""
-    if (old.seed, old.ratios, old.folds) != (new.seed, new.ratios, new.folds):
+    if old.draw != new.draw:
         return cleared(ledger)
     if old.fold != new.fold:
         ledger = _cleared_where(ledger, pl.col("fold").is_null())

@@ -7,13 +7,14 @@ import polars as pl
 
 from curation.core.formats.schema import SPLITS
 from curation.sources import lookup
-from curation.steps.frames import MANIFEST_TYPES, SPLIT_RANK, TEST, USED, exclude, person
-from curation.steps.split import corrections, groups, ledger
+from curation.steps.frames import MANIFEST_TYPES, SPLIT_RANK, TEST, USED, attribute, exclude, person
+from curation.steps.sharing import subject_pseudonyms
+from curation.steps.split import binding, corrections, groups, ledger
 from curation.steps.split.copies import keep_one, merge_labels, without_disputed_genders
 from curation.steps.split.draw import draw
 from curation.steps.split.settings import Method, SplitSettings, is_within
 
-VERSION = 2
+VERSION = 3
 
 # A place is a split and a fold in one number, so that the greatest place has the latest split.
 _PLACES_PER_SPLIT = 2**32
@@ -31,6 +32,8 @@ class Pool:
     """With the newcomers in it. Made again from this ledger, the pool is the same."""
     corrections: pl.DataFrame
     """Those that were applied, under their samples' present ids, with `in_test`."""
+    newcomers: pl.DataFrame
+    """The rows that the ledger did not know."""
 
 
 def make_pool(
@@ -59,18 +62,19 @@ def make_pool(
     rows = groups.with_photos(rows.sort("sample_id"), pairs)
     rows = rows.with_columns(groups.group_ids(rows, pairs))
     rows = rows.with_columns(group=pl.col("group_id").rank("dense"))
-    entries, gone = ledger.look_up(earlier, rows)
+    corrected, found = binding.bind(corrected, ledger.look_up(earlier, rows), rows["photo"])
+    entries = found.entries
+    gone = found.gone
+    rows = rows.with_columns(subject_pseudonym=subject_pseudonyms(rows, earlier))
     known = ("split", "fold", "origin", "kept_in_source", "kept")
     scored = pl.col("scored") & TEST.fill_null(False)  # a list may have moved it since
     rows = rows.with_columns(entries.select(*known, scored, provisional=ledger.PROVISIONAL))
 
-    corrected = corrected.with_columns(ledger.current_ids(corrected["sample_id"], entries))
-    corrected = corrections.about_photos(corrected, rows)
     rows = _mark_unwanted(rows, corrected, not_faces, settings)
     rows = _with_given_splits(rows, methods, settings)
     if settings.unlisted == "exclude":
         rows = _exclude_unlisted(rows, gone)
-    rows = _join_groups(rows, gone)
+    rows = _join_groups(rows, found)
 
     strict = [name for name in methods if getattr(lookup(name), "one_gender_per_subject", False)]
     rows = without_disputed_genders(rows, strict)
@@ -95,9 +99,10 @@ def make_pool(
     return Pool(
         rows=rows.select(MANIFEST_TYPES.names()),
         ledger=ledger.updated(entries, gone, rows),
-        corrections=corrected.drop("photo", "source", "line").sort(
+        corrections=corrected.drop("photo", "source", "line", "sha256").sort(
             "sample_id", maintain_order=True
         ),
+        newcomers=rows.select("excluded").filter(found.is_new),
     )
 
 
@@ -137,7 +142,7 @@ def _with_given_splits(
     is_new = pl.col("split").is_null()
     split: pl.Expr = pl.when(split_by("official")).then("official_split")
     if "official folds" in methods.values():
-        fold = pl.col("attributes").str.json_path_match("$.fold").cast(pl.Int32, strict=False)
+        fold = attribute("fold").cast(pl.Int32, strict=False)
         fold = pl.when(is_new, split_by("official folds")).then(fold)
         rows = rows.with_columns(pl.col("fold").fill_null(fold))
         split = pl.coalesce(split, settings.split_of_fold(fold))
@@ -157,20 +162,29 @@ def _exclude_unlisted(rows: pl.DataFrame, gone: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(exclude(in_named_source & ~is_listed, "unlisted"))
 
 
-def _join_groups(rows: pl.DataFrame, gone: pl.DataFrame) -> pl.DataFrame:
+def _join_groups(rows: pl.DataFrame, found: ledger.LookUp) -> pl.DataFrame:
     """Give newcomers the split that their group already has.
 
     Where a group has several, a newcomer follows its closest link: its photo, then its subject.
     So neither a photo nor a subject that was trained on is brought into test by a weaker link.
+    A group that has none takes the split of a picture or a subject of its own that is gone.
     """
     is_new = pl.col("split").is_null()
-    past = gone.drop_nulls(["person", "split"]).filter(~ledger.PROVISIONAL)
-    past = past.group_by("person").agg(past=_PLACE.max())
-    if not rows["split"].has_nulls() or (rows["split"].is_null().all() and past.is_empty()):
+    gone = found.gone.with_columns(past=pl.when(~ledger.PROVISIONAL.fill_null(False)).then(_PLACE))
+    if not rows["split"].has_nulls() or not (rows["split"].count() or gone["past"].count()):
         return rows
-    binding = pl.when(~pl.col("provisional").fill_null(False)).then(_PLACE)
-    known = rows.select("photo", "group", person(), place=binding, counts=USED & ~_UNWANTED)
-    known = known.join(past, on="person", how="left", maintain_order="left")
+    settled = pl.when(~pl.col("provisional").fill_null(False)).then(_PLACE)
+    counts = USED & ~_UNWANTED
+    known = rows.select("photo", "group", person(), groups.VARIANT, place=settled, counts=counts)
+    alike = found.resembling.select("row", past=gone["past"].gather(found.resembling["gone"]))
+    known = known.with_row_index("row")
+    for key, past in (
+        ("row", alike),
+        ("variant", gone.with_columns(groups.VARIANT)),
+        ("person", gone),
+    ):
+        past = past.group_by(key).agg(pl.col("past").max().alias(f"past_{key}"))
+        known = known.join(past, on=key, how="left", maintain_order="left")
     place = pl.col("place")
     used_place = pl.when("counts").then(place)
     joined = known.select(
@@ -179,7 +193,7 @@ def _join_groups(rows: pl.DataFrame, gone: pl.DataFrame) -> pl.DataFrame:
             pl.when(pl.col("person").is_not_null()).then(used_place.max().over("person")),
             used_place.max().over("group"),
             place.max().over("group"),
-            pl.col("past").max().over("group"),
+            pl.col("past_row", "past_variant", "past_person").max().over("group"),
         )
     )
     split = (place // _PLACES_PER_SPLIT).replace_strict(range(len(SPLITS)), SPLITS, default=None)

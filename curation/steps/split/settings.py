@@ -14,6 +14,7 @@ from curation.core.settings import AS_SET, Names, RangesText, Settings, as_set
 from curation.sources.base import Source
 
 DEFAULT_RATIOS = "80/10/10"
+OF_THE_DRAW = ("ratios", "seed", "folds", "fold")
 PER_SOURCE = ("official", "resplit", "holdout")  # the options that name sources
 
 Method = Literal["drawn", "official", "folds", "official folds", "imported", "holdout"]
@@ -59,7 +60,7 @@ class SplitSettings(Settings):
     unlisted: Unlisted = "assign"
     """What becomes of the samples that an imported list leaves out, in the sources it names."""
     people: bool = True
-    """Keep the photos of one face in one split. This takes a face embedder."""
+    """Keep the photos of one face, and the saved tracks of one body, in one split."""
     cameras: bool = True
     """Keep the scenes of one fixed camera in one split."""
     import_from: str | None = Field(None, exclude=True)
@@ -80,6 +81,13 @@ class SplitSettings(Settings):
             remembered[option] = set(remembered.get(option, ())) - named
         return super().merged(remembered, given)
 
+    @classmethod
+    def lasting(cls, remembered: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Forgetting how the splits were drawn would move them, so that takes a new draw."""
+        of_the_draw = {name: remembered[name] for name in OF_THE_DRAW if name in remembered}
+        is_redrawn = cls.merged(of_the_draw, given).draw != cls(**of_the_draw).draw
+        return {} if is_redrawn or given.get("redraw") else of_the_draw
+
     @model_validator(mode="after")
     def _fold_exists(self) -> Self:
         if self.fold >= (self.folds or 1):
@@ -89,6 +97,11 @@ class SplitSettings(Settings):
         if self.folds and self.ratios != DEFAULT_RATIOS:
             raise UsageError("Give --ratios or --folds, not both.")
         return self
+
+    @property
+    def draw(self) -> tuple[int, str, int | None]:
+        """The settings a change of which is a new draw."""
+        return self.seed, self.ratios, self.folds
 
     @property
     def part_shares(self) -> list[float]:

@@ -130,6 +130,13 @@ def _built_by_path(walker: Walker) -> Path:
     return walker.manifest.path.with_name(f".{walker.dataset}.built-by")
 
 
+def recipes_in(space: Workspace) -> list[Path]:
+    """The files that may be recipes: those that lie in the workspace, or have built in it."""
+    marks = space.folder.glob("manifests/.*.built-by")
+    built = [space.folder / mark.read_text(encoding="utf-8") for mark in marks]
+    return sorted({*built, *space.folder.glob("*.toml"), *space.folder.glob("*/*.toml")})
+
+
 def _mark_as_built_by(walker: Walker, recipe: Path) -> None:
     with output_file(_built_by_path(walker), proven=True) as partial:
         partial.write_text(walker.space.relative(recipe), encoding="utf-8")

@@ -119,7 +119,7 @@ def _default_shards(space: Workspace, candidates: list[Candidate], split: Split)
         )
     own = [open_shards(space, each) for each in dict.fromkeys(at_hand)]
     if len(own) == 2:
-        ours, theirs = (each.labels(split, ["sample_id", "sha256"]) for each in own)
+        ours, theirs = (each.shared_labels(split, ["sample_id", "sha256"]) for each in own)
         if set(comparison.sample_keys(ours)) & set(comparison.sample_keys(theirs)):
             return own
     with_rows = next((each for each in own if each.rows(split)), own[0])
@@ -154,7 +154,9 @@ def _predictions(
     rows = questions[0].shards.labels(questions[0].split, ["source", "sha256"])
     for side, (candidate, question) in enumerate(zip(candidates, questions, strict=True)):
         if candidate.run:
-            found[side], is_new = evaluations.run_predictions(candidate.run, question, device)
+            found[side], is_new = evaluations.run_predictions(
+                space, candidate.run, question, device
+            )
             if is_new:
                 _keep(space, candidate, question, found[side])
             rows = found[side].rows

@@ -14,6 +14,7 @@ from curation.core.formats.shards import Shards, shard_schema
 from curation.core.outputs import claim_file, output_file
 from curation.steps import diff as step
 from curation.steps.frames import USED, counts
+from curation.steps.sharing import shared_ids
 from curation.workflow import lockfile
 from curation.workflow.store import Manifest
 from curation.workflow.workspace import Where, Workspace, open_workspace
@@ -81,9 +82,11 @@ def _compare(old: _Version, new: _Version) -> Difference:
     if old.rows is None or new.rows is None:
         return Difference(None, locks=locks)
     sides = [old.rows, new.rows]
+    key = "sample_id"
     if old.only_used or new.only_used:
         sides = [rows.filter(USED) if "excluded" in rows else rows for rows in sides]
-    changes = step.changes(*sides)
+        key = "shared_id"
+    changes = step.changes(sides[0], sides[1], key)
     tally = counts(changes["change"])
     return Difference(
         {each: tally.get(each, 0) for each in step.CHANGES}, changes.to_dicts(), locks
@@ -113,14 +116,16 @@ def _open(space: Workspace, typed: Path | str) -> _Version:
     stored = pq.read_schema(path).names
     if "sample_id" not in stored or "split" not in stored:
         raise UsageError(f"{path} is no table of samples and their splits.")
-    return _Version(manifest.read(*(column for column in step.COLUMNS if column in stored)))
+    rows = manifest.read(*(name for name in (*step.COLUMNS, "descriptor") if name in stored))
+    rows = rows.drop_nulls("sample_id")
+    return _Version(rows.with_columns(shared_ids(rows)) if "descriptor" in stored else rows)
 
 
 def _of_shards(shards: Shards) -> _Version:
     stored = set(shard_schema(shards.kind).names) - set(_NOT_IN_SHARDS)
     columns = [column for column in step.COLUMNS if column in stored]
     parts = (
-        pl.DataFrame(shards.labels(split, columns)).with_columns(split=pl.lit(split))
+        pl.DataFrame(shards.shared_labels(split, columns)).with_columns(split=pl.lit(split))
         for split in SPLITS
     )
-    return _Version(pl.concat(parts), only_used=True)
+    return _Version(pl.concat(parts).with_columns(shared_id="sample_id"), only_used=True)

@@ -10,6 +10,7 @@ from curation.scoring.age_check import AgeCheck
 from curation.training.evaluate import evaluate as detector_scores
 from curation.workflow import evaluations
 from curation.workflow.evaluations import Candidate, Evaluation, Question
+from curation.workflow.relatives import relatives_of
 from curation.workflow.shards import open_shards
 from curation.workflow.workspace import Where, open_workspace
 
@@ -32,7 +33,7 @@ def evaluate(
     A run is scored by its `model.onnx`, the file that `predict` runs.
     Its plain test score goes into its folder, and any other into one of its own under
     `evaluations/`. A table's goes into `reports/evaluations/`. What a run was trained on is left
-    out of val and test, and counted.
+    out of val and test, and its own val out of test. Both are counted.
 
     Args:
         run: A run's name or folder, or a table with a row of estimates for each sample.
@@ -44,7 +45,7 @@ def evaluate(
         age_check: As `18:25`: how many under 18 are estimated at 25 or more, and how many adults
             at less.
         partial: Score a table although it lacks samples, or has unknown ones.
-        images: False leaves out `worst-errors.png`, which shows people.
+        images: False leaves out the sheet of the worst errors, whose path is `worst_errors`.
         device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if ONNX Runtime has one.
     """
     age_ranges = AgeRanges.parse(ranges) if ranges else None
@@ -66,8 +67,10 @@ def evaluate(
                 "--ranges, --downscale and --age-check are for age and gender models, "
                 "not for a detector."
             )
-        return evaluation.store_scores(detector_scores(trained, question.shards, split, device))
+        relatives = relatives_of(space, question.shards, split, trained)
+        scores = detector_scores(trained, question.shards, split, device, relatives)
+        return evaluation.store_scores(scores)
     if check and trained.settings.task == "gender":
         raise UsageError(f"{trained.folder} estimates no age, so it cannot make an age check.")
-    found, _ = evaluations.run_predictions(trained, question, device)
+    found, _ = evaluations.run_predictions(space, trained, question, device)
     return evaluation.store(found)

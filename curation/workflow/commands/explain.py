@@ -21,6 +21,7 @@ from curation.workflow.workspace import Where, Workspace, exclusive
 _LABELS = ("age", "age_min", "age_max", "gender")
 _NOT_FROM_INGEST = (
     "descriptor",
+    "subject_pseudonym",
     "group_id",
     "split",
     "duplicate_of",
@@ -90,7 +91,8 @@ def explain(sample_id: str, *, workspace: Where = None) -> Story:
 
 
 def _ingested_row(space: Workspace, typed: str) -> dict[str, Any]:
-    names = pl.concat(source.read("sample_id", "path") for source in space.sources().values())
+    columns = ("sample_id", "path", "sha256", "descriptor")
+    names = pl.concat(source.read(*columns) for source in space.sources().values())
     sample_id = find_sample(names, typed)
     if sample_id is None:
         example = names["sample_id"][0]

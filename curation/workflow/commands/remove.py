@@ -1,6 +1,8 @@
 """The command `remove`."""
 
 import logging
+import shlex
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,31 +10,24 @@ from pathlib import Path
 import polars as pl
 
 from curation import sources as catalogue
-from curation.core.errors import CurateError, DataError, UsageError
+from curation.core.errors import CurateError, UsageError, first_few
 from curation.core.formats.checksums import checked_json_text
-from curation.core.formats.schema import KINDS, Kind
-from curation.core.formats.trained_samples import count_trained_on
+from curation.core.formats.schema import KINDS
 from curation.core.outputs import output_file
 from curation.steps import erasure
-from curation.steps.frames import PAIR_TYPES, first_connected, person
-from curation.steps.split import corrections, groups, ledger
+from curation.steps.pictures import source_files
+from curation.steps.split import ledger
 from curation.workflow import removals
+from curation.workflow.commands.build import recipes_in
 from curation.workflow.ledgerfile import LedgerFile
-from curation.workflow.lookup import find_person, find_sample
-from curation.workflow.purging import Purge
-from curation.workflow.stages.split import links_of
-from curation.workflow.store import Manifest, Record
-from curation.workflow.walker import Walker
+from curation.workflow.lookup import find_sample, find_subject
+from curation.workflow.purge import pictures, results, scratch, shards, tables
+from curation.workflow.purge.inventory import Inventory
+from curation.workflow.purge.removal import Removal
+from curation.workflow.recipe import Recipe
 from curation.workflow.workspace import Where, Workspace, exclusive
 
 log = logging.getLogger(__name__)
-
-VERSION = 1
-_COLUMNS = (
-    *("sample_id", "source", "kind", "subject_id", "excluded"),
-    *("path", "sha256", "crop", "descriptor"),
-)
-_NAMED_IN = {"source": "source", "subject": "person", "sample": "sample_id"}
 
 
 @dataclass(frozen=True)
@@ -43,11 +38,11 @@ class Receipt:
     """`source`, `subject` or `sample`."""
     time: str
     samples: int
-    """With their copies, and with those that only the ledger still knew."""
+    """With those that only the ledger still knew. An erasure counts their copies too."""
     runs: dict[str, int]
-    """The runs that were trained on them, and on how many. They are left as they are."""
+    """The runs that were trained on them, and on how many. Their models stay as they are."""
     rows: dict[str, int] = field(default_factory=dict)
-    """How many rows were taken out of each manifest and set of shards."""
+    """How many rows were taken out of each table and set of shards."""
     deleted: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)
     """Files that may still hold the samples, and that are not curate's to change."""
@@ -60,24 +55,15 @@ class Removed:
     """Of the receipt; None after a dry run."""
     sample_ids: list[str]
     linked: list[str]
-    """The samples that stay although pairs link them to one that was removed."""
+    """The samples that stay although they are linked to an erased one."""
     correction_lines: list[int]
     """The lines of corrections.csv about the removed samples. That file is the user's."""
-
-
-@dataclass(frozen=True)
-class _Known:
-    """All that the workspace knows of its samples."""
-
-    rows: pl.DataFrame
-    """Of every source, with `person` and `photo`."""
-    entries: pl.DataFrame
-    """Of every ledger, with `kind`, as the next `split` would find them: one for each row too."""
-    pairs: pl.DataFrame
-
-    @property
-    def files(self) -> pl.Series:
-        return erasure.files_in(self.entries)
+    copies: list[str]
+    """The copies of a dropped source's photos that other sources hold."""
+    recipes: list[str]
+    """Those that would bring a dropped source back."""
+    namesakes: list[str]
+    """For each other source that has an erased subject's number, the command that erases it."""
 
 
 def remove(
@@ -88,14 +74,15 @@ def remove(
     workspace: Where = None,
     dry_run: bool = False,
 ) -> Removed:
-    """Take a source, a subject or a sample out of the workspace, and keep it out.
+    """Drop a source, or erase a subject or a sample, from all that curate wrote in the workspace.
 
-    It goes from manifests, ledgers, shards, reports, caches and embeddings, and takes its copies
-    in every source with it. The sources' own files are not touched.
+    An erasure takes the photos' copies in every source, and keeps them out of later ingests. A
+    source goes alone, and may come back. No file of the user's is touched.
 
     Args:
         source: A source's name.
-        subject: As `SOURCE/NAME`, or the name alone.
+        subject: As `SOURCE/NAME`, or the name alone. One with a number in it is erased in that
+            source only.
         sample: A sample's id, or its file.
         dry_run: Only say what would go.
     """
@@ -105,142 +92,132 @@ def remove(
         raise UsageError("Give one of --source, --subject and --sample.")
     of, typed = chosen[0]
     with exclusive(workspace) as space:
-        known = _known(space, find_copies=not dry_run)
-        marks = _marks(known, of, _key(space, known, of, typed))
-        gone = known.entries.filter(erasure.names_removed(marks, known.entries, known.files))
-        sample_ids = gone["sample_id"].drop_nulls().unique().sort()
-        receipt = Receipt(
-            of=of,
-            time=datetime.now(UTC).isoformat(timespec="seconds"),
-            samples=len(sample_ids),
-            runs=_trained_runs(space, gone),
+        known = Inventory.of(space, find_copies=not dry_run)
+        marks = erasure.NO_MARKS
+        namesakes = []
+        if source:
+            source = _source(space, known, source)
+            goes = known.entries["source"].eq_missing(source)
+        elif subject:
+            person = _subject(known, subject)
+            marks = erasure.marks_of_person(person)
+            goes = known.with_copies(erasure.is_erased_person(marks, known.entries))
+            namesakes = _namesakes(known.entries.filter(~goes), person)
+        else:
+            goes = known.with_copies(known.entries["sample_id"].eq_missing(_sample(known, typed)))
+
+        removal = Removal(
+            space, source, known.entries.filter(goes), known.entries.filter(~goes), marks
         )
-        lines = _correction_lines(space, marks)
-        removed = Removed(receipt, None, sample_ids.to_list(), _linked(known, sample_ids), lines)
-        if dry_run:
-            return removed
-
-        # The marks come first: from here on, nothing that was removed can be ingested again.
-        path = _store_marks(space, marks, gone["kind"][0])
-        rows = known.rows.join(gone, on="sample_id", how="semi")
-        staying = known.rows.join(gone, on="sample_id", how="anti")
-        unproven = []
-        for name in rows["source"].unique().sort():
-            of_source = [each.filter(source=name) for each in (rows, staying)]
-            unproven += removals.delete_unpacked(space, name, *of_source)
-        purge = Purge(space, removals.marks(space), known.files)
-        purge.run(pl.concat([rows["sha256"], gone["sha256"]]).drop_nulls())
-        if unproven:
-            purge.left.append(f"{len(unproven):,} picture(s) in unpacked/")
-        receipt = replace(receipt, rows=purge.rows, deleted=purge.deleted, left=purge.left)
-        with output_file(path) as partial:
-            partial.write_text(checked_json_text(asdict(receipt)), encoding="utf-8", newline="\n")
-        return replace(removed, receipt=receipt, path=path)
+        sample_ids = removal.removed["sample_id"].drop_nulls().unique().sort().to_list()
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        done = Removed(
+            receipt=Receipt(of, now, len(sample_ids), results.trained_runs(removal)),
+            path=None,
+            sample_ids=sample_ids,
+            linked=[] if source else known.sharing("circle", goes),
+            correction_lines=known.lines_about(goes),
+            copies=known.sharing("photo", goes) if source else [],
+            recipes=_recipes_of(space, source) if source else [],
+            namesakes=namesakes,
+        )
+        return done if dry_run else _carry_out(removal, known, done)
 
 
-def _known(space: Workspace, find_copies: bool) -> _Known:
-    pairs = [pl.DataFrame(schema=PAIR_TYPES)]
-    for kind in space.kinds():
-        walker = Walker.of(space, kind)
-        try:
-            if find_copies:
-                walker.update("dedupe")
-        except CurateError as error:
-            log.warning("Copies are taken from the last dedupe, as a new one fails: %s", error)
-        pairs.append(links_of(walker))
-    rows = pl.concat(source.read(*_COLUMNS) for source in space.sources().values())
-    rows = groups.with_photos(rows.with_columns(person()), pl.concat(pairs))
-    entries = []
-    for kind in KINDS:
-        stored, _ = LedgerFile(space, kind).read()
-        present_and_gone = ledger.look_up(stored, rows.filter(kind=kind))
-        entries.append(pl.concat(present_and_gone).with_columns(kind=pl.lit(kind)))
-    return _Known(rows, pl.concat(entries), pl.concat(pairs))
+def _carry_out(removal: Removal, known: Inventory, done: Removed) -> Removed:
+    path = removals.next_receipt(removal.space)
+    if not removal.source:
+        # The marks come first: from here on, nothing that is erased can be ingested again.
+        removals.write_marks(path, _marks(removal, known), removal.removed["kind"][0])
+    for output in (scratch, pictures, results, shards, tables):
+        output.forget(removal)
+    _write_ledgers(removal)  # last, so that a removal that is cut short can be repeated
+    receipt = replace(done.receipt, rows=removal.rows, deleted=removal.deleted, left=removal.left)
+    with output_file(path) as partial:
+        stored = replace(
+            receipt,
+            deleted=removals.without_pictures(receipt.deleted),
+            left=removals.without_pictures(receipt.left),
+        )
+        partial.write_text(checked_json_text(asdict(stored)), encoding="utf-8", newline="\n")
+    return replace(done, receipt=receipt, path=path)
 
 
-def _key(space: Workspace, known: _Known, of: str, typed: str) -> str:
-    """The source's name, the `person` key or the sample's id that the user means."""
-    key: str | None
-    if of == "source":
-        key = str(getattr(catalogue.lookup(typed), "name", typed))
-        if key not in known.entries["source"]:
-            space.require_ingested((key,))
-    elif of == "subject":
-        key = find_person(known.entries.select("source", "person"), typed)
-    else:
-        ids = known.entries.select("sample_id").drop_nulls()
-        samples = pl.concat([known.rows.select("sample_id", "path"), ids], how="diagonal")
-        key = find_sample(samples, ledger.current_ids(pl.Series([typed]), known.entries)[0])
-    if key is None:
-        raise UsageError(f'No {of} is called "{typed}" here, or it has been removed already.')
-    return key
-
-
-def _marks(known: _Known, of: str, key: str) -> pl.DataFrame:
-    """The marks of what was named, and of its copies."""
-    column = _NAMED_IN[of]
-    named = pl.col(column).eq_missing(key)
-    files = known.entries.filter(named)["sha256"].drop_nulls()
-    holds_one_person = (
-        (pl.col("crop").n_unique().over("sha256", "source") == 1).all().over("sha256")
-    )
-    same_file = pl.col("sha256").is_in(files.implode()) & holds_one_person
-    photos = known.rows.filter(named | same_file)["photo"]
-    goes = pl.col("photo").is_in(photos.implode())
-    rows = known.rows.filter(goes)
-    staying = known.rows.filter(~goes)
-    entries = known.entries.filter(named | pl.col("sample_id").is_in(rows["sample_id"].implode()))
-
-    marks = [erasure.marks_of_files(entries["sha256"], staying)]
-    if of != "sample":
-        marks.append(erasure.marks_of_names(column, [key]))
-    if of == "source":
-        # Its name covers its ids, and every later ingest would be compared with its fingerprints.
-        rows = rows.filter(~named)
-        entries = entries.filter(~named)
-    marks += [erasure.fingerprints_of(rows), erasure.marks_of_ids(entries)]
-    # Dedupe has compared these pictures themselves, which is better evidence than a fingerprint.
-    look_alikes = staying.filter(erasure.is_removed(pl.concat(marks), staying, known.files))
-    marks.append(erasure.marks_of_names("look-alike", look_alikes["sha256"].drop_nulls()))
+def _marks(removal: Removal, known: Inventory) -> pl.DataFrame:
+    marks = [removal.marks, erasure.marks_of_pictures(removal.removed, removal.staying)]
+    rows = known.rows.join(removal.removed.filter("is_present"), on="sample_id", how="semi")
+    rows = rows.filter(pl.col("sha256").is_in(removal.files.implode())).drop_nulls("descriptor")
+    for (kind,), some in rows.partition_by("kind", as_dict=True).items():
+        files = source_files(some, removal.space.roots(kind))
+        marks.append(erasure.marks_of_other_framings(files, find_face=kind == "face"))
     return pl.concat(marks).unique(maintain_order=True)
 
 
-def _store_marks(space: Workspace, marks: pl.DataFrame, kind: Kind) -> Path:
-    """Write them under the next free number, and return where their receipt belongs."""
-    folder = removals.folder(space)
-    numbers = [int(path.stem) for path in folder.glob("*.*") if path.stem.isdecimal()]
-    path = folder / f"{max(numbers, default=0) + 1}.parquet"
-    Manifest(path, erasure.SCHEMA).write(marks, Record("remove", VERSION, kind, {}, {}))
-    return path.with_suffix(".json")
+def _write_ledgers(removal: Removal) -> None:
+    """A dropped source leaves traces, by which its pictures return to their splits.
+
+    An erased picture leaves the keys of its lines, or they would pass to the next of its name.
+    """
+    for kind in KINDS:
+        removed = removal.removed.filter(kind=kind)
+        if not removal.source:
+            removed = pl.concat([ledger.EMPTY, removed.select("lines")], how="diagonal")
+        traces = ledger.traces(
+            removed.filter(pl.any_horizontal(pl.col("split", "lines").is_not_null()))
+        )
+        file = LedgerFile(removal.space, kind)
+        stored, settings = file.read()
+        if len(removed) and (len(stored) or len(traces)):
+            staying = removal.staying.filter(~pl.col("is_new"), kind=kind)
+            file.write(pl.concat([staying.select(ledger.TYPES.names()), traces]), settings)
+            removal.count(
+                file.manifest.path, len(removal.removed.filter(~pl.col("is_new"), kind=kind))
+            )
 
 
-def _linked(known: _Known, sample_ids: pl.Series) -> list[str]:
-    """Only the fewest links of a group are stored, so a chain of pairs counts as much as one."""
-    rows = known.rows.select("sample_id", group=first_connected(known.rows, known.pairs))
-    is_removed = pl.col("sample_id").is_in(sample_ids.implode())
-    return sorted(rows.filter(is_removed.any().over("group"), ~is_removed)["sample_id"])
+def _source(space: Workspace, known: Inventory, typed: str) -> str:
+    name = str(getattr(catalogue.lookup(typed), "name", typed))
+    if name not in known.entries["source"]:
+        space.require_ingested((name,))
+    return name
 
 
-def _trained_runs(space: Workspace, samples: pl.DataFrame) -> dict[str, int]:
-    distinct = samples.drop_nulls("sample_id").unique("sample_id").select("sample_id", "sha256")
-    runs = {}
-    for path in sorted(space.folder.glob("runs/*/samples.parquet")):
-        try:
-            count = count_trained_on(path.parent, distinct.to_arrow())
-        except CurateError as error:
-            log.warning("%s may have been trained on them: %s", path.parent, error)
-            continue
-        if count:
-            runs[space.relative(path.parent)] = count
-    return runs
+def _subject(known: Inventory, typed: str) -> pl.DataFrame:
+    found = find_subject(known.entries.select("source", "person", "pseudonym"), typed)
+    people = found.filter(erasure.IS_NUMBERED | pl.col("person").is_first_distinct())
+    if len(people) > 1:
+        raise UsageError(f'"{typed}" could be {first_few(_as_typed(people))}.')
+    if people.is_empty():
+        raise _not_found("subject", typed)
+    return people
 
 
-def _correction_lines(space: Workspace, marks: pl.DataFrame) -> list[int]:
-    if not space.corrections.exists():
-        return []
-    try:
-        table = corrections.read(space.corrections)
-    except DataError as error:
-        log.warning("%s may name them, but cannot be read: %s", space.corrections, error)
-        return []
-    return table.filter(erasure.is_marked_id(marks, table["sample_id"]))["line"].to_list()
+def _sample(known: Inventory, typed: str) -> str:
+    entries = known.entries.select("sample_id", "sha256", "descriptor").drop_nulls("sample_id")
+    samples = entries.join(known.rows.select("sample_id", "path"), on="sample_id", how="left")
+    sample_id = find_sample(samples, ledger.current_ids(pl.Series([typed]), known.entries)[0])
+    if sample_id is None:
+        raise _not_found("sample", typed)
+    return sample_id
+
+
+def _not_found(of: str, typed: str) -> UsageError:
+    return UsageError(f'No {of} is called "{typed}" here, or it has been removed already.')
+
+
+def _namesakes(staying: pl.DataFrame, subject: pl.DataFrame) -> list[str]:
+    others = staying.select("source", "person").join(subject.drop("source"), on="person").unique()
+    return [f"curate remove --subject {shlex.quote(each)}" for each in _as_typed(others)]
+
+
+def _as_typed(subjects: pl.DataFrame) -> list[str]:
+    return sorted(subjects["source"] + "/" + subjects["name"])
+
+
+def _recipes_of(space: Workspace, source: str) -> list[str]:
+    found = []
+    for path in recipes_in(space):
+        with suppress(CurateError, OSError):  # it is no recipe
+            if source in Recipe.read(path).sources:
+                found.append(space.relative(path))
+    return found

@@ -9,8 +9,8 @@ from curation.review.queues import Queue
 from curation.review.server import ReviewServer
 from curation.review.session import Material, Session
 from curation.steps.split.groups import with_photos
+from curation.workflow import correctionfile
 from curation.workflow.commands.audit import pool_unless_named
-from curation.workflow.ledgerfile import LedgerFile
 from curation.workflow.stages.audit import find_run, run_estimates
 from curation.workflow.walker import Walker
 from curation.workflow.workspace import Where, exclusive
@@ -53,13 +53,14 @@ def material_of(walker: Walker, run: Path | None) -> Material:
     with_copies = samples.filter(pl.col("photo").is_duplicated())
     given = pl.concat(source.read(*_LABELS) for source in space.sources(walker.kind).values())
     given = given.join(with_copies, on="sample_id", how="semi", maintain_order="left")
-    entries, _ = LedgerFile(space, walker.kind).read()
+    typed = correctionfile.corrections_of(space, walker.kind)["line"]
+    applied = correctionfile.applied(space, walker.kind).select("line", "sample_id")
     return Material(
         name=walker.dataset,
         kind=walker.kind,
         samples=samples,
         given=given,
-        former_ids=entries.select("sample_id", "former_ids").drop_nulls(),
+        lines=dict.fromkeys(typed) | dict(applied.rows()),
         queues=_queues(walker, samples, given, run),
         roots=space.roots(walker.kind),
     )

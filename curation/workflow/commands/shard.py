@@ -34,7 +34,7 @@ def shard(
         quality: Of JPEG, from 1 to 100.
         max_mb: No file is larger than this many megabytes.
         body_box: Which box of a scene's person to keep.
-        keep_columns: Extra columns of your tables to put in although they are no categories.
+        keep_columns: The extra columns of your tables to put in. By default none is.
         seed: Of the order of train.
         defaults: Forget the options that these shards were last written with.
     """

@@ -52,13 +52,13 @@ def split(
         resplit: Sources that are split anew, although they keep their owners' split by default.
         holdout: Sources that are wholly in test, or folders of their ids, such as `fairface/val`.
         exclude_flags: Rows with any of these flags are excluded.
-        people: Whether photos of one face are kept in one split. This takes a face embedder.
+        people: Whether photos of one face, and saved tracks of one body, are kept in one split.
         cameras: Whether the scenes of one fixed camera are kept in one split.
         import_from: A table of sample ids or file names and their `split`, for the ledger.
         unlisted: Whether to `assign` or to `exclude` the samples that such a list leaves out.
         export_to: Where to write a table of `sample_id` and `split`.
         redraw: Forget every sample's split, and draw anew.
-        defaults: Forget the options of the last run.
+        defaults: Forget the options of the last run. Those of the draw stay until a new draw.
     """
     options: dict[str, Any] = {
         "ratios": ratios,

@@ -16,6 +16,7 @@ from curation.workflow.stages import (
     people,
     shard,
     split,
+    tracks,
     validate,
 )
 
@@ -23,6 +24,7 @@ STAGES: list[Stage[Any]] = [
     ingest.STAGE,
     dedupe.STAGE,
     people.STAGE,
+    tracks.STAGE,
     not_a_face.STAGE,
     split.STAGE,
     audit.STAGE,

@@ -16,8 +16,9 @@ from curation.steps.audit import run
 from curation.steps.audit.settings import AUDIT, VERSION, AuditSettings
 from curation.steps.frames import USED
 from curation.steps.split.groups import linking
+from curation.workflow import correctionfile
 from curation.workflow.stage import Stage, Task, table_at
-from curation.workflow.stages.split import corrections_of, links_of
+from curation.workflow.stages.split import links_of
 from curation.workflow.store import Manifest, Record
 from curation.workflow.workspace import Workspace
 
@@ -83,7 +84,7 @@ def _watch(task: Task[AuditSettings]) -> dict[str, str]:
 
 def open_findings(walker: "Walker") -> pl.DataFrame:
     """The audit's rows, in which a sample is no suspect once a person has decided about it."""
-    decided = corrections_of(walker.space, walker.kind)
+    decided = correctionfile.applied(walker.space, walker.kind)
     is_settled = pl.col("sample_id").is_in(decided.filter(~_RELABELS)["sample_id"].implode())
     for label in ("age", "gender"):
         relabelled = decided.filter(f"sets_{label}")["sample_id"].implode()

@@ -17,7 +17,7 @@ from curation.steps.ingest import findings
 from curation.steps.ingest import run as step
 from curation.steps.ingest.settings import IngestSettings
 from curation.steps.ingest.unpacking import Unpacker
-from curation.workflow import removals
+from curation.workflow import removals, unpacked
 from curation.workflow.stage import CannotRunError, Stage, Task
 from curation.workflow.store import Location
 from curation.workflow.summaries import Ingested, Tally
@@ -36,7 +36,7 @@ def _make(task: IngestTask) -> Ingested:
     located = _locate(task)
     unpacker = Unpacker(_unpacked_folder(task))
     result = step.ingest(located, unpacker, _cache(task), space.engine)
-    is_removed = removals.is_removed(space, result.rows)
+    is_removed = removals.is_barred(space, result.rows)
     removed = result.rows.filter(is_removed)
     rows = result.rows.filter(~is_removed)
     if len(removed):
@@ -55,11 +55,11 @@ def _make(task: IngestTask) -> Ingested:
         options={"paths": list(typed.paths), "table": list(typed.tables)},
     )
     task.write(rows, result.notes, location)
-    if len(removed):
-        removals.delete_unpacked(space, task.name, removed, rows)
     given = [*located.paths, *map(Path, task.settings.tables)]
     if not any(path.is_relative_to(unpacker.folder.parent) for path in given):
         unpacker.remove_unused()
+    if len(removed):
+        unpacked.prune(space, task.name, removed, rows, removed["sha256"].drop_nulls())
     seen = {
         "stamp": _stamp(task, located, result.elsewhere),
         "elsewhere": result.elsewhere,
@@ -87,8 +87,8 @@ def _why_again(task: IngestTask) -> str | None:
 def _stamp(task: IngestTask, located: step.Located, elsewhere: list[str]) -> str:
     """A digest that changes with any file that ingest read or wrote."""
     others = [File.at(path) for path in (*task.settings.tables, *elsewhere)]
-    unpacked = sorted(folder.name for folder in _unpacked_folder(task).glob("*"))
-    return json_sha256([located.listing.files, others, task.kind, task.output.digest(), unpacked])
+    folders = sorted(folder.name for folder in _unpacked_folder(task).glob("*"))
+    return json_sha256([located.listing.files, others, task.kind, task.output.digest(), folders])
 
 
 def _locate(task: IngestTask) -> step.Located:

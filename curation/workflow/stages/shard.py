@@ -1,6 +1,5 @@
 """The stage `shard`: a folder of Parquet files of ready pictures, with its index and card."""
 
-import json
 import logging
 import shutil
 from dataclasses import asdict, replace
@@ -17,7 +16,7 @@ from curation.steps import shard
 from curation.steps.frames import USED
 from curation.steps.render import Renderer
 from curation.steps.shard import ShardSettings
-from curation.steps.sharing import origins, shareable, shareable_settings
+from curation.steps.sharing import extra_columns, origins, shareable, shareable_settings
 from curation.workflow.shardfolder import ShardFolder, write_card
 from curation.workflow.stage import Stage, Task
 from curation.workflow.stages.ingest import describe_source
@@ -31,10 +30,9 @@ def _make(task: Task[ShardSettings]) -> Shards:
     manifest = task.walker.manifest
     rows = manifest.read()
     shared = shareable(rows, task.settings.keep_columns)
-    _tell_of_columns(rows, shared.withheld, task.settings.keep_columns)
-    notes = {"withheld_columns": shared.withheld, **_correction_counts(task)}
-    record = replace(task.record(), notes=notes)
-    parts = list(shard.plan(rows, shared.rows, task.kind, task.settings))
+    _tell_of_columns(extra_columns(rows), task.settings.keep_columns)
+    record = replace(task.record(), notes=_correction_counts(task))
+    parts = list(shard.plan(rows, shared, task.kind, task.settings))
     output = ShardFolder.of(task.space, task.name)
     folder = output.files()
     folder.claim(part.name for part in parts)
@@ -101,20 +99,17 @@ def _checksum_if_whole(path: Path) -> str | None:
     return sha256 if path.with_suffix(f".{sha256}").exists() else None
 
 
-def _tell_of_columns(
-    rows: pl.DataFrame, withheld: dict[str, list[str]], keep_columns: tuple[str, ...]
-) -> None:
-    for source, names in withheld.items():
+def _tell_of_columns(titles: list[str], keep_columns: tuple[str, ...]) -> None:
+    named = {name.casefold() for name in keep_columns}
+    withheld = [f'"{title}"' for title in titles if title.casefold() not in named]
+    if withheld:
         log.info(
-            "Left out of the shards, as they may say who someone is: %s of %s. "
-            '"--keep-columns" puts a column in.',
-            first_few((f'"{name}"' for name in names), 10),
-            source,
+            'Your columns %s stay out of the shards. "--keep-columns" puts one in.',
+            first_few(withheld, 10),
         )
     for name in keep_columns:
-        key = json.dumps(name).lower() + ":"
-        if not rows["attributes"].str.to_lowercase().str.contains(key, literal=True).any():
-            log.warning('--keep-columns names "%s", but no source has such a column.', name)
+        if name.casefold() not in map(str.casefold, titles):
+            log.warning('--keep-columns names "%s", but no table of yours has that column.', name)
 
 
 def _correction_counts(task: Task[ShardSettings]) -> dict[str, int]:

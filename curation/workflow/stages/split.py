@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from curation.core.errors import DataError, UsageError, first_few
+from curation.core.errors import UsageError, first_few
 from curation.core.files import json_sha256
-from curation.core.formats.schema import KINDS, PAIRS, Kind
-from curation.steps import erasure
+from curation.core.formats.schema import PAIRS
 from curation.steps.dedupe.pairs import SAME_PHOTO
 from curation.steps.frames import PAIR_TYPES
 from curation.steps.split import corrections, groups, ledger
 from curation.steps.split.pool import VERSION, Pool, make_pool
 from curation.steps.split.settings import PER_SOURCE, Method, SplitSettings, is_within, method_of
-from curation.workflow import removals
+from curation.workflow.correctionfile import corrections_of
 from curation.workflow.ledgerfile import LedgerFile
 from curation.workflow.splitlist import listed_splits
 from curation.workflow.splitnotices import (
@@ -56,7 +55,7 @@ def _make(task: Task[SplitSettings]) -> None:
     if settings.redraw:
         earlier = ledger.cleared(earlier)
     if settings.import_from:
-        earlier = pl.concat(ledger.look_up(earlier, rows))
+        earlier = ledger.look_up(earlier, rows).renamed
         earlier = ledger.with_list(earlier, listed_splits(task, earlier, say=True))
     pairs = links_of(task.walker)
     pool = make_pool(
@@ -79,7 +78,7 @@ def _make(task: Task[SplitSettings]) -> None:
     methods |= {name: "imported" for name in methods if name in imported}
     task.write(pool.rows, _notes(task, pool, methods))
 
-    say_newcomers(pool, earlier if settings.import_from else stored)
+    say_newcomers(pool, stored)
     say_if_official_splits_differ(pool, methods)
     if task.kind == "scene":
         say_if_cameras_span_splits(pool, pairs)
@@ -145,40 +144,12 @@ def _why_again(task: Task[SplitSettings]) -> str | None:
     return None if with_list.equals(entries) else "its split list changed"
 
 
-def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
-    """The corrections to samples of this kind, also to those that were renamed or are gone.
-
-    An id that the workspace has never had is an error, since it is most likely mistyped.
-    """
-    if not space.corrections.exists():
-        return corrections.NONE
-    table = corrections.read(space.corrections)
-    known = [space.samples().select("sample_id", "kind")]
-    table = corrections.with_exact_ids(table, known[0]["sample_id"])
-    if len(table.join(known[0], on="sample_id", how="anti")):
-        for each in KINDS:
-            entries, _ = LedgerFile(space, each).read()
-            ids = pl.concat([entries["sample_id"], entries["former_ids"].drop_nulls().explode()])
-            known.append(pl.DataFrame({"sample_id": ids}).with_columns(kind=pl.lit(each)))
-    samples = pl.concat(known)
-    unknown = table.join(samples, on="sample_id", how="anti").sort("line")
-    unknown = unknown.filter(~erasure.is_marked_id(removals.marks(space), unknown["sample_id"]))
-    if len(unknown):
-        sample_id, line = unknown.select("sample_id", "line").row(0)
-        more = f" Neither do {len(unknown) - 1:,} more." if len(unknown) > 1 else ""
-        raise DataError(
-            f'{space.corrections}, line {line}: "{sample_id}" matches no ingested sample, '
-            f"nor one that was ever split here.{more}"
-        )
-    return table.join(samples.filter(kind=kind), on="sample_id", how="semi")
-
-
 STAGE = Stage(
     name="split",
     version=VERSION,
     settings=SplitSettings,
     per="kind",
-    inputs=("ingest", "dedupe", "people", "not_a_face"),
+    inputs=("ingest", "dedupe", "people", "tracks", "not_a_face"),
     output=Workspace.manifest,
     make=_make,
     watch=_watch,

@@ -9,12 +9,13 @@ from curation.core.errors import DamagedError, DataError
 from curation.core.files import json_sha256
 from curation.core.formats.checksums import checked_json_text, read_checked_json
 from curation.core.outputs import OutputFolder, claim_file, output_file
-from curation.core.pseudonyms import sample_pseudonym
+from curation.core.sharing import ID_COLUMNS
 from curation.steps import validate
-from curation.steps.sharing import shareable_ids
+from curation.steps.frames import USED
+from curation.steps.sharing import shared_ids
 from curation.workflow.stage import NoSettings, Stage, Task
 from curation.workflow.stages.split import links_of
-from curation.workflow.store import Record
+from curation.workflow.store import Manifest, Record
 from curation.workflow.summaries import Validation
 from curation.workflow.workspace import Workspace
 
@@ -95,9 +96,19 @@ def _make(task: Task[NoSettings]) -> Validation:
         checks += validate.balance_checks(rows, pool, balancing.settings)
     checks.append(validate.file_check(rows, space.roots(task.kind), space.engine))
     file = ValidationFile.of(space, task.name)
-    shared = [replace(check, rows=shareable_ids(check.rows, rows)) for check in checks]
+    shared_id = {} if all(not check.rows for check in checks) else _shared_ids(task.walker.manifest)
+    shared = [
+        replace(check, rows=[shared_id.get(row, "(withheld)") for row in check.rows])
+        for check in checks
+    ]
     file.write(shared, task.record())
     return Validation.of(task.name, checks, file.path)
+
+
+def _shared_ids(manifest: Manifest) -> dict[str, str]:
+    """Identical files have one pseudonym. The one that is used comes last."""
+    rows = manifest.read(*ID_COLUMNS, "excluded").drop_nulls("sample_id").sort(USED)
+    return dict(zip(rows["sample_id"], shared_ids(rows), strict=True))
 
 
 def _why_again(task: Task[NoSettings]) -> str | None:
@@ -110,8 +121,7 @@ def require_passed(space: Workspace, name: str) -> None:
     file = ValidationFile.of(space, name)
     if file.has_passed():
         return
-    sample_ids = space.manifest(name).read("sample_id")["sample_id"].drop_nulls()
-    id_of = {sample_pseudonym(sample_id): sample_id for sample_id in sample_ids}
+    id_of = {shared: sample_id for sample_id, shared in _shared_ids(space.manifest(name)).items()}
     checks = [
         replace(check, rows=[id_of.get(row, row) for row in check.rows]) for check in file.checks()
     ]

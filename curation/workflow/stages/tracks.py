@@ -1,0 +1,25 @@
+"""The stage `tracks`: the pairs of saved tracks that show one body."""
+
+import polars as pl
+
+from curation.core.formats.schema import PAIRS
+from curation.steps import tracks
+from curation.workflow.stage import NoSettings, Stage, Task, table_at
+
+
+def _make(task: Task[NoSettings]) -> None:
+    space = task.space
+    rows = pl.concat(source.read(*tracks.COLUMNS) for source in space.sources(task.kind).values())
+    task.write(tracks.link(rows, space.roots(task.kind), space.engine))
+
+
+STAGE = Stage(
+    name="tracks",
+    version=tracks.VERSION,
+    settings=NoSettings,
+    per="kind",
+    inputs=("ingest",),
+    output=table_at("manifests/tracks/{}.parquet", PAIRS),
+    make=_make,
+    applies=lambda walker: walker.kind == "body" and walker.task("split").settings.people,
+)
