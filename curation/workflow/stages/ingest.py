@@ -165,11 +165,12 @@ def _remembered(task: IngestTask) -> dict[str, Any]:
     options = location.options or {"paths": location.given if is_known else []}
     places = IngestSettings(paths=options["paths"], table=options.get("table") or ())
     places = places.with_paths(lambda path: str(absolute(task.space.folder / path)))
+    usual_kind = catalogue.layouts()[record.settings.get("layout") or "csv"].kinds[0]
     return {
         **record.settings,
         "paths": places.paths,
         "table": places.tables,
-        "kind": "body" if record.kind == "body" and not is_known else None,
+        "kind": None if is_known or record.kind == usual_kind else record.kind,
     }
 
 
