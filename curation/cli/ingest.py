@@ -41,7 +41,8 @@ def _column_options(function: options.Function) -> options.Function:
 @click.option(
     "--kind",
     type=click.Choice(["face", "body"]),
-    help="What your own pictures show. [default: face]",
+    help="What your own pictures show [default: face]. "
+    "With coco, voc or yolo, each box becomes a sample of this kind.",
 )
 @click.option("--terms", metavar="TEXT", help="The terms of use of your own data, for the card.")
 @click.option(
@@ -49,6 +50,11 @@ def _column_options(function: options.Function) -> options.Function:
     help="Its subjects are other people than those with the same values in your other sources.",
 )
 @click.option("--genders", metavar="CODES", help="What gender codes mean, as 0=male,1=female.")
+@click.option(
+    "--ages",
+    metavar="CODES",
+    help='What age codes mean, as 0=0-2,1=3-9; or "years", if small numbers are years.',
+)
 @_column_options
 @click.option(
     "--box-format",
@@ -75,7 +81,7 @@ def ingest(folder: Path, source: str, paths: tuple[Path, ...] = (), **given: Any
     \b
         curate ingest csv TABLE... [FOLDER]... --name NAME
         curate ingest folders FOLDER... --name NAME
-        curate ingest coco|voc|yolo FOLDER... --name NAME
+        curate ingest coco|voc|yolo FOLDER... --name NAME [--kind face|body]
     """
     from curation import workflow
 

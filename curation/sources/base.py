@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from curation.core.formats.schema import Gender, Kind, Split
 from curation.core.images import is_image_name
 from curation.core.vision.framing import Crop
+from curation.sources.ages import AgeCodes
 
 
 class File(NamedTuple):
@@ -53,6 +54,7 @@ class TableOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     """The tables' own name for any of path, age, gender, subject, split and box."""
     genders: Mapping[str, Gender | None] = field(default_factory=dict)
+    ages: AgeCodes = field(default_factory=AgeCodes)
     box_format: str | None = None
     kind: Kind = "face"
     levels: tuple[str, ...] = ()
@@ -109,6 +111,10 @@ class Box(NamedTuple):
     top: float
     right: float
     bottom: float
+
+    @property
+    def is_in_shares(self) -> bool:
+        return max(self) <= 1.5  # a box may reach out of its picture
 
 
 Framing = Crop | Margin | Box

@@ -29,7 +29,7 @@ def first_holders(folders: Collection[str], bases: Sequence[Path]) -> dict[str, 
     order = {base: rank for rank, base in enumerate(dict.fromkeys(map(Path.as_posix, bases)))}
     holders = {}
     for folder in folders:
-        above = [place for place in _self_and_parents(folder) if place in order]
+        above = [place for place in self_and_parents(folder) if place in order]
         holders[folder] = min(above, key=order.__getitem__, default=folder)
     return holders
 
@@ -64,7 +64,7 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
 
-def _self_and_parents(folder: str) -> Iterator[str]:
+def self_and_parents(folder: str) -> Iterator[str]:
     while folder:
         yield folder
         folder = folder.rpartition("/")[0]

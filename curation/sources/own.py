@@ -11,10 +11,11 @@ from curation.core.formats.schema import Kind
 from curation.core.images import PHONE_SUFFIXES
 from curation.sources.base import Download, File, Layout, LayoutError, Sample, Source
 from curation.sources.names import file_keys, names_of, with_extension
+from curation.sources.sizes import SizeCheck
 from curation.sources.tables.cells import split_in_name
 from curation.sources.tables.entries import Entry, LabelTable
 from curation.sources.tables.paths import Finder
-from curation.sources.tables.samples import embedded_samples, samples_of_photo
+from curation.sources.tables.samples import embedded_samples, samples_of_photo, warn_of_disputes
 from curation.sources.tables.text import NoHeaderError, is_table_name
 
 log = logging.getLogger(__name__)
@@ -39,14 +40,17 @@ def load(download: Download, every_picture: bool = False) -> Iterator[Sample]:
         inside = _pictures_inside(download, table)
         if not inside:
             _apply_folder_column(rows, finder, table)
-        found = finder.find({row.path for row in rows} - inside.keys(), table)
-        for row in rows:
-            if table in download.pictures_inside and row.path not in found:
-                embedded.append((inside.get(row.path), row))
-            else:
-                photos[found.get(row.path) or (table, row.path)].append(row)
+        for sheet, of_sheet in _by_sheet(rows).items():
+            paths = {row.path for row in of_sheet} - inside.keys()
+            found = finder.find(paths, table, split_in_name(sheet))
+            for row in of_sheet:
+                if table in download.pictures_inside and row.path not in found:
+                    embedded.append((inside.get(row.path), row))
+                else:
+                    photos[found.get(row.path) or (table, row.path)].append(row)
     del entries, finder
-    yield from embedded_samples(embedded, download)
+    sizes = SizeCheck(download)
+    yield from embedded_samples(embedded, download, sizes)
 
     unlisted = _unlisted(download, photos.keys(), every_picture)
     _warn_of_namesakes(photos.keys(), download)
@@ -57,13 +61,9 @@ def load(download: Download, every_picture: bool = False) -> Iterator[Sample]:
     while photos:
         photo, rows = photos.popitem()
         found_file = photo if isinstance(photo, File) else None
-        yield from samples_of_photo(keys[photo], found_file, rows, download, disputes)
-    if disputes:
-        log.warning(
-            "Rows for one photo disagree: %s. It keeps only a label that all of them give. "
-            "If they are about different people, give each row a box.",
-            first_few(sorted(disputes), 3),
-        )
+        yield from samples_of_photo(keys[photo], found_file, rows, download, sizes, disputes)
+    sizes.report()
+    warn_of_disputes(disputes)
 
 
 def _apply_folder_column(rows: list[Entry], finder: Finder, table: Path) -> None:
@@ -114,7 +114,7 @@ def _read_tables(download: Download) -> dict[Path, list[Entry]]:
             "Tables that were not read: %s. To read one, give it with the others.",
             first_few(unread),
         )
-    _split_by_table(entries, download)
+    _split_by_name(entries, download)
     return entries
 
 
@@ -128,23 +128,34 @@ def _report_columns(table: LabelTable, download: Download) -> None:
     remark = f"columns: {table.columns}"
     if remark not in download.remarks:
         download.remarks.append(remark)
-        for sentence in table.columns.passed_over(table.options):
+        for sentence in table.passed_over():
             log.warning("%s: %s", table.path.name, sentence)
 
 
-def _split_by_table(entries: dict[Path, list[Entry]], download: Download) -> None:
-    """Tables such as `train.csv` and `test.csv`, when read together, give their rows a split."""
-    splits = {
-        table: split_in_name(table.stem) or split_in_name(table.parent.name) for table in entries
-    }
-    if len(set(splits.values()) - {None}) < 2 or "split" in download.table.columns:
+def _by_sheet(rows: list[Entry]) -> dict[str, list[Entry]]:
+    sheets = defaultdict(list)
+    for row in rows:
+        sheets[row.sheet].append(row)
+    return sheets
+
+
+def _split_by_name(entries: dict[Path, list[Entry]], download: Download) -> None:
+    """Tables or sheets such as `train` and `test`, when read together, give their rows a split."""
+    parts = []
+    for table, rows in entries.items():
+        for sheet, of_sheet in _by_sheet(rows).items():
+            names = (sheet, table.stem, table.parent.name)
+            split = next(filter(None, map(split_in_name, names)), None)
+            parts.append((f"{table.parent.name}/{table.name} {sheet}".strip(), split, of_sheet))
+    splits = {split for _, split, _ in parts}
+    if len(splits) < 2 or not splits & {"val", "test"} or "split" in download.table.columns:
         return
     named = []
-    for table, rows in entries.items():
-        if splits[table] and not any(row.split for row in rows):
-            named.append(f"{table.parent.name}/{table.name} is {splits[table]}")
+    for name, split, rows in parts:
+        if split and not any(row.split for row in rows):
+            named.append(f"{name} is {split}")
             for row in rows:
-                row.split = splits[table]
+                row.split = split
     if named:
         download.remarks.append(f"splits, from the tables' names: {first_few(named)}")
 

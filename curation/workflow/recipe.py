@@ -36,8 +36,10 @@ class Recipe:
             )
         try:
             return cls._from_tables(tomllib.loads("".join(lines(path))))
-        except (tomllib.TOMLDecodeError, UsageError) as error:
+        except (ValueError, UsageError) as error:
             raise UsageError(f"{path}: {error}") from error
+        except RecursionError:
+            raise UsageError(f"{path}: its lists or tables are nested too deeply.") from None
 
     @classmethod
     def _from_tables(cls, tables: dict[str, Any]) -> Self:

@@ -7,6 +7,7 @@ from curation import workflow
 from curation.core.errors import DataError
 from curation.core.images import encode
 from curation.sources import folders
+from curation.sources.ages import AgeCodes
 from curation.sources.base import Download, File, TableOptions
 from tests.helpers import face, read
 
@@ -47,6 +48,53 @@ def test_numbers_that_may_be_classes_need_an_option():
         labels("0", "1")
     assert labels("0", "1", genders={"0": "male", "1": "female"}) == [("male",), ("female",)]
     assert labels("x/Ann/1", levels=("subject", "age")) == [((1, 1), "ann")]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        " ".join(map(str, range(1, 31))),
+        "031 032 035",
+        "101 102 103",
+        "2 3 4 5",
+        "age_0 age_1 age_2 age_3",
+        "male_1 male_2 female_3 female_4",
+        "2024/11 2024/12",
+        "March/15 March/16",
+        "03-15 04-20",
+        "3-15 3-16",
+        "15.03 16.03",
+        "11_20 12_05",
+    ],
+)
+def test_numbers_of_classes_people_or_days_are_not_taken_for_ages(names):
+    with pytest.raises(DataError, match="--ages years"):
+        labels(*names.split())
+
+
+@pytest.mark.parametrize(
+    ("names", "bands"),
+    [
+        ("20 21 22 23", [(20, 20), (21, 21), (22, 22), (23, 23)]),
+        ("3-9 10-19", [(3, 9), (10, 19)]),
+        ("00-09 10-19", [(0, 9), (10, 19)]),
+        ("age_1 age_45", [(1, 1), (45, 45)]),
+    ],
+)
+def test_ordinary_ages_need_no_option(names, bands):
+    assert labels(*names.split()) == [(band,) for band in bands]
+
+
+def test_the_user_says_what_numbered_folders_mean():
+    codes = AgeCodes({"0": (0, 2), "1": (3, 9), "adult": (18, 120)})
+    assert labels("0", "01", "Adult", ages=codes) == [((0, 2),), ((3, 9),), ((18, 120),)]
+    assert labels("001", "002", ages=AgeCodes(are_years=True)) == [((1, 1),), ((2, 2),)]
+    both = {"ages": codes, "genders": {"0": "male", "1": "female"}}
+    assert labels("1/0", levels=("gender", "age"), **both) == [("female", (0, 2))]
+    with pytest.raises(DataError, match='does not say what "2" means'):
+        labels("0", "1", "2", ages=codes)
+    with pytest.raises(DataError, match="numbers of classes"):
+        labels("0", "1", "2", "3", levels=("age",))
 
 
 def test_names_that_disagree_are_an_error():

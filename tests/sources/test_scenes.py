@@ -144,7 +144,7 @@ def test_yolo_shares_are_of_the_picture_as_displayed_and_a_polygon_gives_its_box
         ("yolo", "a.txt", "\n0 0,3 0,5 0,4 0,5", r"a\.txt, line 2: expected a class and four"),
         ("yolo", "a.txt", "0 0.3 0.5 0.4 0.5", r'The classes are "0"\. .*--classes'),
         ("voc", "a.xml", "<annotation>", r"a\.xml is not well-formed"),
-        ("voc", "a.xml", "<annotation><object/></annotation>", r"a\.xml: .* xmin"),
+        ("voc", "a.xml", "<annotation><object><name>a</name></object></annotation>", "xmin"),
         ("coco", "a.json", '{"images": [', r"a\.json is not whole JSON"),
         ("coco", "a.json", '{"images": [{}], "categories": [], "annotations": []}', "lacks 'id'"),
         ("coco", "a.json", "[]", "has no JSON file with images"),

@@ -196,7 +196,7 @@ def test_each_box_is_a_sample(header, first, second, options):
 def test_a_box_that_cannot_be_one_is_excluded():
     group_photo()
     boxes = ["40,20,136,116", "-1,-1,-1,-1", "-1,-1,-1,-1", "500,0,600,99", "90,9,40,99", ",,,"]
-    lines = [f"g.png,{age},{box}" for age, box in enumerate(boxes)]
+    lines = [f"g.png,{age},{box}" for age, box in enumerate(boxes, 30)]
     ingest(write("t.csv", "img_name,age,x1,y1,x2,y2", *lines))
     reasons = [reason for _, reason in sorted(rows("age", "excluded"))]
     assert reasons == [None, "no_face", "no_face", "bad_label", "bad_label", "bad_label"]

@@ -10,40 +10,73 @@ import json
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from curation.core.errors import DataError
-from curation.sources.base import Download, File, Layout, LayoutError, Sample
-from curation.sources.scenes.files import Size, split_of_folder
-from curation.sources.scenes.samples import Box, Scene, samples
+from curation.sources.base import Download, File, Layout, Sample
+from curation.sources.scenes.classes import label_of
+from curation.sources.scenes.files import split_of_folder
+from curation.sources.scenes.other_formats import lack_of
+from curation.sources.scenes.samples import samples
+from curation.sources.scenes.scene import Box, Scene
+from curation.sources.sizes import Size
 from curation.sources.tables.cells import split_in_name
 from curation.sources.tables.paths import Finder
+from curation.sources.tables.typed import as_text
 
 Entry = dict[str, Any]
+
+_OWN_KEYS = {
+    *("id", "image_id", "category_id", "body_id"),
+    *("iscrowd", "ignore", "area", "num_keypoints"),
+}
+
+
+class _Labels(NamedTuple):
+    scenes: list[Scene]
+    is_panoptic: bool = False
 
 
 def load(download: Download) -> Iterator[Sample]:
     files = [file for file in download.files if file.name.lower().endswith(".json")]
-    by_file = {file: scenes for file in files if (scenes := _read(Path(file.path)))}
+    by_file = {file: labels for file in files if (labels := _read(Path(file.path))).scenes}
     if not by_file:
-        raise LayoutError("no JSON file with images, categories and annotations")
+        raise lack_of("no JSON file with images, categories and annotations", download)
     label_paths = [Path(file.path) for file in by_file]
-    for file, scenes in by_file.items():
-        _add_pictures(scenes, file, label_paths, download)
-    return samples(download, chain.from_iterable(by_file.values()))
+    main: list[Scene] = []
+    aside: list[Scene] = []
+    for file, labels in by_file.items():
+        _add_pictures(labels.scenes, file, label_paths, download)
+        (main if _is_about_people(labels, download) else aside).extend(labels.scenes)
+    # A panoptic file, or one with no people, counts only for pictures that no other file has.
+    covered = {scene.file or scene.name for scene in main}
+    further = [scene for scene in aside if (scene.file or scene.name) not in covered]
+    return samples(download, [*main, *further])
 
 
-def _read(path: Path) -> list[Scene]:
+def _is_about_people(labels: _Labels, download: Download) -> bool:
+    classes = {box.class_name for scene in labels.scenes for box in scene.boxes}
+    return not labels.is_panoptic and any(label_of(name, download) for name in classes)
+
+
+def _read(path: Path) -> _Labels:
     try:
         content = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise DataError(f"{path} is not whole JSON: {error}.") from error
     if not isinstance(content, dict) or not {"images", "categories", "annotations"} <= {*content}:
-        return []  # captions, detections, or another program's settings
+        return _Labels([])  # captions, detections, or another program's settings
     try:
-        return _scenes(path, content)
+        entries = [entry for entry in content["annotations"] if entry]
+        segments = [
+            {**segment, "image_id": entry["image_id"]}
+            for entry in entries
+            for segment in entry.get("segments_info", ())
+        ]
+        is_panoptic = any("segments_info" in entry for entry in entries)
+        content["annotations"] = segments if is_panoptic else entries
+        return _Labels(_scenes(path, content), is_panoptic)
     except KeyError as error:
         raise DataError(f"{path} is not in COCO's format: an entry lacks {error}.") from error
     except (ValueError, TypeError, AttributeError, OverflowError) as error:
@@ -83,8 +116,9 @@ def _scene(
         box = Box(
             class_names[str(entry["category_id"])],
             (left, top, left + width, top + height),
-            ignore=bool(int(entry.get("iscrowd") or entry.get("ignore") or 0)),
+            ignore=_is_a_crowd(entry) or bool(int(entry.get("ignore") or 0)),
             person=people.get(entry.get("body_id") or entry.get("id")),
+            attributes=_attributes(entry),
         )
         scene.boxes.append(box)
     _join_ignored_regions(scene)
@@ -94,6 +128,22 @@ def _scene(
     scene.unlabelled = {box.class_name for box in whole}
     scene.boxes = [box for box in scene.boxes if box not in whole]
     return scene
+
+
+def _is_a_crowd(entry: Entry) -> bool:
+    # CVAT, which alone writes "occluded", marks every painted mask as a crowd.
+    is_mask = isinstance(entry.get("segmentation"), dict)
+    is_from_cvat = "occluded" in (entry.get("attributes") or ())
+    return bool(int(entry.get("iscrowd") or 0)) and not (is_mask and is_from_cvat)
+
+
+def _attributes(entry: Entry) -> tuple[tuple[str, str], ...]:
+    """Further keys such as `age`, and those that CVAT keeps under `attributes`."""
+    found = {key: value for key, value in entry.items() if key not in _OWN_KEYS}
+    if isinstance(entry.get("attributes"), dict):
+        found.update(entry["attributes"])
+    plain = {key: value for key, value in found.items() if not isinstance(value, list | dict)}
+    return tuple((key, as_text(value)) for key, value in plain.items())
 
 
 def _join_ignored_regions(scene: Scene) -> None:
@@ -131,5 +181,5 @@ LAYOUT = Layout(
     "coco",
     load,
     expected='a folder with the pictures and a file such as "annotations/instances_val.json"',
-    kinds=("scene",),
+    kinds=("scene", "face", "body"),
 )

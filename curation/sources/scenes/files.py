@@ -1,14 +1,13 @@
-"""Finding a label file's picture, its size and its split."""
+"""Finding a label file's picture and its split."""
 
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from curation.core.errors import DataError, first_few
 from curation.core.formats.schema import Split
-from curation.core.images import Picture, is_image_name, read_bytes
+from curation.core.images import is_image_name
 from curation.sources.base import Download, File
 from curation.sources.names import folded, without_archive_suffix
 from curation.sources.tables.cells import split_in_name, split_word
@@ -18,22 +17,6 @@ SPLIT_LIST = r"(train|val|valid|validation|test)\.txt"
 
 _PICTURE_FOLDERS = ("images", "jpegimages")
 _OTHER_TASKS = ("action", "layout", "segmentation")  # Pascal VOC has split lists for these too
-
-
-class Size(NamedTuple):
-    width: int
-    height: int
-
-
-def picture_size(file: File | None) -> Size | None:
-    """The size as displayed. None for a file that ingest will find missing or unreadable."""
-    if not file:
-        return None
-    try:
-        picture = Picture(read_bytes(file.path))
-    except (OSError, DataError):
-        return None
-    return Size(picture.width, picture.height)
 
 
 def split_of_folder(file: File, download: Download) -> Split | None:

@@ -1,55 +1,54 @@
 """From scenes as their label files give them to samples with person and head boxes."""
 
 import math
-import posixpath
-import unicodedata
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from curation.core.errors import DataError, UsageError, first_few, suggestion
 from curation.core.formats.scenes import CLASSES, LABELLED_CLASSES
 from curation.core.formats.schema import Split
-from curation.sources.base import Download, File, Sample
-from curation.sources.names import names_of, with_extension
-from curation.sources.scenes.files import Size, picture_size
+from curation.sources.base import Download, Sample
+from curation.sources.scenes.classes import label_of
+from curation.sources.scenes.people import people
+from curation.sources.scenes.scene import Box, Scene, keys_of, pictures_beside
+from curation.sources.sizes import Size, SizeCheck, picture_size
 
-USUAL_CLASSES = {
-    **dict.fromkeys(("person", "persons", "people", "pedestrian", "pedestrians"), "person"),
-    **dict.fromkeys(("human", "body", "man", "woman", "child"), "person"),
-    **dict.fromkeys(("head", "heads"), "head"),
-    **dict.fromkeys(("ignore", "ignored", "crowd"), "ignore"),
-}
 _STRAY_SHARE = 0.05  # of the other class's pictures; a class in fewer is there by a slip
-
-
-class Box(NamedTuple):
-    class_name: str  # as the label file spells it
-    xyxy: tuple[float, float, float, float]  # in pixels
-    ignore: bool = False
-    person: int | None = None  # a head has the number of its body
-
-
-@dataclass
-class Scene:
-    """One picture's labels, as one label file gives them."""
-
-    label_file: Path
-    name: str  # of the picture, as the label file calls it
-    file: File | None
-    boxes: list[Box]
-    split: Split | None = None
-    stated_size: Size | None = None
-    size: Size | None = None  # of the picture itself, where the reader has already looked
-    unlabelled: set[str] = field(default_factory=set)  # class names that it says are not labelled
+_OF_SCUT_HEAD = re.compile(r"(.*/)?Part[AB]_\d{5}(?!\d)")
 
 
 def samples(download: Download, given: Iterable[Scene]) -> Iterator[Sample]:
-    """A sample for each scene, and one without labels for each picture that lies beside them."""
+    """The scenes, or with another kind than `scene` the people in them."""
     scenes = _one_per_picture(list(given), download)
+    _check_classes_option(scenes, download)
+    if all(_OF_SCUT_HEAD.match(scene.name) for scene in scenes):
+        _read_people_as_heads(scenes, download)
+    # Labelling tools call everything "train" until they are told otherwise.
+    if not any(scene.split in ("val", "test") for scene in scenes):
+        for scene in scenes:
+            scene.split = None
+    pictures = pictures_beside(scenes, download)
+    keys = keys_of(scenes, pictures)
+    if download.table.kind != "scene":
+        yield from people(scenes, keys, download)
+        return
+    yield from _whole_scenes(scenes, keys, download)
+    labelled = {scene.file for scene in scenes}
+    yield from (Sample(key, file) for file, key in pictures.items() if file not in labelled)
+
+
+def _read_people_as_heads(scenes: list[Scene], download: Download) -> None:
+    """SCUT-HEAD calls its heads "person". A copy with a class for heads has been labelled anew."""
+    names = {box.class_name for scene in scenes for box in scene.boxes}
+    if not any(label_of(name, download) == "head" for name in names):
+        download.classes = {"person": "head", **download.classes}
+
+
+def _whole_scenes(scenes: list[Scene], keys: list[str], download: Download) -> Iterator[Sample]:
     labels = _class_labels(scenes, download)
+    _require_a_box_to_learn(scenes, labels)
     labelled = [name for name in CLASSES if name in labels.values()]
     download.facts[LABELLED_CLASSES] = labelled
     if len(labelled) == 1:
@@ -58,41 +57,34 @@ def samples(download: Download, given: Iterable[Scene]) -> Iterator[Sample]:
         )
     else:
         _mark_stray_class(scenes, labels, download)
-    # Labelling tools call everything "train" until they are told otherwise.
-    has_split = any(scene.split in ("val", "test") for scene in scenes)
-
-    files = {scene.file for scene in scenes if scene.file}
-    folders = {posixpath.dirname(file.path) for file in files}
-    pictures = [file for file in download.images if posixpath.dirname(file.path) in folders]
-    keys = _keys(pictures, download)
-    taken = set(keys.values())
-    for scene in scenes:
-        sample = _sample(scene, labels, labelled, download.counts)
-        if scene.file:
-            sample.key = keys[scene.file]
-        else:
-            while sample.key in taken:
-                sample.key += "+"
-            taken.add(sample.key)
-        if has_split:
-            sample.official_split = scene.split
+    sizes = SizeCheck(download)
+    for scene, key in zip(scenes, keys, strict=True):
+        sample = _sample(key, scene, labels, labelled, download.counts)
+        if scene.file and not sizes.fits(scene.file, scene.stated_size):
+            sample.excluded = "bad_label"
         yield sample
-    yield from (Sample(keys[file], file) for file in pictures if file not in files)
+    sizes.report()
 
 
-def _label(class_name: str, download: Download) -> str | None:
-    """Person, head or ignore; None for a class that is left out."""
-    name = class_name.strip().casefold()
-    plain_name = unicodedata.normalize("NFKC", name).strip(" .,;")
-    label = download.classes.get(name, USUAL_CLASSES.get(plain_name))
-    return label if label in (*CLASSES, "ignore") else None
+def _require_a_box_to_learn(scenes: list[Scene], labels: dict[str, str | None]) -> None:
+    boxes = (box for scene in scenes for box in scene.boxes)
+    if all(box.ignore for box in boxes if labels[box.class_name] in CLASSES):
+        raise DataError(
+            f'{scenes[0].label_file}: every box of a person or a head is marked "iscrowd" or '
+            '"difficult", so none is left to learn from. Clear that mark on single people.'
+        )
 
 
 def _one_per_picture(scenes: list[Scene], download: Download) -> list[Scene]:
     """Two label files may describe one picture only if they agree on its people and heads."""
 
+    def meaning(box: Box) -> object:
+        if download.table.kind == "scene":
+            return label_of(box.class_name, download)
+        return box.class_name, box.attributes
+
     def content(scene: Scene) -> tuple[set[tuple[object, ...]], Split | None]:
-        boxes = [(_label(box.class_name, download), box.xyxy, box.ignore) for box in scene.boxes]
+        boxes = [(meaning(box), box.xyxy, box.ignore) for box in scene.boxes]
         return {box for box in boxes if box[0]}, scene.split
 
     chosen: dict[object, Scene] = {}
@@ -106,21 +98,27 @@ def _one_per_picture(scenes: list[Scene], download: Download) -> list[Scene]:
     return list(chosen.values())
 
 
-def _class_labels(scenes: list[Scene], download: Download) -> dict[str, str | None]:
-    """The label of each class name that has a box. The summary says how each was read."""
-    counts = Counter(box.class_name for scene in scenes for box in scene.boxes)
-    labels = {name: _label(name, download) for name, _ in counts.most_common()}
-    present = {name.strip().casefold() for name in counts}
-    listed = first_few((f'"{name}"' for name in labels), 20) or "none, since there is no box"
+def _check_classes_option(scenes: list[Scene], download: Download) -> None:
+    present = {box.class_name.strip().casefold() for scene in scenes for box in scene.boxes}
     wanted = {name for name, label in download.classes.items() if label != "none"}
     for name in sorted(wanted - present):
         message = f'--classes names "{name}", which no box has.{suggestion(name, present)}'
         if not present & wanted:
-            raise UsageError(f"{message} The classes are {listed}.")
+            raise UsageError(f"{message} The classes are {_listed(sorted(present))}.")
         download.remarks.append(message)
+
+
+def _listed(class_names: Iterable[str]) -> str:
+    return first_few((f'"{name}"' for name in class_names), 20) or "none, since there is no box"
+
+
+def _class_labels(scenes: list[Scene], download: Download) -> dict[str, str | None]:
+    """The label of each class name that has a box. The summary says how each was read."""
+    counts = Counter(box.class_name for scene in scenes for box in scene.boxes)
+    labels = {name: label_of(name, download) for name, _ in counts.most_common()}
     if not set(labels.values()) & set(CLASSES):
         raise DataError(
-            f"No class is a person or a head. The classes are {listed}. "
+            f"No class is a person or a head. The classes are {_listed(labels)}. "
             "Say which are, as in --classes walker=person,1=head."
         )
     read = [f'"{name}" as {label}' for name, label in labels.items() if label]
@@ -152,7 +150,7 @@ def _mark_stray_class(
 
 
 def _sample(
-    scene: Scene, labels: dict[str, str | None], labelled: list[str], counts: Counter[str]
+    key: str, scene: Scene, labels: dict[str, str | None], labelled: list[str], counts: Counter[str]
 ) -> Sample:
     size = scene.size or picture_size(scene.file)
     boxes: list[dict[str, Any]] = []
@@ -171,16 +169,12 @@ def _sample(
             boxes.append(
                 {"label": label, "xyxy": list(box.xyxy), "ignore": ignore, "person": box.person}
             )
-    sample = Sample(posixpath.splitext(scene.name)[0], scene.file, boxes=boxes)
+    sample = Sample(key, scene.file, boxes=boxes, official_split=scene.split)
     unlabelled = {labels.get(name) for name in scene.unlabelled}
     classes = [name for name in labelled if name not in unlabelled]
     if len(classes) == 1:
         sample.attributes = {LABELLED_CLASSES: classes[0]}
-    if size and scene.stated_size and size != scene.stated_size:
-        # It was resized or turned after it was labelled, so its boxes may lie anywhere.
-        counts["pictures of another size than their labels state"] += 1
-        sample.excluded = "bad_label"
-    elif not classes or (faulty and not boxes):
+    if not classes or (faulty and not boxes):
         sample.excluded = "bad_label"
     return sample
 
@@ -192,13 +186,3 @@ def _fault(box: Box, size: Size | None) -> str | None:
     if size and (right <= 0 or bottom <= 0 or left >= size.width or top >= size.height):
         return "boxes outside their picture"
     return None
-
-
-def _keys(pictures: list[File], download: Download) -> dict[File, str]:
-    """Each picture's stem; where two share one, its whole path."""
-    stems = Counter(file.stem for file in pictures)
-    keys = {file: file.stem for file in pictures}
-    clashing = [file for file in pictures if stems[file.stem] > 1]
-    for file, name in names_of(clashing, download.folders).items():
-        keys[file] = with_extension(name)
-    return keys

@@ -12,9 +12,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from curation.core.errors import DataError
-from curation.sources.base import Download, File, Layout, LayoutError, Sample
-from curation.sources.scenes.files import Size, Splits, pictures_of
-from curation.sources.scenes.samples import Box, Scene, samples
+from curation.sources.base import Download, File, Layout, Sample
+from curation.sources.scenes.files import Splits, pictures_of
+from curation.sources.scenes.other_formats import lack_of, refuse_other_format
+from curation.sources.scenes.samples import samples
+from curation.sources.scenes.scene import Box, Scene
+from curation.sources.sizes import Size
+
+_OWN_TAGS = ("name", "difficult", "truncated", "occluded", "pose")
 
 
 def load(download: Download) -> Iterator[Sample]:
@@ -24,7 +29,7 @@ def load(download: Download) -> Iterator[Sample]:
         if scene:
             scenes[file] = scene
     if not scenes:
-        raise LayoutError("no XML file with an <annotation>")
+        raise lack_of("no XML file with an <annotation>", download)
     pictures = pictures_of(list(scenes), download)
     splits = Splits(download)
     for file, scene in scenes.items():
@@ -41,7 +46,11 @@ def _read(file: File) -> Scene | None:
         raise DataError(f"{path} is not well-formed XML: {error}.") from error
     if root.tag != "annotation":
         return None
-    scene = Scene(path, file.name, None, [_box(path, each) for each in root.findall("object")])
+    if root.find("object/polygon/pt") is not None and root.find("object/bndbox") is None:
+        refuse_other_format(path)
+    # Some tools write an empty object into a picture that shows nobody.
+    objects = [each for each in root.findall("object") if "".join(each.itertext()).strip()]
+    scene = Scene(path, file.name, None, [_box(path, each) for each in objects])
     sides = [root.findtext(f"size/{side}", "").strip() for side in ("width", "height")]
     if all(side.isdecimal() and int(side) for side in sides):  # LabelImg may write zero
         scene.stated_size = Size(*map(int, sides))
@@ -61,7 +70,16 @@ def _box(path: Path, element: ElementTree.Element) -> Box:
         element.findtext("name", "").strip(),
         (left, top, right, bottom),
         ignore=element.findtext("difficult", "").strip().lower() in ("1", "true"),
+        attributes=_attributes(element),
     )
+
+
+def _attributes(element: ElementTree.Element) -> tuple[tuple[str, str], ...]:
+    """Further elements such as <age>, and CVAT's list of names and values."""
+    found = {each.tag: each.text or "" for each in element if each.tag not in _OWN_TAGS}
+    for each in element.iterfind("attributes/attribute"):
+        found[each.findtext("name", "")] = each.findtext("value", "")
+    return tuple((name.strip(), value.strip()) for name, value in found.items() if value.strip())
 
 
 def _number(path: Path, element: ElementTree.Element, edge: str) -> float:
@@ -76,5 +94,5 @@ LAYOUT = Layout(
     "voc",
     load,
     expected='an XML file for each picture, such as "Annotations/1.xml" for "JPEGImages/1.jpg"',
-    kinds=("scene",),
+    kinds=("scene", "face", "body"),
 )

@@ -1,13 +1,19 @@
 """Which of a user's columns hold the path, the labels and the box."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import cast
 
 from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError, UsageError, first_few
 from curation.core.formats.saved_shots import FOLDERS, columns_of
+from curation.core.formats.schema import Gender
+from curation.sources.ages import AgeCodes
 from curation.sources.base import Box, TableOptions
+from curation.sources.sizes import Size
 from curation.sources.tables.cells import Band, gender_word
+from curation.sources.tables.class_columns import ClassColumns
 from curation.sources.tables.text import Row, column_key
 
 NO_COLUMN = "none"  # what the user gives for a role that no column is to have
@@ -52,6 +58,11 @@ _BOX_NAMES = {
     ("x1", "y1", "width", "height"): "xywh",
     ("left", "top", "width", "height"): "xywh",
 }
+_SIZE_NAMES = [
+    (prefix + width, prefix + height)
+    for prefix in ("image", "img", "picture", "photo", "frame", "original", "")
+    for width, height in (("width", "height"), ("w", "h"))
+]
 _NO_BOX = Box(-1, -1, -1, -1)
 
 
@@ -63,6 +74,8 @@ class Columns:
     age_bounds: tuple[str, ...]  # age_min and age_max, or nothing
     box: tuple[str, ...]  # four columns, one that holds four numbers, or nothing
     box_format: str
+    size: tuple[str, ...]  # the attributes with the width and height of a box's picture, or nothing
+    classes: dict[str, ClassColumns]  # for the age or the gender, where no one column has it
     attributes: tuple[str, ...]
     folder: str | None  # an attribute that may say where a bare file name lies
 
@@ -85,26 +98,38 @@ class Columns:
             age_bounds = ()
         box, box_format = _box_columns(row, options)
         taken = {*found.values(), *age_bounds, *box}
+        sizes = (_spelt(row, names) for names in _SIZE_NAMES if box)
+        size = next((names for names in sizes if names and taken.isdisjoint(names)), ())
+        has = {*found, *options.columns, *(["age"] if age_bounds else [])}
+        classes = ClassColumns.by_role(row, {"age", "gender"} - has, taken, options)
+        taken.update(name for each in classes.values() for name in each.labels)
         attributes = tuple(name for name in row.names.values() if name not in taken)
         folder = next((name for name in attributes if column_key(name) in _FOLDER_KEYS), None)
-        return cls(found, age_bounds, box, box_format, attributes, folder)
+        return cls(found, age_bounds, box, box_format, size, classes, attributes, folder)
 
     def __str__(self) -> str:
         sources = {role: [name] for role, name in self.roles.items()}
         sources["age"] = [*sources.get("age", []), *self.age_bounds]
+        sources.update({role: list(each.labels) for role, each in self.classes.items()})
         sources["box"] = list(self.box)
+        sources["picture size"] = list(self.size)
         read = [f"{role} from {', '.join(names)}" for role, names in sources.items() if names]
         if self.attributes:
             read.append(f"attributes {first_few(self.attributes, 60)}")
         return "; ".join(read)
 
-    def passed_over(self, options: TableOptions) -> list[str]:
-        """A sentence on each attribute that looks like a label which the table otherwise lacks."""
-        has = {*self.roles, *options.columns}
+    def covered(self, options: TableOptions) -> set[str]:
+        """The roles that have their columns, or that the user has decided on."""
+        has = {*self.roles, *self.classes, *options.columns}
         if self.age_bounds:
             has.add("age")
         if self.box:
             has.add("box")
+        return has
+
+    def passed_over(self, options: TableOptions) -> list[str]:
+        """A sentence on each attribute that looks like a label which the table otherwise lacks."""
+        has = self.covered(options)
         sentences = []
         for name in self.attributes:
             words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold()
@@ -117,8 +142,15 @@ class Columns:
                 )
         return sentences
 
-    def age(self, row: Row) -> Band | None:
-        band = row.age(self.roles.get("age"))
+    def gender(self, row: Row, options: TableOptions) -> Gender | None:
+        if "gender" in self.classes:
+            return cast(Gender | None, self.classes["gender"].label(row))
+        return row.gender(self.roles.get("gender"), options.genders)
+
+    def age(self, row: Row, codes: AgeCodes) -> Band | None:
+        if "age" in self.classes:
+            return cast(Band | None, self.classes["age"].label(row))
+        band = row.age(self.roles.get("age"), codes)
         if band or not self.age_bounds:
             return band
         lowest, highest = (row.age(name) for name in self.age_bounds)
@@ -128,6 +160,11 @@ class Columns:
             raise row.error("its age_min is above its age_max.")
         band = (lowest[0], highest[1])
         return None if band == (0, MAX_AGE) else band
+
+    def age_as_written(self, row: Row) -> str:
+        """The age's cell; nothing if the header says that it is in years."""
+        column = self.roles.get("age", "")
+        return "" if "year" in column.casefold() else row[column]
 
     def box_of(self, row: Row) -> Box | None:
         """The row's box; None where its cells are empty."""
@@ -143,6 +180,27 @@ class Columns:
         if self.box_format == "xyxy" or is_no_box(Box(*numbers)):
             return Box(left, top, third, fourth)
         return Box(left, top, left + third, top + fourth)
+
+    def stated_size(self, row: Row, box: Box | None) -> Size | None:
+        """The size that the picture had when its box was drawn, if the row says."""
+        sides = [row.number(name) for name in self.size] if box else []
+        if not box or not sides or not all(side and side > 0 for side in sides):
+            return None
+        size = Size(*(round(side or 0) for side in sides))
+        # A plain "width" may be the box's own, unless the box is the whole picture.
+        misses = (size.width - (box.right - box.left), size.height - (box.bottom - box.top))
+        is_of_box = max(map(abs, misses)) <= 1.5 and max(box.left, box.top) > 1
+        return None if is_of_box else size
+
+
+def keys_for(roles: Collection[str], keys: Collection[str]) -> list[str]:
+    """Those of an object's keys that would be the columns of these roles."""
+    spelt = {column_key(key): key for key in keys}
+    names = [name for role in roles for name in USUAL_NAMES.get(role, ())]
+    names += [name for role in roles for name in _RARER_NAMES.get(role, ())]
+    if "box" in roles:
+        names += next((edges for edges in _BOX_NAMES if spelt.keys() >= set(edges)), ())
+    return [spelt[key] for key in map(column_key, names) if key in spelt]
 
 
 def is_no_box(box: Box | None) -> bool:

@@ -4,8 +4,9 @@ import json
 import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from curation.core.errors import DataError, UsageError
 from curation.core.formats.schema import Gender, Split
 from curation.core.formats.shards import INDEX_NAME, Shards
 from curation.sources.base import TIGHT, Box, Margin, TableOptions
-from curation.sources.tables import typed
+from curation.sources.sizes import Size
+from curation.sources.tables import json_cells, typed
 from curation.sources.tables.cells import Band, plain
 from curation.sources.tables.columns import PATH_NAMES, Columns, named_columns
+from curation.sources.tables.once_merged import SubjectCells
 from curation.sources.tables.text import Row, column_key, table
 
 # Columns that only curate's own shards have all of. They say how a row was made, not what it shows.
@@ -42,6 +45,8 @@ class Entry:
     attributes: dict[str, Any]
     folder: str = ""  # from a column of its own, with forward slashes
     key: str | None = None  # where the table itself names its samples
+    sheet: str = ""
+    stated_size: Size | None = None
 
 
 @dataclass
@@ -56,6 +61,8 @@ class LabelTable:
     """Rows of curate's own shards that were oversampled from others, and are left out."""
     totals: int = 0
     """Rows such as "Total", which are about no picture and are left out."""
+    json_columns: set[str] = field(default_factory=set)
+    """The columns with JSON in their cells."""
 
     @cached_property
     def picture_column(self) -> str | None:
@@ -88,28 +95,72 @@ class LabelTable:
         return [above, home]
 
     def entries(self) -> Iterator[Entry]:
+        ages: Counter[str] = Counter()  # as they are written
+        subjects = SubjectCells()
         for row, columns in self._rows():
             if _is_a_total(row, columns):
                 self.totals += 1
                 continue
+            if not self.is_shard:
+                row, columns = self._with_json_cells(row, columns)
             entry = self._entry(row, columns)
+            if entry.band and (written := columns.age_as_written(row)):
+                ages[written] += 1
+            if "subject" in columns.roles:
+                subjects.add(row, columns.roles["subject"])
             if self.is_shard:
                 if row["parent_id"]:
                     self.children += 1
                     continue
                 self._read_as_shard(row, entry)
             yield entry
+        if not self.is_shard:
+            self.options.ages.refuse_class_numbers(ages, str(self.path))
+            subjects.refuse_if_once_merged()
+
+    def passed_over(self) -> list[str]:
+        """A sentence on each column that may hold a label which was not read."""
+        if self.columns is None:
+            return []
+        sentences = self.columns.passed_over(self.options)
+        if not self.columns.covered(self.options) & {"age", "gender"}:
+            sentences += [
+                f'the column "{name}" holds JSON, but no object with an "age" or a "gender". '
+                "Give each label a column of its own, or export boxes as COCO."
+                for name in sorted(self.json_columns)
+            ]
+        return sentences
+
+    def _with_json_cells(self, row: Row, columns: Columns) -> tuple[Row, Columns]:
+        """The row, with a column for each label that it has only inside a JSON object."""
+        names = json_cells.columns_with_json(row)
+        if not names:
+            return row, columns
+        self.json_columns.update(names)
+        lacking = {"age", "gender", "subject", "split", "box"} - columns.covered(self.options)
+        wider = json_cells.spread(row, names, lacking)
+        if len(wider.names) == len(row.names):
+            return row, columns
+        header = tuple(wider.names.values())
+        if header not in self._columns_of_json:
+            self._columns_of_json[header] = Columns.of(wider, self.options, self.picture_column)
+            self.columns = self._columns_of_json[max(self._columns_of_json, key=len)]
+        return wider, self._columns_of_json[header]
+
+    @cached_property
+    def _columns_of_json(self) -> dict[tuple[str, ...], Columns]:
+        return {}
 
     def _rows(self) -> Iterator[tuple[Row, Columns]]:
         path_column = self.picture_column or self.options.columns.get("path") or PATH_NAMES
         advice = "Name other columns with options such as --path-column."
         header = None
         for row in table(self.path, path_column, *named_columns(self.options), advice=advice):
-            if row.names is not header or not self.columns:  # each sheet has its own
+            if row.names is not header:  # each sheet has its own
                 header = row.names
-                self.columns = Columns.of(row, self.options, self.picture_column)
+                self.columns = columns = Columns.of(row, self.options, self.picture_column)
                 self.is_shard = bool(self.picture_column) and all(map(row.has, _SHARD_COLUMNS))
-            yield row, self.columns
+            yield row, columns
 
     def _entry(self, row: Row, columns: Columns) -> Entry:
         roles = columns.roles
@@ -118,17 +169,20 @@ class LabelTable:
             raise row.error("it has no path.")
         path = path or f"{self.path.stem}-row-{row.line}"
         cells = row.cells
+        box = columns.box_of(row) if columns.box else None
         return Entry(
             table=self.path,
             line=row.line,
             path=_normalised(path),
-            band=columns.age(row),
-            gender=row.gender(roles.get("gender"), self.options.genders),
+            band=columns.age(row, self.options.ages),
+            gender=columns.gender(row, self.options),
             subject=subject_key(row[roles.get("subject")]),
             split=row.split(roles.get("split")),
-            framing=columns.box_of(row) if columns.box else None,
+            framing=box,
             attributes={name: cells[name] for name in columns.attributes if cells.get(name)},
             folder=row[columns.folder].replace("\\", "/"),
+            sheet=row.sheet,
+            stated_size=columns.stated_size(row, box) if columns.size else None,
         )
 
     def _read_as_shard(self, row: Row, entry: Entry) -> None:

@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from curation.core.errors import DataError, first_few
+from curation.core.formats.schema import Split
 from curation.core.images import is_image_name
 from curation.sources.base import File
 from curation.sources.names import folded, with_slash, without_archive_suffix
+from curation.sources.tables import label_studio
 from curation.sources.tables.cells import split_in_name
 from curation.sources.tables.namesakes import differ_in_number, has_a_common_name, without_strays
 
@@ -52,8 +54,8 @@ class Finder:
     """The files among which tables' paths are looked up.
 
     A path counts from its table's folder or from one of `folders`. It may differ in letter case,
-    and lack its extension. If no path into its folder fits in that way, it may also lack its first
-    folders, or start with those of another machine.
+    and lack its extension and then a number's leading zeros. If no path into its folder fits in
+    that way, it may also lack its first folders, or start with those of another machine.
     """
 
     def __init__(
@@ -67,12 +69,28 @@ class Finder:
         for file in self._by_path.values():
             self._by_folder[parts_of(file.folder)].append(file)
 
-    def find(self, typed: Collection[str], table: Path) -> dict[str, File]:
-        """The file of each path that has one. Paths are normalised, with forward slashes."""
+    def find(
+        self, typed: Collection[str], table: Path, split: Split | None = None
+    ) -> dict[str, File]:
+        """The file of each path that has one.
+
+        Args:
+            typed: The paths, normalised and with forward slashes.
+            table: The table that they are from.
+            split: That of the paths, where the table's name does not tell it.
+        """
+        closed = self._closed_to(table, split or split_in_name(table.stem))
+        found = self._find(typed, table, closed)
+        for rewrite in (label_studio.as_exported, label_studio.as_uploaded):
+            meant = rewrite([path for path in typed if path not in found])
+            files = self._find(set(meant.values()), table, closed)
+            found.update({path: files[name] for path, name in meant.items() if name in files})
+        return found
+
+    def _find(self, typed: Collection[str], table: Path, closed: set[Parts]) -> dict[str, File]:
         by_folder = defaultdict(list)
         for path in typed:
             by_folder[posixpath.dirname(path)].append(path)
-        closed = self._closed_to(table)
         found: dict[str, File] = {}
         unresolved: dict[str, list[str]] = {}
         for folder, paths in by_folder.items():
@@ -151,19 +169,23 @@ class Finder:
     ) -> dict[str, File]:
         """The files in these places with the paths' names, in any case, extension or not."""
         named = defaultdict(list)
+        numbered = defaultdict(list)  # a spreadsheet turns the name 00009 into the number 9
         for file in (file for place in places for file in self._by_folder[place]):
             if file not in taken:
                 named[folded(file.name)].append(file)
                 if is_image_name(file.name):
                     named[folded(file.stem)].append(file)
+                    if file.stem.isdecimal():
+                        numbered[file.stem.lstrip("0") or "0"].append(file)
         found = {}
         for path in paths:
-            files = named.get(folded(path.rpartition("/")[2]))
+            name = folded(path.rpartition("/")[2])
+            files = named.get(name) or numbered.get(name.removesuffix(".0"))
             if files:
                 found[path] = _only(files, path, table)
         return found
 
-    def _closed_to(self, table: Path) -> set[Parts]:
+    def _closed_to(self, table: Path, own_split: Split | None) -> set[Parts]:
         """The folders that belong to another table, or to another split or part than this one's."""
         home = _parts(table.parent.as_posix())
         others = {other for other in self._homes if not _are_nested(other, home)}
@@ -176,7 +198,6 @@ class Finder:
             if any(differ_in_number(name, folded(table.stem)) for name in below):
                 closed.add(place)
             splits[place] = next(filter(None, map(split_in_name, below)), None)
-        own_split = split_in_name(table.stem)
         if own_split and own_split in splits.values():
             closed |= {place for place, split in splits.items() if split not in (None, own_split)}
         return closed

@@ -1,5 +1,6 @@
 """From a table's entries to samples: one for each box, and never a blend of two rows."""
 
+import logging
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,12 +8,15 @@ from dataclasses import replace
 
 from curation.core.errors import DataError, first_few
 from curation.sources.base import Box, Download, File, Sample
+from curation.sources.sizes import SizeCheck
 from curation.sources.tables.columns import is_no_box
 from curation.sources.tables.entries import Entry
 
+log = logging.getLogger(__name__)
+
 
 def embedded_samples(
-    embedded: list[tuple[File | None, Entry]], download: Download
+    embedded: list[tuple[File | None, Entry]], download: Download, sizes: SizeCheck
 ) -> Iterator[Sample]:
     """Each row that holds its picture is a sample. Dedupe finds those that are the same photo."""
     seen: Counter[str] = Counter()
@@ -21,15 +25,20 @@ def embedded_samples(
         if isinstance(row.framing, Box):
             key += _box_suffix(row.framing)
         seen[key] += 1
-        yield _sample(key if seen[key] == 1 else f"{key}-{seen[key]}", file, row, download)
+        yield _sample(key if seen[key] == 1 else f"{key}-{seen[key]}", file, row, download, sizes)
 
 
 def samples_of_photo(
-    key: str, file: File | None, rows: list[Entry], download: Download, disputes: list[str]
+    key: str,
+    file: File | None,
+    rows: list[Entry],
+    download: Download,
+    sizes: SizeCheck,
+    disputes: list[str],
 ) -> Iterator[Sample]:
     """One sample for each box in a photo. Only several need their boxes in their keys."""
     if len(rows) == 1:
-        yield _sample(key, file, rows[0], download)
+        yield _sample(key, file, rows[0], download, sizes)
         return
     by_box = defaultdict(list)
     for row in rows:
@@ -42,7 +51,7 @@ def samples_of_photo(
     for suffix, same in by_box.items():
         sample_key = key + suffix if len(by_box) > 1 else key
         fullest = _fullest(key, same)
-        sample = _sample(sample_key, file, fullest or _agreed(same), download)
+        sample = _sample(sample_key, file, fullest or _agreed(same), download, sizes)
         sample.official_split = next((row.split for row in same if row.split), None)
         if len(same) > 1:
             download.counts["repeated rows"] += len(same) - 1
@@ -53,6 +62,15 @@ def samples_of_photo(
         elif not suffix and len(by_box) > 1:  # it could be about any of the people with a box
             sample.excluded = "bad_label"
         yield sample
+
+
+def warn_of_disputes(disputes: list[str]) -> None:
+    if disputes:
+        log.warning(
+            "Rows for one photo disagree: %s. It keeps only a label that all of them give. "
+            "If they are about different people, give each row a box.",
+            first_few(sorted(disputes), 3),
+        )
 
 
 def _agreed(rows: list[Entry]) -> Entry:
@@ -90,7 +108,9 @@ def _fullest(key: str, rows: list[Entry]) -> Entry | None:
     return None
 
 
-def _sample(key: str, file: File | None, row: Entry, download: Download) -> Sample:
+def _sample(
+    key: str, file: File | None, row: Entry, download: Download, sizes: SizeCheck
+) -> Sample:
     sample = Sample(
         key,
         file,
@@ -101,9 +121,13 @@ def _sample(key: str, file: File | None, row: Entry, download: Download) -> Samp
         attributes=row.attributes,
         framing=row.framing,
     )
-    if isinstance(row.framing, Box) and is_no_box(row.framing):
+    if not isinstance(row.framing, Box):
+        return sample
+    if is_no_box(row.framing):
         sample.excluded = "no_face" if download.table.kind == "face" else "bad_label"
         sample.is_read = False
+    elif file and not sizes.fits(file, row.stated_size, in_shares=row.framing.is_in_shares):
+        sample.excluded = "bad_label"
     return sample
 
 

@@ -11,20 +11,15 @@ from pathlib import Path
 
 from curation.core.errors import DataError, first_few
 from curation.core.formats.schema import Gender, Split
-from curation.sources.tables import typed
-from curation.sources.tables.cells import (
-    Band,
-    gender_word,
-    is_unknown,
-    parse_age,
-    split_word,
-)
+from curation.sources.ages import AgeCodes
+from curation.sources.tables import typed, workbooks
+from curation.sources.tables.cells import Band, gender_word, is_unknown, parse_age, split_word
 from curation.sources.tables.typed import Record
 
 MAX_LINE = 2**20  # characters; CrowdHuman's longest line has about a tenth of this
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
-_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", *typed.WORKBOOKS, *typed.COLUMNAR)
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", *workbooks.SUFFIXES, *typed.COLUMNAR)
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +55,8 @@ def words(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 @lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
-    """`File Name`, `file_name` and `FILENAME` are one column."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    """`File Name`, `file_name` and `FILENAME` are one column. `<18` and `18+` are two."""
+    return re.sub(r"[^\w<>+]|_", "", name.casefold())
 
 
 @dataclass(slots=True)
@@ -73,6 +68,7 @@ class Row:
     cells: dict[str, str]  # by the header's own spelling
     names: dict[str, str]  # that spelling, by `column_key`
     counted_as: str = "line"  # or "row", or 'sheet "Monday", row'
+    sheet: str = ""
 
     def __getitem__(self, column: str | None) -> str:
         if not column:
@@ -103,10 +99,10 @@ class Row:
             )
         return float(text.replace(",", "."))
 
-    def age(self, column: str | None) -> Band | None:
+    def age(self, column: str | None, codes: AgeCodes | None = None) -> Band | None:
         """Inclusive bounds in completed years."""
         try:
-            return parse_age(self[column])
+            return codes.read(self[column]) if codes else parse_age(self[column])
         except ValueError as error:
             raise self.error(str(error)) from None
 
@@ -184,7 +180,7 @@ def table(path: Path, *required: str | Collection[str], advice: str = "") -> Ite
     """
     wanted = _Required(required, advice)
     suffix = path.suffix.lower()
-    if suffix in typed.WORKBOOKS:
+    if suffix in workbooks.SUFFIXES:
         return _workbook_rows(path, wanted)
     if suffix in typed.COLUMNAR:
         return _columnar_rows(path, wanted)
@@ -194,7 +190,7 @@ def table(path: Path, *required: str | Collection[str], advice: str = "") -> Ite
 
 
 def _rows(
-    path: Path, header: list[str], records: Iterable[Record], counted_as: str
+    path: Path, header: list[str], records: Iterable[Record], counted_as: str, sheet: str = ""
 ) -> Iterator[Row]:
     names = {column_key(name): name for name in header if name}
     if len(names) < sum(map(bool, header)):
@@ -211,7 +207,7 @@ def _rows(
             nameless = []
         named = dict(zip(header, cells, strict=False))
         named.pop("", None)
-        row = Row(path, number, named, names, counted_as)
+        row = Row(path, number, named, names, counted_as, sheet)
         if any(cells[len(header) :]):
             raise row.error(
                 f"it has {len(cells)} cells under {len(header)} columns. "
@@ -264,14 +260,16 @@ def _workbook_rows(path: Path, required: _Required) -> Iterator[Row]:
     """The rows of every sheet that has the required columns."""
     unread: dict[str, list[list[str]]] = {}
     any_read = False
-    for name, records in typed.sheets(path):
+    for name, records in workbooks.sheets(path):
         start = [cells for _, cells in records[:_HEADER_WITHIN]]
         best = required.best_header(start)
         if best is None:
             unread[name] = start
             continue
         any_read = True
-        yield from _rows(path, start[best], records[best + 1 :], f'sheet "{name}", row')
+        while best + 1 < len(start) and required.are_in(start[best + 1]):
+            best += 1  # the header's cells are merged over several rows
+        yield from _rows(path, start[best], records[best + 1 :], f'sheet "{name}", row', name)
     if not any_read:
         starts = (",".join(filter(None, cells)) for start in unread.values() for cells in start)
         raise required.error(path, starts)

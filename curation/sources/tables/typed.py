@@ -1,4 +1,4 @@
-"""Tables whose cells have types: workbooks, Parquet, Arrow and JSON Lines.
+"""Tables whose cells have types: Parquet, Arrow and JSON Lines.
 
 Each cell becomes the text that a CSV file would hold, so that one set of rules reads them all.
 """
@@ -19,7 +19,6 @@ import pyarrow.parquet as pq
 from curation.core.errors import DataError
 from curation.core.images import is_image_name
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 COLUMNAR = (".parquet", ".pq", ".arrow", ".feather")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 
@@ -44,28 +43,6 @@ def as_text(value: Any) -> str:
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return str(value)
-
-
-def sheets(path: Path) -> Iterator[tuple[str, list[Record]]]:
-    """The name and the rows of each sheet of a workbook that has any."""
-    import fastexcel
-
-    try:
-        workbook = fastexcel.read_excel(path.read_bytes())
-        for name in workbook.sheet_names:
-            sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            records = [
-                (number, [as_text(cell).removesuffix(" 00:00:00") for cell in cells])
-                for number, cells in enumerate(sheet.to_polars().iter_rows(), 1)
-            ]
-            if records:
-                yield name, records
-    except fastexcel.FastExcelError as error:
-        cause = str(error).partition("\n")[0]
-        raise DataError(
-            f"{path} cannot be read as a workbook ({cause}). "
-            'Save it again as .xlsx without a password, or as "CSV UTF-8".'
-        ) from error
 
 
 def json_objects(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, dict[str, Any]]]:

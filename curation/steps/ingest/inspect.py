@@ -28,7 +28,6 @@ BLURRED_DETAIL = 0.2  # the thumbnail's Laplacian over its contrast, as standard
 _ENOUGH = Preprocessing(96, 96, "stretch")  # for a thumbnail; every byte of a JPEG is still decoded
 _TRIES = 2  # at reading a file, since a network disk fails now and then
 _AROUND_BOX = 1.5  # the side of the square that is searched for a box's face, over the box's
-_LARGEST_SHARE = 1.5  # a box with no larger number is in shares of the picture's sides
 
 Findings = dict[str, Any]
 
@@ -165,7 +164,7 @@ def _given_crop(framing: Crop | Margin | None, picture: Picture) -> Crop | None:
 
 def _box_in_pixels(box: Box, picture: Picture) -> Box | None:
     """The part of the box inside the picture. None if it has no area, or its middle is outside."""
-    if max(box) <= _LARGEST_SHARE:
+    if box.is_in_shares:
         sides = (picture.width, picture.height) * 2
         box = Box(*(round(edge * side, 2) for edge, side in zip(box, sides, strict=True)))
     middle = Crop.from_xyxy(*box)

@@ -3,6 +3,7 @@
 import logging
 import shlex
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,9 +13,11 @@ from curation import sources as catalogue
 from curation.core.errors import UsageError, first_few, suggestion
 from curation.core.formats.schema import Gender, Kind
 from curation.core.settings import Settings
+from curation.sources.ages import YEARS, AgeCodes, age_code
 from curation.sources.base import Source, TableOptions
+from curation.sources.label_names import shown
 from curation.sources.own import own_source
-from curation.sources.tables.cells import gender_word
+from curation.sources.tables.cells import gender_word, parse_age
 
 FramingMode = Literal["auto", "detect", "none"]
 BoxFormat = Literal["xyxy", "xywh"]
@@ -22,14 +25,16 @@ Role = Literal["path", "age", "gender", "subject", "split", "box"]
 Level = Literal["split", "gender", "age", "subject", "-"]
 BoxClass = Literal["person", "head", "ignore", "none"]
 
-_OF_TABLES = {"table", "columns", "genders", "box_format"}
+_OF_TABLES = {"table", "columns", "genders", "ages", "box_format"}
 _OF_OWN_DATA = {"layout", "terms", "own_subjects"}
 # The settings that only some sources take. Every other layout is one of scenes.
 _TAKEN_BY = {
     "csv": {*_OF_OWN_DATA, *_OF_TABLES, "kind"},
-    "folders": {*_OF_OWN_DATA, "kind", "genders", "levels"},
+    "folders": {*_OF_OWN_DATA, "kind", "genders", "ages", "levels"},
     "kanface": _OF_TABLES,
 }
+_OF_SCENES = {*_OF_OWN_DATA, "classes", "kind"}
+_OF_BOXES = {"genders", "ages", "columns"}  # of scenes whose boxes are taken as faces or bodies
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +49,13 @@ class IngestSettings(Settings):
     layout: str | None = None
     """How the user's own data is labelled: csv (any table), folders, coco, voc or yolo."""
     kind: Literal["face", "body"] | None = Field(None, exclude=True)
-    """What the user's own pictures show; `face` by default."""
+    """What the user's own pictures show; `face` by default. For scenes, what each box shows."""
     columns: dict[Role, str] = {}  # noqa: RUF012 (pydantic copies it)
     """The table's own names for these columns; `none` for one that is not to be read."""
     genders: dict[str, Gender | None] = {}  # noqa: RUF012
     """What gender codes mean, such as `0=male,1=female`."""
+    ages: dict[str, str] | Literal["years"] = {}  # noqa: RUF012
+    """What age codes mean, such as `0=0-2,1=3-9`; or `years`, if small numbers are years."""
     box_format: BoxFormat | None = None
     """Whether a box ends with its right and bottom edges, or with its width and height."""
     levels: tuple[Level, ...] = ()
@@ -71,6 +78,13 @@ class IngestSettings(Settings):
                     "as in 0=male,1=female."
                 )
         return {code: gender_word(word) for code, word in meanings.items()}
+
+    @field_validator("ages", mode="before")
+    @classmethod
+    def _read_ages(cls, codes: Any) -> dict[str, str] | str:
+        if _plain(codes) == YEARS:
+            return YEARS
+        return {age_code(code): _age_meant(code, age) for code, age in _pairs(codes).items()}
 
     @field_validator("classes", mode="before")
     @classmethod
@@ -118,7 +132,9 @@ class IngestSettings(Settings):
         """Refuse a setting that means nothing for this source."""
         known = catalogue.lookup(name)
         reader = known.name if known else self.layout or "csv"
-        taken = _TAKEN_BY.get(reader, set() if known else {*_OF_OWN_DATA, "classes"})
+        taken = _TAKEN_BY.get(reader, set() if known else _OF_SCENES)
+        if taken is _OF_SCENES and self.kind:
+            taken = _OF_SCENES | _OF_BOXES
         for setting, value in self:
             if not value or setting in {"framing", "paths", *taken}:
                 continue
@@ -126,6 +142,8 @@ class IngestSettings(Settings):
             if setting == "columns":
                 option = f"{next(iter(value))}-column"
             advice = ' It has its own labels; for yours, see "curate ingest csv".' if known else ""
+            if taken is _OF_SCENES and setting in _OF_BOXES:
+                advice = " To take each box as a sample, add --kind face or --kind body."
             raise UsageError(f'"curate ingest {reader}" does not take --{option}.{advice}')
 
     def table_options(self, kind: Kind) -> TableOptions:
@@ -133,10 +151,16 @@ class IngestSettings(Settings):
             paths=tuple(map(Path, self.tables)),
             columns={str(role): name for role, name in self.columns.items()},
             genders=self.genders,
+            ages=self._age_codes(),
             box_format=self.box_format,
             kind=kind,
             levels=self.levels,
         )
+
+    def _age_codes(self) -> AgeCodes:
+        if isinstance(self.ages, str):
+            return AgeCodes(are_years=True)
+        return AgeCodes({code: parse_age(age) for code, age in self.ages.items()})
 
     def with_paths(self, change: Callable[[str], str]) -> Self:
         """These settings, with each folder, archive and table passed through `change`."""
@@ -179,6 +203,16 @@ class IngestSettings(Settings):
             *super().as_options({**but, **named_apart}),
             *columns,
         ]
+
+
+def _age_meant(code: str, age: str) -> str:
+    with suppress(ValueError):
+        if age:
+            return shown(parse_age(age))
+    raise UsageError(
+        f'The age code "{code}" must mean an age, a band or unknown, as in 0=0-2,1=3-9,2=70+. '
+        f"To say that numbers are years, give --ages {YEARS}."
+    )
 
 
 def _pairs(given: Any) -> dict[str, str]:

@@ -27,6 +27,7 @@ def ingest(
     kind: Literal["face", "body"] | None = None,
     columns: Mapping[str, str] | None = None,
     genders: Mapping[str, str] | str | None = None,
+    ages: Mapping[str, str] | Mapping[int, str] | str | None = None,
     box_format: BoxFormat | None = None,
     levels: Sequence[str] | str | None = None,
     classes: Mapping[str, str] | str | None = None,
@@ -44,9 +45,10 @@ def ingest(
         name: What to call your own data.
         framing: How a face is found: from what the dataset gives, by the detector, or not at all.
         table: A table of labels for KANFace, or several.
-        kind: What your own pictures show.
+        kind: What your own pictures show. With `coco`, `voc` or `yolo`, each box becomes a sample.
         columns: The table's own name for any of path, age, gender, subject, split and box.
         genders: What gender codes mean, such as `0=male,1=female`.
+        ages: What age codes mean, such as `0=0-2,1=3-9`; or `years`, if small numbers are years.
         box_format: Whether a box ends with its right and bottom edges, or its width and height.
         levels: What each level of folders names, such as `split/gender/age`.
         classes: What the classes of a scene's boxes are, such as `walker=person,face=head`.
@@ -72,6 +74,7 @@ def ingest(
         "kind": kind,
         "columns": columns or None,
         "genders": genders,
+        "ages": ages,
         "box_format": box_format,
         "levels": levels,
         "classes": classes,

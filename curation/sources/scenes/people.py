@@ -1,0 +1,159 @@
+"""From scenes to faces or bodies: a sample for each box, with the age and gender that it carries.
+
+A label is in the name of the box's class, such as `female` or `male_20-29`, or in an attribute.
+"""
+
+import logging
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from curation.core.errors import DataError, first_few
+from curation.sources import base
+from curation.sources.base import Download, Sample, TableOptions
+from curation.sources.label_names import Labels, read_together, shown
+from curation.sources.scenes.classes import ANYBODY, label_of, words_of
+from curation.sources.scenes.scene import Box, Scene
+from curation.sources.sizes import SizeCheck
+from curation.sources.tables.columns import Columns
+from curation.sources.tables.entries import Entry, subject_key
+from curation.sources.tables.samples import samples_of_photo, warn_of_disputes
+from curation.sources.tables.text import Row, column_key
+
+log = logging.getLogger(__name__)
+
+
+def people(scenes: Sequence[Scene], keys: Sequence[str], download: Download) -> Iterator[Sample]:
+    by_class = _classes_taken(scenes, download)
+    reader = _BoxReader(scenes, by_class, download)
+    entries = [reader.entries(scene) for scene in scenes]
+    download.table.ages.refuse_class_numbers(reader.ages, str(scenes[0].label_file))
+    if not any(entry.band or entry.gender for of_scene in entries for entry in of_scene):
+        names = dict.fromkeys(box.class_name for scene in scenes for box in scene.boxes)
+        raise DataError(
+            f"No box carries an age or a gender. The classes are {first_few(names, 20) or 'none'}. "
+            "Say what they mean, as in --genders 0=male,1=female or --ages child=0-12,adult=18+, "
+            "or name an attribute with --age-column or --gender-column."
+        )
+    sizes = SizeCheck(download)
+    disputes: list[str] = []
+    for scene, key, of_scene in zip(scenes, keys, entries, strict=True):
+        yield from samples_of_photo(key, scene.file, of_scene, download, sizes, disputes)
+    sizes.report()
+    warn_of_disputes(disputes)
+
+
+def _classes_taken(scenes: Sequence[Scene], download: Download) -> dict[str, Labels]:
+    """The labels in the name of each class whose boxes are samples."""
+    counts = Counter(box.class_name for scene in scenes for box in scene.boxes)
+    labels = read_together(counts, download.table, "classes")
+    kinds = {name: _kind_named(name, download) for name in counts}
+    kind = download.table.kind
+    described = {box.class_name for scene in scenes for box in scene.boxes if _is_described(box)}
+    taken = {}
+    for name in sorted(counts):
+        found = {role: labels[name][role] for role in ("gender", "age") if labels[name].get(role)}
+        is_somebody = found or kinds[name] or name in described or label_of(name, download)
+        is_other_kind = kinds[name] not in (None, kind) and kind in kinds.values()
+        is_refused = download.classes.get(name.strip().casefold()) == "none"
+        if is_somebody and not (is_other_kind or is_refused or _is_ignored(name, download)):
+            taken[name] = found
+    meanings = {name: " ".join(map(shown, each.values())) for name, each in taken.items()}
+    read = (f'"{name}" as {meaning or f"a {kind}"}' for name, meaning in meanings.items())
+    download.remarks.append(f"Read the class {first_few(read, 20)}.")
+    left_out = [f'"{name}" ({counts[name]:,})' for name in sorted(counts.keys() - taken.keys())]
+    if left_out:
+        download.remarks.append(f"Left out {first_few(left_out, 10)}. To keep one, use --classes.")
+    return taken
+
+
+def _kind_named(class_name: str, download: Download) -> str | None:
+    """Face or body, if the user or the name says which. `woman` may be either."""
+    given = download.classes.get(class_name.strip().casefold())
+    last_word = "".join(words_of(class_name)[-1:])
+    if given:
+        return {"head": "face", "person": "body"}.get(given)
+    if last_word == "face" or label_of(class_name, download) == "head":
+        return "face"
+    return "body" if last_word in ANYBODY and label_of(class_name, download) else None
+
+
+def _is_ignored(class_name: str, download: Download) -> bool:
+    return label_of(class_name, download) == "ignore"
+
+
+def _is_described(box: Box) -> bool:
+    return any(value and column_key(name) in ("age", "gender") for name, value in box.attributes)
+
+
+class _BoxReader:
+    """Reads the boxes' attributes as the columns of one table."""
+
+    def __init__(
+        self, scenes: Sequence[Scene], by_class: dict[str, Labels], download: Download
+    ) -> None:
+        self.ages: Counter[str] = Counter()  # as the attributes write them
+        self._by_class = by_class
+        self._download = download
+        boxes = (box for scene in scenes for box in scene.boxes if box.class_name in by_class)
+        self._names = {column_key(name): name for box in boxes for name, _ in box.attributes}
+        self._options = options = _without_box(download.table, self._names)
+        self._columns = Columns.of(Row(scenes[0].label_file, 0, {}, self._names), options)
+        if self._names:
+            download.remarks.append(f"the boxes' attributes: {self._columns}")
+        for sentence in self._columns.passed_over(options):
+            log.warning("%s: %s", scenes[0].label_file.name, sentence)
+
+    def entries(self, scene: Scene) -> list[Entry]:
+        by_place = defaultdict(list)
+        for number, box in enumerate(scene.boxes, 1):
+            if box.class_name not in self._by_class:
+                self._download.counts["boxes of other classes"] += 1
+            elif box.ignore:
+                self._download.counts["ignored boxes"] += 1
+            elif not all(map(math.isfinite, box.xyxy)):
+                self._download.counts["boxes without area"] += 1
+            else:
+                by_place[box.xyxy].append(self._entry(scene, number, box))
+        return [entry for same in by_place.values() for entry in _completed(same)]
+
+    def _entry(self, scene: Scene, number: int, box: Box) -> Entry:
+        cells = {self._names[column_key(name)]: value for name, value in box.attributes}
+        row = Row(scene.label_file, number, cells, self._names, f"{scene.name}, box")
+        columns = self._columns
+        band = columns.age(row, self._options.ages)
+        if band and (written := columns.age_as_written(row)):
+            self.ages[written] += 1
+        of_class = self._by_class[box.class_name]
+        return Entry(
+            table=scene.label_file,
+            line=number,
+            path=scene.name,
+            band=band or of_class.get("age"),
+            gender=columns.gender(row, self._options) or of_class.get("gender"),
+            subject=subject_key(row[columns.roles.get("subject")]),
+            split=scene.split,
+            framing=base.Box(*(round(edge, 2) for edge in box.xyxy)),
+            attributes={name: cells[name] for name in columns.attributes if cells.get(name)},
+            stated_size=scene.stated_size,
+        )
+
+
+def _without_box(options: TableOptions, names: dict[str, str]) -> TableOptions:
+    """The options for reading attributes, among which are no path, split or box."""
+    for role, name in options.columns.items():
+        if name != "none" and column_key(name) not in names:
+            raise DataError(
+                f'No box has the attribute "{name}", which --{role}-column names. '
+                f"The attributes are {first_few(names.values(), 20) or 'none'}."
+            )
+    unread = dict.fromkeys(("path", "split", "box"), "none")
+    return replace(options, columns={**options.columns, **unread})
+
+
+def _completed(same: list[Entry]) -> list[Entry]:
+    """A box that is drawn twice, once for its gender and once for its age, has both."""
+    band = next((entry.band for entry in same if entry.band), None)
+    gender = next((entry.gender for entry in same if entry.gender), None)
+    return [replace(each, band=each.band or band, gender=each.gender or gender) for each in same]

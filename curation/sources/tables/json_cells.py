@@ -1,0 +1,52 @@
+"""Labels inside a cell that holds a JSON object, as the VGG Image Annotator writes them.
+
+filename,region_shape_attributes,region_attributes
+1.jpg,{"x": 10, "y": 10, "width": 80, "height": 80},{"age": "30", "gender": "female"}
+"""
+
+import ast
+import json
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from curation.sources.tables.columns import keys_for
+from curation.sources.tables.text import Row, column_key
+from curation.sources.tables.typed import as_text
+
+_STARTS = ('{"', "{'", "{ ", "{\n", "[{")
+_OF_A_MODEL = re.compile(r"pred|guess|estimat", re.IGNORECASE)  # a model's output is no label
+
+
+def columns_with_json(row: Row) -> list[str]:
+    names = [name for name, cell in row.cells.items() if cell.startswith(_STARTS)]
+    return [name for name in names if not _OF_A_MODEL.search(name)]
+
+
+def spread(row: Row, columns: Collection[str], roles: Collection[str]) -> Row:
+    """The row, with these roles' values moved from its JSON objects to columns of their own."""
+    cells = dict(row.cells)
+    names = dict(row.names)
+    for column in columns:
+        content = _object(cells[column])
+        keys = [key for key in keys_for(roles, content) if not row.has(key)]
+        for key in keys:
+            if column_key(key) in names:
+                raise row.error(f'two of its JSON cells have "{key}". Keep it in one.')
+            names[column_key(key)] = key
+            cells[key] = as_text(content.pop(key))
+        if keys:
+            cells[column] = as_text(content or None)
+    return replace(row, cells=cells, names=names)
+
+
+def _object(cell: str) -> dict[str, Any]:
+    read = ast.literal_eval if cell.startswith("{'") else json.loads  # pandas writes Python's form
+    try:
+        content = read(cell)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return {}
+    if not isinstance(content, dict):
+        return {}
+    return {str(key): value for key, value in content.items()}
