@@ -16,6 +16,7 @@ from curation.workflow.stage import Stage
 from curation.workflow.stages import STAGES
 
 _NAMING_SOURCES = ("sources", "official", "resplit", "holdout")
+_MOST_DOTS = 2000  # in a key such as a.b.c, for which tomllib takes memory by their square
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,16 @@ class Recipe:
             raise UsageError(
                 f"{path} is not a file. There are recipes in manifests/ of curate's repository."
             )
+        text = list(lines(path))
+        too_deep = UsageError(f"{path}: its lists or tables are nested too deeply.")
+        if any(line.partition("=")[0].count(".") > _MOST_DOTS for line in text):
+            raise too_deep
         try:
-            return cls._from_tables(tomllib.loads("".join(lines(path))))
+            return cls._from_tables(tomllib.loads("".join(text)))
         except (ValueError, UsageError) as error:
             raise UsageError(f"{path}: {error}") from error
         except RecursionError:
-            raise UsageError(f"{path}: its lists or tables are nested too deeply.") from None
+            raise too_deep from None
 
     @classmethod
     def _from_tables(cls, tables: dict[str, Any]) -> Self:

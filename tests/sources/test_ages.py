@@ -79,8 +79,13 @@ def test_a_senseless_option_is_refused(ages):
 
 @pytest.mark.parametrize(
     "text",
-    ["sources = " + "[" * 5000 + "]" * 5000, "name = " + "{a=" * 5000, "name = " + "9" * 5000],
-    ids=["lists", "tables", "number"],
+    [
+        "sources = " + "[" * 5000 + "]" * 5000,
+        "name = " + "{a=" * 5000,
+        "name = " + "9" * 5000,
+        "a." * 400_000 + "a = 1",
+    ],
+    ids=["lists", "tables", "number", "dots"],
 )
 def test_a_recipe_that_python_cannot_hold_is_refused(text):
     Path("r.toml").write_text(text)

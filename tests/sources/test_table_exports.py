@@ -197,6 +197,17 @@ def test_labels_and_boxes_inside_json_cells_are_read(written):
     assert "Ann" not in str(rows("attributes"))
 
 
+def test_a_label_in_broken_json_is_not_lost_in_silence():
+    with pytest.raises(DataError, match="line 2: meta names a label, but is not whole JSON"):
+        ingest(write_cells(("path", "meta"), ("1.jpg", '{"age": 30, "gen')))
+
+
+def test_the_sum_of_numbered_pictures_is_no_picture():
+    put("01.jpg", "02.jpg", "03.jpg")
+    done = ingest(write("t.csv", "note,file,age", ",1,30", ",2,40", "Total,3,70"))
+    assert (done.used, done.counts) == (2, {"rows of totals left out": 1})
+
+
 def test_json_that_is_not_understood_is_named_and_a_prediction_is_no_label(caplog):
     put("1.jpg")
     cells = ("1.jpg", '[{"choices": ["male"]}]', '{"age": 30}')

@@ -217,7 +217,9 @@ def subject_key(cell: str) -> str | None:
 
 
 def _is_a_total(row: Row, columns: Columns) -> bool:
-    title = row[columns.roles["path"]] or next(filter(None, row.cells.values()), "")
+    title = row[columns.roles["path"]]
+    if not title or title.isdecimal():  # a column of numbered pictures has a sum too
+        title = next(filter(None, row.cells.values()), "")
     return bool(_TOTAL.fullmatch(title))
 
 

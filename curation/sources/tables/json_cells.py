@@ -16,6 +16,7 @@ from curation.sources.tables.text import Row, column_key
 from curation.sources.tables.typed import as_text
 
 _STARTS = ('{"', "{'", "{ ", "{\n", "[{")
+_KEY = re.compile(r"""["'](\w+)["']\s*:""")
 _OF_A_MODEL = re.compile(r"pred|guess|estimat", re.IGNORECASE)  # a model's output is no label
 
 
@@ -30,6 +31,10 @@ def spread(row: Row, columns: Collection[str], roles: Collection[str]) -> Row:
     names = dict(row.names)
     for column in columns:
         content = _object(cells[column])
+        if content is None:
+            if keys_for(roles, _KEY.findall(cells[column])):
+                raise row.error(f"{column} names a label, but is not whole JSON.")
+            continue
         keys = [key for key in keys_for(roles, content) if not row.has(key)]
         for key in keys:
             if column_key(key) in names:
@@ -41,12 +46,13 @@ def spread(row: Row, columns: Collection[str], roles: Collection[str]) -> Row:
     return replace(row, cells=cells, names=names)
 
 
-def _object(cell: str) -> dict[str, Any]:
+def _object(cell: str) -> dict[str, Any] | None:
+    """None if the cell cannot be read, and nothing if it holds a list."""
     read = ast.literal_eval if cell.startswith("{'") else json.loads  # pandas writes Python's form
     try:
-        content = read(cell)
+        content = read(" ".join(cell.split()))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return {}
+        return None
     if not isinstance(content, dict):
         return {}
     return {str(key): value for key, value in content.items()}

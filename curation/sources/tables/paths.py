@@ -19,7 +19,7 @@ from curation.core.images import is_image_name
 from curation.sources.base import File
 from curation.sources.names import folded, with_slash, without_archive_suffix
 from curation.sources.tables import label_studio
-from curation.sources.tables.cells import split_in_name
+from curation.sources.tables.cells import plain, split_in_name
 from curation.sources.tables.namesakes import differ_in_number, has_a_common_name, without_strays
 
 Parts = tuple[str, ...]
@@ -180,7 +180,7 @@ class Finder:
         found = {}
         for path in paths:
             name = folded(path.rpartition("/")[2])
-            files = named.get(name) or numbered.get(name.removesuffix(".0"))
+            files = named.get(name) or numbered.get(plain(name).removesuffix(".0"))
             if files:
                 found[path] = _only(files, path, table)
         return found
