@@ -1,6 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
 from curation.pipeline import predict
+from curation.pipeline.sightings import Part, Sighting
+from curation.pipeline.tracking import Track
 from tests.pipeline.drawn import blank, film, records, with_face
 
 BODY = (20, 20, 120, 200)
@@ -21,6 +25,17 @@ def test_tracking_gives_each_person_one_estimate_and_counts_them(here, pipeline)
     assert estimates == {(person["track"], person["age"], person["gender"]) for person in people}
     assert [person["age"] for person in people] == [pytest.approx(sum(ages) / 11, abs=0.3), None]
     assert (done.people["18+"]["male"], sum(done.people["unknown"].values())) == (1, 1)
+
+
+def test_one_clear_face_outweighs_several_small_ones(pipeline):
+    track = Track(1, 0, 0, pipeline())
+    for width, age, female_odds in [(64, 20, 2), *[(16, 60, -2)] * 4]:
+        head = Part(HEAD, estimate={"age": age, "female": 0.5})
+        face = SimpleNamespace(crop=SimpleNamespace(width=width))
+        track.weigh(Sighting(head, Part(), face), female_odds)
+    # Each small face has a sixteenth of the pixels.
+    assert track.estimate()["age"] == pytest.approx((20 + 60 * 4 / 16) / (1 + 4 / 16))
+    assert track.estimate()["gender"] == "female"
 
 
 @pytest.mark.parametrize(
