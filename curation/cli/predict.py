@@ -19,6 +19,7 @@ _REMEMBERED = (
     "head",
     "body",
     *_FLAGS,
+    "certificate",
     "detector_size",
     "search_interval",
     "range_scores",
@@ -43,7 +44,7 @@ _FIT_TO_SAVE = {
     metavar="DIR",
     required=True,
     type=click.Path(path_type=Path),
-    help="The folder for the results.",
+    help="The folder for the results. Those of other inputs stay.",
 )
 @click.option(
     "--detector",
@@ -69,6 +70,11 @@ _FIT_TO_SAVE = {
 )
 @click.option("--save-bodies", is_flag=True, help="The same for whole bodies.")
 @click.option("--seconds", type=float, help="Stop a camera or a URL after this much of it.")
+@click.option(
+    "--certificate",
+    metavar="FILE",
+    help="A camera's own TLS certificate, to trust in place of the system's.",
+)
 @click.option(
     "--detector-size",
     metavar="PIXELS",
@@ -122,6 +128,7 @@ def predict(
 
     with remembered(output, {name: given.get(name) for name in _REMEMBERED}, defaults) as chosen:
         flags = {name: chosen.pop(name, False) for name in _FLAGS}
+        flags["certificate"] = chosen.pop("certificate", None)
         models = pipeline.Pipeline(**_with_runs_found(chosen, folder))
         try:
             done = pipeline.predict(inputs[0], output, models, seconds=seconds, **flags)

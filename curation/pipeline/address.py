@@ -1,6 +1,5 @@
 """Where a stream comes from: a camera's number or a URL, whose password is never shown."""
 
-import ipaddress
 import os
 import re
 import sys
@@ -11,6 +10,7 @@ from urllib.parse import quote
 import av
 
 from curation.core.errors import UsageError
+from curation.pipeline.tls import Trust
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "srt", "tcp", "udp")
 
@@ -29,6 +29,7 @@ class Address:
     """What FFmpeg opens."""
     device_format: str | None = None
     """For a camera, FFmpeg's name of the system's driver."""
+    trust: Trust = field(default_factory=Trust.of_system)
 
 
 def address_of(typed: Path | str | int) -> Address | None:
@@ -62,8 +63,6 @@ def _camera(number: int) -> Address:
 
 def _windows_camera(number: int) -> str:
     """DirectShow knows a camera only by its name."""
-    if not hasattr(av, "enumerate_input_devices"):
-        raise UsageError("A camera on Windows needs a newer av. Run: pip install --upgrade av")
     devices = av.enumerate_input_devices("dshow")
     cameras = [device.name for device in devices if "video" in device.media_types]
     if not 0 <= number < len(cameras):
@@ -76,7 +75,7 @@ def _url(scheme: str, rest: str) -> Address:
         raise UsageError(
             f"curate reads no {scheme}:// URL. Give a path, or one of {', '.join(SCHEMES)}."
         )
-    host = _host_in(rest)
+    host = _only_host(rest)
     login = rest[: host.start()]
     # FFmpeg takes the last @ before the path, and decodes what comes before it.
     login = re.sub(r"[/?# ]", lambda odd: quote(odd[0], safe=""), login)
@@ -84,8 +83,8 @@ def _url(scheme: str, rest: str) -> Address:
     return Address(f"{scheme}://{host[0]}", f"{scheme}://{login}{host[0]}{path}")
 
 
-def _host_in(rest: str) -> re.Match[str]:
-    """The host and the port in what follows `://`.
+def _only_host(rest: str) -> re.Match[str]:
+    """The host and the port in what follows `://`, if that can be read in only one way.
 
     A password that is typed as it is may hold any of @ / ? #. A wrong guess would print a part of
     it as the host, and look that up.
@@ -95,20 +94,9 @@ def _host_in(rest: str) -> re.Match[str]:
     hosts = [host for host in (_HOST.match(rest, start) for start in starts) if host]
     if not hosts:
         raise UsageError("The URL names no host. Write it as rtsp://USER:PASSWORD@HOST:PORT/PATH.")
-    if len(hosts) == 1 or _is_surely_a_host(hosts[0]["name"]):
-        return hosts[0]
-    holds_another_url = "://" in rest
-    if _is_surely_a_host(hosts[-1]["name"]) and not holds_another_url:
-        return hosts[-1]
-    raise UsageError(
-        "The URL can be read in two ways. In a password, write / as %2F, ? as %3F and # as %23. "
-        "After the host, write @ as %40."
-    )
-
-
-def _is_surely_a_host(name: str) -> bool:
-    try:
-        ipaddress.ip_address(name.strip("[]"))
-    except ValueError:
-        return name == "localhost"
-    return True
+    if len(hosts) > 1:
+        raise UsageError(
+            "The URL can be read in two ways. In a password, write / as %2F, ? as %3F and # as "
+            "%23. After the host, write @ as %40."
+        )
+    return hosts[0]

@@ -15,7 +15,8 @@ import numpy as np
 from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes
 from curation.core.workers import Workers, cores
-from curation.pipeline.drawing import annotate, heads_or_tops, hide_heads
+from curation.pipeline.drawing import annotate
+from curation.pipeline.hiding import Hider, heads_or_tops
 from curation.pipeline.page import Pipeline
 from curation.pipeline.people import Person
 from curation.pipeline.saved_shots import ShotFolder, TrackShots
@@ -89,6 +90,8 @@ class Analysis:
         self._tracker = Tracker(job.pipeline, frames_a_second) if job.track else None
         self._follower = self._tracker or Watcher(job.pipeline)
         self._searches = Searches(job.pipeline, self._follower.detect)
+        self._hider = Hider()
+        self._annotated: list[Frame] = []
 
     def plan(self, frame: Frame) -> Planned:
         return self._searches.plan(frame)
@@ -104,7 +107,7 @@ class Analysis:
         return Detected(prepared, heads)
 
     def conclude(self, detected: Detected, **about: object) -> list[dict[str, Any]]:
-        """Draw on the frame, and return its people's records, which begin with `about`."""
+        """The records of the frame's people, which begin with `about`."""
         pixels = detected.frame.pixels
         exact_time = float(detected.frame.time)
         shown_time = round(exact_time, 4)
@@ -118,10 +121,24 @@ class Analysis:
                     shots.offer(pixels, people, self.frames, shown_time)
             place = {**about, "frame": self.frames, "time": shown_time}
             records = [place | person.record() for person in people]
-            draw(pixels, people, detected.heads_to_hide)
+            if detected.heads_to_hide is None:
+                self._annotate([(detected.frame, people)])
+            else:
+                view = detected.prepared.view
+                self._annotate(
+                    self._hider.add(detected.frame, people, view, detected.heads_to_hide)
+                )
         self.frames += 1
         self._job.count_frame(pixels, is_picture=False)
         return records
+
+    def annotated_frames(self, is_last_call: bool = False) -> list[Frame]:
+        """Those since the last call. With `blur`, they come a little after their records."""
+        if is_last_call:
+            self._annotate(self._hider.finish())
+        frames = self._annotated
+        self._annotated = []
+        return frames
 
     def ended_tracks(self, now: float | None = None) -> list[Track]:
         """Those since the last call. Their people are counted, and their shots saved.
@@ -139,11 +156,10 @@ class Analysis:
                 count_person(self._job.done.people, track.estimate())
         return tracks
 
-
-def draw(pixels: Pixels, people: list[Person], heads_to_hide: Boxes | None) -> None:
-    if heads_to_hide is not None:
-        hide_heads(pixels, people, heads_to_hide)
-    annotate(pixels, people)
+    def _annotate(self, frames: list[tuple[Frame, list[Person]]]) -> None:
+        for frame, people in frames:
+            annotate(frame.pixels, people)
+            self._annotated.append(frame)
 
 
 def json_line(record: dict[str, Any]) -> str:

@@ -70,19 +70,25 @@ def carried(sightings: Sequence[Sighting], before: View, now: View) -> list[Sigh
 
 
 def _shifts(parts: Sequence[Part], before: View, now: View) -> NDArray[np.float32]:
-    """How far each part moved across and down. NaN if it has no box, or cannot be followed."""
+    """As `shifts_of`, and NaN for a part that has no box."""
     shifts = np.full((len(parts), 2), np.nan, np.float32)
     rows = [index for index, part in enumerate(parts) if part.xyxy]
-    if not rows:
+    shifts[rows] = shifts_of(as_boxes([part.xyxy for part in parts if part.xyxy]), before, now)
+    return shifts
+
+
+def shifts_of(xyxy: Boxes, before: View, now: View) -> NDArray[np.float32]:
+    """How far what is in each box moved across and down. NaN if it cannot be followed."""
+    shifts = np.full((len(xyxy), 2), np.nan, np.float32)
+    if not len(xyxy):
         return shifts
-    xyxy = as_boxes([part.xyxy for part in parts if part.xyxy])
     scale = np.divide(now.grey.shape[::-1], now.frame_size, dtype=np.float32)
     starts = (xyxy[:, None, :2] + _POINTS_XY * sizes(xyxy)[:, None]) * scale
     ends = _followed(starts, before, now)
     round_trips = np.linalg.norm(_followed(np.nan_to_num(ends), now, before) - starts, axis=2)
     is_inside = ((ends >= 0) & (ends < now.grey.shape[::-1])).all(axis=2)
     is_good = is_inside & (round_trips < _MAX_ROUND_TRIP)
-    for row, moves, good in zip(rows, (ends - starts) / scale, is_good, strict=True):
+    for row, (moves, good) in enumerate(zip((ends - starts) / scale, is_good, strict=True)):
         if good.sum() >= _LEAST_POINTS:
             shifts[row] = np.median(moves[good], axis=0)
     return shifts

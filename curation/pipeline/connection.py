@@ -1,12 +1,14 @@
 """Opening a camera or a URL with FFmpeg, and telling a live stream from a video with an end."""
 
 import atexit
+import errno
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar, cast
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
 from weakref import WeakSet
 
 import av
@@ -15,18 +17,27 @@ import av.logging
 from curation.core.errors import DataError
 from curation.core.images import MAX_PIXELS
 from curation.pipeline.address import SCHEMES, Address
-from curation.pipeline.video import ANY_TITLE, FORMATS, cause_of, picture_stream
+from curation.pipeline.damage import complaints, is_mp4, skipped_while_opening
+from curation.pipeline.playlists import Playlist
+from curation.pipeline.video import (
+    ANY_TITLE,
+    FORMATS,
+    Properties,
+    cause_of,
+    packets_of,
+    picture_stream,
+)
 
-Connection = av.container.InputContainer
+Container = av.container.InputContainer
 Result = TypeVar("Result")
 
 STALL_SECONDS = 10.0  # without a picture; then the connection is given up
 
 _PLAYLIST_PATIENCE = 3  # times as long, since HLS sends a few seconds at once
 _OPTIONS = {
-    # A server's playlist cannot name a file on this machine.
+    # A server cannot name a file on this machine.
     "protocol_whitelist": ",".join([*SCHEMES, "tls", "rtp", "crypto", "httpproxy"]),
-    "format_whitelist": ",".join([FORMATS, "hls", "rtsp", "aac", "webvtt", "jpeg_pipe"]),
+    "format_whitelist": ",".join([FORMATS, "rtsp", "jpeg_pipe"]),
     "rtsp_flags": "prefer_tcp",  # UDP loses packets whenever the machine is busy
     "allowed_media_types": "video",
     # By default, FFmpeg studies several seconds of a stream before it gives the first frame.
@@ -34,34 +45,78 @@ _OPTIONS = {
     "fpsprobesize": "0",
     "max_pixels": str(MAX_PIXELS),
 }
+_PLAYLIST_OPTIONS = {
+    "format_whitelist": ",".join([FORMATS, "hls", "aac"]),
+    # Both take FFmpeg's own connections.
+    "http_persistent": "0",
+    "http_multiple": "0",
+}
 _CAMERA_OPTIONS = {"avfoundation": {"framerate": "30"}}  # no Mac's camera has its default, 29.97
 _NO_TIMESTAMPS = 0x80  # FFmpeg's flag for a format that has none
 
 _DOWNLOAD_PACE = 4  # times as fast as it plays
 _LONGEST_BURST = 30  # seconds of video; a live server may begin with its last few at once
-_LONGEST_STEP = 5  # seconds between two timestamps; over more, they have jumped
 _BUFFER_SECONDS = 0.1  # to take the packets that came while the connection was opened
 
 _threads: WeakSet[threading.Thread] = WeakSet()
 
 
+@dataclass
+class Connection:
+    """An open stream.
+
+    Attributes:
+        container: FFmpeg's, with a stream of pictures.
+        playlist: What fetches its segments, if it has any.
+        read_ahead: The packets that have been taken from it already.
+        is_damaged: Whether FFmpeg has skipped damage so far.
+    """
+
+    container: Container
+    playlist: Playlist | None = None
+    read_ahead: list[Any] = field(default_factory=list)
+    is_damaged: bool = False
+
+
+class _NoVideoError(DataError):
+    """What the server sends is in none of the formats that were allowed."""
+
+
 def connect(address: Address) -> Connection:
-    """A connection that has a stream of pictures."""
-    options = _OPTIONS
-    if address.device_format:
-        options = _CAMERA_OPTIONS.get(address.device_format, {})
-    connection = _open(address, address.device_format, options)
-    if picture_stream(connection) is None:
-        connection.close()
+    av.logging.set_level(None)  # FFmpeg's messages hold the URL
+    connection = _connect(address)
+    if picture_stream(connection.container) is None:
+        connection.container.close()
         raise DataError("it has no picture")
     return connection
 
 
+def _connect(address: Address) -> Connection:
+    if address.device_format:
+        options = _CAMERA_OPTIONS.get(address.device_format, {})
+        return Connection(_open(address, address.device_format, options))
+    try:
+        with complaints() as complainers:
+            container = _open(address, None, _OPTIONS | address.trust.ffmpeg_options())
+        return Connection(container, is_damaged=skipped_while_opening(container, complainers))
+    except _NoVideoError:  # FFmpeg is not allowed to follow a playlist by itself
+        playlist = Playlist(address.target, address.trust, STALL_SECONDS)
+        variant = playlist.best_variant() if address.target.startswith("http") else None
+        if variant is None:
+            raise
+    try:
+        options = _OPTIONS | _PLAYLIST_OPTIONS
+        container = _open(replace(address, target=variant), "hls", options, playlist)
+    except DataError as error:
+        raise DataError(playlist.failure or str(error)) from None
+    return Connection(container, playlist)
+
+
 def bytes_at(address: Address) -> Iterator[bytes]:
     """The file behind a URL, piece by piece, as far as it comes."""
-    options = _OPTIONS | {"format_whitelist": "data"}
-    with _open(address, "data", options) as connection, suppress(av.FFmpegError):
-        yield from map(bytes, connection.demux())
+    options = _OPTIONS | address.trust.ffmpeg_options() | {"format_whitelist": "data"}
+    with _open(address, "data", options) as container, suppress(av.FFmpegError):
+        yield from map(bytes, container.demux())
 
 
 def patience(address: Address) -> float:
@@ -70,67 +125,53 @@ def patience(address: Address) -> float:
     return STALL_SECONDS * _PLAYLIST_PATIENCE if is_playlist else STALL_SECONDS
 
 
-def has_an_end(connection: Connection) -> bool:
+def has_an_end(container: Container) -> bool:
     """Whether the server says how long its video is."""
-    format = connection.format.name
+    format = container.format.name
     if format in ("hls", "rtsp"):
-        return bool(connection.duration)
+        return bool(container.duration)
     if format == "mpjpeg":  # some cameras state a made-up size
         return False
-    if (connection.size or 0) > 0:
+    if (container.size or 0) > 0:
         return True
-    if is_mp4(connection):  # a live one has the duration of its first fragments
-        return any(stream.frames for stream in connection.streams.video)
-    return bool(connection.duration)
+    if is_mp4(container):  # a live one has the duration of its first fragments
+        return any(stream.frames for stream in container.streams.video)
+    return bool(container.duration)
 
 
-def has_timestamps(connection: Connection) -> bool:
+def has_timestamps(container: Container) -> bool:
     """FFmpeg makes some up for Motion JPEG and raw streams, at 25 frames a second."""
-    is_raw = connection.format.flags & _NO_TIMESTAMPS
-    return not is_raw and connection.format.name not in ("mpjpeg", "jpeg_pipe")
+    is_raw = container.format.flags & _NO_TIMESTAMPS
+    return not is_raw and container.format.name not in ("mpjpeg", "jpeg_pipe")
 
 
-class Opening(NamedTuple):
-    """A connection's first packets, and what their pace says."""
-
-    packets: list[Any]
-    is_download: bool
-
-
-def read_opening(connection: Connection, asked_at: float) -> Opening:
-    """Where the server states no length, a file still comes much faster than it plays.
+def outruns_the_clock(connection: Connection, asked_at: float) -> bool:
+    """Whether it comes several times as fast as it plays, which no camera can keep up.
 
     Args:
-        connection: One from which no packet has been read.
+        connection: One from which no packet has been read. It keeps those that are read here.
         asked_at: When the server was asked, by `time.monotonic`.
     """
-    packets: list[Any] = []
-    if connection.format.name in ("hls", "rtsp") or not has_timestamps(connection):
-        return Opening(packets, is_download=False)
-    stream = picture_stream(connection)
+    container = connection.container
+    if container.format.name in ("hls", "rtsp") or not has_timestamps(container):
+        return False
+    stream = cast(av.VideoStream, picture_stream(container))
+    frame_seconds = float(1 / Properties.of(stream).rate)
     buffer_read_at = time.monotonic() + _BUFFER_SECONDS
     played = 0.0  # seconds
-    last_stamp = None
 
     def is_fast() -> bool:
         return played > _DOWNLOAD_PACE * (time.monotonic() - asked_at)
 
-    with suppress(av.FFmpegError):  # the next reader meets it again
-        for packet in connection.demux():
-            if packet.size:
-                packets.append(packet)
-            if packet.stream is stream and packet.dts is not None:
-                stamp = float(packet.dts * packet.time_base)
-                if last_stamp is not None and 0 < stamp - last_stamp <= _LONGEST_STEP:
-                    played += stamp - last_stamp
-                last_stamp = stamp
+    with complaints() as complainers, suppress(av.FFmpegError):  # the next reader meets it again
+        for packet in packets_of(container):
+            if packet.stream is stream and packet.size:
+                connection.read_ahead.append(packet)
+                played += frame_seconds
             if played > _LONGEST_BURST or (time.monotonic() > buffer_read_at and not is_fast()):
                 break
-    return Opening(packets, is_download=is_fast())
-
-
-def is_mp4(connection: Connection) -> bool:
-    return "mp4" in connection.format.name.split(",")
+    connection.is_damaged |= skipped_while_opening(container, complainers)
+    return is_fast()
 
 
 def in_background(work: Callable[[], None]) -> threading.Thread:
@@ -164,23 +205,29 @@ def interruptibly(call: Callable[[], Result]) -> Result:
     return result.result()
 
 
-def _open(address: Address, format: str | None, options: dict[str, str]) -> Connection:
-    av.logging.set_level(None)  # FFmpeg's messages hold the URL
+def _open(
+    address: Address, format: str | None, options: dict[str, str], playlist: Playlist | None = None
+) -> Container:
+    settings = {"timeout": patience(address), **ANY_TITLE}
+    if playlist:
+        settings["io_open"] = playlist.open
     try:
-        opened = av.open(
-            address.target, "r", format, options, timeout=patience(address), **ANY_TITLE
-        )
-        return cast(Connection, opened)
+        return cast(Container, av.open(address.target, "r", format, options, **settings))
     except av.FFmpegError as error:
-        cause = _in_words(error, address)
-    raise DataError(cause)  # out here, it is not chained to FFmpeg's error, which holds the URL
+        refusal = _in_words(error, address)
+    raise refusal  # out here, it is not chained to FFmpeg's error, which holds the URL
 
 
-def _in_words(error: av.FFmpegError, address: Address) -> str:
+def _in_words(error: av.FFmpegError, address: Address) -> DataError:
     if address.device_format and isinstance(error, FileNotFoundError):
-        return "there is no such camera, and no file or folder with its number as the name"
+        return DataError(
+            "there is no such camera, and no file or folder with its number as the name"
+        )
     if isinstance(error, av.error.HTTPUnauthorizedError | av.error.HTTPForbiddenError):
-        return "the server refuses the user or the password"
+        return DataError("the server refuses the user or the password")
     if isinstance(error, av.error.InvalidDataError | av.error.ArgumentError):
-        return f"it sends no video that curate reads ({error.strerror})"
-    return cause_of(error)
+        return _NoVideoError(f"it sends no video that curate reads ({error.strerror})")
+    objection = None
+    if error.errno == errno.EIO:
+        objection = address.trust.objection_to(address.shown, STALL_SECONDS)
+    return DataError(objection or cause_of(error))

@@ -1,4 +1,4 @@
-"""Boxes and labels on a frame, and hiding its heads."""
+"""Boxes and labels on a frame."""
 
 from collections.abc import Sequence
 
@@ -6,41 +6,14 @@ import cv2
 import numpy as np
 
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Boxes, as_boxes, clip, intersections
-from curation.core.vision.framing import resize
-from curation.pipeline.heads import likely_heads
+from curation.core.vision.boxes import Boxes, as_boxes, intersections
 from curation.pipeline.people import Box, Person
 
 _COLOURS = {"female": (230, 159, 0), "male": (86, 180, 233), None: (200, 200, 200)}
 _BLACK = (0, 0, 0)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
-_BLOCKS = 4  # across a hidden head
-_MARGIN = 0.1  # around a hidden head, as a share of its height
 _NARROW_INTERVAL = 10  # years
 _WIDEST_INTERVAL = 40  # years; a guess without a look at the face is hardly wider
-
-
-def heads_or_tops(people: Sequence[Person]) -> Boxes:
-    """Each one's head, or the top of a body whose head was not found."""
-    return as_boxes([person.head_xyxy or _top_of(person.xyxy) for person in people])
-
-
-def hide_heads(pixels: Pixels, people: Sequence[Person], other_heads_xyxy: Boxes) -> None:
-    """Pixelate these people's heads and the others."""
-    for left, top, right, bottom in np.vstack([other_heads_xyxy, heads_or_tops(people)]).tolist():
-        margin = _MARGIN * (bottom - top)
-        widened = (left - margin, top - margin, right + margin, bottom + margin)
-        inside = clip(widened, pixels.shape[1], pixels.shape[0])[0]
-        left, top, right, bottom = inside.round().astype(int)
-        head = pixels[top:bottom, left:right]
-        if head.size:
-            blocks = resize(head, _BLOCKS, _BLOCKS)
-            head[:] = cv2.resize(blocks, head.shape[1::-1], interpolation=cv2.INTER_NEAREST)
-
-
-def _top_of(body: Box) -> Box:
-    left, top, right, _ = body
-    return left, top, right, float(likely_heads(as_boxes(body))[0, 3])
 
 
 def annotate(pixels: Pixels, people: Sequence[Person]) -> None:

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
+
+from PIL import Image
 
 from curation.core.errors import DataError, UsageError, first_few
 from curation.core.images import is_image_name
@@ -22,13 +23,24 @@ _LITTER = ("__macosx", "thumbs.db", "desktop.ini")
 
 class Inputs(NamedTuple):
     annotated: dict[Path, str]
-    """Each picture and video, with the name of its annotated version in the output folder."""
+    """Each picture and video, with the name that its annotated version gets if that is free."""
     skipped: list[Path]
     """The folder's other files."""
 
 
 def is_picture(path: Path) -> bool:
-    return is_image_name(path.name)
+    """An animation that FFmpeg reads is a video."""
+    is_video = path.suffix.lower() in (".gif", ".png") and has_more_frames(path)
+    return is_image_name(path.name) and not is_video
+
+
+def has_more_frames(picture: Path) -> bool:
+    """Whether it is an animation or has pages. What follows a phone's photo is no frame."""
+    try:
+        with Image.open(picture, formats=("GIF", "PNG", "WEBP", "TIFF")) as image:
+            return bool(getattr(image, "is_animated", False))
+    except Exception:  # Pillow's errors share no base class, and decoding reports them
+        return False
 
 
 def find_inputs(input: Path, output: Path) -> Inputs:
@@ -39,7 +51,7 @@ def find_inputs(input: Path, output: Path) -> Inputs:
     if output.resolve() == root.resolve():
         raise UsageError(f"{output} holds the input. Give another folder for the results.")
     if not input.is_dir():
-        return Inputs(_annotated_names([input], root, output), [])
+        return Inputs({input: _annotated_name(input, root)}, [])
     media: list[Path] = []
     skipped: list[Path] = []
     for path in _files(input, left_out={output.resolve()}):
@@ -50,7 +62,7 @@ def find_inputs(input: Path, output: Path) -> Inputs:
     if not media:
         others = f", only {first_few(path.name for path in skipped)}" if skipped else ""
         raise DataError(f"{input} holds no picture and no video{others}.")
-    return Inputs(_annotated_names(media, root, output), skipped)
+    return Inputs({path: _annotated_name(path, root) for path in media}, skipped)
 
 
 def _files(folder: Path, left_out: set[Path]) -> Iterator[Path]:
@@ -68,27 +80,12 @@ def _files(folder: Path, left_out: set[Path]) -> Iterator[Path]:
 def _is_media(path: Path) -> bool:
     if not path.is_file():
         return False
-    return is_picture(path) or path.suffix.lower() in _VIDEO_SUFFIXES or holds_video(path)
+    return is_image_name(path.name) or path.suffix.lower() in _VIDEO_SUFFIXES or holds_video(path)
 
 
-def _annotated_names(paths: list[Path], root: Path, output: Path) -> dict[Path, str]:
-    """Each file's own name, with a number added where that would replace an input or a result."""
-    taken = {_identity(path) for path in paths}
-    names = {}
-    for path in paths:
-        suffixes = (".jpg", ".jpeg", ".png") if is_picture(path) else (".mp4",)
-        wanted = path.relative_to(root)
-        if wanted.suffix.lower() not in suffixes:
-            wanted = wanted.with_suffix(suffixes[0])
-        name = wanted
-        numbers = count(2)
-        while _identity(output / name) in taken:
-            name = wanted.with_stem(f"{wanted.stem}-{next(numbers)}")
-        taken.add(_identity(output / name))
-        names[path] = name.as_posix()
-    return names
-
-
-def _identity(path: Path) -> str:
-    """The same for two names of one file, also on a disk that ignores case."""
-    return str(path.resolve()).casefold()
+def _annotated_name(path: Path, root: Path) -> str:
+    suffixes = (".jpg", ".jpeg", ".png") if is_picture(path) else (".mp4",)
+    name = path.relative_to(root)
+    if name.suffix.lower() not in suffixes:
+        name = name.with_suffix(suffixes[0])
+    return name.as_posix()

@@ -1,46 +1,38 @@
-"""The files of a stream, which grow while it runs and are never replaced.
+"""The files of a stream, which grow while it runs. It cannot be read again, so none is replaced."""
 
-A stream cannot be read again. So its files are in no receipt, which keeps every command from
-replacing them, and the next run into their folder renames those whose names it needs.
-"""
-
-import logging
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from typing import IO
 
-from filelock import FileLock, Timeout
-
-from curation.core.errors import UsageError
 from curation.core.files import naming_the_file
-from curation.core.formats.checksums import checked_json_text, read_checked_json
-from curation.core.outputs import OutputFolder
 from curation.pipeline.recording import Recorder, recording_in_fragments
 from curation.pipeline.video import Frame, Properties
 
-log = logging.getLogger(__name__)
-
 PART_SECONDS = 600  # of the stream in one video file
-_LAST_STREAM = ".curate-stream"  # names the run, if the folder's JSON Lines are a stream's
-_MUTEX = ".curate-mutex"
 
 
 class GrowingFile:
-    """A text file that holds whole lines at every moment. It is made with its first text."""
+    """A text file that holds whole lines at every moment. It is made with its first text.
 
-    def __init__(self, path: Path, header: str = "") -> None:
+    Args:
+        path: The file.
+        header: What comes before the first text.
+        may_exist: Go on with a file that is there.
+    """
+
+    def __init__(self, path: Path, header: str = "", may_exist: bool = False) -> None:
         self._path = path
+        self._mode = "ab" if may_exist else "xb"
         self._header = header
         self._file: IO[bytes] | None = None
         self._is_synced = True
 
     def append(self, lines: str) -> None:
         if self._file is None:
-            self._file = self._path.open("xb", buffering=0)
+            self._file = self._path.open(self._mode, buffering=0)
             lines = self._header + lines
         left = lines.encode()
         whole = self._file.tell()
@@ -107,41 +99,3 @@ def new_name(kind: str, folder: Path) -> str:
     while any(folder.glob(f"{name}[.-]*")):
         name = f"{stamped}_{next(numbers)}"
     return name
-
-
-@contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    """Refuse if another run is writing to this folder."""
-    OutputFolder(folder).claim([])
-    try:
-        held = FileLock(folder / _MUTEX).acquire(blocking=False)
-    except Timeout:
-        raise UsageError(
-            f"Another run of predict is writing to {folder}. Stop it, or give another folder."
-        ) from None
-    with held:
-        yield
-
-
-def holds_a_stream(folder: Path) -> bool:
-    return (folder / _LAST_STREAM).exists()
-
-
-def mark_as_stream(folder: OutputFolder, run: str, names: list[str]) -> None:
-    """Note that these files, which are about to be written, are this run's."""
-    with folder.file(_LAST_STREAM) as partial:
-        partial.write_text(checked_json_text({"run": run, "files": names}), encoding="utf-8")
-
-
-def set_last_stream_aside(folder: Path) -> None:
-    """If the folder's JSON Lines are a stream's, put that run's name before theirs."""
-    if not holds_a_stream(folder):
-        return
-    last = read_checked_json(folder / _LAST_STREAM, "Choose another folder for the results.")
-    names = [name for name in last["files"] if (folder / name).exists()]
-    kept_as = {name: f"{last['run']}.{name}" for name in names}
-    OutputFolder(folder).claim(kept_as.values())
-    for name, new in kept_as.items():
-        (folder / name).rename(folder / new)
-        log.info("The last stream's %s is now %s.", name, folder / new)
-    (folder / _LAST_STREAM).unlink()

@@ -10,21 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from curation.core.errors import DataError
 from curation.core.files import storable
 from curation.core.images import ImageFormat, decode, encode, read_bytes
 from curation.core.outputs import OutputFolder
 from curation.core.workers import progress
-from curation.pipeline.analysis import (
-    THE_END,
-    Analysis,
-    Detected,
-    Job,
-    draw,
-    frame_workers,
-    json_line,
-)
-from curation.pipeline.inputs import is_picture
+from curation.pipeline.analysis import THE_END, Analysis, Detected, Job, frame_workers, json_line
+from curation.pipeline.drawing import annotate
+from curation.pipeline.hiding import heads_or_tops, pixelate
+from curation.pipeline.inputs import has_more_frames, is_picture
+from curation.pipeline.naming import name_outputs
 from curation.pipeline.recording import recording
 from curation.pipeline.results import PEOPLE, RECORDS, open_results
 from curation.pipeline.tracking import Track
@@ -34,48 +31,48 @@ _JPEG_QUALITY = 92
 _WAITING_FRAMES = 3  # to be encoded
 
 
-def predict_files(job: Job, annotated: dict[Path, str]) -> None:
-    """Go through these files, each with the name of its annotated version."""
-    folder = open_results(job.done.output)
-    folder.claim([RECORDS, *annotated.values()])
-    if job.track:
-        folder.claim([PEOPLE])
-    with folder.file(RECORDS) as partial, partial.open("w", encoding="utf-8") as records:
-        files = _Files(job, folder, records)
-        files.run(annotated)
-    if job.track:
-        with folder.file(PEOPLE) as partial:
-            partial.write_text("".join(map(json_line, files.people)), encoding="utf-8")
-    else:
-        folder.remove([PEOPLE])
+def predict_files(job: Job, wanted_names: dict[Path, str]) -> None:
+    """Go through these files, each with the name that it wants for its annotated version."""
+    output = job.done.output
+    with (
+        open_results(output, job.track) as results,
+        tempfile.TemporaryFile(dir=output) as records,
+        tempfile.TemporaryFile(dir=output) as people,
+    ):
+        files = _Files(job, results.folder, records, people)
+        files.run(name_outputs(results, wanted_names))
+        results.replace(files.owners, {RECORDS: records, PEOPLE: people})
 
 
 @dataclass
 class _Files:
     job: Job
     folder: OutputFolder
-    records: IO[str]
-    people: list[dict[str, Any]] = field(default_factory=list)
+    records: IO[bytes]
+    people: IO[bytes]
+    owners: set[tuple[str, str]] = field(default_factory=set)  # of the lines that are now outdated
 
     def run(self, annotated: dict[Path, str]) -> None:
         done = self.job.done
         shown_total = len(annotated) if len(annotated) > 1 else 0  # a total of 0 hides the bar
         with progress("Predicting", shown_total, "file") as bar:
             for path, name in annotated.items():
+                about = {"input": storable(str(path)), "output": storable(name)}
                 try:
                     with self.folder.file(name) as partial:
                         if is_picture(path):
-                            self._picture(path, partial)
+                            self._picture(path, partial, about)
                         else:
-                            self._video(path, partial)
+                            self._video(path, partial, about)
+                    self.owners.update(about.items())
                 except DataError as error:
-                    done.faults[storable(str(path))] = str(error)
+                    done.faults[about["input"]] = str(error)
                 bar.update()
         if not done.frames:
             faults = [f"{name}: {fault}" for name, fault in done.faults.items()]
             raise DataError("; ".join(faults[:5]))
 
-    def _picture(self, path: Path, annotated: Path) -> None:
+    def _picture(self, path: Path, annotated: Path, about: dict[str, str]) -> None:
         timings = self.job.pipeline.timings
         with timings("codec"):
             try:
@@ -85,33 +82,42 @@ class _Files:
         people = self.job.pipeline(pixels)
         heads_to_hide = self.job.heads_to_hide(pixels)
         with timings("other"):
-            place = {"input": storable(str(path)), "frame": 0, "time": None}
+            place = {**about, "frame": 0, "time": None}
             for person in people:
                 self._record(place | person.record())
             for folder in self.job.shot_folders:
                 folder.add_picture(path, pixels, people)
-            draw(pixels, people, heads_to_hide)
+            if heads_to_hide is not None:
+                pixelate(pixels, np.vstack([heads_to_hide, heads_or_tops(people)]))
+            annotate(pixels, people)
         with timings("codec"):
             format: ImageFormat = "png" if path.suffix.lower() == ".png" else "jpeg"
             annotated.write_bytes(encode(pixels, format, _JPEG_QUALITY))
         self.job.count_frame(pixels, is_picture=True)
+        if has_more_frames(path):
+            self.job.done.faults[about["input"]] = (
+                "only the first of its frames was read. Save them as pictures, or as a video"
+            )
 
-    def _video(self, path: Path, annotated: Path) -> None:
+    def _video(self, path: Path, annotated: Path, about: dict[str, str]) -> None:
         video = Video(path)
-        name = storable(str(path))
         # A track's estimate is known only at its end, so the records wait on disk until then.
         with tempfile.TemporaryFile("w+", encoding="utf-8", dir=self.folder.path) as waiting:
-            tracks = self._frames(path, video, annotated, waiting)
+            tracks = self._frames(path, video, annotated, waiting, about)
             estimates = {track.number: track.estimate() for track in tracks}
             waiting.seek(0)
             for record in map(json.loads, waiting):
                 self._record(record | estimates.get(record["track"], {}))
         tracks.sort(key=lambda track: track.number)
-        self.people += [{"input": name, **track.record()} for track in tracks if track.is_a_person]
+        for track in tracks:
+            if track.is_a_person:
+                self.people.write(json_line(about | track.record()).encode())
         if video.fault:
-            self.job.done.faults[name] = video.fault
+            self.job.done.faults[about["input"]] = video.fault
 
-    def _frames(self, path: Path, video: Video, annotated: Path, waiting: IO[str]) -> list[Track]:
+    def _frames(
+        self, path: Path, video: Video, annotated: Path, waiting: IO[str], about: dict[str, str]
+    ) -> list[Track]:
         """Write a video's annotated frames and their records, and return its tracks."""
         tracks = []
         with ExitStack() as opened:
@@ -120,12 +126,15 @@ class _Files:
             bar = opened.enter_context(progress(storable(path.name), video.length, "frame"))
             analysis = Analysis(self.job, float(video.rate), [each for each in shots if each])
             for detected in self._detected(video, analysis):
-                records = analysis.conclude(detected, input=storable(str(path)))
+                records = analysis.conclude(detected, **about)
                 with self.job.pipeline.timings("other"):
                     waiting.writelines(map(json_line, records))
                     tracks += analysis.ended_tracks()
-                record(detected.frame)
+                for frame in analysis.annotated_frames():
+                    record(frame)
                 bar.update()
+            for frame in analysis.annotated_frames(is_last_call=True):
+                record(frame)
             return tracks + analysis.ended_tracks(THE_END)
 
     @contextmanager
@@ -159,5 +168,5 @@ class _Files:
             yield from workers.map(analysis.detect, map(analysis.plan, iter(next_frame, None)))
 
     def _record(self, record: dict[str, Any]) -> None:
-        self.records.write(json_line(record))
+        self.records.write(json_line(record).encode())
         self.job.done.records += 1

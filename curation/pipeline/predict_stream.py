@@ -13,14 +13,7 @@ from dataclasses import dataclass
 from curation.core.workers import progress
 from curation.pipeline.address import Address
 from curation.pipeline.analysis import THE_END, Analysis, Detected, Job, frame_workers, json_line
-from curation.pipeline.live_files import (
-    GrowingFile,
-    VideoParts,
-    mark_as_stream,
-    new_name,
-    set_last_stream_aside,
-    sole_writer,
-)
+from curation.pipeline.live_files import GrowingFile, VideoParts, new_name
 from curation.pipeline.results import PEOPLE, RECORDS, open_results
 from curation.pipeline.streams import LiveStream, Stream, open_stream
 from curation.pipeline.video import Frame
@@ -38,13 +31,11 @@ def predict_stream(
     job: Job, address: Address, seconds: float | None, stop: threading.Event | None
 ) -> None:
     """Read until the stream's end, so many of its seconds, `stop`, Ctrl-C or SIGTERM."""
-    output = job.done.output
     with ExitStack() as opened:
         # The folder is left alone until there is a frame.
         stream, first = opened.enter_context(open_stream(address))
         job.started = time.perf_counter()
         interrupted = opened.enter_context(_interruption())
-        opened.enter_context(sole_writer(output))
         writer = _open_writer(job, address, stream, opened)
         if isinstance(stream, LiveStream):
             log.info("Reading %s. Ctrl-C stops.", address.shown)
@@ -65,6 +56,7 @@ def predict_stream(
         if isinstance(stream, LiveStream):
             job.done.dropped_frames = stream.dropped
             job.done.reconnections = stream.reconnections
+        writer.write_frames(is_last_call=True)
         writer.write_people(THE_END)
     if stream.fault:
         job.done.faults[address.shown] = stream.fault
@@ -73,7 +65,7 @@ def predict_stream(
 @dataclass
 class _Writer:
     job: Job
-    input: str
+    about: dict[str, str]  # how each line begins
     stream: Stream
     analysis: Analysis
     records: GrowingFile
@@ -84,19 +76,23 @@ class _Writer:
 
     def write(self, detected: Detected) -> None:
         clock = self.stream.clock_of(detected.frame)
-        records = self.analysis.conclude(detected, input=self.input, clock=clock)
+        records = self.analysis.conclude(detected, **self.about, clock=clock)
         with self.job.pipeline.timings("other"):
             self.records.append("".join(map(json_line, records)))
             self.job.done.records += len(records)
             self.write_people()
-        with self.job.pipeline.timings("codec"):
-            self.video.append(detected.frame)
+        self.write_frames()
         self._last_frame_time = self.stream.now
+
+    def write_frames(self, is_last_call: bool = False) -> None:
+        for frame in self.analysis.annotated_frames(is_last_call):
+            with self.job.pipeline.timings("codec"):
+                self.video.append(frame)
 
     def write_people(self, now: float | None = None) -> None:
         for track in self.analysis.ended_tracks(now):
             if track.is_a_person:
-                self.people.append(json_line({"input": self.input, **track.record()}))
+                self.people.append(json_line(self.about | track.record()))
 
     def keep_up(self) -> None:
         """What has to be done now and then, whether frames come or not."""
@@ -111,22 +107,19 @@ class _Writer:
 
 def _open_writer(job: Job, address: Address, stream: Stream, opened: ExitStack) -> _Writer:
     output = job.done.output
-    names = [RECORDS, PEOPLE] if job.track else [RECORDS]
-    set_last_stream_aside(output)
-    folder = open_results(output)
-    folder.claim(names)
-    folder.remove([RECORDS, PEOPLE])  # those of files, which can be made again
+    results = opened.enter_context(open_results(output, job.track))
+    results.let_grow()
     run = new_name("stream", output)
-    mark_as_stream(folder, run, names)
 
-    files = {name: GrowingFile(output / name) for name in (RECORDS, PEOPLE)}
-    for name in names:
+    files = {name: GrowingFile(output / name, may_exist=True) for name in (RECORDS, PEOPLE)}
+    for name in results.names:
         opened.callback(files[name].close)
         files[name].append("")  # so that a reader can begin to follow it
     video = opened.enter_context(closing(VideoParts(output, run, stream.properties)))
     shots = [opened.enter_context(each.of_stream(run, address.shown)) for each in job.shot_folders]
     analysis = Analysis(job, float(stream.properties.rate), shots)
-    return _Writer(job, address.shown, stream, analysis, files[RECORDS], files[PEOPLE], video)
+    about = {"input": address.shown, "output": run}
+    return _Writer(job, about, stream, analysis, files[RECORDS], files[PEOPLE], video)
 
 
 def _detected(

@@ -4,7 +4,8 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from curation.core.errors import UsageError
@@ -14,13 +15,13 @@ from curation.core.outputs import local_path
 from curation.pipeline.address import address_of
 from curation.pipeline.analysis import Job
 from curation.pipeline.inputs import find_inputs, is_picture
-from curation.pipeline.live_files import holds_a_stream, set_last_stream_aside, sole_writer
 from curation.pipeline.page import Pipeline
 from curation.pipeline.predict_files import predict_files
 from curation.pipeline.predict_stream import predict_stream
 from curation.pipeline.saved_shots import ShotFolder
 from curation.pipeline.summary import Predicted, nobody
 from curation.pipeline.timings import Timings
+from curation.pipeline.tls import Trust
 
 log = logging.getLogger(__name__)
 
@@ -39,16 +40,17 @@ def predict(
     save_faces: bool = False,
     save_bodies: bool = False,
     seconds: float | None = None,
+    certificate: Path | str | None = None,
     stop: threading.Event | None = None,
 ) -> Predicted:
-    """Run a pipeline over footage, and write `predictions.jsonl` and an annotated version of it.
+    """Run a pipeline over footage, add to `predictions.jsonl`, and write an annotated version.
 
     A live stream is read until Ctrl-C or SIGTERM, on which the call returns as usual. Opening a
     stream switches FFmpeg's log (`av.logging`) off, since that would show a URL's password.
 
     Args:
         input: A picture, a video, a folder of them, a camera's number or a stream's URL.
-        output: The folder for the results. Only earlier results of files are replaced in it.
+        output: The folder for the results. A file's results replace only its own earlier ones.
         pipeline: The models to run.
         track: Follow people through each video, give each one estimate, and write `people.jsonl`.
         blur: Hide heads in the annotated versions. It changes no record.
@@ -56,6 +58,8 @@ def predict(
             It switches `track` on for video.
         save_bodies: The same for whole bodies, in `bodies/`.
         seconds: Stop a camera or a URL after this much of it.
+        certificate: A PEM file with the camera's own TLS certificate, which is then the only one
+            that is trusted. By default, those of the system or in `SSL_CERT_FILE` are.
         stop: Stop a camera or a URL when another thread sets this.
     """
     output = local_path(output)
@@ -70,6 +74,8 @@ def predict(
         raise UsageError(f"--seconds must be more than 0, not {seconds:g}.")
     address = address_of(input)
     if address:
+        if certificate:
+            address = replace(address, trust=Trust.of_camera(local_path(certificate)))
         with _job(pipeline, output, track or bool(saved), blur, saved) as job:
             job.done.inputs = 1
             predict_stream(job, address, seconds, stop)
@@ -82,13 +88,9 @@ def predict(
     if track and not has_video and not saved:
         raise NoVideoError(f"--track follows people through a video, and {input} holds none.")
     track = has_video and (track or bool(saved))
-    with (
-        _job(pipeline, output, track, blur, saved) as job,
-        sole_writer(output) if saved or holds_a_stream(output) else nullcontext(),
-    ):
+    with _job(pipeline, output, track, blur, saved) as job:
         job.done.inputs = len(annotated)
         job.done.skipped = [storable(str(path)) for path in skipped]
-        set_last_stream_aside(output)
         predict_files(job, annotated)
     return job.done
 

@@ -4,8 +4,8 @@ import logging
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from typing import Any, NamedTuple, cast
 
 import av
@@ -19,7 +19,7 @@ from curation.pipeline.connection import (
     in_background,
     patience,
 )
-from curation.pipeline.video import Properties, cause_of, picture_stream
+from curation.pipeline.video import Properties, cause_of, packets_of, picture_stream
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,7 @@ FIRST_PAUSE = 0.5  # seconds before connecting again; it doubles with each failu
 _LONGEST_PAUSE = 30
 _STEADY_SECONDS = 10  # after a connection that lasted this long, the pauses start short again
 _MAX_WAITING = 1000  # packets, for a stream that sends hardly any key frames
+_RETRY_SECONDS = 0.005  # when a camera has no frame yet
 _MAX_DRIFT = 5  # seconds; timestamps that are further off this machine's clock have jumped
 
 
@@ -70,12 +71,11 @@ class Receiver:
         reconnections: How often the connection has been made again.
     """
 
-    def __init__(self, address: Address, connection: Connection, read_ahead: list[Any]) -> None:
+    def __init__(self, address: Address, connection: Connection) -> None:
         self.received = 0
         self.reconnections = 0
         self._is_connected = True
         self._address = address
-        self._read_ahead = read_ahead  # the first connection's first packets
         self._waiting: deque[Arrival] = deque()
         self._needs_key_frame = False
         self._changed = threading.Condition()
@@ -135,20 +135,19 @@ class Receiver:
         finally:
             if connection is not None:
                 with suppress(av.FFmpegError):
-                    connection.close()
+                    connection.container.close()
 
     def _receive(self, connection: Connection) -> str:
-        stream = cast(av.VideoStream, picture_stream(connection))
-        feed = Feed(stream.codec_context, Properties.of(stream), has_timestamps(connection))
+        container = connection.container
+        stream = cast(av.VideoStream, picture_stream(container))
+        feed = Feed(stream.codec_context, Properties.of(stream), has_timestamps(container))
         # HLS sends a few seconds at once, so its packets are held back until they are due.
-        schedule = Timeline() if connection.format.name == "hls" else None
+        schedule = Timeline() if connection.playlist else None
         last_picture = time.monotonic()
-        packets = chain(self._read_ahead, connection.demux())
-        self._read_ahead = []
-        for packet in packets:
+        for packet in _packets(connection):
             if self._closed.is_set():
                 break
-            if packet.stream is not stream or not packet.size:
+            if packet is None or packet.stream is not stream or not packet.size:
                 if time.monotonic() - last_picture > patience(self._address):
                     return "no picture came in time"
                 continue
@@ -160,7 +159,7 @@ class Receiver:
                 packet = _copied(packet)
             last_picture = time.monotonic()
             self._add(Arrival(packet, last_picture, feed))
-        return "the stream ended"
+        return (connection.playlist and connection.playlist.failure) or "the stream ended"
 
     def _add(self, arrival: Arrival) -> None:
         """Decoding can only go on from a key frame, so packets are dropped up to one."""
@@ -175,6 +174,19 @@ class Receiver:
             if not self._needs_key_frame:
                 self._waiting.append(arrival)
                 self._changed.notify()
+
+
+def _packets(connection: Connection) -> Iterator[Any]:
+    """Its packets, and None whenever it says to try again, as a Mac's camera does between two."""
+    yield from connection.read_ahead
+    connection.read_ahead.clear()
+    while True:
+        try:
+            yield from packets_of(connection.container)
+            return
+        except av.error.BlockingIOError:
+            time.sleep(_RETRY_SECONDS)
+            yield None
 
 
 def _copied(packet: Any) -> Any:

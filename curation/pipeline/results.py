@@ -1,38 +1,148 @@
-"""The folder that `predict` writes to, also one that release 0.1.0 wrote."""
+"""The folder that `predict` writes to, in which the results of many inputs add up.
+
+Each line names its input's annotated file under `output`, and no two inputs share one. So a run
+replaces the lines with its own outputs, and copies all others as they are.
+"""
 
 import json
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO, Any
 
+from filelock import FileLock, Timeout
+
+from curation.core.errors import UsageError
+from curation.core.formats.checksums import checked_json_text, read_checked_json
 from curation.core.outputs import OutputFolder
 
 RECORDS = "predictions.jsonl"
 PEOPLE = "people.jsonl"
+ANOTHER_FOLDER = "Choose another folder for the results."
 
-# Release 0.1.0 left no receipt, but a list of the annotated files under this name.
-_OLD_LIST = ".curate-predict"
-
-
-def open_results(path: Path) -> OutputFolder:
-    """The output folder, in which the results of release 0.1.0 count as curate's too."""
-    proven = _old_list(path)
-    if proven:
-        proven += [name for name in (RECORDS, PEOPLE) if _holds_records(path / name)]
-    # Once the receipt lists a file, it alone decides, so that a later change is noticed.
-    in_receipt = OutputFolder(path).lists
-    return OutputFolder(path, [name for name in proven if not in_receipt(name)])
+_GROWING = ".curate-stream"  # names the files that a stream has added to since their last receipt
+_MUTEX = ".curate-mutex"
+_OLD_LIST = ".curate-predict"  # release 0.1.0 left no receipt, but a list of the annotated files
+_LONGEST_LINE = 1 << 16  # bytes
 
 
-def _old_list(folder: Path) -> list[str]:
+class Results:
+    """The output folder, while one run has it to itself.
+
+    Args:
+        path: The folder.
+        track: Whether the run writes `people.jsonl`.
+
+    Attributes:
+        names: The JSON Lines files that the run writes to.
+    """
+
+    def __init__(self, path: Path, track: bool) -> None:
+        self._growing = _growing_files(path)
+        self.folder = OutputFolder(path, [*_of_release_0_1(path), *self._growing])
+        self.names = [RECORDS, PEOPLE] if track else [RECORDS]
+        self.folder.claim(self.names)
+
+    def owners(self) -> set[tuple[str, str]]:
+        """What `owner_of` gives for the records so far."""
+        return set(map(owner_of, _lines(self.folder.path / RECORDS)))
+
+    def replace(self, owners: Collection[tuple[str, str]], new: dict[str, IO[bytes]]) -> None:
+        """Take out these owners' lines, and add the new ones to the file of each name."""
+        for name in (RECORDS, PEOPLE):
+            path = self.folder.path / name
+            if name not in self.names and not self.folder.is_ours(name):
+                continue
+            with self.folder.file(name) as partial, partial.open("wb") as file:
+                file.writelines(line for line in _lines(path) if owner_of(line) not in owners)
+                new[name].seek(0)
+                shutil.copyfileobj(new[name], file)
+            if name not in self.names and not path.stat().st_size:
+                self.folder.remove([name])
+        (self.folder.path / _GROWING).unlink(missing_ok=True)
+
+    def let_grow(self) -> None:
+        """Note that a stream is about to add to the files, and may be killed as it does."""
+        with self.folder.file(_GROWING) as partial:
+            growing = sorted({*self._growing, *self.names})
+            partial.write_text(checked_json_text({"files": growing}), encoding="utf-8")
+
+    def mend_last_lines(self) -> None:
+        """A power cut can leave half a line, which would spoil the next one too."""
+        for name in self._growing:
+            with (self.folder.path / name).open("rb+") as file:
+                file.seek(max(file.seek(0, os.SEEK_END) - _LONGEST_LINE, 0))
+                rest = file.read().rpartition(b"\n")[2]
+                if _record_in(rest):
+                    file.write(b"\n")
+                elif rest:
+                    file.truncate(file.tell() - len(rest))
+
+
+@contextmanager
+def open_results(path: Path, track: bool) -> Iterator[Results]:
+    """Refuse if another run is writing to this folder, or a user's file is in the way."""
+    OutputFolder(path).claim([])
+    is_first_run = not (path / _MUTEX).exists()
     try:
-        return [str(name) for name in json.loads((folder / _OLD_LIST).read_bytes())]
+        held = FileLock(path / _MUTEX).acquire(blocking=False)
+    except Timeout:
+        raise UsageError(
+            f"Another run of predict is writing to {path}. Stop it, or give another folder."
+        ) from None
+    try:
+        with held:
+            results = Results(path, track)
+            results.mend_last_lines()
+            yield results
+    except UsageError:
+        if is_first_run:  # a refusal leaves the folder as it was
+            (path / _MUTEX).unlink(missing_ok=True)
+        raise
+
+
+def owner_of(line: bytes) -> tuple[str, str]:
+    """The key and the value that say whose line this is. Up to release 0.2.0 it had no `output`."""
+    record = _record_in(line)
+    key = "output" if "output" in record else "input"
+    return key, str(record.get(key))
+
+
+def _record_in(line: bytes) -> dict[str, Any]:
+    with suppress(ValueError):
+        record = json.loads(line)
+        if isinstance(record, dict):
+            return record
+    return {}
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    if path.is_file():
+        with path.open("rb") as file:
+            yield from file
+
+
+def _growing_files(folder: Path) -> list[str]:
+    if not (folder / _GROWING).exists():
+        return []
+    listed = read_checked_json(folder / _GROWING, ANOTHER_FOLDER)["files"]
+    return [name for name in (RECORDS, PEOPLE) if name in listed and (folder / name).is_file()]
+
+
+def _of_release_0_1(folder: Path) -> list[str]:
+    try:
+        names = [str(name) for name in json.loads((folder / _OLD_LIST).read_bytes())]
     except (OSError, ValueError, TypeError):  # a missing or damaged list proves nothing
         return []
+    # Once the receipt lists a file, it alone decides, so that a later change is noticed.
+    in_receipt = OutputFolder(folder).lists
+    lists = [name for name in (RECORDS, PEOPLE) if not in_receipt(name)]
+    proven = [name for name in lists if _holds_records(folder / name)]
+    return proven + [name for name in names if not in_receipt(name)]
 
 
 def _holds_records(path: Path) -> bool:
     """Whether every line is one that predict writes."""
-    try:
-        with path.open("rb") as lines:
-            return all({"input", "track", "age_range"} <= set(json.loads(line)) for line in lines)
-    except (OSError, ValueError, TypeError):
-        return False
+    return all({"input", "track", "age_range"} <= _record_in(line).keys() for line in _lines(path))

@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import av
 
@@ -25,10 +25,10 @@ from curation.pipeline.connection import (
     has_an_end,
     in_background,
     interruptibly,
-    is_mp4,
+    outruns_the_clock,
     patience,
-    read_opening,
 )
+from curation.pipeline.damage import is_mp4
 from curation.pipeline.receiving import Arrival, Feed, Receiver, Timeline
 from curation.pipeline.screen import Screen
 from curation.pipeline.video import Frame, Properties, Video, picture_stream
@@ -45,10 +45,10 @@ class LiveStream:
     fault = None
     has_ended = False
 
-    def __init__(self, address: Address, connection: Connection, read_ahead: list[Any]) -> None:
-        stream = cast(av.VideoStream, picture_stream(connection))
+    def __init__(self, address: Address, connection: Connection) -> None:
+        stream = cast(av.VideoStream, picture_stream(connection.container))
         self.properties = replace(Properties.of(stream), time_base=_TICK)
-        self._receiver = Receiver(address, connection, read_ahead)
+        self._receiver = Receiver(address, connection)
         self._feed: Feed | None = None
         self._screen = Screen(self.properties.pixel_shape)
         self._timeline = Timeline()
@@ -128,10 +128,11 @@ class RemoteVideo:
     dropped = 0
     reconnections = 0
 
-    def __init__(self, address: Address, connection: Connection, read_ahead: list[Any]) -> None:
+    def __init__(self, address: Address, connection: Connection) -> None:
         self._address = address
-        self._is_mp4 = is_mp4(connection)
-        self._video = Video(connection, read_ahead)
+        self._is_mp4 = is_mp4(connection.container)
+        self._playlist = connection.playlist
+        self._video = Video(connection.container, connection.read_ahead, connection.is_damaged)
         self.properties = self._video.properties
         self.length = self._video.length
         self.fault: str | None = None
@@ -155,6 +156,8 @@ class RemoteVideo:
         if frame is None:
             self.has_ended = True
             self.fault = self._video.fault
+            if self._playlist and self._playlist.failure:
+                self.fault = f"a part of it is missing: {self._playlist.failure}"
         else:
             self.now = float(frame.time)
         return frame
@@ -221,13 +224,12 @@ def _stream_at(address: Address) -> Stream:
     asked_at = time.monotonic()
     connection = interruptibly(lambda: connect(address))
     if address.device_format:
-        return LiveStream(address, connection, [])
-    if has_an_end(connection):
-        return RemoteVideo(address, connection, [])
-    opening = interruptibly(lambda: read_opening(connection, asked_at))
-    if opening.is_download:
-        return RemoteVideo(address, connection, opening.packets)
-    return LiveStream(address, connection, opening.packets)
+        return LiveStream(address, connection)
+    if has_an_end(connection.container):
+        return RemoteVideo(address, connection)
+    if interruptibly(lambda: outruns_the_clock(connection, asked_at)):
+        return RemoteVideo(address, connection)
+    return LiveStream(address, connection)
 
 
 def _first_frame(stream: Stream, seconds: float) -> Frame:

@@ -14,7 +14,7 @@ class Predicted:
         output: The folder with the results.
         inputs: The number of pictures, videos and streams.
         frames: The number of frames that were analysed, where a picture is one.
-        records: The number of lines in `predictions.jsonl`.
+        records: The number of lines that this run wrote to `predictions.jsonl`.
         faults: What was wrong, by input. All that could be read has its records.
         skipped: The files in the input folder that are neither a picture nor a video.
         people: With tracking, the number of distinct people by age range and gender.

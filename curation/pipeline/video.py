@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, islice, pairwise
@@ -10,20 +10,26 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
 import av
-import av.logging
 
 from curation.core.errors import DataError
 from curation.core.images import MAX_PIXELS, Pixels
+from curation.pipeline.damage import (
+    AviFrames,
+    Gaps,
+    complaints,
+    lacks_promised_data,
+    skipped_while_opening,
+)
 from curation.pipeline.screen import Screen
 
 # A playlist or a script can name other files and hosts; these containers cannot.
 FORMATS = (
-    "asf,avi,dhav,dv,flv,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mpjpeg,mxf,nut,"
-    "obu,ogg,rm,wtv,yuv4mpegpipe"
+    "apng,asf,avi,dhav,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,"
+    "mpjpeg,mxf,nut,obu,ogg,rm,wtv,yuv4mpegpipe"
 )
 # These have no header, so damage near the start hides what they are. Their ending still tells.
 RAW_STREAMS = {".h264": "h264", ".264": "h264", ".h265": "hevc", ".265": "hevc", ".hevc": "hevc"}
-_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": FORMATS}
+_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": FORMATS, "flv_full_metadata": "1"}
 # Before release 19, av refuses a file whose title is not UTF-8 unless it is told otherwise.
 ANY_TITLE: dict[str, Any] = {}
 if int(av.__version__.split(".")[0]) < 19:
@@ -90,15 +96,20 @@ class Video:
     Args:
         source: A file, or an open connection, which the iteration closes.
         read_ahead: The packets that have been taken from that connection already.
+        is_damaged: Whether FFmpeg skipped damage as those were taken.
     """
 
     def __init__(
-        self, source: Path | av.container.InputContainer, read_ahead: Sequence[Any] = ()
+        self,
+        source: Path | av.container.InputContainer,
+        read_ahead: Sequence[Any] = (),
+        is_damaged: bool = False,
     ) -> None:
         self._source = source
         self._read_ahead = read_ahead
         self.fault: str | None = None
-        self._first_damage: Fraction | None = None
+        self._is_damaged = is_damaged
+        self._first_damage: Fraction | None = None  # where its time is known
         self._early_end: str | None = None  # its cause
         is_file = isinstance(source, Path)
         with _open(source) if isinstance(source, Path) else nullcontext(source) as container:
@@ -118,7 +129,12 @@ class Video:
         screen = Screen(self.properties.pixel_shape)
         frames = 0
         source = self._source
-        with _open(source) if isinstance(source, Path) else source as container:
+        with complaints() as complainers:
+            container = _open(source) if isinstance(source, Path) else source
+        with container:
+            self._is_damaged |= skipped_while_opening(container, complainers)
+            if isinstance(source, Path):
+                self._is_damaged |= lacks_promised_data(source, container)
             for frame in self._decoded(container):
                 time = self._clock.time_of(frame.pts)
                 if frame.is_corrupt:
@@ -130,40 +146,49 @@ class Video:
                 f"it is damaged, and stops after {frames:,} frames, "
                 f"at {float(self._clock.now):.1f} s ({self._early_end})"
             )
-        elif self._first_damage is not None:
+        elif self._is_damaged:
+            where = ""
+            if self._first_damage is not None:
+                where = f", first at about {float(self._first_damage):.1f} s"
             self.fault = (
-                f"it is damaged, first at about {float(self._first_damage):.1f} s; "
-                f"the {frames:,} frames that could be decoded were used"
+                f"it is damaged{where}; the {frames:,} frames that could be decoded were used"
             )
 
     def _decoded(self, container: av.container.InputContainer) -> Iterator[av.VideoFrame]:
         stream = cast(av.VideoStream, container.streams[self._index])
+        avi = AviFrames(stream) if container.format.name == "avi" else None
+        gaps = Gaps(stream, self.rate)
         packets = 0
         reached = 0.0  # seconds, by any stream: the sound may outlast the picture
         for packet in chain(self._read_ahead, self._packets(container)):
+            is_frame = packet.stream is stream and packet.size
+            if is_frame and avi and avi.place(packet):
+                self._note_damage()
+            gaps.add(packet)
             stamp = packet.pts or packet.dts
             if stamp and packet.time_base:
                 end = (stamp + (packet.duration or 0)) * float(packet.time_base)
                 reached = max(reached, end)
-            if packet.stream is stream and packet.size:
+            if is_frame:
                 packets += 1
                 yield from self._decode(stream, packet)
         yield from self._decode(stream, None)  # the frames that the decoder still holds
+        if gaps.show_a_loss or (avi and avi.are_too_few):
+            self._is_damaged = True
         self._early_end = self._early_end or self._shortfall(container, reached, packets)
 
     def _packets(self, container: av.container.InputContainer) -> Iterator[Any]:
         failed_reads = 0
         while True:
             try:
-                packets = container.demux()
+                packets = packets_of(container)
                 while True:
-                    with _complaints() as complainers:
+                    with complaints() as complainers:
                         packet = next(packets, None)
+                    if container.format.name in complainers:
+                        self._note_damage()
                     if packet is None:
                         return
-                    # Matroska's and ASF's readers skip what is damaged, and only log it.
-                    if packet.size and container.format.name in complainers:
-                        self._note_damage()
                     failed_reads = 0
                     yield packet
             except av.FFmpegError as error:
@@ -186,7 +211,8 @@ class Video:
             return []
 
     def _note_damage(self) -> None:
-        if self._first_damage is None:
+        if not self._is_damaged:
+            self._is_damaged = True
             self._first_damage = self._clock.now
 
     def _shortfall(
@@ -195,7 +221,7 @@ class Video:
         """FFmpeg takes the place where a file was cut off for its end. Only the header tells."""
         promised = (container.duration or 0) / av.time_base
         if container.format.name == "avi":  # its duration is worked out from the file's size
-            promised = max(promised, float((self.length or 0) / self.rate))
+            promised = max(promised, float((self.length or 0) * self.properties.time_base))
         tolerance = max(1, float(3 / self.rate))
         if packets and (packets == self.length or reached >= promised - tolerance):
             return None
@@ -229,23 +255,6 @@ class _Clock:
         return self.now
 
 
-@contextmanager
-def _complaints() -> Iterator[list[str]]:
-    """A list that gets the name of FFmpeg's part that last logged an error in the block, if any."""
-    names: list[str] = []
-    level = av.logging.get_level()
-    earlier, _ = av.logging.get_last_error()
-    if level is None:
-        av.logging.set_level(av.logging.PANIC)  # errors are then counted, and not printed
-    try:
-        yield names
-    finally:
-        av.logging.set_level(level)
-    count, last = av.logging.get_last_error()
-    if last and count > earlier:
-        names.append(last[1])
-
-
 def _open(path: Path, format: str | None = None) -> av.container.InputContainer:
     try:
         container = av.open(f"file:{path.absolute()}", "r", format, _OPTIONS, **ANY_TITLE)
@@ -254,6 +263,12 @@ def _open(path: Path, format: str | None = None) -> av.container.InputContainer:
             return _open(path, RAW_STREAMS[path.suffix.lower()])
         raise DataError(f"not a video that can be read ({error.strerror})") from error
     return cast(av.container.InputContainer, container)
+
+
+def packets_of(container: av.container.InputContainer) -> Iterator[Any]:
+    """After the last one, av fails on a stream that appeared midway, as damage can make one."""
+    with suppress(IndexError):
+        yield from container.demux()
 
 
 def picture_stream(container: av.container.InputContainer) -> av.VideoStream | None:
@@ -270,7 +285,7 @@ def _measured_rate(
 ) -> Fraction | None:
     """Frames a second, by the first timestamps. A browser's recording claims 1,000."""
     stamps = set()
-    with suppress(av.FFmpegError):  # the reading of the frames reports it
+    with suppress(av.FFmpegError, IndexError):  # the reading of the frames reports it
         for packet in islice(container.demux(stream), _PACKETS_FOR_RATE):
             if packet.pts is not None:
                 stamps.add(packet.pts)

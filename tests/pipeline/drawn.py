@@ -33,6 +33,23 @@ def with_face(pixels, x, y, side, brow_at=270, narrow=1):
     return pixels
 
 
+def with_disc(pixels, x, y, side=100):
+    """A face in a colour in which the network finds none."""
+    return cv2.circle(pixels, (x, y), side // 2, (255, 0, 120), cv2.FILLED)
+
+
+def shows_disc(pixels, x, y, side=100):
+    """Whether a drawn face's outline is sharp: red just inside it, and none just outside."""
+    angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+
+    def red_at(radius):
+        rows = (y + radius * np.sin(angles)).round().astype(int)
+        columns = (x + radius * np.cos(angles)).round().astype(int)
+        return pixels[rows, columns, 0].astype(int)
+
+    return bool((red_at(side / 2 - 3) - red_at(side / 2 + 3) > 120).mean() > 0.4)
+
+
 class DrawnFaceNetwork:
     """Stands in for YuNet's session. As YuNet does, it
 
@@ -81,7 +98,7 @@ def _faces(is_skin, is_brow):
 
 def film(name, frames, times=None, codec="libx264", rate=10, prepare=None, **options):
     """Write a video. `times` are in milliseconds, and `prepare` is called with the stream."""
-    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
     with av.open(name, "w", options=options) as container:
         settings = {"preset": "ultrafast", "g": "5"} if codec == "libx264" else {}
         stream = container.add_stream(codec, rate, settings)

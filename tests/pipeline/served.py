@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from pathlib import Path
 
 import av
 
@@ -14,7 +15,7 @@ from curation.core.images import encode
 
 
 @contextmanager
-def serving(answer, login=None):
+def serving(answer, login=None, tls=None):
     """Yield a server that calls `answer(request)`. `server.paths` has the requests let in."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -34,6 +35,9 @@ def serving(answer, login=None):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+            server.handle_error = lambda *_: None  # a reader that does not trust it hangs up
         server.paths = []
         server.closing = threading.Event()
         server.host = f"127.0.0.1:{server.server_port}"
@@ -83,6 +87,29 @@ def h264(request, picture, rate=20, frames=None, format="mpegts", **options):
             frame.pts = number
             frame.time_base = Fraction(1, rate)
             container.mux(stream.encode(frame))
+
+
+def files(request):
+    """Send the file of that path, or the range that is asked for."""
+    path = Path(request.path.lstrip("/"))
+    if not path.is_file():
+        request.send_error(404)
+        return
+    first, _, last = request.headers.get("Range", "").removeprefix("bytes=").partition("-")
+    if not last:
+        whole_file(request, path.read_bytes())
+        return
+    request.send_response(206)
+    request.end_headers()
+    request.wfile.write(path.read_bytes()[int(first) : int(last) + 1])
+
+
+def redirect(request, location):
+    request.send_response(302)
+    request.send_header("Location", location)
+    request.send_header("Set-Cookie", "visit=1; Path=/")
+    request.send_header("Content-Length", "0")
+    request.end_headers()
 
 
 def whole_file(request, content, sent=None):

@@ -18,11 +18,11 @@ from curation.pipeline.address import address_of
         ("rtsp://me:sec@ret@cam/1", "rtsp://cam", None),
         ("rtsp://me@home:secret@[::1]/1", "rtsp://[::1]", None),
         ("rtsp://me:se/c#r?e t@cam/1", "rtsp://cam", "rtsp://me:se%2Fc%23r%3Fe%20t@cam/1"),
-        ("rtsp://me:a@sec#ret@127.0.0.1", "rtsp://127.0.0.1", "rtsp://me:a@sec%23ret@127.0.0.1"),
+        ("rtsp://me:a@sec%23ret@127.0.0.1", "rtsp://127.0.0.1", None),
         ("rtsp://me:sec%40ret@cam", "rtsp://cam", None),
         ("rtsp://cam/user=me&password=sec@ret&channel=1", "rtsp://cam", None),
         ("rtsps://cam:7441/secret?enableSrtp", "rtsps://cam:7441", None),
-        ("http://127.0.0.1:80/video?pwd=sec@ret", "http://127.0.0.1:80", None),
+        ("http://127.0.0.1:80/video?pwd=sec%40ret", "http://127.0.0.1:80", None),
         ("https://cam/@secret/a.mp4", "https://cam", None),
         (" RTSP://me:secret@cam\n", "rtsp://cam", "rtsp://me:secret@cam"),
         (Path("rtsp://me:secret@cam/1"), "rtsp://cam", "rtsp://me:secret@cam/1"),
@@ -40,6 +40,8 @@ def test_only_the_host_of_a_url_is_shown(typed, shown, target):
         ("rtsp://me:a@secret/b@cam/1", "two ways"),
         ("rtsp://me:12/secret@cam/1", "two ways"),
         ("http://relay:80/?src=rtsp://me:secret@127.0.0.1/1", "two ways"),
+        ("rtsp://me:a@secret#b@127.0.0.1", "two ways"),
+        ("http://127.0.0.1:80/video?pwd=a@secret", "two ways"),
         ("rtsp://me:secret", "no host"),
         ("rtps://me:secret@cam/1", "no rtps://"),
         ("rtsp//me:secret@cam/1", "no URL"),
@@ -66,7 +68,7 @@ def test_a_number_is_a_camera_unless_a_folder_has_that_name(here, monkeypatch):
         SimpleNamespace(name=name, media_types=[kind])
         for name, kind in (("microphone", "audio"), ("front", "video"), ("back", "video"))
     ]
-    monkeypatch.setattr(av, "enumerate_input_devices", lambda _: devices, raising=False)
+    monkeypatch.setattr(av, "enumerate_input_devices", lambda _: devices)
     wanted = {
         "linux": ("v4l2", "/dev/video1"),
         "darwin": ("avfoundation", "1:none"),

@@ -81,10 +81,10 @@ def test_the_output_of_release_0_1_is_replaced_but_not_once_it_is_edited(here, p
     save(Path("out/a.jpg"), noise())
     Path("out/.curate-predict").write_text('["a.jpg"]')
     for name in ("predictions", "people"):
-        old = {"input": "old.jpg", "track": None, "age_range": None}
+        old = {"input": "a.jpg", "track": None, "age_range": None}
         Path(f"out/{name}.jsonl").write_text(json.dumps(old) + "\n")
     predict(save(Path("a.jpg"), noise()), "out", pipeline([BODY]))
-    assert [record["input"] for record in records()] == ["a.jpg"]
+    assert [record["output"] for record in records()] == ["a.jpg"]
     assert not Path("out/people.jsonl").exists()
     save(Path("out/a.jpg"), blank())
     with pytest.raises(UsageError, match=r"did not write out/a\.jpg"):

@@ -22,5 +22,5 @@ def test_tracking_that_was_kept_from_a_video_does_not_refuse_a_picture(here, cur
     options = ["-o", "out", "--detector", detector([(20, 20, 120, 400)])]
     curate("predict", film("a.mp4", [blank()]), "--track", *options)
     curate("predict", "in", *options)
-    assert [record["input"] for record in records()] == ["in/a.png"]
+    assert [record["input"] for record in records()] == ["a.mp4", "in/a.png"]
     assert "holds none" in curate("predict", "in", "--track", *options, status=2).stderr

@@ -1,5 +1,6 @@
 """Cameras and URLs. Each test waits for what it needs, so a slow machine only takes longer."""
 
+import errno
 import json
 import logging
 import re
@@ -12,7 +13,9 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import av.logging
 import pytest
@@ -21,7 +24,16 @@ from curation.core.errors import DataError, UsageError
 from curation.pipeline import connection, live_files, predict, receiving
 from curation.pipeline.address import Address, address_of
 from curation.pipeline.streams import RemoteVideo, open_stream
-from tests.pipeline.drawn import blank, film, noise, records, watch, with_face
+from tests.pipeline.drawn import (
+    blank,
+    film,
+    noise,
+    records,
+    shows_disc,
+    watch,
+    with_disc,
+    with_face,
+)
 from tests.pipeline.served import begin, h264, motion_jpeg, serving, whole_file
 
 BODY = (20, 20, 120, 200)
@@ -219,24 +231,47 @@ def test_a_video_whose_server_breaks_off_is_a_fault(here, pipeline):
     assert "the connection was lost" in done.faults[f"http://{server.host}"]
 
 
-def test_no_later_run_replaces_a_recording(here, pipeline):
-    def contents():
-        return [path.read_bytes() for path in Path("out").glob("[!.]*")]
-
+def test_a_stream_adds_to_the_records_and_no_later_run_replaces_it(here, pipeline):
     models = pipeline([BODY])
-    predict(film("in.mp4", [noise()] * 2), "out", models, track=True)
-    recorded = []
+    predict(film("in.mp4", [noise()] * 12), "out", models, track=True)
+    of_file = records()
     with serving(camera) as server:
-        for _ in range(2):
-            predict(f"http://{server.host}", "out", models, seconds=0.1)
-            assert records()[0]["input"] == f"http://{server.host}"
-            recorded.append(Path("out/predictions.jsonl").read_bytes())
-            recorded += [path.read_bytes() for path in Path("out").glob("stream-*.mp4")]
-    assert not Path("out/people.jsonl").exists()
+        runs = [predict(f"http://{server.host}", "out", models, seconds=0.1) for _ in range(2)]
+    assert records()[:12] == of_file and len(records("people")) == 1
+    recorded = records()[12:]
+    assert len(recorded) == sum(run.records for run in runs)
+    videos = {path: path.read_bytes() for path in Path("out").glob("stream-*.mp4")}
+    assert len(videos) == 2
+    assert {f"{record['output']}-0001.mp4" for record in recorded} == {v.name for v in videos}
     predict("in.mp4", "out", models)
-    assert [record["input"] for record in records()] == ["in.mp4"] * 2
-    assert set(recorded) <= set(contents())
-    assert len(list(Path("out").glob("stream-*.predictions.jsonl"))) == 2
+    assert records()[:-12] == recorded
+    assert {path: path.read_bytes() for path in videos} == videos
+
+
+@pytest.mark.parametrize("tail", ["half a line", "no line end"])
+def test_a_last_line_that_was_cut_short_spoils_no_other(here, pipeline, tail):
+    path = Path("out/predictions.jsonl")
+    with serving(camera) as server:
+        predict(f"http://{server.host}", "out", pipeline([BODY]), seconds=0.1)
+        before = records()
+        text = path.read_text()
+        path.write_text(text + text[:30] if tail == "half a line" else text.strip())
+        done = predict(f"http://{server.host}", "out", pipeline([BODY]), seconds=0.1)
+    assert records()[: -done.records] == before
+
+
+def test_a_blurred_stream_keeps_every_frame_and_hides_a_face_that_is_lost(here, pipeline):
+    def picture(number):
+        return with_face(blank(), 200, 200, 100) if number % 2 else with_disc(blank(), 200, 200)
+
+    with (
+        serving(lambda request: motion_jpeg(request, picture, rate=3, frames=6)) as server,
+        running(f"http://{server.host}", pipeline([BODY]), blur=True) as run,
+    ):
+        until(lambda: lines_in() >= 8)
+    shown = [pixels for _, pixels in watch(next(Path("out").glob("*.mp4")))]
+    assert len(shown) == run.result().frames
+    assert not any(shows_disc(pixels, 200, 200) for pixels in shown)
 
 
 def test_a_folder_that_is_in_use_or_holds_a_users_file_is_refused(here, pipeline):
@@ -312,6 +347,29 @@ def test_a_camera_that_is_not_there_is_named(here, pipeline, monkeypatch):
     monkeypatch.setattr("curation.pipeline.address._camera", lambda _: missing)
     with pytest.raises(DataError, match="camera 7 cannot be read: there is no such camera"):
         predict(7, "out", pipeline())
+
+
+@pytest.mark.parametrize("frames", [30, 1], ids=["between two frames", "for ever"])
+def test_a_camera_that_says_try_again_is_lost_only_if_it_stalls(
+    here, impatient, monkeypatch, frames
+):
+    film("raw.y4m", [numbered(200)] * frames, codec="rawvideo")
+    really_open = av.open
+
+    def open_camera(*_, **__):
+        file = really_open("raw.y4m")
+        packets = (packet for packet in file.demux() if packet.size)
+
+        def demux():
+            yield from islice(packets, 1)
+            raise av.error.BlockingIOError(errno.EAGAIN, "Resource temporarily unavailable")
+
+        return SimpleNamespace(streams=file.streams, format=file.format, close=list, demux=demux)
+
+    monkeypatch.setattr(av, "open", open_camera)
+    with open_stream(Address("camera 0", "0:none", "avfoundation")) as (stream, _):
+        until(lambda: stream.dropped >= 29 or stream.reconnections)
+        assert bool(stream.reconnections) == (frames == 1)
 
 
 def test_a_cameras_raw_frames_outlast_its_connection(here, impatient):

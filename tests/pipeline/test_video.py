@@ -5,6 +5,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from curation.pipeline import predict
 from curation.pipeline.video import Video
@@ -77,6 +78,67 @@ def test_damage_that_ffmpeg_skips_is_reported(here):
         assert ("damaged, first at" in (video.fault or "")) == is_damaged
 
 
+CONTAINERS = [("in.avi", "mpeg4"), ("in.asf", "wmv2"), ("in.flv", "libx264"), ("in.flv", "flv")]
+
+
+def with_lost_frames(name, codec, first, stop, is_cut_out=False):
+    path = Path(film(name, [noise(128, 256, seed) for seed in range(30)], codec=codec))
+    with av.open(path) as container:
+        starts = [packet.pos for packet in container.demux(video=0) if packet.size]
+    whole = path.read_bytes()
+    starts.append(len(whole))
+    header = 8 if name.endswith(".avi") else 0  # which comes before a packet's position
+    start, end = starts[first] - header, starts[stop] - header
+    path.write_bytes(whole[:start] + bytes(0 if is_cut_out else end - start) + whole[end:])
+    return path
+
+
+@pytest.mark.parametrize("is_cut_out", [False, True], ids=["zeros", "cut out"])
+@pytest.mark.parametrize("lost", [(2, 5), (10, 20), (26, 29), (27, 30)], ids=str)
+@pytest.mark.parametrize(("name", "codec"), CONTAINERS)
+def test_lost_frames_are_reported_wherever_they_were(here, name, codec, lost, is_cut_out):
+    video = Video(with_lost_frames(name, codec, *lost, is_cut_out))
+    assert len(list(video)) < 30
+    assert "damaged" in video.fault
+
+
+@pytest.mark.parametrize(("name", "codec"), CONTAINERS)
+def test_frames_after_a_loss_keep_their_times(here, name, codec):
+    *_, last = Video(with_lost_frames(name, codec, 10, 20))
+    assert float(last.time) == pytest.approx(2.9)
+
+
+def test_frames_lost_in_a_transport_stream_are_reported(here):
+    video = Video(with_lost_frames("in.ts", "libx264", 10, 15))
+    assert len(list(video)) == 25
+    assert "damaged" in video.fault
+
+
+def test_a_stream_that_appears_midway_ends_in_no_error(here):
+    path = Path(film("in.flv", [blank(64, 64)] * 100))
+    sound = b"\x08\0\0\5" + (9900).to_bytes(3) + bytes(4) + b"\x32" + bytes(4) + (16).to_bytes(4)
+    path.write_bytes(path.read_bytes() + sound)
+    assert len(list(Video(path))) == 100
+
+
+@pytest.mark.parametrize(("name", "codec"), [*CONTAINERS, ("in.ts", "libx264")])
+def test_a_pause_in_a_recording_is_no_loss(here, name, codec):
+    times = [*range(0, 1000, 100), *range(5000, 6000, 100)]
+    video = Video(Path(film(name, [noise(64, 64)] * 20, times, codec)))
+    assert (len(list(video)), video.fault) == (20, None)
+
+
+@pytest.mark.parametrize("name", ["in.gif", "in.png", "in.webp", "in.tiff"])
+def test_an_animation_is_read_whole_or_reported(here, pipeline, name):
+    first, *rest = (Image.fromarray(noise(seed=seed)) for seed in range(3))
+    first.save(name, save_all=True, append_images=rest, duration=100)
+    done = predict(name, "out", pipeline([BODY]))
+    if name in ("in.gif", "in.png"):
+        assert (len(watch("out/in.mp4")), done.faults) == (3, {})
+    else:
+        assert "only the first of its frames" in done.faults[name]
+
+
 def test_a_raw_stream_with_damage_at_its_start_is_still_read(here):
     stream = Path(film("in.h264", [blank(64, 64)] * 10)).read_bytes()
     Path("in.264").write_bytes(b"\0\0\1\xff" + stream)
@@ -92,7 +154,7 @@ def test_a_video_trimmed_without_recoding_is_not_damaged(here, pipeline):
 def test_recordings_joined_end_to_end_start_at_zero_and_keep_their_pace(here, pipeline):
     part = film("part.ts", [noise(64, 64)] * 20, times=range(60_000, 62_000, 100))
     Path("in.ts").write_bytes(Path(part).read_bytes() * 2)
-    predict("in.ts", "out", pipeline())
+    assert not predict("in.ts", "out", pipeline()).faults
     assert [time for time, _ in watch("out/in.mp4")] == pytest.approx(np.arange(40) / 10)
 
 

@@ -1,0 +1,149 @@
+"""Signs that a video has lost frames. FFmpeg's readers skip what is damaged, and raise no error."""
+
+import os
+import struct
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import IO, Any
+
+import av
+import av.logging
+
+_ASF_FILE_PROPERTIES = uuid.UUID("8cabdca1-a947-11cf-8ee4-00c00c205365").bytes_le
+_ASF_LAYOUT = struct.Struct("<56xQ24xII")  # in those: the number of packets, flags, a packet's size
+_ASF_BROADCAST = 1  # a flag; the number was not known when the header was written
+_ASF_DATA_HEADER = 50  # bytes
+_ASF_LONGEST_HEADER = 1 << 20  # bytes
+_ASF_ERROR_CORRECTION = b"\x82\0\0"
+_ASF_LOSS = "freeing incomplete packet"  # FFmpeg logs this one as a mere warning
+_AVI_CHUNK_HEADER = 8  # bytes
+_AVI_UNKNOWN_SIZE = b"\xff" * 4
+_LONGEST_STEP = 1.5  # frames, between two timestamps without a gap
+
+
+@contextmanager
+def complaints() -> Iterator[set[str]]:
+    """A set that gets the names of FFmpeg's parts that logged an error in the block."""
+    names: set[str] = set()
+    level = av.logging.get_level()
+    skips_repeated = av.logging.get_skip_repeated()
+    # The outer capture keeps what other threads log meanwhile from being printed.
+    with av.logging.Capture(local=False), av.logging.Capture() as logs:
+        av.logging.set_level(av.logging.WARNING)
+        av.logging.set_skip_repeated(False)
+        try:
+            yield names
+        finally:
+            av.logging.set_level(level)
+            av.logging.set_skip_repeated(skips_repeated)
+    for severity, name, message in logs:
+        if severity <= av.logging.ERROR or message.startswith(_ASF_LOSS):
+            names.add(name)
+
+
+def skipped_while_opening(container: av.container.InputContainer, complainers: set[str]) -> bool:
+    """FFmpeg reads the first seconds as it opens a file. Of an MP4, it reads the tags instead."""
+    return container.format.name in complainers and not is_mp4(container)
+
+
+def is_mp4(container: av.container.InputContainer) -> bool:
+    return "mp4" in container.format.name.split(",")
+
+
+def lacks_promised_data(path: Path, container: av.container.InputContainer) -> bool:
+    """Whether an AVI, ASF or FLV file holds less than its header says."""
+    format = container.format.name
+    if format == "flv":
+        stated = container.metadata.get("filesize", "")
+        return stated.isdecimal() and path.stat().st_size < int(stated)
+    with path.open("rb") as file:
+        if format == "avi":
+            size = file.read(8)[4:]
+            is_stated = size != _AVI_UNKNOWN_SIZE
+            return is_stated and path.stat().st_size < int.from_bytes(size, "little")
+        return format == "asf" and _lacks_asf_packets(file)
+
+
+def _lacks_asf_packets(file: IO[bytes]) -> bool:
+    """Its packets have one size. None begins with zeros, and all or none with error correction."""
+    header = file.read(_ASF_LONGEST_HEADER)
+    start = header.find(_ASF_FILE_PROPERTIES)
+    if not 0 <= start <= len(header) - _ASF_LAYOUT.size:
+        return False
+    packets, flags, size = _ASF_LAYOUT.unpack_from(header, start)
+    if flags & _ASF_BROADCAST:
+        return False
+    header_size = int.from_bytes(header[16:24], "little")
+    file.seek(min(header_size + _ASF_DATA_HEADER, file.seek(0, os.SEEK_END)))
+    beginnings = set()
+    for _ in range(packets):
+        packet = file.read(size)
+        beginnings.add(packet.startswith(_ASF_ERROR_CORRECTION))
+        if len(packet) < size or not any(packet[:2]) or len(beginnings) > 1:
+            return True
+    return False
+
+
+class Gaps:
+    """MPEG-TS marks a packet that does not follow on from the last, also where files were joined.
+
+    A camera may pause, so a gap in the timestamps is no loss either. The two together are one.
+    """
+
+    def __init__(self, stream: av.VideoStream, rate: Fraction) -> None:
+        self._stream = stream
+        self._longest_step = _LONGEST_STEP / rate
+        self._last_time: float | None = None
+        self._has_mark = False
+        self._has_gap = False
+
+    def add(self, packet: Any) -> None:
+        self._has_mark |= packet.is_corrupt
+        if packet.stream is self._stream and packet.dts is not None:
+            time = float(packet.dts * packet.time_base)
+            if self._last_time is not None:
+                self._has_gap |= time - self._last_time > self._longest_step
+            self._last_time = time
+
+    @property
+    def show_a_loss(self) -> bool:
+        return self._has_mark and self._has_gap
+
+
+class AviFrames:
+    """AVI has no timestamps. FFmpeg counts the frames that it finds, so a loss leaves no gap."""
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        self._index = stream.index_entries
+        self._listed = len(self._index)  # FFmpeg adds to it as it reads
+        self._stated = stream.frames  # with the empty ones, which only let time pass
+        self._next_entry = 0
+        self._found = 0
+        self._last_stamp = 0
+        self._longest_step = 0
+
+    def place(self, packet: Any) -> bool:
+        """Give the next packet its time by the index. True if frames before it are lost."""
+        self._found += 1
+        start = (packet.pos or 0) - _AVI_CHUNK_HEADER
+        expected = self._next_entry
+        while self._next_entry < self._listed and self._index[self._next_entry].pos <= start:
+            entry = self._index[self._next_entry]
+            self._next_entry += 1
+            if entry.pos == start and packet.dts is not None:
+                if packet.pts is not None:
+                    packet.pts += entry.timestamp - packet.dts
+                packet.dts = entry.timestamp
+        stamp = packet.dts or 0
+        self._longest_step = max(self._longest_step, stamp - self._last_stamp)
+        self._last_stamp = stamp
+        return self._next_entry > expected + 1
+
+    @property
+    def are_too_few(self) -> bool:
+        """Once all are read: by the index, or by the header, since the index may be gone too."""
+        lacks_its_end = 0 < 2 * self._longest_step < self._stated - self._last_stamp
+        return self._found < self._listed or lacks_its_end
