@@ -1,13 +1,18 @@
 """Small builders that many tests share."""
 
 import hashlib
+import shutil
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from hypothesis import strategies as st
+from PIL import Image, ImageOps
 
+from curation import workflow
 from curation.demo.drawing import Person, portrait
+from curation.demo.writing import write
 from curation.steps.frames import MANIFEST_TYPES, PAIR_TYPES
 from curation.steps.split.pool import make_pool
 from curation.steps.split.settings import SplitSettings
@@ -16,6 +21,31 @@ from curation.workflow.store import Manifest
 
 def face(seed, side=96, age=30, gender="female"):
     return portrait(Person(age, gender), np.random.default_rng(seed), side)[0]
+
+
+def photo(seed, side=96):
+    """A picture of soft blots that resembles no other, as two real photos differ."""
+    blots = np.random.default_rng(seed).integers(256, size=(7, 7, 3), dtype=np.uint8)
+    return Image.fromarray(blots).resize((side, side), Image.Resampling.BICUBIC)
+
+
+def cropped(picture, share=0.05):
+    return ImageOps.crop(picture, round(share * picture.width))
+
+
+def own_source(name, pictures, subjects=(), folder=None, **options):
+    """Ingest the pictures as 0.png, 1.png and so on, in place of what the source had."""
+    folder = Path(options.get("workspace", ""), folder or name)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    lines = ["path,age,subject"]
+    for number, (picture, subject) in enumerate(zip_longest(pictures, subjects, fillvalue="")):
+        picture.save(folder / f"{number}.png")
+        lines.append(f"{number}.png,30,{subject}")
+    write(folder / "labels.csv", *lines)
+    if options.get("kind", "face") == "face":
+        options.setdefault("framing", "none")
+    return workflow.ingest("csv", folder / "labels.csv", name=name, **options)
 
 
 def read(name):
