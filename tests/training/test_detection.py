@@ -116,9 +116,9 @@ def test_the_detector_learns_exports_and_runs_in_the_pipeline(data, shards, here
     assert all(scores["ap50"] > 0.5 for scores in done.validation["classes"].values())
 
     code = "import sys; sys.modules['torch'] = None; from curation import workflow; "
-    code += f"print(workflow.evaluate({str(done.run)!r})['samples'])"
+    code += f"print(workflow.evaluate({str(done.run)!r}, split='val')['samples'])"
     without_torch = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert without_torch.stdout.split() == [str(done.test_rows)], without_torch.stderr
+    assert without_torch.stdout.split() == [str(done.validation["samples"])], without_torch.stderr
 
     exported = Yolox(done.run)
     assert exported.takes_any_size
