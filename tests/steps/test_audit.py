@@ -133,6 +133,23 @@ def test_related_photos_speak_without_a_model():
     ]
 
 
+@pytest.mark.parametrize("other_pictures", [0, 2])
+def test_a_subjects_only_labelled_picture_is_no_suspect(other_pictures):
+    labelled = [{"subject_id": f"a/{n}", "gender": "male"} for n in range(4)]
+    unlabelled = [{"subject_id": "a/0", "gender": None}] * other_pictures
+    rows = frame("a", *labelled, *unlabelled).with_columns(group_id="sample_id")
+    ranked, _ = audited(rows)
+    assert not ranked["reason"].count()
+    assert ranked["score"].is_finite().all()
+
+
+def test_a_related_photos_band_is_not_given_as_an_exact_age():
+    band = {"key": "band", "age": None, "age_min": 40, "age_max": 60}
+    rows = frame("a", {"key": "shot", "age": 5}, band).with_columns(group_id="sample_id")
+    ranked, _ = audited(rows, pairs=[("a/band", "a/shot", "similar")])
+    assert "Related photos say about 50" in ranked["reason"]
+
+
 def test_of_two_copies_labels_the_one_that_fits_is_suggested():
     truth = people("a", 300)
     photo = truth.filter(pl.col("age").is_between(20, 30)).head(1)

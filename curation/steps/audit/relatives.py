@@ -57,7 +57,7 @@ def _linked(rows: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     )
     both_ways = both_ways.group_by("sample_id", "other").agg(pl.col("weight").max())
     own = rows.select("sample_id", "sign", "age_min", "age_max")
-    others = rows.select(other="sample_id", other_sign="sign", other_years="years")
+    others = rows.select(other="sample_id", other_sign="sign", other_years="years", other_age="age")
     return both_ways.join(own, on="sample_id").join(others, on="other")
 
 
@@ -72,7 +72,8 @@ def _gender_votes(linked: pl.DataFrame) -> pl.DataFrame:
 def _gender_case(votes: pl.DataFrame) -> pl.DataFrame:
     share = pl.col("opposed") / pl.col("voters")
     counts = pl.col("opposed", "voters").cast(pl.Int64)
-    cases = votes.filter(share >= 0.5).with_columns(counts)
+    # Nobody votes on a subject's only picture, and polars ranks 0 / 0 above every number.
+    cases = votes.filter(pl.col("voters") > 0, share >= 0.5).with_columns(counts)
     sentence = (
         pl.when(pl.col("voters") == 1)
         .then(pl.lit("A related photo disagrees"))
@@ -92,15 +93,19 @@ def _age_case(linked: pl.DataFrame) -> pl.DataFrame:
     ages = (
         linked.drop_nulls(["age_min", "other_years"])
         .group_by("sample_id", "age_min", "age_max", "weight")
-        .agg(relatives_age=pl.col("other_years").median().round().cast(pl.Int32))
+        .agg(
+            relatives_age=pl.col("other_years").median().round().cast(pl.Int32),
+            has_bands=pl.col("other_age").is_null().any(),
+        )
     )
+    about = pl.when("has_bands").then(pl.lit("about ")).otherwise(pl.lit(""))
     theirs = pl.col("relatives_age")
     gap = pl.max_horizontal(pl.col("age_min") - theirs, theirs - pl.col("age_max"))
     cases = ages.filter(gap >= FAR).select(
         "sample_id",
         "relatives_age",
         age_against="weight",
-        age_case=pl.format("Related photos say {}", theirs),
+        age_case=pl.format("Related photos say {}{}", about, theirs),
     )
     return cases.sort("age_against").unique("sample_id", keep="last", maintain_order=True)
 
