@@ -8,11 +8,7 @@ import click
 from curation.cli import options, scores
 from curation.cli.command import Summary, command, table
 
-_BY_SOURCE = (
-    *("age_mae", "age_mae_mean_over_ranges", "age_years_outside_band"),
-    *("gender_accuracy", "gender_balanced_accuracy"),
-)
-_NEITHER_IS_BETTER = ("age_interval_coverage", "age_interval_width")  # one is paid with the other
+_LETTERS = {"first": "A", "second": "B", None: ""}
 
 
 @command("compare")
@@ -32,6 +28,7 @@ def compare(folder: Path, **given: Any) -> Summary:
     the samples that are in both are compared. What either was trained on is left out.
     """
     from curation import workflow
+    from curation.scoring.comparison import JUDGED_BY_SOURCE
 
     done = workflow.compare(workspace=folder, **given)
     lines = [*_side("A", done["first"]), *_side("B", done["second"])]
@@ -41,11 +38,16 @@ def compare(folder: Path, **given: Any) -> Summary:
     rows = [_row(scores.LABELS[name], name, each) for name, each in done["scores"].items()]
     if len(done["by_source"]) > 1:
         for source, part in done["by_source"].items():
-            shown = {name: each for name, each in part["scores"].items() if name in _BY_SOURCE}
+            shown = {
+                name: each for name, each in part["scores"].items() if name in JUDGED_BY_SOURCE
+            }
             rows.append([source, *[""] * 6])
             rows += [_row(f"  {scores.LABELS[name]}", name, each) for name, each in shown.items()]
     lines.append(table(["", "scored", "A", "B", "B - A", "95% interval", "better"], rows))
-    lines.append('A model is called "better" where the interval leaves out 0.')
+    lines.append(
+        'A model is "better" where the interval leaves out 0 and an exact paired test agrees.\n'
+        "Equal models get that word, on any line, in at most 1 of 20 comparisons."
+    )
     if any(row[1].endswith(scores.SMALL) for row in rows):
         lines.append(scores.small_note())
     return Summary(done, "\n".join(lines))
@@ -65,16 +67,5 @@ def _row(label: str, name: str, score: dict[str, Any]) -> list[str]:
         scores.figure(name, score["second"]),
         form.format(score["difference"]),
         " to ".join(map(form.format, score["ci95"] or ())),
-        _better(name, score),
+        _LETTERS[score["better"]],
     ]
-
-
-def _better(name: str, score: dict[str, Any]) -> str:
-    """A bootstrap over few people gives too narrow an interval for a verdict."""
-    if name in _NEITHER_IS_BETTER or score["small"]:
-        return ""
-    low, high = score["ci95"]
-    if low <= 0 <= high:
-        return ""
-    higher_is_better = name in scores.SHARES
-    return "B" if (low > 0) == higher_is_better else "A"

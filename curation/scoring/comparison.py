@@ -1,18 +1,28 @@
-"""Two models' scores on the same rows, and the intervals of their differences."""
+"""Two models' scores on the same rows, and the intervals of their differences, and the better."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from curation.core.ages import AgeRanges
 from curation.core.formats.predictions import ESTIMATES
 from curation.core.pseudonyms import sample_pseudonym
 from curation.scoring.estimates import Estimates, Metrics, breakdown
-from curation.scoring.intervals import Score
+from curation.scoring.intervals import People, Score
 from curation.scoring.metrics import certainty, scores_of
+from curation.scoring.paired_test import p_values
 
 _LABELS = ("age_min", "age_max", "gender")
+_CHANCE_OF_A_FALSE_WINNER = 0.05  # in a whole comparison
+_NEITHER_IS_BETTER = ("age_interval_coverage", "age_interval_width")  # one is paid with the other
+JUDGED_BY_SOURCE = (
+    *("age_mae", "age_mae_mean_over_ranges", "age_years_outside_band"),
+    *("gender_accuracy", "gender_balanced_accuracy"),
+)
 
 
 def sample_keys(rows: pa.Table) -> list[tuple[str, str]]:
@@ -37,7 +47,8 @@ def count_relabelled(first: pa.Table, second: pa.Table) -> int:
 def report(first: pa.Table, second: pa.Table, ranges: AgeRanges) -> Metrics:
     """The scores of paired rows by the first's labels. A difference is the second less the first.
 
-    A score covers the rows for which both have its estimate.
+    A score covers the rows for which both have its estimate. Its `better` is `first`, `second` or
+    None. Only the scores of all rows and the main ones of each source are judged.
     """
     ours = Estimates.of(first)
     theirs = Estimates.of(second)
@@ -49,18 +60,62 @@ def report(first: pa.Table, second: pa.Table, ranges: AgeRanges) -> Metrics:
         of_second[name] = np.where(lacking, np.nan, getattr(theirs, name))
     theirs = replace(ours, **of_second)
     ours = replace(ours, **of_first)
-    by_group = breakdown(first, lambda places: _differences(ours[places], theirs[places], ranges))
-    return {**_differences(ours, theirs, ranges), "ranges": ranges.labels, **by_group}
+    by_group = breakdown(first, lambda places: _figures(ours[places], theirs[places], ranges))
+    overall = _figures(ours, theirs, ranges)
+
+    lines = _lines(overall, ours, theirs, ranges, overall["scores"].keys() - _NEITHER_IS_BETTER)
+    for source, part in by_group["by_source"].items():
+        rows = pc.equal(first["source"], source).to_numpy()
+        lines += _lines(part, ours[rows], theirs[rows], ranges, JUDGED_BY_SOURCE)
+    _judge(lines, people=ours.person.max(initial=0) + 1)
+    return {**overall, "ranges": ranges.labels, **by_group}
 
 
-def _differences(first: Estimates, second: Estimates, ranges: AgeRanges) -> Metrics:
-    ours = scores_of(first, ranges)
-    theirs = scores_of(second, ranges)
-    differences = {
-        name: Score(theirs[name].values - score.values, score.classes)
-        for name, score in ours.items()
+class _Line(NamedTuple):
+    """A score on which one model may be called better."""
+
+    figures: Metrics
+    difference: Score
+    people: People
+
+
+def _lines(
+    part: Metrics, first: Estimates, second: Estimates, ranges: AgeRanges, names: Collection[str]
+) -> list[_Line]:
+    differences = _differences(scores_of(first, ranges), scores_of(second, ranges))
+    return [
+        _Line(figures, differences[name], first.person)
+        for name, figures in part["scores"].items()
+        if name in names and not figures["small"]
+    ]
+
+
+def _judge(lines: list[_Line], people: int) -> None:
+    """Fill in `p` and `better`. The lines are tested together, as each is a chance to err."""
+    by_person = np.zeros((len(lines), people))
+    for sums, line in zip(by_person, lines, strict=True):
+        added = np.nan_to_num(line.difference.values) * line.difference.weights
+        sums[:] = np.bincount(line.people, added, people)
+    for line, p in zip(lines, p_values(by_person), strict=True):
+        line.figures["p"] = round(float(p), 5)
+        low, high = line.figures["ci95"]
+        if p <= _CHANCE_OF_A_FALSE_WINNER and not low <= 0 <= high:
+            higher_is_better = line.difference.is_share
+            line.figures["better"] = "second" if (low > 0) == higher_is_better else "first"
+
+
+def _differences(first: dict[str, Score], second: dict[str, Score]) -> dict[str, Score]:
+    return {
+        name: replace(score, values=second[name].values - score.values, is_difference=True)
+        for name, score in first.items()
         if score.rows
     }
+
+
+def _figures(first: Estimates, second: Estimates, ranges: AgeRanges) -> Metrics:
+    ours = scores_of(first, ranges)
+    theirs = scores_of(second, ranges)
+    differences = _differences(ours, theirs)
     found = certainty(differences, first)
     scores = {
         name: {
@@ -70,6 +125,8 @@ def _differences(first: Estimates, second: Estimates, ranges: AgeRanges) -> Metr
             "ci95": found[f"{name}_ci95"],
             "scored": difference.rows,
             "small": name in found["small"],
+            "p": None,
+            "better": None,
         }
         for name, difference in differences.items()
     }

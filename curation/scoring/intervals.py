@@ -1,6 +1,7 @@
 """A score as a mean over rows, and its 95% interval.
 
 The pictures of one person are not independent evidence, so every interval is over people.
+Resampling them would not do: where a few people have most pictures, it takes those few for typical.
 """
 
 from collections.abc import Iterator
@@ -8,16 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from curation.scoring.estimates import Values
 
 People = NDArray[np.intp]
+Floats = NDArray[np.float64]
 Interval = list[float] | None
 
 FEW_PEOPLE = 30  # a score over fewer is marked as small
-_RESAMPLES = 1000
-_FEWEST_TO_RESAMPLE = 5  # people in a class
-_Z = 1.959964  # of 95%
+_TAIL = 0.025
+_LARGEST_LOG_FACTOR = 2
 _DIGITS = 5
 
 
@@ -29,6 +31,8 @@ class Score:
     """With these, it is the mean of each class's mean, so that every class counts alike."""
     is_share: bool = False
     """Whether every value is 0 or 1."""
+    is_difference: bool = False
+    """Whether it is one such score less another."""
 
     @property
     def known(self) -> NDArray[np.bool_]:
@@ -46,6 +50,15 @@ class Score:
     def people(self, people: People) -> int:
         return len(np.unique(people[self.known]))
 
+    @property
+    def weights(self) -> Floats:
+        """What each row counts for in the mean. They add up to 1."""
+        weights = np.zeros(len(self.values))
+        classes = list(self.rows_by_class())
+        for rows in classes:
+            weights[rows] = 1 / (rows.sum() * len(classes))
+        return weights
+
     def rows_by_class(self) -> Iterator[NDArray[np.bool_]]:
         known = self.known
         if self.classes is not None:
@@ -55,23 +68,15 @@ class Score:
             yield known
 
 
-def intervals(scores: dict[str, Score], people: People) -> dict[str, Interval]:
-    """Wilson's interval for each share, and a bootstrap for each other score."""
-    found: dict[str, Interval] = dict.fromkeys(scores)
-    means = {}
-    for name, score in scores.items():
-        if score.is_share:
-            found[name] = share_interval(score, people)
-        elif score.people(people) > 1:
-            means[name] = score
-    if means:
-        found.update(_bootstrap(means, people))
-    return found
+def interval(score: Score, people: People) -> Interval:
+    if score.is_share and not score.is_difference:
+        return share_interval(score, people)
+    return _mean_interval(score, people)
 
 
 def share_interval(score: Score, people: People) -> Interval:
-    """Unlike a bootstrap, this has a width at 0 of n too. Classes add their margins in squares."""
-    by_class = [_wilson(score.values[rows], people[rows]) for rows in score.rows_by_class()]
+    """It has a width at 0 of n too. Classes add their margins in squares."""
+    by_class = [_share(score.values[rows], people[rows]) for rows in score.rows_by_class()]
     if not by_class:
         return None
     lows, shares, highs = np.array(by_class).T
@@ -80,63 +85,92 @@ def share_interval(score: Score, people: People) -> Interval:
     return [_rounded(max(low, 0)), _rounded(min(high, 1))]
 
 
-def _wilson(hits: Values, people: People) -> tuple[float, float, float]:
-    """The lower end, the share and the upper end."""
+def _share(hits: Values, people: People) -> tuple[float, float, float]:
+    """The share between Clopper and Pearson's ends, for as many rows as these are worth."""
     share = float(hits.mean(dtype=float))
-    rows = _independent_rows(hits, people, share)
-    centre = (share * rows + _Z**2 / 2) / (rows + _Z**2)
-    margin = _Z * (share * (1 - share) * rows + _Z**2 / 4) ** 0.5 / (rows + _Z**2)
-    return centre - margin, share, centre + margin
+    _, sizes = np.unique(people, return_counts=True)
+    rows = len(hits) ** 2 / float(np.square(sizes).sum())  # if a person's rows all agree
+    if len(sizes) >= FEW_PEOPLE and 0 < share < 1:  # enough to tell how far they do
+        score = Score(hits)
+        widening = _student(score, people) / ndtri(1 - _TAIL)
+        variance = _variance(score, people) * widening**2
+        rows = np.clip(share * (1 - share) / variance, rows, len(hits))
+    right = share * rows
+    wrong = rows - right
+    low = betaincinv(right, wrong + 1, _TAIL) if share > 0 else 0
+    high = betaincinv(right + 1, wrong, 1 - _TAIL) if share < 1 else 1
+    return low, share, high
 
 
-def _independent_rows(hits: Values, people: People, share: float) -> float:
-    """How many independent rows would make the share as certain as these do."""
-    _, members, sizes = np.unique(people, return_inverse=True, return_counts=True)
-    if_a_persons_rows_all_agree = len(hits) ** 2 / float(np.square(sizes).sum())
-    residuals = np.bincount(members, hits) - share * sizes
-    variance = float(np.square(residuals).sum()) / len(hits) ** 2
-    if len(sizes) < FEW_PEOPLE or not variance:  # too little to tell how far they agree
-        return if_a_persons_rows_all_agree
-    return min(share * (1 - share) / variance, len(hits))
+def _mean_interval(score: Score, people: People) -> Interval:
+    """Student's interval. One person shows no spread, and nor do errors that are all 0."""
+    mean = score.mean
+    if mean is None or score.people(people) < 2 or not (mean or score.is_difference):
+        return None
+    variance = _variance(score, people)
+    if score.is_share:
+        # Two models may differ on a few rows, or on none. So, as Bonett and Price do, allow for
+        # one more person on whom each wins.
+        usual_weight = np.square(np.bincount(people, score.weights)).sum()
+        margin = stdtrit(score.people(people) - 1, 1 - _TAIL) * np.sqrt(
+            variance + 2 * usual_weight**2
+        )
+        return [_rounded(max(mean - margin, -1)), _rounded(min(mean + margin, 1))]
+    margin = _student(score, people) * np.sqrt(variance)
+    if score.is_difference:
+        return [_rounded(mean - margin), _rounded(mean + margin)]
+    # Errors have a long tail, which a sample tends to miss. So the upper end is a factor.
+    high = mean * np.exp(min(margin / mean, _LARGEST_LOG_FACTOR))
+    return [_rounded(max(mean - margin, 0)), _rounded(max(high, mean + margin))]
 
 
-def _bootstrap(scores: dict[str, Score], people: People) -> dict[str, Interval]:
-    """Draw people with replacement. All the scores share the draws, which cost the most."""
-    scored = np.any([score.known for score in scores.values()], axis=0)
-    everyone = np.unique(people[scored])
-    count = len(everyone)
-    owners = []
-    sums = []
-    sizes = []
-    for name, score in scores.items():
-        for rows in score.rows_by_class():
-            members = np.searchsorted(everyone, people[rows])
-            owners.append(name)
-            sums.append(np.bincount(members, score.values[rows], count))
-            sizes.append(np.bincount(members, minlength=count))
-    totals = np.array([*sums, *sizes], float)
+def _student(score: Score, people: People) -> float:
+    """How many standard errors to allow: more where the spread is known from a few outliers."""
+    members = np.unique(people[score.known], return_inverse=True)[1]
+    means = np.bincount(members, score.values[score.known]) / np.bincount(members)
+    squares = np.square(means - means.mean())
+    freedom = len(means) - 1
+    if squares.var():  # half of Satterthwaite's, since a sample tends to miss the worst outliers
+        freedom = min(freedom, len(means) * squares.mean() ** 2 / squares.var())
+    return float(stdtrit(freedom, 1 - _TAIL))
 
-    random = np.random.default_rng(0)
-    resampled = [
-        totals @ np.bincount(random.integers(count, size=count), minlength=count)
-        for _ in range(_RESAMPLES)
-    ]
-    drawn_sums, drawn_sizes = np.hsplit(np.array(resampled), 2)
-    # A class that a draw misses keeps its mean, so that every draw averages the same classes.
-    overall = np.sum(sums, axis=1) / np.sum(sizes, axis=1)
-    means = np.where(drawn_sizes > 0, drawn_sums / drawn_sizes.clip(1), overall)
-    people_in_class = np.count_nonzero(sizes, axis=1)
-    found: dict[str, Interval] = {}
-    for name, score in scores.items():
-        classes = np.array(owners) == name
-        if score.classes is not None:
-            # A class of a few people cannot show its own spread, so it gets that of all the rows.
-            thin = classes & (people_in_class < _FEWEST_TO_RESAMPLE)
-            errors = np.nanstd(score.values, dtype=float) / np.sqrt(people_in_class[thin])
-            means[:, thin] = random.normal(overall[thin], errors, (_RESAMPLES, thin.sum()))
-        draws = means[:, classes].mean(axis=1)
-        found[name] = [_rounded(end) for end in np.quantile(draws, (0.025, 0.975))]
-    return found
+
+def _variance(score: Score, people: People) -> float:
+    """The variance of the mean, as the larger of two estimates.
+
+    The jackknife sees whether the people who count most are unusual. It cannot see that they might
+    have been, which the spread among all people tells.
+    """
+    known = score.known
+    members = np.unique(people[known], return_inverse=True)[1]
+    count = members.max() + 1
+    values = score.values[known].astype(float)
+    classes = [rows[known] for rows in score.rows_by_class()]
+
+    shifts = np.zeros(count)  # of the mean, when each person is left out
+    for rows in classes:
+        residuals = np.bincount(members[rows], values[rows] - values[rows].mean(), count)
+        others = rows.sum() - np.bincount(members[rows], minlength=count)
+        shifts += residuals / others.clip(1) / len(classes)
+    jackknife = np.square(shifts).sum() * (count - 1) / count
+
+    between, within = _spreads(values, members)
+    weights = score.weights[known]
+    of_people = np.bincount(members, weights)
+    expected = between * np.square(of_people).sum() + within * np.square(weights).sum()
+    return float(max(jackknife, expected))
+
+
+def _spreads(values: Floats, members: People) -> tuple[float, float]:
+    """The variance between people, taken one standard error high, and that within a person."""
+    sizes = np.bincount(members)
+    means = np.bincount(members, values) / sizes
+    of_means = means.var(ddof=1)
+    repeats = len(values) - len(sizes)
+    within = np.square(values - means[members]).sum() / max(repeats, 1)
+    noise = within * (1 / sizes).mean()
+    doubt = noise * (2 / len(sizes) + 2 / max(repeats, 1)) ** 0.5
+    return max(of_means - noise, 0) + doubt, within
 
 
 def _rounded(value: float | np.floating) -> float:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from curation.core.ages import DECADES, AgeRanges
 from curation.scoring.estimates import Estimates, Metrics, Values, breakdown, hits
-from curation.scoring.intervals import FEW_PEOPLE, Score, intervals
+from curation.scoring.intervals import FEW_PEOPLE, Score, interval
 
 
 def scores_of(rows: Estimates, ranges: AgeRanges) -> dict[str, Score]:
@@ -57,9 +57,9 @@ def report(predictions: pa.Table, ranges: AgeRanges, guess: dict[str, Any]) -> M
 
 def certainty(scores: dict[str, Score], rows: Estimates) -> Metrics:
     """Each score's interval, and under `small` the names of those that cover few people."""
-    found = intervals(scores, rows.person)
+    found = {f"{name}_ci95": interval(score, rows.person) for name, score in scores.items()}
     small = [name for name, score in scores.items() if 0 < score.people(rows.person) < FEW_PEOPLE]
-    return {**{f"{name}_ci95": interval for name, interval in found.items()}, "small": small}
+    return {**found, "small": small}
 
 
 def _figures(rows: Estimates, scores: dict[str, Score]) -> Metrics:

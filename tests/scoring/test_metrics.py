@@ -67,7 +67,7 @@ def test_intervals_are_over_people_so_repeats_of_a_person_do_not_narrow_them():
     }
     scores = report(**once)
     assert scores["age_mae_ci95"] == pytest.approx([9.5 - 1.8, 9.5 + 1.8], abs=0.3)  # 1.96 SE
-    assert scores["gender_accuracy_ci95"] == pytest.approx([0.598, 0.858], abs=1e-3)  # Wilson's
+    assert scores["gender_accuracy_ci95"] == pytest.approx([0.588, 0.873], abs=1e-3)  # exact
     assert scores["small"] == []
     repeated = report(**{name: values * 25 for name, values in once.items()})
     for name in ("age_mae", "age_mae_mean_over_ranges", "gender_balanced_accuracy"):
@@ -80,7 +80,10 @@ def test_a_range_with_one_person_widens_the_interval_of_the_mean_over_ranges():
     errors = np.tile([0, 10], 200)
     scores = report(age_min=[30] * 400 + [70], estimated_age=[*(30 + errors), 75])
     assert scores["age_mae_ci95"] == pytest.approx([4.5, 5.5], abs=0.1)
-    assert scores["age_mae_mean_over_ranges_ci95"] == pytest.approx([0.1, 9.9], abs=0.6)
+    margin = 1.96 * 5 / 2  # the one person is as uncertain as any row, and is half of the mean
+    assert scores["age_mae_mean_over_ranges_ci95"] == pytest.approx(
+        [5 - margin, 5 * np.exp(margin / 5)], abs=0.1
+    )
 
 
 def test_a_perfect_accuracy_still_has_an_interval():
@@ -106,7 +109,7 @@ def test_an_age_check_counts_a_band_only_where_the_whole_of_it_lies():
     assert [curve[age]["minors_passed"]["count"] for age in (18, 30, 31)] == [4, 1, 0]
 
 
-@pytest.mark.parametrize(("people", "highest"), [(60, 0.060), (6, 0.390)])
+@pytest.mark.parametrize(("people", "highest"), [(60, 0.060), (6, 0.459)])
 def test_when_no_minor_passes_the_interval_says_how_little_that_shows(people, highest):
     group_ids = [str(row % people) for row in range(60)]
     rows = predictions(age_min=[15] * 60, estimated_age=[16] * 60, group_id=group_ids)
