@@ -21,6 +21,8 @@ from curation.training.weighting import WeightedEpochs
 
 Batch = dict[str, Any]
 
+_MOST_READERS = 2**16  # ranks times workers
+
 
 class ShardDataset(IterableDataset[Batch]):
     """One split's batches. Iterate over it, or wrap it in `DataLoader(data, batch_size=None)`.
@@ -28,7 +30,7 @@ class ShardDataset(IterableDataset[Batch]):
     A batch has `image` (uint8, batch x height x width x RGB), `sample_id`, `row`, and `age`,
     `age_min`, `age_max` and `female` as floats, with NaN where there is no label. Each row comes
     exactly once an epoch, over all workers and ranks. Its place and its augmentation depend on
-    the seed, the epoch and its id alone.
+    the seed, the epoch and its id alone. In training, each pass is the next epoch.
 
     In training, shards that were balanced by weights are the exception: every epoch has as many
     rows as the weights add up to, and a row comes as often as its weight, rounded down or up,
@@ -74,20 +76,39 @@ class ShardDataset(IterableDataset[Batch]):
         self.augment = augment
         self.seed = seed
         self.training = split == "train" if training is None else training
-        default_rank, default_world_size = rank_and_world_size()
-        self.rank = default_rank if rank is None else rank
-        self.world_size = world_size or default_world_size
+        self._rank = rank
+        self._world_size = world_size
         self._ids = self.rows.labels["sample_id"]
         self._keys = draws(0, "reader", self._ids.to_pylist()).astype(np.uint64)
         self.labels = {name: self.rows.years(name) for name in ("age", "age_min", "age_max")}
         self.labels["female"] = self.rows.female.copy()
         self.keep(np.ones(len(self.rows), bool))
-        # The epoch and the first step, in shared memory so that persistent workers see them change.
-        self._position = torch.zeros(2, dtype=torch.int64).share_memory_()
+        # The next epoch and first step of each reader. Workers are copies that may last only one
+        # pass, so this is in shared memory. No two of them write to one line.
+        self._positions = torch.zeros(_MOST_READERS, 2, dtype=torch.int32).share_memory_()
+
+    def __getstate__(self) -> dict[str, Any]:
+        if rank_and_world_size() == (0, 1):
+            return vars(self)
+        # A spawned worker cannot ask `torch.distributed`.
+        return {**vars(self), "_rank": self.rank, "_world_size": self.world_size}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._positions.share_memory_()
+
+    @property
+    def rank(self) -> int:
+        """Looked up late, since a framework may join the other processes after this is made."""
+        return rank_and_world_size()[0] if self._rank is None else self._rank
+
+    @property
+    def world_size(self) -> int:
+        return self._world_size or rank_and_world_size()[1]
 
     def set_epoch(self, epoch: int, first_step: int = 0) -> None:
-        """Call this before each epoch. `first_step` skips the steps taken before a pause."""
-        self._position.copy_(torch.tensor([epoch, first_step]))
+        """Say which epoch the next pass is. `first_step` skips the steps taken before a pause."""
+        self._positions[self.rank :: self.world_size] = torch.tensor([epoch, first_step])
 
     def keep(self, wanted: NDArray[np.bool_]) -> None:
         """Serve only these rows."""
@@ -109,12 +130,19 @@ class ShardDataset(IterableDataset[Batch]):
         return len(range(self.rank, self._batch_count(), self.world_size))
 
     def __iter__(self) -> Iterator[Batch]:
-        epoch, first_step = self._position.tolist()
-        drawn, keys = self._draw(epoch)
-        batches = self._batches(keys)[self.rank :: self.world_size][first_step:]
+        # No generator, so that a pass counts in every worker, even one that is asked for nothing.
         worker = get_worker_info()
-        if worker:
-            batches = batches[worker.id :: worker.num_workers]
+        number, workers = (worker.id, worker.num_workers) if worker else (0, 1)
+        # The workers share out all of the rank's lines, so the next pass may have more or fewer.
+        own_lines = self._positions[self.rank :: self.world_size][number::workers]
+        epoch, first_step = own_lines[0].tolist()
+        if self.training:
+            own_lines[:] = torch.tensor([epoch + 1, 0])
+        return self._serve(epoch, slice(first_step + number, None, workers))
+
+    def _serve(self, epoch: int, steps: slice) -> Iterator[Batch]:
+        drawn, keys = self._draw(epoch)
+        batches = self._batches(keys)[self.rank :: self.world_size][steps]
         for places in batches:
             rows = drawn[places]
             yield {

@@ -9,12 +9,13 @@ from torch.utils.data import DataLoader
 
 from curation.core.errors import DataError
 from curation.core.images import decode
-from curation.training import ShardDataset
+from curation.training import ShardDataset, reader
 from curation.training.augment import AUGMENTATIONS
 
 
 def epoch(data, **options):
     """Each sample's pixels, in the order served."""
+    data.set_epoch(0)
     batches = DataLoader(data, batch_size=None, **options)
     return [
         (name, image.numpy().tobytes())
@@ -81,6 +82,54 @@ def test_the_epoch_and_the_seed_change_the_order_even_in_persistent_workers(shar
     assert not torch.equal(
         first, torch.cat([batch["row"] for batch in ShardDataset(shards / "face", seed=1)])
     )
+
+
+def one_pass(batches):
+    return [(batch["sample_id"], batch["image"].numpy().tobytes()) for batch in batches]
+
+
+def told(shards, number, first_step=0, **options):
+    """What a new dataset serves when it is told the epoch."""
+    data = ShardDataset(shards / "face", augment="mild", **options)
+    data.set_epoch(number, first_step)
+    return one_pass(data)
+
+
+@pytest.mark.parametrize("place", [{}, {"rank": 1, "world_size": 2}])
+@pytest.mark.parametrize(("workers", "persistent"), [(0, False), (2, False), (2, True)])
+def test_each_pass_is_the_next_epoch(shards, workers, persistent, place):
+    data = ShardDataset(shards / "face", augment="mild", **place)
+    loader = DataLoader(data, batch_size=None, num_workers=workers, persistent_workers=persistent)
+    passes = [one_pass(loader) for _ in range(2)]
+    assert passes[0] != passes[1]
+    assert passes == [told(shards, number, **place) for number in range(2)]
+    next(iter(loader))  # a pass that is given up counts in all workers
+    assert one_pass(loader) == told(shards, 3, **place)
+
+    data.set_epoch(7, first_step=1)
+    assert one_pass(loader) == told(shards, 7, **place)[1:]
+    assert one_pass(loader) == told(shards, 8, **place)
+
+
+def test_the_passes_of_a_copy_count_under_changing_workers(shards):
+    data = pickle.loads(pickle.dumps(ShardDataset(shards / "face", augment="mild")))
+    for number, workers in enumerate([1, 2, 0, 2]):
+        assert one_pass(DataLoader(data, batch_size=None, num_workers=workers)) == told(
+            shards, number
+        )
+
+
+def test_ranks_that_begin_after_the_dataset_was_made_share_each_epoch(shards, monkeypatch):
+    data = ShardDataset(shards / "face", augment="mild")
+    for number in range(2):
+        for rank in range(2):
+            monkeypatch.setattr(reader, "rank_and_world_size", lambda rank=rank: (rank, 2))
+            assert one_pass(data) == told(shards, number, rank=rank, world_size=2)
+
+
+def test_every_pass_over_val_is_the_same(shards):
+    data = ShardDataset(shards / "face", "val", augment="mild")
+    assert one_pass(data) == one_pass(data)
 
 
 def test_a_damaged_shard_is_an_error_that_names_it(shards, tmp_path):
