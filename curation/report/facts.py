@@ -15,6 +15,22 @@ GROUPS_SHOWN = 10
 _GENDER_DISPUTE_IN_YEARS = 20  # a dispute over gender ranks with one over this many years
 
 
+def as_corrected(ingested: pl.DataFrame, pool: pl.DataFrame) -> pl.DataFrame:
+    """The sources' rows that the user has left in or has labelled, with their corrected genders.
+
+    Copies and leaks are among them, and a gender that the pool dropped as disputed is as given.
+    """
+    taken_out = pool.filter(pl.col("excluded").is_in(["correction", "no_label"]))["sample_id"]
+    kept_copy = pl.coalesce("duplicate_of", "sample_id")
+    left_in = pool.filter(~kept_copy.is_in(taken_out.implode()))
+    outcomes = left_in.select("sample_id", new_gender="gender", outcome="excluded")
+    rows = ingested.join(outcomes, on="sample_id", maintain_order="left")
+    was_brought_back = pl.col("outcome").ne_missing(pl.col("excluded"))
+    return rows.filter(USED | was_brought_back).with_columns(
+        gender=pl.coalesce("new_gender", "gender")
+    )
+
+
 def disputed_photos(
     ingested: pl.DataFrame, rows: pl.DataFrame, pairs: pl.DataFrame
 ) -> tuple[int, list[Fact]]:
@@ -22,7 +38,8 @@ def disputed_photos(
     outcomes = rows.select(
         "sample_id",
         outcome=pl.coalesce("excluded", "split"),
-        new_age="age_min",
+        new_age_min="age_min",
+        new_age_max="age_max",
         new_gender="gender",
     )
     copies = (
@@ -72,9 +89,9 @@ def largest_groups(rows: pl.DataFrame, groups: pl.DataFrame) -> tuple[int, list[
     return len(sizes), largest
 
 
-def leaks(ingested: pl.DataFrame, rows: pl.DataFrame, groups: pl.DataFrame) -> list[Fact]:
+def leaks(corrected: pl.DataFrame, rows: pl.DataFrame, groups: pl.DataFrame) -> list[Fact]:
     """For each source and three ways to split, the share of held-out pictures that leak."""
-    samples = ingested.filter(USED).select("sample_id", "source", "official_split")
+    samples = corrected.select("sample_id", "source", "official_split")
     samples = samples.join(groups, on="sample_id")
     tenth = lottery(samples["sample_id"], 0, "random split") % 10
     random_split = tenth.replace_strict({0: "test", 1: "val"}, default="train")
@@ -99,9 +116,9 @@ def _leaked_shares(samples: pl.DataFrame) -> pl.DataFrame:
     return held_out.group_by("source").agg(pl.col("leaked").mean())
 
 
-def disputed_subjects(ingested: pl.DataFrame) -> pl.DataFrame:
+def disputed_subjects(rows: pl.DataFrame) -> pl.DataFrame:
     """The subjects who are labelled female in some rows and male in others."""
-    subjects = ingested.drop_nulls("subject_id").group_by("subject_id")
+    subjects = rows.drop_nulls("subject_id").group_by("subject_id")
     tallies = subjects.agg(
         female=(pl.col("gender") == "female").sum(),
         male=(pl.col("gender") == "male").sum(),

@@ -4,11 +4,13 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import jinja2
 import polars as pl
 
+from curation.core.ages import MAX_AGE
 from curation.core.formats.schema import FLAGS, REASONS, SPLITS, Kind
 from curation.core.pseudonyms import sample_pseudonym, subject_pseudonym
 from curation.report import facts
@@ -41,6 +43,8 @@ class Evidence:
     rows: pl.DataFrame
     ingested: pl.DataFrame
     """The sources' rows, with their labels as given."""
+    pool: pl.DataFrame
+    """What became of each, with the user's corrections."""
     pairs: pl.DataFrame
     """Copies and near shots."""
     sources: Sequence[Source]
@@ -59,6 +63,10 @@ class Evidence:
     audit: pl.DataFrame | None = None
     remarks: Sequence[str] = field(default_factory=list)
     """What the audit says of each source as a whole."""
+
+    @cached_property
+    def corrected(self) -> pl.DataFrame:
+        return facts.as_corrected(self.ingested, self.pool)
 
 
 def render(evidence: Evidence) -> str:
@@ -93,7 +101,9 @@ def _environment(evidence: Evidence) -> jinja2.Environment:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters.update(n="{:,}".format, json=json.dumps, sample=str, subject=str)
+    environment.filters.update(
+        n="{:,}".format, json=json.dumps, ages=_ages, sample=str, subject=str
+    )
     if evidence.roots is None:
         rows = evidence.rows.select("sample_id", "subject_id", "source")
         shared = dict(zip(rows["sample_id"], shareable(rows).rows["sample_id"], strict=True))
@@ -102,6 +112,13 @@ def _environment(evidence: Evidence) -> jinja2.Environment:
             subject=subject_pseudonym,
         )
     return environment
+
+
+def _ages(low: int, high: int) -> str:
+    """An exact age, or a band."""
+    if low == high:
+        return str(low)
+    return f"{low}+" if high == MAX_AGE else f"{low}\N{EN DASH}{high}"
 
 
 def _split_sizes(rows: pl.DataFrame) -> dict[str, int]:
@@ -162,7 +179,7 @@ def _groups(originals: pl.DataFrame, evidence: Evidence, gallery: Gallery) -> Fa
     return {
         "count": count,
         "largest": largest,
-        "leaks": facts.leaks(evidence.ingested, evidence.rows, groups),
+        "leaks": facts.leaks(evidence.corrected, evidence.rows, groups),
     }
 
 
@@ -202,5 +219,5 @@ def _flags(originals: pl.DataFrame, gallery: Gallery) -> list[Fact]:
 
 def _subjects(evidence: Evidence) -> Fact:
     sources = [source.name for source in evidence.sources if source.subjects_are_people]
-    disputed = facts.disputed_subjects(evidence.ingested.filter(pl.col("source").is_in(sources)))
+    disputed = facts.disputed_subjects(evidence.corrected.filter(pl.col("source").is_in(sources)))
     return {"count": len(disputed), "shown": disputed.head(facts.SHOWN).to_dicts()}

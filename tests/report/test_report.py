@@ -129,3 +129,50 @@ def test_the_report_shows_the_largest_group_and_the_audits_suspects(utkface):
     page = workflow.report()
     assert re.search(r"picture: \d+\. 5 pictures [^,]*, in \w+, from mine", section(page, "people"))
     assert re.search(r"Suspect genders \d+, of which \d+ in test", section(page, "audit"))
+
+
+def own_table(*lines):
+    """Each line begins with its picture's name, and then the number of the face that it shows."""
+    rows = []
+    for line in lines:
+        name, seed, labels = line.split(",", 2)
+        save(Path(f"own/{name}.jpg"), face(int(seed)))
+        rows.append(f"{name}.jpg,{labels}")
+    write(Path("own/labels.csv"), "path,age,gender,subject,split", *rows)
+    workflow.ingest("csv", "own/labels.csv", name="mine", framing="none")
+    workflow.split(people=False)
+
+
+def test_charts_leaks_and_subjects_follow_the_corrections(here):
+    own_table(
+        "a,1,30,f,Ann,train",
+        "b,2,30,m,Ann,test",
+        "c,3,,,Ann,test",
+        "d,4,,,Bob,test",
+        "e,5,,,Cy,test",
+        "f,6,30,m,Di,test",
+        "g,7,30,m,Ed,train",
+        "h,8,30,m,Ed,test",
+    )
+    assert "mine/ann 1 1" in section(workflow.report(), "subjects")
+    write(
+        Path("corrections.csv"),
+        "sample_id,age,gender,exclude",
+        "mine/b,70,f,",
+        *(f"mine/{name},70,f," for name in "cde"),
+        "mine/h,,,yes",
+    )
+    page = workflow.report()
+    chart = base64.b64decode(re.search(r'svg\+xml;base64,([^"]+)', page.read_text())[1]).decode()
+    assert "(n = 6, ages 30\N{EN DASH}70)" in chart  # without Ann's train picture, a leak
+    assert re.search(r"mine \S+ 40\.0% 0\.0%", section(page, "leaks"))  # 2 of b to f
+    assert "None" in section(page, "subjects")
+    for names in ((), ("mine",)):
+        [histogram] = workflow.plot_distribution(*names).histograms.values()
+        assert histogram["65+"] == 4
+
+
+@pytest.mark.parametrize(("band", "shown"), [("25-32", "25\N{EN DASH}32"), ("60+", "60+")])
+def test_a_band_is_printed_as_a_band(here, band, shown):
+    own_table(f"a,1,{band},f,,train", f"b,1,{band},f,,train", "c,2,30,m,,test")
+    assert f"{shown}, female train as {shown}, female" in section(workflow.report(), "copies")

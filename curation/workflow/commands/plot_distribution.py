@@ -14,6 +14,7 @@ from curation.report import distribution, figures
 from curation.report.distribution import COLUMNS, Panel
 from curation.steps.frames import TRAIN, USED
 from curation.workflow.stages.ingest import describe_source
+from curation.workflow.stages.split import corrections_of
 from curation.workflow.walker import current
 from curation.workflow.workspace import Where, Workspace, exclusive
 
@@ -56,7 +57,7 @@ def plot_distribution(
 def _panels(space: Workspace, names: tuple[str, ...], ranges: str | None) -> list[Panel]:
     if names:
         return [panel for name in names for panel in _named_panels(space, name, ranges)]
-    panels = [panel for kind in space.kinds() for panel in ingested_panels(space, kind, ranges)]
+    panels = [panel for kind in space.kinds() for panel in _panels_of_sources(space, kind, ranges)]
     return panels + [balanced_panel(space, name, ranges) for name in space.balanced()]
 
 
@@ -72,9 +73,27 @@ def _is_plot_without_receipt(path: Path) -> bool:
         return False
 
 
-def ingested_panels(space: Workspace, kind: Kind, ranges: str | None) -> list[Panel]:
-    rows = pl.concat(source.read(*COLUMNS) for source in space.sources(kind).values())
+def _panels_of_sources(
+    space: Workspace, kind: Kind, ranges: str | None, only: str | None = None
+) -> list[Panel]:
+    """As they were ingested, unless there are corrections, which only the pool has."""
+    if len(corrections_of(space, kind)):
+        return pool_panels(space, kind, ranges, only)
+    names = [only] if only else space.sources(kind)
+    rows = pl.concat(space.source(name).read(*COLUMNS) for name in names)
     return _source_panels(rows, kind, ranges)
+
+
+def pool_panels(
+    space: Workspace, name: str, ranges: str | None, only: str | None = None
+) -> list[Panel]:
+    """A panel for each source of a pool, or for `only` this one."""
+    pool = current(space, name)
+    rows = pool.read(*COLUMNS)
+    if only:
+        rows = rows.filter(source=only)
+    ranges = ranges or pool.record.settings["ranges"]
+    return _source_panels(rows, pool.record.kind, ranges, ", as pooled")
 
 
 def balanced_panel(space: Workspace, name: str, ranges: str | None) -> Panel:
@@ -89,14 +108,11 @@ def balanced_panel(space: Workspace, name: str, ranges: str | None) -> Panel:
 def _named_panels(space: Workspace, name: str, ranges: str | None) -> list[Panel]:
     source = describe_source(name, "face").name
     if source in space.sources() and name not in (*KINDS, *space.balanced()):
-        manifest = space.source(source)
-        return _source_panels(manifest.read(*COLUMNS), manifest.record.kind, ranges)
+        return _panels_of_sources(space, space.source(source).record.kind, ranges, source)
     name = space.resolve(name)
     if name not in KINDS:
         return [balanced_panel(space, name, ranges)]
-    pool = current(space, name)
-    ranges = ranges or pool.record.settings["ranges"]
-    return _source_panels(pool.read(*COLUMNS), pool.record.kind, ranges, ", as pooled")
+    return pool_panels(space, name, ranges)
 
 
 def _source_panels(

@@ -7,7 +7,7 @@ import polars as pl
 from curation.core.outputs import OutputFolder, claim_file, output_file
 from curation.core.remembered import remembered
 from curation.report.page import Evidence, render
-from curation.workflow.commands.plot_distribution import balanced_panel, ingested_panels
+from curation.workflow.commands.plot_distribution import balanced_panel, pool_panels
 from curation.workflow.stages.audit import open_findings
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stages.split import links_of
@@ -56,7 +56,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
     sources = space.sources(kind)
     pool = space.manifest(kind).record
     ranges = walker.manifest.record.settings["ranges"]
-    panels = ingested_panels(space, kind, ranges)
+    panels = pool_panels(space, kind, ranges)
     if walker.dataset != kind:
         panels.append(balanced_panel(space, walker.dataset, ranges))
     people = walker.tasks_of("people")
@@ -71,6 +71,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
         kind=kind,
         rows=walker.manifest.read().drop(_UNSHOWN),
         ingested=pl.concat(source.read().drop(_UNSHOWN) for source in sources.values()),
+        pool=space.manifest(kind).read("sample_id", "gender", "excluded", "duplicate_of"),
         pairs=links_of(walker).filter(pl.col("match") != "person"),
         sources=[describe_source(name, kind, space) for name in sources],
         skipped={name: source.record.notes["skipped"] for name, source in sources.items()},
