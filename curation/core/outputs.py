@@ -24,7 +24,8 @@ _STAGING = ".curate-staging"  # the new files, while they are written
 _READY = ".curate-ready"  # the same once all are whole; from here on a kill loses nothing
 # Nobody edits these by hand. One that the receipt lists with other bytes is damaged, and may be
 # written again. A changed file of any other type holds someone's work.
-_NEVER_EDITED = (".parquet", ".safetensors", ".onnx")
+_NEVER_EDITED = (".parquet",)
+_DATA_AND_MODELS = (".parquet", ".safetensors", ".onnx")
 _SECONDS_OF_ONE_WRITE = 2  # some file systems keep times no finer than this
 
 
@@ -208,7 +209,7 @@ def claim_file(path: Path | str, proven: bool = False) -> None:
 def _folder_of(path: Path, proven: bool) -> OutputFolder:
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Give the name of a file.")
-    if path.suffix in _NEVER_EDITED and not proven:  # it may be a manifest, a shard or a model
+    if path.suffix in _DATA_AND_MODELS and not proven:  # it may be a manifest, a shard or a model
         raise UsageError(f"This output is no {path.suffix} file, so {path} cannot be its name.")
     return OutputFolder(path.parent, [path.name] if proven else [])
 
