@@ -108,7 +108,23 @@ def _table_coverage(counts: Metrics, scored: int) -> Iterator[str]:
 
 
 def _notes(parts: list[Metrics]) -> list[str]:
-    return [small_note()] if any(part.get("small") for part in parts) else []
+    """The first part is the whole."""
+    notes = list(_missed_coverage(parts[0]))
+    if any(part.get("small") for part in parts):
+        notes.append(small_note())
+    return notes
+
+
+def _missed_coverage(metrics: Metrics) -> Iterator[str]:
+    """A table does not say what share its interval is meant to hold."""
+    from curation.core.formats.modelcard import INTERVAL_SHARE
+
+    ends = metrics.get("age_interval_coverage_ci95")
+    if ends and ends[1] < INTERVAL_SHARE and "table" not in metrics:
+        yield (
+            f"The age interval is too narrow for these pictures: it holds "
+            f"{metrics['age_interval_coverage']:.0%} of their ages, not {INTERVAL_SHARE:.0%}."
+        )
 
 
 def _detector_scores(metrics: dict[str, Any]) -> str:

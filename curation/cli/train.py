@@ -31,7 +31,9 @@ _M_MMAP_THRESHOLD = -3
 @click.option("--steps", type=int, help="Train for this many steps, instead of --epochs.")
 @click.option("--name", help="[default: made from the shards' name and the options]")
 @click.option(
-    "--restart", is_flag=True, help="Discard the run of this name, instead of resuming it."
+    "--restart",
+    is_flag=True,
+    help="Train the run of this name anew. Its model stays until the new one is finished.",
 )
 @click.option("--batch-size", type=int)
 @click.option("--optimizer", type=click.Choice(["adamw", "sgd"]))

@@ -120,4 +120,10 @@ def _outputs(names: Sequence[str], about: Mapping[str, Any]) -> str:
         return section
     if not rows:
         return f"{section}\n\n**Val had too few ages to calibrate the interval on.**"
+    if about.get("interval_widened_by"):
+        return (
+            f"{section}\n\n**The distribution is too narrow: it could not be calibrated.** To hold "
+            f"90% of {rows:,} val rows, the interval was widened by "
+            f"{about['interval_widened_by']} years on either side."
+        )
     return f"{section}\n\nThe interval and the distribution were calibrated on {rows:,} val rows."

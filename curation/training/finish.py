@@ -2,12 +2,13 @@
 
 import logging
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from curation.core.files import file_sha256
 from curation.core.formats import runs
 from curation.core.formats.modelcard import FACE_TEMPLATE, ModelCard
 from curation.core.formats.shards import Shards
@@ -42,15 +43,16 @@ def finish(
     model: Any,
     validation: ShardDataset,
     progress: Progress,
+    parent: Run | None = None,
     parent_spread: interval.Spread | None = None,
 ) -> None:
     """Write the run's results. `parent_spread` serves if val is too small to calibrate on."""
     about: dict[str, Any] = {"model": run.settings.model, "sources": list(run.sources)}
-    about["pretrained_weights"] = pretrained_weights(run.settings)
+    about["pretrained_weights"] = _starting_weights(run, parent)
     if run.kind == "face" and run.framed:
         about["face_template"] = FACE_TEMPLATE
     if isinstance(model, AgeGenderNetwork) and model.age:
-        about["calibrated_on"] = _calibrate(model, validation, parent_spread)
+        about |= _calibrate(model, validation, parent_spread)
     save_tensors(run.folder / runs.WEIGHTS, model.state_dict())
 
     example = validation.plain(np.arange(5) % len(validation.rows))
@@ -70,16 +72,26 @@ def finish(
         "outputs": list(model.outputs),
         "card": asdict(card),
         "validation": scores,
+        "sha256": {name: file_sha256(run.folder / name) for name in runs.MODELS},
     }
     runs.write_record(run.folder, runs.HISTORY, history)
     runs.run_outputs(run.folder).remove([runs.CHECKPOINT])
 
 
+def _starting_weights(run: Run, parent: Run | None) -> str | None:
+    """A fine-tuned run has its parent's settings, but the file that they name may have changed."""
+    if parent and run.settings.weights:
+        about = parent.history().get("card", {}).get("about", {})
+        if "pretrained_weights" in about:
+            return cast(str | None, about["pretrained_weights"])
+    return pretrained_weights(run.settings)
+
+
 @torch.no_grad()
 def _calibrate(
     model: AgeGenderNetwork, data: ShardDataset, fallback: interval.Spread | None
-) -> int:
-    """Give the model its interval, and say on how many rows that was calibrated.
+) -> Metrics:
+    """Give the model its interval, and say on how many rows and how well that was calibrated.
 
     Bands serve only where there are too few exact ages. Each then stands for an age drawn from it.
     """
@@ -96,7 +108,7 @@ def _calibrate(
             interval.FEWEST_ROWS,
         )
         model.spread = (fallback or interval.Spread()).to(device)
-        return 0
+        return {"calibrated_on": 0}
 
     random = np.random.default_rng(0)
     rows = np.sort(random.permutation(rows)[:_MOST_ROWS_TO_CALIBRATE_ON])
@@ -105,7 +117,7 @@ def _calibrate(
     answers = [model.years(_near_and_far(data, batch).to(device)) for batch in batches]
     logits, ages = (torch.cat(parts).cpu() for parts in zip(*answers, strict=True))
     model.spread = interval.calibrated(logits, ages, torch.from_numpy(truth)).to(device)
-    return len(rows)
+    return {"calibrated_on": len(rows), "interval_widened_by": model.spread.added_years}
 
 
 def _near_and_far(data: ShardDataset, rows: NDArray[np.intp]) -> torch.Tensor:

@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +42,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         device = self.machine.device
-        layout = memory_format(self.model)
+        layout = memory_format(self.model, device)
         self.model.to(device, memory_format=layout)  # type: ignore[call-overload]
         self.optimizer = _optimizer(self.model, self.settings)
         self.half = half_type(device) if self.settings.precision == "mixed" else None
@@ -102,7 +101,9 @@ class Trainer:
         saved_at = stepped_at = time.monotonic()
         with progress(title, shown_steps, "step") as bar:
             bar.update(state.step)
-            for batch in islice(self.batches, steps - state.step):
+            for batch in self.batches:  # to its end, so that no worker is still in this epoch
+                if state.step == steps:
+                    break
                 self._prepare_step()
                 try:
                     state.loss_sum += self._step(network, self._on_device(batch))

@@ -1,5 +1,6 @@
 """What an age model knows of its own error: a distribution over the years, and an interval."""
 
+import logging
 import math
 
 import torch
@@ -7,6 +8,8 @@ from torch import Tensor, nn
 
 from curation.core.formats.modelcard import INTERVAL_SHARE
 from curation.training.ages import quantile
+
+log = logging.getLogger(__name__)
 
 FEWEST_ROWS = 20  # to calibrate on; 90% of fewer says next to nothing
 _TAIL = (1 - INTERVAL_SHARE) / 2
@@ -34,6 +37,11 @@ class Spread(nn.Module):
         self.register_buffer("interval_temperature", torch.tensor(float(interval_temperature)))
         self.register_buffer("margin", torch.tensor(float(_MARGIN)))
 
+    @property
+    def added_years(self) -> int:
+        """How far the interval reaches past the usual margin, on either side."""
+        return round(float(self.margin)) - _MARGIN
+
     def forward(self, logits: Tensor, age: Tensor) -> tuple[Tensor, Tensor]:
         interval = _interval(logits / self.interval_temperature, age, self.margin)
         return interval, (logits / self.temperature).softmax(1)
@@ -41,15 +49,30 @@ class Spread(nn.Module):
 
 def calibrated(logits: Tensor, age: Tensor, truth: Tensor) -> Spread:
     """The sharpest spread that holds the true age of 90% of new rows like these."""
-    return Spread(
-        temperature=_least_temperature(logits, age, truth, margin=0),
-        interval_temperature=_least_temperature(logits, age, truth, _MARGIN),
-    )
-
-
-def _least_temperature(logits: Tensor, age: Tensor, truth: Tensor, margin: float) -> float:
     # A little more than 90% of these rows, by the rule of split conformal prediction.
-    needed = math.ceil(INTERVAL_SHARE * (len(truth) + 1))
+    needed = min(math.ceil(INTERVAL_SHARE * (len(truth) + 1)), len(truth))
+    spread = Spread(
+        temperature=_least_temperature(logits, age, truth, needed, margin=0),
+        interval_temperature=_least_temperature(logits, age, truth, needed, _MARGIN),
+    )
+    # No temperature is enough for a model that is sure of wrong ages.
+    low, high = spread(logits, age)[0].T
+    years_outside = torch.maximum(low - truth, truth - high).clamp(min=0)
+    spread.margin += years_outside.kthvalue(needed).values.ceil()
+    if spread.added_years:
+        log.warning(
+            "The model is so sure of wrong ages that its interval held only %.0f%% of val's, not "
+            "%.0f%%. It was widened by %d years on either side. age_distribution stays too narrow.",
+            100 * (years_outside == 0).float().mean(),
+            100 * INTERVAL_SHARE,
+            spread.added_years,
+        )
+    return spread
+
+
+def _least_temperature(
+    logits: Tensor, age: Tensor, truth: Tensor, needed: int, margin: float
+) -> float:
     too_sharp, enough = _TEMPERATURES
     for _ in range(_HALVINGS):
         middle = math.sqrt(too_sharp * enough)

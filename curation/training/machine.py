@@ -93,12 +93,15 @@ def from_first_rank(function: Callable[[], Any]) -> Any:
     return outcome[0]
 
 
-def memory_format(model: nn.Module) -> torch.memory_format:
-    """Channels last, which is faster, unless the model has a layer that would crash with it.
+def memory_format(model: nn.Module, device: torch.device) -> torch.memory_format:
+    """Channels last, which is faster, wherever torch is right with it.
 
-    On a CPU, torch's gradient of a strided 1x1 convolution then writes out of bounds if there are
-    fewer input channels than a vector holds. MobileOne begins with such a layer.
+    On Apple's MPS, the gradient of a batch norm is then wrong in versions of torch that we allow.
+    On a CPU, that of a strided 1x1 convolution writes out of bounds if there are fewer input
+    channels than a vector holds. MobileOne begins with such a layer.
     """
+    if device.type not in ("cpu", "cuda"):
+        return torch.contiguous_format
     convolutions = (layer for layer in model.modules() if isinstance(layer, nn.Conv2d))
     for layer in convolutions:
         is_strided_1x1 = layer.kernel_size == (1, 1) and layer.stride != (1, 1)

@@ -1,18 +1,25 @@
 """The networks of `--model`, each up to its last hidden layer."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, Literal
 
+import onnx
+from google.protobuf.message import DecodeError
 from torch import nn
 
 from curation.core.errors import DataError, UsageError, suggestion
+from curation.core.formats.modelcard import METADATA_KEY, ModelCard
 from curation.training.mobilefacenet import MobileFaceNet
 from curation.training.settings import TrainSettings
 
 log = logging.getLogger(__name__)
+
+_OPEN_LICENCES = ("apache-2.0", "bsd-3-clause", "cc-by-4.0", "mit")
 
 Triple = tuple[float, float, float]
 
@@ -104,12 +111,9 @@ def timm_backbone(settings: TrainSettings, load: bool) -> Backbone:
     """Any of timm's models, pooled."""
     import timm
 
-    name = settings.model
-    if name == "mobilenetv2":
-        width = settings.width or 1
-        name = f"mobilenetv2_{round(width * 100):03}"
-        if not timm.is_model(name):
-            return _mobilenet_of_width(width, settings.pretrained)
+    name = _timm_name(settings)
+    if settings.model == "mobilenetv2" and not timm.is_model(name):
+        return _mobilenet_of_width(settings.width or 1, settings.pretrained)
     if not timm.is_model(name):
         raise UsageError(
             f'"{name}" is not a model.{suggestion(name, [*BUILDERS, *timm.list_models()])} '
@@ -133,6 +137,12 @@ def timm_backbone(settings: TrainSettings, load: bool) -> Backbone:
     if name.startswith("vgg"):  # timm's VGG keeps its two dense layers even with no classes
         model = nn.Sequential(model.features, nn.AdaptiveAvgPool2d(1), nn.Flatten())
     return Backbone(model, dropout=0.2, statistics=(config["mean"], config["std"]))
+
+
+def _timm_name(settings: TrainSettings) -> str:
+    if settings.model == "mobilenetv2":
+        return f"mobilenetv2_{round((settings.width or 1) * 100):03}"
+    return settings.model
 
 
 def _freeze(model: Any, stride: int) -> None:
@@ -209,14 +219,45 @@ BUILDERS: dict[str, Builder] = {
 
 
 def pretrained_weights(settings: TrainSettings) -> str | None:
-    """What the network started from, in words for its card."""
+    """What the network started from, with its terms, in words for its card."""
     if not settings.pretrained or settings.model in ("compact", "body-cnn"):
         return None
     if settings.model == "mobilefacenet":
         return "Intel's face-reidentification-retail-0095 (Apache-2.0)"
-    if settings.model.startswith("yolox"):
-        return "a YOLOX file of the user's" if settings.weights else "YOLOX-nano (Apache-2.0)"
-    return f"timm's {settings.model}, whose page on huggingface.co gives its terms"
+    if not settings.model.startswith("yolox"):
+        return _timm_weights(_timm_name(settings))
+    if not settings.weights:
+        return "YOLOX-nano (Apache-2.0)"
+    about = about_weights(settings)
+    if not about:
+        return "a YOLOX file of the user's, whose terms are not known"
+    earlier = about.get("pretrained_weights")
+    return f"another run, which started from those of {earlier}" if earlier else "another run"
+
+
+def about_weights(settings: TrainSettings) -> dict[str, Any]:
+    """What the file of `--weights` says of its sources and its own start, if curate made it."""
+    if not settings.pretrained or not settings.weights or not Path(settings.weights).is_file():
+        return {}
+    path = Path(settings.weights)
+    try:
+        metadata = {each.key: each.value for each in onnx.load(path).metadata_props}
+    except DecodeError:  # loading its weights says what is wrong
+        return {}
+    return ModelCard.from_metadata(metadata, path).about if METADATA_KEY in metadata else {}
+
+
+def _timm_weights(name: str) -> str:
+    import timm
+
+    config: Any = timm.models.get_pretrained_cfg(name)
+    terms = config.license or "unknown"
+    if re.search("-nc|noncommercial", terms):
+        terms += ": NOT for commercial use"
+    elif terms not in _OPEN_LICENCES:
+        terms = f"licence: {terms}, which may forbid commercial use"
+    page = f"huggingface.co/{config.hf_hub_id}"
+    return f"timm's {name} ({terms}; {page} names the data that they were trained on)"
 
 
 def build(settings: TrainSettings, load: bool = True) -> Backbone:

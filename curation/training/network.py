@@ -41,7 +41,6 @@ class AgeGenderNetwork(nn.Module):
         super().__init__()
         backbone = models.build(settings, load)
         self.features = backbone.features
-        self.memory_format = memory_format(self.features)
         self.crops = settings.crops
         self.has_new_batch_norms = backbone.has_new_batch_norms
         self.is_fine_tuned = settings.start is not None
@@ -173,7 +172,8 @@ class AgeGenderNetwork(nn.Module):
         return [whole[:, :, top : top + height, left : left + width] for top, left in corners]
 
     def _raw(self, views: Tensor) -> Tensor:
-        features = self.features(views.contiguous(memory_format=self.memory_format))
+        layout = memory_format(self.features, views.device)
+        features = self.features(views.contiguous(memory_format=layout))
         hidden = self.hidden(features)
         with torch.autocast(views.device.type, enabled=False):  # 16 bits would blur the years
             output: Tensor = self.output(hidden.float())

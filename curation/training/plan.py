@@ -18,6 +18,7 @@ from curation.core.formats import runs
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.training import finetuning
+from curation.training.models import about_weights
 from curation.training.run import Run
 from curation.training.settings import PAPER, RECIPE, TrainSettings, resolve
 
@@ -65,7 +66,7 @@ def plan(
         world_size=world_size,
         constant_guess=guess,
         framed=shards.framed,
-        sources=_sources(shards, describe, parent),
+        sources=_sources(shards, describe, settings, parent),
         recipe=RECIPE,
     )
 
@@ -105,11 +106,15 @@ def _settings(
     return resolve(shards.kind, shards.preprocessing, labelled, rows, options)
 
 
-def _sources(shards: Shards, describe: Describe, parent: Run | None) -> list[dict[str, Any]]:
+def _sources(
+    shards: Shards, describe: Describe, settings: TrainSettings, parent: Run | None
+) -> list[dict[str, Any]]:
     """All that the model learns from. A source of both runs is listed once, with the more rows."""
     sources: list[dict[str, Any]] = []
     if parent:
         sources += parent.sources or _described(_parents_sources(parent), describe)
+    else:
+        sources += about_weights(settings).get("sources", [])
     sources += _described(shards.labels("train", ["source"])["source"].to_pylist(), describe)
     distinct: dict[tuple[str, str], dict[str, Any]] = {}
     for source in sources:

@@ -21,11 +21,14 @@ from curation.training.fit import Trainer
 from curation.training.machine import Machine, from_first_rank
 from curation.training.network import AgeGenderNetwork
 from curation.training.reader import ShardDataset
+from curation.training.restart import take_over, where_to_train
 from curation.training.run import Run
 from curation.training.settings import TrainSettings
 from curation.training.validation import held_out, validation_scores
 
 log = logging.getLogger(__name__)
+
+State = Literal["new", "resumed", "finished"]
 
 _MAX_WORKERS = 8
 _SMALLEST_BATCH = 2  # a batch norm cannot learn from one row
@@ -40,10 +43,25 @@ def train(
     parent: Run | None = None,
 ) -> None:
     """Train the run, or go on where it was cut off. One that has finished is left as it is."""
-    state = from_first_rank(lambda: _state(run, restart))
-    if state == "finished":
+    trained, is_anew = from_first_rank(lambda: where_to_train(run, restart))
+    state = from_first_rank(lambda: _state(trained, is_anew))
+    is_in_place = trained.folder == run.folder
+    if state != "finished":
+        _learn(trained, state, shards, machine, workers, parent)
+    elif is_in_place:
         log.info("%s has finished already; --restart trains it anew", run.folder)
-        return
+    if not is_in_place and machine.rank == 0:
+        take_over(trained, run)
+
+
+def _learn(
+    run: Run,
+    state: State,
+    shards: Shards,
+    machine: Machine,
+    workers: int | None,
+    parent: Run | None,
+) -> None:
     torch.manual_seed(run.settings.seed)
     model: Any = run.new_model(load=state == "new" and not parent)
     data = _train_data(shards, run.settings)
@@ -70,7 +88,7 @@ def train(
     )
     progress = trainer.fit()
     if machine.rank == 0:
-        finish(run, shards, model, validation(), progress, getattr(start, "spread", None))
+        finish(run, shards, model, validation(), progress, parent, getattr(start, "spread", None))
 
 
 def _default_workers(machine: Machine) -> int:
@@ -80,7 +98,7 @@ def _default_workers(machine: Machine) -> int:
     return min(cores() // 2 // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), _MAX_WORKERS)
 
 
-def _state(run: Run, restart: bool) -> Literal["new", "resumed", "finished"]:
+def _state(run: Run, restart: bool) -> State:
     """What there is of the run. This refuses, before any work, to replace what it should not."""
     present = set(runs.run_files(run.folder))
     has_results = bool(present - {runs.SETTINGS, runs.SAMPLES})

@@ -30,6 +30,16 @@ def test_a_calibrated_interval_holds_nine_in_ten_new_ages(claimed_error):
     assert (high - low).mean() == pytest.approx(2 * 1.645 * 5, rel=0.06)
 
 
+def test_an_interval_that_no_temperature_mends_is_widened_and_says_so(caplog):
+    assert not calibrated(*estimates(2, 5, 500, seed=0)).added_years
+    assert not caplog.text
+    spread = calibrated(*estimates(0.1, 8, 2000, seed=0))
+    logits, age, truth = estimates(0.1, 8, 4000, seed=1)
+    low, high = spread(logits, age)[0].T
+    assert ((low <= truth) & (truth <= high)).float().mean() == pytest.approx(0.9, abs=0.02)
+    assert f"widened by {spread.added_years} years" in caplog.text
+
+
 def test_the_distribution_is_calibrated_without_the_intervals_margin():
     logits, age, truth = estimates(1, 3, 3000, seed=0)
     _, chances = calibrated(logits, age, truth)(logits, age)

@@ -1,14 +1,20 @@
 """The shapes and parameter counts that the papers print."""
 
+from contextlib import suppress
+
+import onnx
 import pytest
 import torch
 from torch import nn
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import DataError, UsageError
+from curation.core.formats.modelcard import ModelCard
 from curation.core.vision.framing import Preprocessing
 from curation.training import models
 from curation.training.ages import age_head
+from curation.training.machine import memory_format
+from curation.training.models import about_weights, pretrained_weights
 from curation.training.network import AgeGenderNetwork
 from curation.training.settings import TrainSettings, resolve
 
@@ -230,8 +236,49 @@ def test_weights_that_are_not_on_the_hub_are_refused_in_words():
 
 
 def test_only_a_model_that_would_crash_does_without_channels_last():
-    assert network().memory_format == torch.channels_last
-    assert network(model="mobileone_s0").memory_format == torch.contiguous_format
+    cpu = torch.device("cpu")
+    assert memory_format(network(), cpu) == torch.channels_last
+    assert memory_format(network(model="mobileone_s0"), cpu) == torch.contiguous_format
+
+
+def test_nothing_is_channels_last_on_mps():
+    model = network()
+    assert memory_format(model, torch.device("mps")) == torch.contiguous_format
+    given = []
+    model.features.register_forward_pre_hook(lambda _, inputs: given.append(inputs[0]))
+    # "meta" stands in: it is neither a CPU nor CUDA, and keeps strides.
+    views = torch.zeros(2, *model.size, 3, device="meta").permute(0, 3, 1, 2)
+    with suppress(RuntimeError):  # autocast knows no such device
+        model.to("meta")._raw(views)
+    assert given[0].is_contiguous()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"model": "convnextv2_atto"}, "cc-by-nc-4.0: NOT for commercial use"),
+        ({"model": "convnext_atto"}, "(apache-2.0;"),
+        ({"model": "resnet50.fb_swsl_ig1b_ft_in1k"}, "NOT for commercial use"),
+        ({"model": "mobilenetv2", "width": 1.4}, "mobilenetv2_140"),
+        ({"model": "mobileone_s0"}, "mobileone-license, which may forbid commercial use"),
+    ],
+)
+def test_starting_weights_are_named_with_their_terms(options, words):
+    assert words in pretrained_weights(TrainSettings(task="age", epochs=1, **options))
+
+
+def test_a_users_file_passes_on_the_terms_that_it_carries(tmp_path):
+    graph = onnx.helper.make_model(onnx.helper.make_graph([], "empty", [], []))
+    path = tmp_path / "model.onnx"
+    settings = TrainSettings(model="yolox-nano", task="detect", epochs=1, weights=str(path))
+    onnx.save(graph, path)
+    assert "terms are not known" in pretrained_weights(settings)
+    about = {"pretrained_weights": "theirs (cc-by-nc-4.0)", "sources": [{"title": "CrowdHuman"}]}
+    card = ModelCard("scene", Preprocessing(8, 8), "0+", about=about)
+    onnx.helper.set_model_props(graph, card.to_metadata())
+    onnx.save(graph, path)
+    assert "theirs (cc-by-nc-4.0)" in pretrained_weights(settings)
+    assert about_weights(settings)["sources"] == about["sources"]
 
 
 def test_the_default_length_grows_with_the_root_of_the_rows():

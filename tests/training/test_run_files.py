@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -14,12 +15,13 @@ import pytest
 from curation import workflow
 from curation.core.errors import DamagedError, DataError, UsageError
 from curation.core.formats import runs
-from curation.core.formats.checksums import checked_json_text
+from curation.core.formats.checksums import checked_json_text, seal
 from curation.core.formats.modelcard import check_model_file
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples, count_trained_on
+from curation.core.vision.networks import Estimator
 from curation.demo.writing import save, write
-from curation.training import evaluate, finish, fit, train
+from curation.training import evaluate, finish, fit, models, train
 from curation.training.run import Run
 from tests.helpers import contents, face
 from tests.training.exports import quick_export
@@ -118,9 +120,83 @@ def test_a_file_of_the_users_under_one_of_a_runs_names_stays(run, name, mine):
     assert contents("runs") == before
 
 
+@pytest.mark.parametrize("name", ["tiny", "new"])
+def test_a_restart_that_fails_leaves_the_run_as_it_was(run, name):
+    folder = Path("runs", name)
+    before = contents(folder)
+    with pytest.raises(DataError, match="diverged"):
+        workflow.train("tiny", name=name, restart=True, **TINY | {"epochs": 3}, learning_rate=1e12)
+    assert contents(folder) == before
+    assert workflow.train("tiny", name=name, **TINY).epochs == 1
+    assert workflow.train("tiny", name=name, restart=True, **TINY | {"epochs": 2}).epochs == 2
+    assert not list(Path("runs").glob(".*.restart"))
+
+
+@pytest.mark.parametrize("restart", [True, False])
+@pytest.mark.parametrize("cut_at", ["finish", "take_over"])
+def test_a_restart_that_was_cut_off_goes_on(run, monkeypatch, cut_at, restart):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    workflow.plot_distribution("tiny", output=run / "mine.png")
+    before = contents(run)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(train, cut_at, stop)
+        workflow.train("tiny", name="new", restart=True, seed=1, **TINY)
+    assert contents(run) == before
+    monkeypatch.delattr(fit.Trainer, "_step")
+    workflow.train("tiny", name="new", restart=restart, seed=1, **TINY)
+    assert Run.open(run).settings.seed == 1
+    assert (run / "mine.png").exists()
+    assert workflow.evaluate(run)["samples"]
+
+
+@pytest.mark.parametrize("has_receipt", [True, False])
+@pytest.mark.parametrize("resealed", [True, False])
+def test_restart_never_replaces_a_model_that_the_user_changed(run, has_receipt, resealed):
+    if not has_receipt:
+        (run / ".curate-files").unlink()
+    for name in runs.MODELS:
+        path = run / name
+        trained = path.read_bytes()
+        path.write_bytes(trained + b" ")
+        if resealed:
+            seal(path)
+        before = contents("runs")
+        with pytest.raises(UsageError, match=f"did not write {path}, or it has been changed"):
+            workflow.train("tiny", name="new", restart=True, **TINY)
+        assert contents("runs") == before
+        path.write_bytes(trained)
+    (run / runs.MODEL).rename(run / "mine.onnx")
+    workflow.train("tiny", name="new", restart=True, **TINY)
+    assert (run / "mine.onnx").exists()
+
+
+def test_restart_spares_a_changed_model_of_a_released_run(released):
+    path = released / runs.MODEL
+    path.write_bytes(path.read_bytes() + b" ")
+    with pytest.raises(UsageError, match=f"did not write {path}"):
+        workflow.train("tiny", name="tiny", restart=True, **TINY)
+
+
+def test_the_card_of_a_fine_tuned_run_names_the_terms_of_the_first_weights(released, monkeypatch):
+    import timm
+    from safetensors.torch import save_file
+
+    save_file(timm.create_model("test_resnet").state_dict(), "weights.safetensors")
+    monkeypatch.setattr(models, "_weights", lambda _: "weights.safetensors")
+    config = replace(timm.models.get_pretrained_cfg("test_resnet"), license="cc-by-nc-4.0")
+    monkeypatch.setattr(timm.models, "get_pretrained_cfg", lambda _: config)
+    workflow.train("tiny", name="first", model="test_resnet", steps=1)
+    tuned = workflow.train("tiny", name="tuned", from_run="first", steps=1).run
+    assert "NOT for commercial use" in (tuned / runs.CARD).read_text()
+    assert "cc-by-nc-4.0" in Estimator(tuned, "face").card.about["pretrained_weights"]
+
+
 def test_one_changed_bit_in_any_file_is_noticed(run):
     workflow.shard("tiny")
-    names = (runs.SETTINGS, runs.HISTORY, runs.WEIGHTS, runs.SAMPLES)
+    workflow.evaluate(run, images=False)  # stored predictions excuse no check
+    names = (runs.SETTINGS, runs.HISTORY, runs.WEIGHTS, runs.MODEL, runs.SAMPLES)
     for path in (*(run / name for name in names), Path("shards/tiny/shards.json")):
         whole = path.read_bytes()
         flip_a_bit(path)
@@ -177,7 +253,7 @@ from torch import nn
 from curation.training.machine import memory_format
 torch.set_num_threads(2)
 layer = nn.Conv2d(3, 48, 1, 2, bias=False)
-layout = memory_format(layer)
+layout = memory_format(layer, torch.device("cpu"))
 images = torch.ones(8, 3, 128, 128).contiguous(memory_format=layout)
 layer.to(memory_format=layout)(images).square().sum().backward()
 """

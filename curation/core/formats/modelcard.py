@@ -83,5 +83,5 @@ def check_model_file(path: Path) -> bool:
 def _damaged(model: Path) -> DamagedError:
     return DamagedError(
         f"{model} is damaged, or was changed by another program: its checksum fails. "
-        "Copy it again, or train its run again with --restart."
+        "Copy it again, or move it away and train its run again with --restart."
     )

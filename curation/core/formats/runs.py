@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from curation.core.errors import DamagedError
+from curation.core.files import file_sha256
 from curation.core.formats.checksums import checked_json_text, read_checked_json, seal, seal_holds
 from curation.core.formats.versions import RUN_FORMAT
-from curation.core.outputs import OutputFolder
+from curation.core.outputs import OutputFolder, is_no_newer
 
 SETTINGS = "run.json"
 SAMPLES = "samples.parquet"
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "model.safetensors"
 MODEL = "model.onnx"
+MODELS = (WEIGHTS, MODEL)
 HISTORY = "history.json"  # written last, so it marks a finished run
 CURVES = "curves.png"
 METRICS = "metrics.json"
@@ -38,10 +40,11 @@ def run_outputs(folder: Path) -> OutputFolder:
     `run.json` vouches for the files that a run has.
     """
     outputs = OutputFolder(folder)
-    if outputs.is_ours(SETTINGS) or "shards_digest" not in _json_or_nothing(folder / SETTINGS):
-        return outputs
-    unlisted = [name for name in run_files(folder) if not outputs.lists(name)]
-    return OutputFolder(folder, [name for name in unlisted if _is_of_its_kind(folder / name)])
+    proven = [CHECKPOINT] if outputs.lists(CHECKPOINT) else []  # a changed one is only damaged
+    if not outputs.is_ours(SETTINGS) and "shards_digest" in _json_or_nothing(folder / SETTINGS):
+        unlisted = [name for name in run_files(folder) if not outputs.lists(name)]
+        proven += [name for name in unlisted if _is_of_its_kind(folder / name)]
+    return OutputFolder(folder, proven)
 
 
 def run_files(folder: Path) -> list[str]:
@@ -95,7 +98,9 @@ def damaged(path: Path, cause: object) -> DamagedError:
 
 
 def _is_of_its_kind(path: Path) -> bool:
-    """False for a plot, a card or scores that someone else has made or changed."""
+    """False for a plot, a card, a model or scores that someone else has made or changed."""
+    if path.name in MODELS:
+        return _is_as_trained(path)
     if path.suffix == ".png":
         with path.open("rb") as file:
             return b"Matplotlib" in file.read(256)
@@ -109,6 +114,17 @@ def _is_of_its_kind(path: Path) -> bool:
         except DamagedError:
             return False
     return True
+
+
+def _is_as_trained(model: Path) -> bool:
+    """Its own checksum cannot tell, since a user who changes a model renews that."""
+    history = model.with_name(HISTORY)
+    digests = _json_or_nothing(history).get("sha256")
+    if digests:
+        return bool(file_sha256(model) == digests[model.name])
+    if seal_holds(model) is False:
+        return False
+    return not history.is_file() or is_no_newer(model, [history])
 
 
 def _json_or_nothing(path: Path) -> dict[str, Any]:

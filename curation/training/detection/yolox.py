@@ -13,6 +13,7 @@ from curation.core.vision.boxes import STRIDES
 from curation.training.batchnorm import calibrate
 from curation.training.detection.loss import Truth, detection_loss
 from curation.training.detection.weights import load_onnx, split_shared_branch
+from curation.training.machine import memory_format
 from curation.training.reader import Batch
 from curation.training.settings import TrainSettings
 
@@ -122,7 +123,8 @@ class Detector(nn.Module):
         return (torch.cat(columns, dim=2),)
 
     def _loss(self, batch: Batch) -> Tensor:
-        images = batch["image"].contiguous(memory_format=torch.channels_last)
+        layout = memory_format(self, batch["image"].device)
+        images = batch["image"].contiguous(memory_format=layout)
         features = self.backbone(images)
         losses = []
         for name in self.learnt:

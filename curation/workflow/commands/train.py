@@ -80,7 +80,7 @@ def train(
     Args:
         shards: Their name, their folder, or a URL such as `s3://bucket/path`.
         name: Of the run. By default it is made from the shards' name and the options.
-        restart: Discard the run of this name, instead of resuming it.
+        restart: Train the run of this name anew. Its model stays until the new one is finished.
         from_run: The name or folder of a run to fine-tune. What it saw still counts as seen.
         model: `mobilefacenet`, any timm backbone, `mobilenetv2`, `compact`, `body-cnn`,
             `yolox-face-gender`, `yolox-face-age` or `yolox-body-gender`.
