@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from curation.cli.scores import headline
 from curation.core.ages import AgeRanges
 from curation.scoring import comparison, metrics
 from curation.scoring.age_check import AgeCheck
@@ -84,6 +85,14 @@ def test_a_range_with_one_person_widens_the_interval_of_the_mean_over_ranges():
     assert scores["age_mae_mean_over_ranges_ci95"] == pytest.approx(
         [5 - margin, 5 * np.exp(margin / 5)], abs=0.1
     )
+
+
+@pytest.mark.parametrize(("held", "is_said"), [(70, True), (88, False)])
+def test_an_age_interval_that_clearly_misses_its_coverage_is_pointed_out(held, is_said):
+    ages = [30] * held + [50] * (100 - held)
+    scores = report(age_min=ages, estimated_age=[30] * 100, age_low=[25] * 100, age_high=[35] * 100)
+    said = headline({**scores, "split": "test", "left_out_as_trained_on": 0})
+    assert (f"it holds {held}% of their ages, not 90%" in said) == is_said
 
 
 def test_a_perfect_accuracy_still_has_an_interval():
