@@ -27,7 +27,7 @@ from curation.core.outputs import output_file
 from curation.steps.balance import BalanceSettings
 from curation.steps.frames import TRAIN, USED
 from curation.steps.shard import ShardSettings, open_writer
-from curation.steps.sharing import shareable_ids
+from curation.steps.sharing import shared_ids
 from curation.workflow.shardfolder import ShardFolder
 from curation.workflow.stages.audit import open_findings
 from curation.workflow.walker import Walker
@@ -65,11 +65,12 @@ def suspects(space: Workspace, name: str) -> list[str]:
         walker = Walker.of(space, name)
         walker.update("audit")
         findings = open_findings(walker).filter(pl.col("finding").is_in(["age", "gender"]))
-        rows = walker.manifest.read("sample_id", "subject_id", "split", "excluded")
+        rows = walker.manifest.read("sample_id", "sha256", "descriptor", "split", "excluded")
     train = rows.filter(USED, TRAIN)
     odds = findings.join(train, on="sample_id").group_by("sample_id").agg(pl.max("score"))
     ranked = odds.drop_nulls().sort(-pl.col("score"), "sample_id")
-    return shareable_ids(ranked["sample_id"][: round(AUDITED_SHARE * len(train))].to_list(), rows)
+    worst = ranked.head(round(AUDITED_SHARE * len(train))).join(train, on="sample_id")
+    return shared_ids(worst).to_list()
 
 
 def less_suspects(space: Workspace, base: Shards) -> Shards:

@@ -17,7 +17,7 @@ from curation.core.formats import runs
 from curation.core.formats.predictions import Predictions
 from curation.core.formats.schema import SPLITS, Split
 from curation.core.formats.shards import INDEX_NAME, Shards
-from curation.core.outputs import claim_file, output_file
+from curation.core.outputs import OutputFolder
 from curation.scoring import metrics
 from curation.scoring.age_check import AgeCheck
 from curation.sources.tables.text import is_table_name
@@ -157,13 +157,13 @@ class Evaluation:
             if variations:
                 self._place = PurePosixPath(runs.EVALUATIONS, "-".join(variations))
         names = [runs.METRICS, runs.PLOT]
-        self._sheet = None
+        # The sheet shows people, so it lies where `remove` finds it, and in no run.
+        self._sheets = OutputFolder(home_of(question.shards, space).reports(IN_REPORTS) / name)
+        self._has_sheet = images and question.shards.kind != "scene"
+        if self._has_sheet:
+            self._sheets.claim([runs.WORST_ERRORS])
         if question.shards.kind != "scene":
             names.append(runs.PREDICTIONS)
-            if images:  # It shows people, so it stays where `remove` finds it, and out of a run.
-                reports = home_of(question.shards, space).reports(IN_REPORTS)
-                self._sheet = reports / name / runs.WORST_ERRORS
-                claim_file(self._sheet)
         if question.age_check:
             names.append(runs.AGE_CHECK_PLOT)
         self._names = names
@@ -189,9 +189,10 @@ class Evaluation:
             plots[runs.AGE_CHECK_PLOT] = age_check_png(scores["age_check"])
         output = runs.run_outputs(self._root)
         output.remove(runs.evaluation_files(self._root, runs.WORST_ERRORS))
-        if self._sheet:
+        self._sheets.remove([runs.WORST_ERRORS])
+        if self._has_sheet:
             pictures = question.shards.pictures(question.split)
-            with output_file(self._sheet) as partial:
+            with self._sheets.file(runs.WORST_ERRORS) as partial:
                 partial.write_bytes(worst_errors_png(predictions.rows, pictures))
 
         output = runs.run_outputs(self._root)
@@ -213,7 +214,7 @@ class Evaluation:
             **scores,
             "folder": str(self._root / self._place),
             "files": self._names,
-            "worst_errors": self._sheet and str(self._sheet),
+            "worst_errors": str(self._sheets.path / runs.WORST_ERRORS) if self._has_sheet else None,
         }
 
     def _name(self, file: str) -> str:

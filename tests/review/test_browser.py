@@ -8,7 +8,6 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from curation import workflow
-from curation.core.pseudonyms import sample_pseudonym
 from curation.demo.writing import save, write
 from tests.helpers import face
 
@@ -87,8 +86,9 @@ def test_from_the_first_key_to_the_changed_shard(open_tab):
     page.wait_for_function("() => [...document.images].every(image => image.naturalWidth)")
 
     workflow.shard(size="16x16")
-    shards = pl.read_parquet("shards/face/**/*.parquet", columns=["sample_id", "age", "gender"])
-    labels = {sample_pseudonym(id): (age, gender) for id, age, gender in shards.rows()}
+    shards = pl.read_parquet("shards/face/**/*.parquet", columns=["sha256", "age", "gender"])
+    files = pl.read_parquet("manifests/face.parquet", columns=["sample_id", "sha256"])
+    labels = {id: (age, gender) for id, _, age, gender in files.join(shards, on="sha256").rows()}
     wanted = {
         "own/00": (20, "female"),
         "own/04": (21, "male"),
@@ -98,7 +98,7 @@ def test_from_the_first_key_to_the_changed_shard(open_tab):
         "own/24": (26, "male"),
         HOSTILE: (9, None),
     }
-    assert {id: labels.get(sample_pseudonym(id)) for id in wanted} == wanted
+    assert {id: labels.get(id) for id in wanted} == wanted
     assert (75, "male") in labels.values()
 
 

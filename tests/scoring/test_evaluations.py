@@ -83,8 +83,10 @@ def test_an_evaluation_stores_its_rows_and_pictures_and_names_nobody(tiny, curat
     for shown in (str(rows.rows()), str(ids)):
         assert "office/~" in shown
         assert "visitor" not in shown and "001A" not in shown
-    for name in (runs.WORST_ERRORS, runs.AGE_CHECK_PLOT):
-        assert decode((folder / name).read_bytes()).std() > 0
+    (sheet,) = Path().rglob(runs.WORST_ERRORS)
+    assert sheet.is_relative_to("reports") and f"Wrote {sheet}" in said
+    for path in (sheet, folder / runs.AGE_CHECK_PLOT):
+        assert decode(path.read_bytes()).std() > 0
 
 
 def test_train_is_scored_without_its_children_and_says_that_it_was_trained_on(
@@ -96,10 +98,9 @@ def test_train_is_scored_without_its_children_and_says_that_it_was_trained_on(
 
 
 def test_no_images_leaves_no_sheet(tiny, no_plots):
-    workflow.evaluate("tiny")
-    assert (RUN / runs.WORST_ERRORS).exists()
-    workflow.evaluate("tiny", images=False)
-    assert not (RUN / runs.WORST_ERRORS).exists()
+    assert Path(workflow.evaluate("tiny")["worst_errors"]).exists()
+    assert workflow.evaluate("tiny", images=False)["worst_errors"] is None
+    assert not list(Path().rglob(runs.WORST_ERRORS))
 
 
 def test_runs_are_compared_on_the_rows_that_neither_was_trained_on(other, curate, no_plots):
@@ -208,9 +209,9 @@ def test_remove_deletes_the_predictions_and_sheets_that_hold_the_sample(tiny, no
     workflow.evaluate("tiny")
     of_table = Path(workflow.evaluate(RUN / runs.PREDICTIONS)["folder"])
     receipt = workflow.remove(subject="visitor 001").receipt
-    for name in (runs.PREDICTIONS, runs.WORST_ERRORS):
-        assert {str(RUN / name), str(of_table / name)} <= set(receipt.deleted)
-        assert list(Path().rglob(name)) == [on_val / name]
+    assert {str(each / runs.PREDICTIONS) for each in (RUN, of_table)} <= set(receipt.deleted)
+    assert list(Path().rglob(runs.PREDICTIONS)) == [on_val / runs.PREDICTIONS]
+    assert not list(Path().rglob(runs.WORST_ERRORS))
     assert len(Predictions.read(on_val / runs.PREDICTIONS).rows) == Shards.open("shards/tiny").rows(
         "val"
     )

@@ -10,8 +10,8 @@ import pytest
 
 from curation import workflow
 from curation.core.errors import DataError
-from curation.core.pseudonyms import sample_pseudonym
 from curation.demo.writing import save, write
+from curation.steps.sharing import shared_ids
 from tests.helpers import face, read
 
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -34,7 +34,7 @@ def figures(scores):
 
 KEYS = {
     "sample_id": pl.col("sample_id"),
-    "id": pl.col("sample_id").map_elements(sample_pseudonym, pl.String),
+    "id": pl.col("shared_id"),
     "sha256": pl.col("sha256"),
     "File Name": pl.col("path").str.split("/").list.last().str.to_uppercase(),
     "path": "C:\\Users\\me\\" + pl.col("path").str.replace_all("/", "\\", literal=True),
@@ -43,8 +43,10 @@ KEYS = {
 
 
 @pytest.mark.parametrize("key", KEYS)
-def test_a_sample_is_found_by_its_id_its_file_or_its_hash(table, key):
-    rows = table.select(KEYS[key].alias(key), "age", "gender").reverse()
+def test_a_sample_is_found_by_its_id_its_file_or_its_hash(tiny, table, key):
+    rows = (
+        table.with_columns(shared_ids(tiny)).select(KEYS[key].alias(key), "age", "gender").reverse()
+    )
     assert figures(score(rows)) == (12, 2.5, 0.5)
 
 

@@ -5,10 +5,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from curation import workflow
-from curation.core.vision import alignment, matching
+from curation.core import identity
+from curation.core.vision import matching
 from curation.core.vision.framing import Crop, cut, resize
 from curation.demo.writing import save, write
 from curation.steps.dedupe.twins import exact_pairs, with_first_twin
@@ -84,12 +86,14 @@ def test_a_near_shot_is_similar_but_no_copy(here, kind, change):
 
 def test_descriptors_alone_tell_a_reframed_photo_from_a_new_one():
     def described(pictures):
-        return matching.stack(matching.describe(matching.thumbnail(each)) for each in pictures)
+        return pa.table(
+            {"descriptor": [matching.describe(matching.thumbnail(x)) for x in pictures]}
+        )
 
     known = [texture(seed, 96, 96) for seed in range(40)]
     copies = [resize(reframed(each, 0.04, -0.03, 0.92, 3), 75, 75) for each in known[:10]]
     new = [texture(seed, 96, 96) for seed in range(100, 110)]
-    seen = alignment.has_copy(described(copies + new), described(known), "face")
+    seen = identity.recognise(described(known), described(copies + new), "face").verdicts > 0
     assert seen.tolist() == [True] * 10 + [False] * 10
 
 

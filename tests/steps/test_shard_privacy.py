@@ -1,6 +1,5 @@
 """Shards and their card name nobody, and say what they hold."""
 
-import json
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +8,7 @@ import pytest
 from curation import workflow
 from curation.demo.writing import save, write
 from curation.steps.sharing import shareable_settings
-from tests.helpers import contents, face, read
+from tests.helpers import contents, face, own_source, photo, read
 
 ODD_COLUMN = "x`|<b>[y](z)"
 
@@ -45,16 +44,34 @@ def test_no_name_note_or_address_is_in_the_shards_or_beside_them(visitors):
     everything = "".join([*texts, str(stored(name).drop("image", "descriptor").rows())]).lower()
     assert "secret" not in everything
     assert "example.com" not in everything
-    assert {tuple(json.loads(text)) for text in stored(name)["attributes"]} == {("camera",)}
+    assert stored(name)["attributes"].count() == 0
+    assert "email" not in everything
 
 
-def test_plain_ids_still_join_and_another_workspace_gets_the_same_bytes(visitors, tmp_path):
+def test_no_file_name_travels_and_another_workspace_gets_the_same_bytes(visitors, tmp_path):
     workflow.shard()
-    assert len(stored().join(read("face"), on="sample_id")) == 20
+    assert len(stored().join(read("face"), on="sample_id")) == 0
+    assert len(stored().join(read("face"), on="sha256")) == 40
     assert stored()["subject_id"].n_unique() == 20
     ingest_visitors(tmp_path / "elsewhere")
     workflow.shard(workspace=tmp_path / "elsewhere")
     assert contents("shards", base=tmp_path / "elsewhere") == contents("shards")
+
+
+def test_pseudonyms_come_from_the_pictures_and_outlast_new_ones(here):
+    def shard(numbers, subjects, workspace):
+        own_source("own", map(photo, numbers), subjects, workspace=workspace)
+        workflow.split(people=False, ratios="100/0/0", workspace=workspace)
+        folder = workflow.shard(size="16x16", workspace=workspace).folder
+        return pl.read_parquet(folder / "*.parquet").select("sample_id", "subject_id", "group_id")
+
+    first = shard(range(4), ["ada", "ada", "bo", "7"], "a")
+    assert shard(reversed(range(4)), ["cy", "di", "9", "9"], "renamed").equals(first)
+    guessed = shard(range(4, 7), ["ada", "bo", "7"], "guessed")
+    assert not set(first["subject_id"]) & set(guessed["subject_id"])
+    grown = shard(range(12), ["ada", "ada", "bo", "7", *["ada", "bo"] * 4], "a")
+    assert set(first.rows()) < set(grown.rows())
+    assert grown["subject_id"].n_unique() == 3
 
 
 def test_explain_finds_a_sample_by_its_id_in_the_shards(visitors):

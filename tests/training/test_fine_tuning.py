@@ -7,11 +7,12 @@ import pytest
 import torch
 
 from curation import workflow
+from curation.core import identity
 from curation.core.errors import UsageError
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.demo import generate
-from curation.training import finish, seen
+from curation.training import finish
 from curation.training.evaluate import evaluate
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
@@ -130,7 +131,7 @@ def test_val_rows_that_the_parent_saw_choose_no_epoch(parent, shards, here):
 
 def test_look_alikes_of_its_own_train_rows_are_scored_as_for_any_run(tuned, own, monkeypatch):
     """`dedupe` has compared those pictures themselves, which says more than a descriptor."""
-    monkeypatch.setattr(seen, "has_copy", lambda queries, *_: np.ones(len(queries), bool))
+    monkeypatch.setattr(identity, "_DOUBTFUL", 0)
     scores = evaluate(Run.open(tuned.run), Shards.open(own / "shards/face"))
     assert scores["left_out_as_trained_on"] == 0
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
-import pyarrow as pa
 import pytest
 
 from curation import workflow
@@ -18,7 +17,7 @@ from curation.core.formats import runs
 from curation.core.formats.checksums import checked_json_text, seal
 from curation.core.formats.modelcard import check_model_file
 from curation.core.formats.shards import Shards
-from curation.core.formats.trained_samples import TrainedSamples, count_trained_on
+from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.vision.networks import Estimator
 from curation.demo.writing import save, write
 from curation.training import evaluate, finish, fit, models, train
@@ -226,9 +225,8 @@ def test_a_run_on_released_shards_names_nobody_and_knows_its_rows(run):
     assert "visitor" not in str(pl.read_parquet(run / runs.SAMPLES).rows()).lower()
     used = pl.read_parquet("manifests/tiny.parquet").filter(pl.col("excluded").is_null())
     for folder in (run, Path("runs/tiny")):
-        for (split,), rows in used.group_by("split"):
-            by_id = pa.table({"sample_id": rows["sample_id"].to_list()})
-            assert count_trained_on(folder, by_id) == (len(rows) if split == "train" else 0)
+        trained_on = TrainedSamples.read(folder).train["sha256"].to_pylist()
+        assert sorted(trained_on) == sorted(used.filter(split="train")["sha256"])
 
 
 @pytest.mark.parametrize("name", ["tiny", "new"])
@@ -333,15 +331,15 @@ def test_a_released_run_is_not_taken_for_one_with_other_options(released, option
 
 def test_a_chain_of_fine_tunings_of_a_released_run_names_nobody_and_forgets_nothing(released):
     before = TrainedSamples.read(released).train
-    assert "visitor" in str(before["subject_id"].to_pylist()).lower()
+    assert "visitor" in str(pl.read_parquet(released / runs.SAMPLES).rows()).lower()
     first = workflow.train("tiny", name="first", from_run="tiny", steps=1, head="4")
     shutil.move(first.run, "moved")
     second = workflow.train("tiny", name="second", from_run="moved", steps=1)
     for path in second.run.iterdir():
         assert b"visitor" not in path.read_bytes().lower()
     assert "visitor" not in str(pl.read_parquet(second.run / runs.SAMPLES).rows()).lower()
-    assert len(TrainedSamples.read(second.run).train) == len(before)
-    assert count_trained_on(second.run, before.select(["sample_id"])) == len(before)
+    after = TrainedSamples.read(second.run).train
+    assert sorted(after["sha256"].to_pylist()) == sorted(before["sha256"].to_pylist())
     assert workflow.compare("tiny", "second")["samples"] == 12
     removed = workflow.remove(source="office").receipt
     assert removed.runs["runs/second"] == removed.runs["runs/tiny"] > 0

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tarfile
 import time
 from pathlib import Path
@@ -12,7 +13,6 @@ import pytest
 from curation import workflow
 from curation.core.errors import DataError, UsageError
 from curation.core.formats.shards import Shards
-from curation.core.pseudonyms import sample_pseudonym
 from curation.demo import generate
 from curation.steps import shard as step
 from tests.helpers import contents, read
@@ -184,7 +184,8 @@ def test_a_lock_and_a_failed_validation_name_nobody(utkface):
     with pytest.raises(DataError, match="own/Secretname/1"):
         workflow.shard()
     stored = Path("reports/face/validation.json").read_text()
-    assert sample_pseudonym("own/Secretname/1") in stored
+    (pseudonym,) = re.findall("own/~[0-9a-f]+", stored)
+    assert workflow.explain(pseudonym).sample_id == "own/Secretname/1"
     assert "Secretname" not in stored
 
 

@@ -10,7 +10,7 @@ import pytest
 from curation import workflow
 from curation.core.errors import DamagedError, UsageError
 from curation.demo import generate
-from tests.helpers import contents, read, used
+from tests.helpers import contents, own_source, photo, read, used
 
 RELEASED = Path(__file__).parents[1] / "released/v1.tar.gz"
 LEDGER = Path("manifests/splits/face.parquet")
@@ -66,6 +66,27 @@ def test_a_new_draw_keeps_the_earlier_ledger_to_go_back_to(utkface, curate):
     assert read("face")["split"].equals(second)
 
 
+@pytest.mark.parametrize("draw", [{"seed": 3, "ratios": "50/25/25"}, {"folds": 4, "fold": 2}])
+def test_forgetting_the_options_moves_no_sample(utkface, draw):
+    workflow.split(**draw, exclude_flags="grey", holdout="utkface", unlisted="exclude")
+    before = read("face")["split"]
+    for _ in range(2):
+        workflow.split(defaults=True)
+        assert read("face")["split"].equals(before)
+    (done,) = workflow.split(defaults=True, redraw=True)
+    assert done.splits["train"] == pytest.approx(0.8 * done.used, abs=2)
+
+
+def test_going_back_to_an_earlier_ledger_follows_renumbered_pictures(here):
+    own_source("own", map(photo, range(20)))
+    workflow.split(people=False, ratios="40/30/30")
+    test = files_in("test")
+    workflow.split(seed=1)
+    own_source("own", map(photo, reversed(range(20))))
+    workflow.split(import_from="manifests/splits/earlier/face-1.parquet")
+    assert files_in("test") == test
+
+
 def test_a_list_may_name_absent_samples_and_leave_others_out(utkface, curate):
     listed = used(read("face")).head(10)
     lines = [f"{sample_id},test\n" for sample_id in [*listed["sample_id"], "fgnet/001A02"]]
@@ -93,7 +114,10 @@ def test_a_recipe_with_another_split_is_refused_with_the_way_out(utkface):
     before = contents("manifests")
     recipe = Path("recipe.toml")
     for setting, way_out in (
-        ("seed = 5", r'write seed = 0 under \[split\].*"curate split --defaults --seed 5"'),
+        (
+            "seed = 5",
+            r'write seed = 0 under \[split\].*"curate split --defaults --seed 5 --redraw"',
+        ),
         ('import_from = "pinned.csv"', "curate split --import"),
         ("redraw = true", "cannot redraw"),
     ):

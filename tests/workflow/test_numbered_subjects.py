@@ -1,7 +1,6 @@
 from pathlib import Path
 
 from curation import workflow
-from curation.core.pseudonyms import person_keys
 from curation.demo.writing import save
 from tests.helpers import face, read
 
@@ -17,5 +16,4 @@ def test_a_subject_whose_zeros_a_spreadsheet_dropped_is_the_same_person(here):
     workflow.split(people=False)
     groups = dict(read("face").select("sample_id", "group_id").rows())
     assert groups["monday/007"] == groups["friday/7"] != groups["monday/070"]
-    assert set(person_keys("monday/007", "own")) & set(person_keys("friday/7", "own"))
-    assert workflow.remove(subject="monday/007").sample_ids == ["friday/7", "monday/007"]
+    assert workflow.remove(subject="monday/007").namesakes == ["curate remove --subject friday/7"]

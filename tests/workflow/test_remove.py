@@ -6,14 +6,14 @@ import zipfile
 from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image, ImageOps
 
 from curation import workflow
-from curation.core.errors import DataError, UsageError
 from curation.core.formats.shards import Shards
-from curation.core.pseudonyms import sample_pseudonym
-from tests.helpers import by_id, contents, face, read
+from curation.steps.sharing import shared_ids
+from tests.helpers import by_id, contents, cropped, face, own_source, photo, read, used
 
 RELEASED = Path(__file__).parents[1] / "released/v1.tar.gz"
 NAMES = ["Zelda Quux", *(f"Visitor {number}" for number in range(7))]
@@ -74,7 +74,8 @@ def shard_ids(name):
 
 def test_a_subject_goes_from_everything_with_copies_and_children_even_without_files(built, curate):
     hers = read("face").filter(pl.col("sample_id").str.contains("zelda|resaved"))
-    traces = ["zelda", "resaved", *hers["sha256"], *map(sample_pseudonym, hers["sample_id"])]
+    traces = ["zelda", "resaved", *hers["sha256"], *shared_ids(hers)]
+    traces += hers["subject_pseudonym"].drop_nulls()
     assert all(trace in everything_stored() for trace in traces[:5])
     before = shard_ids("topped")
     shutil.move("week1", "elsewhere")
@@ -122,20 +123,77 @@ def test_a_sample_that_only_the_ledger_and_old_shards_know_is_removed(built):
     assert workflow.remove(sample="week1/visit1-a").sample_ids == ["week1/visit1-a"]
     assert len(before - shard_ids("topped")) == 2
     assert "visit1-a" not in everything_stored()
-    assert sample_pseudonym("week1/visit1-a") not in everything_stored()
+    assert not any(each in everything_stored() for each in before - shard_ids("topped"))
 
 
-def test_a_source_goes_with_its_copies_and_stays_out_under_any_name(built):
-    done = workflow.remove(source="week2")
-    assert done.sample_ids == ["week1/zelda0-a", "week2/other", "week2/resaved"]
-    assert [trace for trace in ("week2/", "zelda0-a") if trace in everything_stored()] == []
+def test_a_source_goes_alone_and_may_come_back(built, curate):
+    Path("weekly.toml").write_text('[sources.week2]\ntable = "week2/labels.csv"\n')
+    other = by_id(read("face"))["week2/other"]["sha256"]
+    said = curate("remove", "--source", "week2").stdout
+    assert "Removed 2 sample(s)" in said
+    assert "week1 keeps its copies of these photos: week1/zelda0-a" in said
+    assert "Building weekly.toml would bring" in said
+    assert [trace for trace in ("week2/", other) if trace in everything_stored()] == []
     workflow.split()
-    assert read("face")["excluded"].to_list() == [None] * 15
-    with pytest.raises(UsageError, match="week2 was removed"):
-        ingest("week2", [("other.png", "")])
-    shutil.copytree("week2", "again")
-    with pytest.raises(DataError, match="Every sample of again has been removed"):
-        ingest("again", [("other.png", ""), ("resaved.jpg", "")])
+    assert read("face")["excluded"].to_list() == [None] * 16
+    assert ingest("week2", [("other.png", ""), ("resaved.jpg", "")]).rows == 2
+
+
+def test_a_numbered_subject_is_erased_and_barred_in_one_source(here, curate):
+    own_source("shop", map(photo, range(3)), ["P7", "P7", "P8"])
+    own_source("my-office", map(photo, range(3, 6)), ["P7", "P8", "P9"])
+    assert "could be my-office/p7, shop/p7" in curate("remove", "--subject", "P7", status=2).stderr
+    assert "curate remove --subject my-office/p7" in curate("remove", "--subject", "shop/P7").stdout
+    assert own_source("shop", map(photo, range(6, 9)), ["P7", "P8", "P9"]).rows == 2
+    assert own_source("my-office", map(photo, range(9, 12)), ["P7", "P7", "P7"]).rows == 3
+
+
+@pytest.mark.parametrize("kind", ["face", "body"])
+def test_an_erased_photo_stays_out_however_it_is_cropped_and_its_name_is_free(here, kind):
+    own_source("own", map(photo, range(3)), kind=kind)
+    workflow.remove(sample="own/0")
+    crops = [cropped(photo(0), share) for share in (0.03, 0.08, 0.15, 0.22)]
+    framed = ImageOps.expand(photo(0), 12, "white")
+    own_source("own", [photo(9), *crops, framed], kind=kind)
+    assert read("sources/own")["sample_id"].to_list() == ["own/0"]
+
+
+def test_someone_else_in_an_erased_persons_photo_stays(here):
+    both = Image.new("RGB", (192, 96))
+    both.paste(photo(0)), both.paste(photo(1), (96, 0))
+    both.save("both.png")
+    lines = ["path,age,subject,x_min,y_min,x_max,y_max", "both.png,30,ada,0,0,96,96"]
+    Path("labels.csv").write_text("\n".join([*lines, "both.png,40,bo,96,0,192,96"]))
+    workflow.ingest("csv", "labels.csv", name="own", framing="none")
+    workflow.split(people=False, ratios="100/0/0")
+    workflow.shard(size="16x16")
+    workflow.remove(subject="ada")
+    assert pl.read_parquet("shards/face/*.parquet")["age"].to_list() == [40]
+    lines = [lines[0], "both.png,30,,4,2,90,96", "both.png,40,,99,0,190,96"]
+    Path("labels.csv").write_text("\n".join(lines))
+    workflow.ingest("own")
+    assert read("sources/own")["age"].to_list() == [40]
+
+
+def test_tables_that_the_user_made_or_edited_are_named_and_left(built):
+    pq.write_table(pq.read_table("manifests/face.parquet").slice(3), "manifests/hard.parquet")
+    read("face").write_parquet("manifests/mine.parquet")
+    shutil.copy("manifests/face.parquet", "manifests/backup.parquet")
+    shard = next(Path("shards/topped").glob("*.parquet"))
+    pq.write_table(pq.read_table(shard), shard)
+    theirs = [Path(f"manifests/{name}.parquet") for name in ("backup", "hard", "mine")]
+    before = [path.read_bytes() for path in (*theirs, shard)]
+    left = workflow.remove(subject=NAMES[0]).receipt.left
+    assert [path.read_bytes() for path in (*theirs, shard)] == before
+    assert {*map(str, theirs), "shards/topped"} <= set(left)
+
+
+def test_what_a_killed_command_left_goes_too(built):
+    for name in ("manifests/.face.parquet.partial", "shards/new/.curate-staging/train.parquet"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy("manifests/face.parquet", name)
+    workflow.remove(subject=NAMES[0])
+    assert not [*Path().rglob("*.partial"), *Path().rglob("train.parquet")]
 
 
 @pytest.mark.parametrize("then_split", [False, True])
@@ -155,7 +213,7 @@ def test_a_picture_that_has_taken_a_removed_samples_name_stays(built, then_split
         workflow.split()
 
     assert workflow.remove(sample="week1/last").sample_ids == ["week1/last"]
-    assert set(read("splits/face")["sha256"]) == before - {hers}
+    assert set(read("splits/face")["sha256"].drop_nulls()) == before - {hers}
     assert len(sharded - shard_ids("topped")) == 2  # her photo and its child
     assert hers not in everything_stored()
 
@@ -191,6 +249,38 @@ def test_a_picture_that_curate_unpacked_is_deleted(built):
     workflow.remove(sample="week1/visit2-a")
     assert [path.name for path in Path("unpacked").rglob("*.png")] == ["b.png"]
     assert ingest("zipped", rows, "pictures.zip").rows == 1
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_an_unpacked_table_and_inner_archive_go_unless_the_user_edited_one(here, is_edited):
+    own_source("own", map(photo, range(3)), NAMES[:3])
+    shutil.make_archive("inner", "zip", "own")
+    with zipfile.ZipFile("outer.zip", "w") as archive:
+        archive.write("inner.zip")
+    shutil.rmtree("manifests")
+    workflow.ingest("csv", "outer.zip", name="zipped", framing="none")
+    (table,) = Path("unpacked").rglob("labels.csv")
+    if is_edited:
+        table.write_text(table.read_text() + "\n")
+    left = workflow.remove(subject=NAMES[0]).receipt.left
+    assert (str(table) in left) == is_edited
+    expected = {"1.png", "2.png", *(["labels.csv", "inner.zip"] * is_edited)}
+    for _ in range(2):
+        assert {each.name for each in Path("unpacked").rglob("[!.]*") if each.is_file()} == expected
+        assert workflow.ingest("zipped").rows == 2
+
+
+def test_a_run_forgets_an_erased_photo_and_still_never_scores_it(here):
+    with tarfile.open(RELEASED.with_name("v2.tar.gz")) as archive:
+        archive.extractall(filter="data")
+    shutil.copytree("shards/tiny", "passed-on")
+    row = used(read("face")).filter(source="utkface", split="train").row(0, named=True)
+    assert workflow.remove(sample=row["sample_id"]).receipt.runs == {"runs/tiny": 1}
+    stored = pl.read_parquet("runs/tiny/samples.parquet")
+    for column in ("sample_id", "sha256", "descriptor"):
+        assert row[column] not in stored[column]
+    fit = workflow.evaluate("tiny", "passed-on", split="train", images=False)
+    assert fit["scored_although_trained_on"] == fit["samples"]
 
 
 def test_a_workspace_of_the_first_release_loses_the_subject_and_names_its_run(here):

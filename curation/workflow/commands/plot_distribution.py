@@ -13,8 +13,8 @@ from curation.core.remembered import remembered
 from curation.report import distribution, figures
 from curation.report.distribution import COLUMNS, Panel
 from curation.steps.frames import TRAIN, USED
+from curation.workflow.correctionfile import corrections_of
 from curation.workflow.stages.ingest import describe_source
-from curation.workflow.stages.split import corrections_of
 from curation.workflow.walker import current
 from curation.workflow.workspace import Where, Workspace, exclusive
 

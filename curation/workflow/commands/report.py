@@ -69,7 +69,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
     return Evidence(
         name=walker.dataset,
         kind=kind,
-        rows=walker.manifest.read().drop(_UNSHOWN),
+        rows=walker.manifest.read(),
         ingested=pl.concat(source.read().drop(_UNSHOWN) for source in sources.values()),
         pool=space.manifest(kind).read("sample_id", "gender", "excluded", "duplicate_of"),
         pairs=links_of(walker).filter(pl.col("match") != "person"),
