@@ -1,19 +1,24 @@
 """A folder in an object store, through fsspec. Keys come from the environment, and stay there."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from curation.core.errors import CurateError, DataError, UsageError, require_extra
+from curation.core.files import replacing
 
 # Path makes "s3:/bucket" of "s3://bucket". One letter and a colon is a drive.
 _URL = re.compile(r"([A-Za-z][\w+.:-]+):/+(.*)", re.DOTALL)
+_BLOCK = 16 * 2**20  # bytes
 _SECRET_VARIABLE = re.compile("KEY|SECRET|TOKEN|PASSWORD")
 # Without keys, the S3 client would ask a cloud machine's metadata address, which nobody gave it.
 _NO_METADATA = "AWS_EC2_METADATA_DISABLED"
+_S3 = ("s3", "s3a")
+_SSH = ("sftp", "ssh")
 _S3_ADVICE = (
     " It takes its keys from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or from AWS_PROFILE, and "
     "a server other than Amazon's from AWS_ENDPOINT_URL. "
@@ -25,16 +30,16 @@ def is_url(typed: Path | str) -> bool:
     return bool(_URL.match(str(typed)))
 
 
-class StoredObject(NamedTuple):
-    size: int
-    version: str
-    """Differs after any write, if the store tells; else empty."""
-
-
 class Bucket:
-    """The objects directly under one URL. Each of them appears whole or not at all."""
+    """The objects directly under one URL.
 
-    def __init__(self, typed: Path | str) -> None:
+    Args:
+        typed: The URL.
+        read_only: It will only be read, so that a public bucket needs no keys. Without keys nothing
+            is sent, since the bucket of that name may then be a stranger's, on another server.
+    """
+
+    def __init__(self, typed: Path | str, read_only: bool = False) -> None:
         parts = _URL.match(str(typed))
         if parts is None:
             raise UsageError(f'"{typed}" is not a URL such as s3://bucket/path.')
@@ -48,19 +53,32 @@ class Bucket:
                 "be recorded. Give it as s3://bucket/path, and put keys in the environment."
             )
         self.url = f"file:///{place}" if self._scheme == "file" else f"{self._scheme}://{place}"
+        if self._scheme in _SSH:
+            raise UsageError(
+                f"{self.url} is not taken, since fsspec does not check an SSH server's key. "
+                "Mount the folder, as with sshfs, and give it as file:///path."
+            )
         self._store, self._root = self._connect()
+        if read_only and self._scheme in _S3 and not self._has_keys():
+            self._store, self._root = self._connect(anon=True)
 
-    def listing(self) -> dict[str, StoredObject]:
+    def listing(self) -> dict[str, str]:
+        """Each object's version: S3's ETag, which differs after any write, or else nothing."""
         with self._reaching("list"):
             try:
                 entries = self._store.ls(self._root, detail=True)
             except FileNotFoundError:
                 return {}
-        files = (entry for entry in entries if entry["type"] == "file")
-        return {
-            entry["name"].rpartition("/")[2]: StoredObject(entry["size"], entry.get("ETag", ""))
-            for entry in files
-        }
+            files = (entry for entry in entries if entry["type"] == "file")
+            return {entry["name"].rpartition("/")[2]: entry.get("ETag", "") for entry in files}
+
+    def sha256(self, name: str) -> str:
+        """Of the object's bytes, which are read back for it."""
+        digest = hashlib.sha256()
+        with self._reaching("read"), self._store.open(f"{self._root}/{name}", "rb") as file:
+            while block := file.read(_BLOCK):
+                digest.update(block)
+        return digest.hexdigest()
 
     def read(self, name: str) -> bytes | None:
         """None if there is no such object."""
@@ -80,15 +98,21 @@ class Bucket:
         return True
 
     def write(self, name: str, content: bytes) -> None:
+        """The object appears whole or not at all, in an object store or a local folder."""
+        path = f"{self._root}/{name}"
         with self._reaching("write to"):
-            self._store.pipe_file(f"{self._root}/{name}", content)
+            if self._scheme == "file":
+                with replacing(Path(path)) as partial:
+                    partial.write_bytes(content)
+            else:
+                self._store.pipe_file(path, content)
 
     def upload(self, path: Path, name: str) -> None:
         with self._reaching("write to"):
             self._store.put_file(str(path), f"{self._root}/{name}")
 
     def delete(self, name: str) -> None:
-        with self._reaching("write to"):
+        with self._reaching("write to"), suppress(FileNotFoundError):
             self._store.rm_file(f"{self._root}/{name}")
 
     def _holds_a_login(self, place: str) -> bool:
@@ -98,19 +122,30 @@ class Bucket:
             return False
         return ":" in before or ("/" not in before and not self._scheme.startswith("abfs"))
 
-    def _connect(self) -> tuple[Any, str]:
-        require_extra("bucket", "fsspec", *(["s3fs"] if self._scheme == "s3" else []))
+    def _connect(self, **options: bool) -> tuple[Any, str]:
+        require_extra("bucket", "fsspec", *(["s3fs"] if self._scheme in _S3 else []))
         import fsspec
 
         # A cached listing would hide what another machine has written since.
-        options = {"use_listings_cache": False, "skip_instance_cache": True}
+        options |= {"use_listings_cache": False, "skip_instance_cache": True}
         if self._scheme == "file":
             options["auto_mkdir"] = True
         try:
             store, root = fsspec.core.url_to_fs(self.url, **options)
-        except (ValueError, ImportError) as error:
+        except Exception as error:  # some stores connect at once, and each has errors of its own
             raise UsageError(f"{self.url} cannot be opened: {_without_secrets(error)}") from None
         return store, root
+
+    def _has_keys(self) -> bool:
+        """Signing an address looks for keys as any call would, but sends nothing to the store."""
+        from botocore.exceptions import NoCredentialsError
+
+        with self._reaching("read"):
+            try:
+                self._store.sign(f"{self._root}/any")
+            except NoCredentialsError:
+                return False
+        return True
 
     @contextmanager
     def _reaching(self, verb: str) -> Iterator[None]:
@@ -121,7 +156,7 @@ class Bucket:
         except CurateError:
             raise
         except Exception as error:  # each store's client has errors of its own
-            advice = _S3_ADVICE if self._scheme == "s3" else ""
+            advice = _S3_ADVICE if self._scheme in _S3 else ""
             raise DataError(
                 f"Could not {verb} {self.url} ({_without_secrets(error)}). "
                 f"Repeat the command to go on from where it stopped.{advice}"

@@ -35,7 +35,8 @@ class Server:
         credentials = [{"accessKey": KEY, "secretKey": SECRET}]
         actions = ["Admin", "Read", "Write", "List"]
         identity = {"name": "tests", "credentials": credentials, "actions": actions}
-        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        anybody = {"name": "anonymous", "actions": ["Read:public", "Write:public", "List:public"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity, anybody]}))
 
     def start(self):
         options = {
@@ -196,6 +197,30 @@ def test_damage_in_the_cache_is_mended_and_damage_in_the_bucket_is_named(server,
         served(url)
     assert export(shards / "body", url)["sent"] == 1
     assert served(url) == whole
+
+
+def test_an_unchanged_shard_in_s3_is_not_read_back(url, shards, monkeypatch):
+    export(shards / "body", url)
+    monkeypatch.delattr(Bucket, "sha256")
+    assert export(shards / "body", url)["sent"] == 0
+
+
+@pytest.mark.parametrize("scheme", ["s3", "s3a"])
+def test_without_keys_a_public_bucket_is_read_and_nothing_is_sent(
+    server, url, shards, monkeypatch, scheme
+):
+    public = f"{scheme}://public/{scheme}"
+    server.client.makedirs("public", exist_ok=True)
+    export(shards / "body", public)
+    export(shards / "body", url)
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    assert served(public) == served(shards / "body")
+    with pytest.raises(DataError, match="AWS_ACCESS_KEY_ID"):
+        served(url)
+    with pytest.raises(DataError, match="AWS_ACCESS_KEY_ID"):
+        export(shards / "body", f"{public}-more")
+    assert not server.client.exists(f"{public}-more")
 
 
 @pytest.mark.parametrize("name", ["README.md", "shards.json"])

@@ -8,7 +8,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from curation.core.buckets import Bucket, StoredObject
+from curation.core.buckets import Bucket
 from curation.core.errors import DamagedError, DataError, UsageError, first_few
 from curation.core.files import file_sha256, json_sha256
 from curation.core.formats.shards import CARD_NAME, INDEX_NAME, SUMS_NAME, ShardFile, Shards
@@ -48,29 +48,30 @@ def upload(shards: Shards, bucket: Bucket) -> Uploaded:
     either = {name: digests.get(name, set()) | wanted.get(name, set()) for name in digests | wanted}
     _write_receipt(bucket, either, versions)
 
-    sizes = {name: path.stat().st_size for name, path in paths.items()}
-    missing = [
-        name
-        for name in paths
-        if not _has_arrived(present.get(name), sizes[name], versions.get(name))
-    ]
+    missing = set(paths).difference(present)
+    to_check = [file for file in shards.files if file.tagged_name in present]
+    with progress("Checking", len(to_check), "file") as bar:
+        for file in to_check:
+            name = file.tagged_name
+            if not _is_whole(bucket, file, present[name], versions.get(name)):
+                missing.add(name)
+            bar.update()
     with progress("Uploading", len(missing), "file") as bar:
-        for name in missing:
+        for name in sorted(missing):
             bucket.upload(paths[name], name)
             bar.update()
-    arrived = {name: each.version for name, each in bucket.listing().items() if name in paths}
-    if arrived.keys() != paths.keys():
-        raise DataError(
-            f"Shards went missing from {bucket.url} during the upload. "
-            "Let any other upload to it finish, and repeat the command."
-        )
+    present = _listing_with(bucket, paths)
     for name, content in texts.items():
         bucket.write(name, content)
 
-    earlier = [name for name in digests if name in present and name not in wanted]
+    meanwhile, _ = _read_receipt(bucket, present)  # another upload may have added to it
+    earlier = [name for name in digests | meanwhile if name in present and name not in wanted]
     for name in earlier:
         bucket.delete(name)
-    _write_receipt(bucket, wanted, arrived)
+    _listing_with(bucket, paths)
+    if bucket.read(INDEX_NAME) != texts[INDEX_NAME]:
+        raise _crossed(bucket)
+    _write_receipt(bucket, wanted, {name: present[name] for name in paths})
     counts = {
         "sent": len(missing),
         "already there": len(paths) - len(missing),
@@ -81,7 +82,7 @@ def upload(shards: Shards, bucket: Bucket) -> Uploaded:
 
 def open_in_bucket(url: str) -> Shards:
     """Fetch the index, which is never cached, and drop the cached shards that it does not list."""
-    bucket = Bucket(url)
+    bucket = Bucket(url, read_only=True)
     content = bucket.read(INDEX_NAME)
     if content is None:
         raise UsageError(
@@ -106,7 +107,7 @@ def download(url: str, file: ShardFile, folder: Path) -> None:
             progress(f"Downloading {file.plain_name}", 1, "file") as bar,
             OutputFolder(folder, proven=[file.path]).file(file.path) as partial,
         ):
-            if not Bucket(url).download(file.path, partial):
+            if not Bucket(url, read_only=True).download(file.path, partial):
                 raise DamagedError(
                     f"{url}/{file.path} is missing. If new shards were uploaded just now, repeat "
                     'the command. Otherwise run "curate export shards" again.'
@@ -134,8 +135,26 @@ def _texts(shards: Shards) -> dict[str, bytes]:
     return {name: text.encode() for name, text in texts.items()}
 
 
-def _has_arrived(stored: StoredObject | None, size: int, version: str | None) -> bool:
-    return stored is not None and stored.size == size and version in (None, stored.version)
+def _is_whole(bucket: Bucket, file: ShardFile, version: str, sent_as: str | None) -> bool:
+    """A shard is read back, unless the store says that it is still the version that was sent."""
+    if version and version == sent_as:
+        return True
+    return bucket.sha256(file.tagged_name) == file.sha256
+
+
+def _listing_with(bucket: Bucket, shards: Iterable[str]) -> dict[str, str]:
+    """The bucket's listing, in which these shards have to be."""
+    present = bucket.listing()
+    if any(name not in present for name in shards):
+        raise _crossed(bucket)
+    return present
+
+
+def _crossed(bucket: Bucket) -> DataError:
+    return DataError(
+        f"Something else changed {bucket.url} during the upload. "
+        "Let any other upload to it finish, and repeat the command."
+    )
 
 
 def _claim(bucket: Bucket, names: list[str], digests: Mapping[str, set[str]]) -> None:
@@ -152,7 +171,7 @@ def _claim(bucket: Bucket, names: list[str], digests: Mapping[str, set[str]]) ->
 
 
 def _read_receipt(
-    bucket: Bucket, present: Mapping[str, StoredObject]
+    bucket: Bucket, present: Mapping[str, str]
 ) -> tuple[dict[str, set[str]], dict[str, str]]:
     if RECEIPT in present:
         with suppress(ValueError, KeyError, TypeError, AttributeError):  # then it proves nothing
