@@ -31,18 +31,20 @@ class UsageError(CurateError):
 class MissingExtraError(UsageError):
     """An optional part of curate is not installed."""
 
-    def __init__(self, extra: str, module: str) -> None:
-        super().__init__(
-            f'This needs {module}. In a clone of curate, run: pip install ".[{extra}]"'
-        )
+    def __init__(self, extra: str, module: str, needed_by: str = "This") -> None:
+        super().__init__(extra, module, needed_by)  # a worker's error is rebuilt from these
         self.extra = extra
 
+    def __str__(self) -> str:
+        extra, module, needed_by = self.args
+        return f'{needed_by} needs {module}. In a clone of curate, run: pip install ".[{extra}]"'
 
-def require_extra(extra: str, *modules: str) -> None:
+
+def require_extra(extra: str, *modules: str, needed_by: str = "This") -> None:
     """Stop with the install command unless the modules that `extra` brings are there."""
     for module in modules:
         if find_spec(module) is None:
-            raise MissingExtraError(extra, module)
+            raise MissingExtraError(extra, module, needed_by)
 
 
 def require_opencv() -> None:

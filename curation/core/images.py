@@ -16,7 +16,7 @@ import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from curation.core.errors import DataError
+from curation.core.errors import DataError, require_extra
 
 Pixels = NDArray[np.uint8]  # height x width x RGB
 ImageFormat = Literal["jpeg", "png"]
@@ -29,7 +29,10 @@ SUFFIXES = (
     *(".bmp", ".ppm", ".pgm", ".ppm.bz2"),
     *PHONE_SUFFIXES,
 )
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "TIFF", "GIF")  # JPEG includes MPO
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "TIFF", "GIF", "AVIF")  # JPEG includes MPO
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs")
+_SHARED_BRANDS = (b"mif1", b"msf1")  # of HEIC and AVIF alike
+_HEADER_BYTES = 256  # enough for a file's brands
 _JPEG_START = b"\xff\xd8"
 _JPEG_END = b"\xff\xd9"
 _QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
@@ -51,7 +54,7 @@ def is_image_name(name: str) -> bool:
 
 
 def read_bytes(path: Path | str) -> bytes:
-    """A picture file's content, unless it is too large to be one."""
+    """A picture file's content, unless it is too large to be one or its decoder is missing."""
     # Making a Path costs as much as reading a small file.
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
         if file.seek(0, 2) > MAX_FILE_BYTES:
@@ -59,7 +62,15 @@ def read_bytes(path: Path | str) -> bytes:
                 f"the file is larger than {MAX_FILE_BYTES >> 20} MiB", "oversized"
             )
         file.seek(0)
-        return file.readall()
+        data = file.readall()
+    _require_decoder(data, path)
+    return data
+
+
+def require_decoder(path: Path | str) -> None:
+    """Stop as `read_bytes` would for want of a decoder, after reading only the file's header."""
+    with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        _require_decoder(file.read(_HEADER_BYTES), path)
 
 
 class Picture:
@@ -111,7 +122,7 @@ class Picture:
 
     def _opened(self) -> Image.Image:
         data = self._data
-        formats = _phone_formats() if data[4:8] == b"ftyp" else _FORMATS
+        formats = _heic_formats() if _is_heic(data) else _FORMATS
         try:
             if data.startswith(b"BZh"):  # FERET's .ppm.bz2
                 data = bz2.BZ2Decompressor().decompress(data, MAX_FILE_BYTES)
@@ -163,13 +174,30 @@ def encode(pixels: Pixels, format: ImageFormat = "jpeg", quality: int = 95) -> b
     return cv2.imencode(f".{format}", bgr, options)[1].tobytes()
 
 
-@cache
-def _phone_formats() -> tuple[str, ...]:
-    """Pillow's names for AVIF and HEIC. The HEIC decoder is loaded only once it may be needed."""
-    import pi_heif
+def _is_heic(data: bytes) -> bool:
+    """By the brands in the file's first box, since phones and apps also name such a file .jpg."""
+    if data[4:8] != b"ftyp":
+        return False
+    box = data[: min(int.from_bytes(data[:4]), _HEADER_BYTES)]
+    is_avif = b"avif" in box or b"avis" in box
+    brand = data[8:12]
+    return brand in _HEIC_BRANDS or (brand in _SHARED_BRANDS and not is_avif)
 
-    pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-    return "AVIF", "HEIF"
+
+def _require_decoder(data: bytes, path: Path | str) -> None:
+    """The picture is not at fault, so this is no `DataError`, which callers count and pass over."""
+    if _is_heic(data):
+        require_extra("heic", "pillow_heif", needed_by=f"{path} is a HEIC picture, which")
+
+
+@cache
+def _heic_formats() -> tuple[str, ...]:
+    """Pillow's name for HEIC, whose decoder is loaded only once it is needed."""
+    require_extra("heic", "pillow_heif", needed_by="A HEIC picture")
+    import pillow_heif
+
+    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    return ("HEIF",)
 
 
 def _lacks_only_its_end_marker(data: bytes) -> bool:

@@ -9,7 +9,7 @@ from curation.core.images import Picture, UnreadableImageError, decode
 from tests.helpers import face
 
 # 64 x 32, white on the left and black on the right, to be shown a quarter turn clockwise. It is
-# written out here because the library that reads HEIC cannot write it.
+# written out here, so that it does not depend on the library under test.
 TURNED_HEIC = base64.b64decode(
     "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAchtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAA"
     "AAAAAAAAADRpbG9jAAAAAERAAAIAAQAAAAAB7AABAAAAAAAAABgAAgAAAAACBAABAAAAAAAAACQAAAA4aWluZgAAAAAA"
@@ -69,7 +69,11 @@ def test_a_jpeg_may_lack_its_end_marker_and_no_more(options):
 @pytest.mark.parametrize("data", [TURNED_HEIC, turned("avif")], ids=["heic", "avif"])
 def test_a_truncated_phone_picture_is_unreadable(data):
     with pytest.raises(UnreadableImageError):
-        decode(data[:-30])
+        decode(data[:-40])  # the HEIC's last 36 bytes are its EXIF
+
+
+def test_a_heic_that_lacks_only_its_exif_has_the_same_upright_pixels():
+    assert np.array_equal(decode(TURNED_HEIC[:-30]), decode(TURNED_HEIC))
 
 
 def test_a_reduced_decoding_does_not_shrink_the_next_one():
