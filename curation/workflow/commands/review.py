@@ -4,10 +4,12 @@ from pathlib import Path
 
 import polars as pl
 
+from curation.core.images import require_decoder
 from curation.review import queues
 from curation.review.queues import Queue
 from curation.review.server import ReviewServer
 from curation.review.session import Material, Session
+from curation.steps.pictures import source_files
 from curation.steps.split.groups import with_photos
 from curation.workflow.commands.audit import pool_unless_named
 from curation.workflow.ledgerfile import LedgerFile
@@ -40,6 +42,8 @@ def review(
         walker = Walker.of(space, pool_unless_named(space, name))
         run_folder = find_run(space, run, walker.kind) if run else None
         material = material_of(walker, run_folder)
+    for file in source_files(material.samples.drop_nulls("width"), material.roots):
+        require_decoder(file.path)  # the page would show only a broken picture
     session = Session(material, space.corrections, mutex=space.cache / "corrections-mutex")
     return ReviewServer(session, port or 0)
 
