@@ -63,11 +63,24 @@ def machine(device: str | None = None) -> Iterator[Machine]:
         yield Machine(chosen)
         return
     backend = "nccl" if chosen.type == "cuda" else "gloo"
-    torch.distributed.init_process_group(backend, timeout=_WAIT_FOR_VALIDATION)
+    with _stdout_to_stderr():  # Gloo greets there in torch 2.9 and 2.10, ahead of any --json
+        torch.distributed.init_process_group(backend, timeout=_WAIT_FOR_VALIDATION)
     try:
         yield Machine(chosen, *rank_and_world_size())
     finally:
         torch.distributed.destroy_process_group()
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """By their descriptors, so that it holds for C++ too."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
 def rank_and_world_size() -> tuple[int, int]:
