@@ -52,6 +52,14 @@ def read(name):
     return pl.read_parquet(f"manifests/{name}.parquet")
 
 
+def corrected_lines():
+    """The lines of corrections.csv, each less the hash of its file, which is checked."""
+    files = dict(read("face").select("sample_id", "sha256").rows())
+    lines = [line.rpartition(",") for line in Path("corrections.csv").read_text().splitlines()[1:]]
+    assert all(sha256 in ("", files[line.partition(",")[0]]) for line, _, sha256 in lines)
+    return [line for line, _, _ in lines]
+
+
 def by_id(rows):
     return {row["sample_id"]: row for row in rows.to_dicts()}
 

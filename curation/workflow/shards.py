@@ -1,7 +1,6 @@
 """Finding the shards that a user names."""
 
 import logging
-import os
 from pathlib import Path
 
 from curation.core.buckets import is_url
@@ -10,7 +9,7 @@ from curation.core.files import find
 from curation.core.formats.shards import Shards
 from curation.core.outputs import OutputFolder
 from curation.workflow.walker import Walker
-from curation.workflow.workspace import Workspace, open_workspace
+from curation.workflow.workspace import Workspace, absolute, open_workspace
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +34,9 @@ def open_shards(space: Workspace, typed: Path | str) -> Shards:
 
 def home_of(shards: Shards, space: Workspace) -> Workspace:
     """The workspace in which the shards lie, or else `space`."""
-    folder = shards.folder.parent
-    if folder.absolute().name == "shards" and (folder / ".." / "manifests").is_dir():
-        return open_workspace(os.path.normpath(folder / ".."))
-    return space
+    home = absolute(shards.folder).parent.parent
+    lies_in_one = absolute(shards.folder).parent.name == "shards" and (home / "manifests").is_dir()
+    return open_workspace(home) if lies_in_one and home != absolute(space.folder) else space
 
 
 def _are_stale(space: Workspace, name: str) -> bool:

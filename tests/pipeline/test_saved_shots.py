@@ -121,6 +121,27 @@ def test_next_weeks_video_is_added_and_no_table_is_written_again(here, pipeline)
     assert samples.select("age", "gender").drop_nulls().rows() == [(31, "female")]
 
 
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_an_erasure_takes_the_saved_faces_and_their_rows_unless_the_table_was_edited(
+    here, pipeline, is_edited
+):
+    video = film(Path("door.mp4"), [two_people()] * 12)
+    predict(video, "out", pipeline(BODIES, HEADS), save_faces=True)
+    assert Path("out/faces/.gitignore").read_text() == "*\n"
+    (table,) = Path("out/faces").glob("*.csv")
+    if is_edited:
+        table.write_text(table.read_text().replace(",,,", ",30,,"))
+    before = rows()
+    pictures = [Path("out/faces", row["path"]) for row in before]
+    save(pictures[1], noise(100, 100, 0))  # so that the two are no copies
+    workflow.ingest("csv", "out/faces", name="door", framing="none")
+
+    left = workflow.remove(subject=before[0]["subject"]).receipt.left
+    assert [picture.exists() for picture in pictures] == [False, True]
+    assert (rows(), left) == ((before, [str(table)]) if is_edited else (before[1:], []))
+    assert workflow.ingest("door").rows == 1
+
+
 def test_each_face_in_a_picture_is_a_subject_and_needs_no_model(here, pipeline):
     models = pipeline(BODIES, HEADS, head=None, body=None)
     for number in range(2):

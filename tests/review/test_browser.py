@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from curation import workflow
 from curation.demo.writing import save, write
-from tests.helpers import face
+from tests.helpers import corrected_lines, face
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 
@@ -59,7 +59,7 @@ def test_a_sample_with_a_new_age_is_still_open_in_the_gender_queue(open_tab):
     expect(page.locator(".current")).to_contain_text("61 male→ female")
     press(page, "Shift+K")
     expect_verdicts(page, "kept", *[""] * 7)
-    assert Path("corrections.csv").read_text().splitlines()[1:] == ["own/00,61,no"]
+    assert corrected_lines() == ["own/00,61,no"]
 
 
 def test_from_the_first_key_to_the_changed_shard(open_tab):
@@ -134,7 +134,7 @@ def test_a_label_is_for_a_whole_track_and_an_exclusion_for_one_face(here, browse
         press(page, "a x 6 1 m Enter Space f")
         labelled = ["relabelled"] * 3
         expect_verdicts(page, *labelled, "excluded", *labelled, "", "")
-    assert Path("corrections.csv").read_text().splitlines()[1:] == [
+    assert corrected_lines() == [
         *(f"own/{number},,20,female," for number in range(3)),
         "own/3,yes,,,",
         *(f"own/{number},,61,male," for number in (4, 5)),

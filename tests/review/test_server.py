@@ -17,7 +17,7 @@ from curation import workflow
 from curation.core.errors import UsageError
 from curation.core.images import decode
 from curation.review.labels import typed_cells
-from tests.helpers import by_id, read, used
+from tests.helpers import by_id, corrected_lines, read, used
 
 FILE = Path("corrections.csv")
 
@@ -101,8 +101,9 @@ def test_the_users_file_keeps_its_form_and_its_columns(server):
     FILE.write_bytes(theirs.encode())
     api(server, "decide", decision("01", "label", "50"))
     edit = api(server, "decide", decision("03", "label", "4-6"))["edit"]
-    ours = theirs.replace("44", "50") + "\r\n"
-    assert FILE.read_bytes().decode() == ours + ";own/03;4 to 6\r\n"
+    files = dict(read("face").select("sample_id", "sha256").rows())
+    ours = theirs.replace("Age", "Age;sha256").replace("44", f"50;{files['own/01']}") + ";\r\n"
+    assert FILE.read_bytes().decode() == ours + f";own/03;4 to 6;{files['own/03']}\r\n"
     api(server, f"undo/{edit}", {})
     assert FILE.read_bytes().decode() == ours
 
@@ -125,7 +126,7 @@ def test_decisions_that_an_editor_overwrote_can_be_written_again(server):
     FILE.write_text("sample_id,age\nown/01,44\n")
     assert api(server, "progress")["lost"] == 1
     api(server, "lost/restore", {})
-    assert FILE.read_text() == "sample_id,age,exclude\nown/01,44,\nown/00,,yes\n"
+    assert corrected_lines() == ["own/01,44,", "own/00,,yes"]
 
 
 def test_two_reviews_at_once_lose_nothing_and_undo_no_one_elses_work(server):
@@ -154,7 +155,7 @@ def test_a_line_about_a_copy_is_changed_too(server):
 def test_keep_takes_back_a_label_and_the_sample_does_not_return(server):
     api(server, "decide", decision("00", "label", "f"))
     api(server, "decide", decision("00", "keep", asked="gender"))
-    assert FILE.read_text().splitlines()[1:] == ["own/00,no,,,"]
+    assert corrected_lines() == ["own/00,no,,,"]
     Path("own/00.jpg").rename("own/renamed.jpg")
     labels = Path("own/labels.csv")
     labels.write_text(labels.read_text().replace("00.jpg", "renamed.jpg"))
@@ -168,7 +169,7 @@ def test_keep_erases_neither_another_queues_answer_nor_what_the_user_wrote(serve
     api(server, "decide", decision("00", "label", "f", asked="gender"))
     for asked in ("age", None):
         api(server, "decide", decision("00", "keep", asked=asked))
-        assert FILE.read_text().splitlines()[1:] == ["own/00,no,44,female"]
+        assert corrected_lines() == ["own/00,no,44,female"]
 
 
 def test_an_id_that_ends_in_a_space_can_be_decided(reviewable):
@@ -185,7 +186,7 @@ def test_an_id_that_ends_in_a_space_can_be_decided(reviewable):
 
 def test_typing_the_label_that_it_has_is_no_correction(server):
     api(server, "decide", decision("00", "label", "20 m"))
-    assert FILE.read_text().splitlines()[1:] == ["own/00,no,,,"]
+    assert corrected_lines() == ["own/00,no,,,"]
 
 
 def test_a_port_in_use_is_refused(server):

@@ -51,7 +51,7 @@ def test_no_name_note_or_address_is_in_the_shards_or_beside_them(visitors):
 def test_no_file_name_travels_and_another_workspace_gets_the_same_bytes(visitors, tmp_path):
     workflow.shard()
     assert len(stored().join(read("face"), on="sample_id")) == 0
-    assert len(stored().join(read("face"), on="sha256")) == 40
+    assert len(stored().join(read("face"), on="sha256")) == len(stored())
     assert stored()["subject_id"].n_unique() == 20
     ingest_visitors(tmp_path / "elsewhere")
     workflow.shard(workspace=tmp_path / "elsewhere")

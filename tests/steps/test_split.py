@@ -144,7 +144,7 @@ def test_each_source_is_split_in_its_own_way_and_says_how(here):
     assert methods == {"aafd": "folds", "adience": "official folds", "appa-real": "official"}
     tested = read("face").filter(source="adience", split="test")
     assert set(tested["attributes"].str.json_path_match("$.fold")) == {"2"}
-    (done,) = workflow.split(official="AAF", resplit="appa-real", defaults=True)
+    (done,) = workflow.split(official="AAF", resplit="appa-real", ratios="80/10/10")
     assert [source.method for source in done.sources.values()] == ["official", "drawn", "drawn"]
 
 
@@ -152,7 +152,7 @@ def test_a_split_list_makes_the_round_trip_and_outlives_its_file(utkface):
     workflow.split(seed=5, ratios="60/20/20")
     wanted = read("face")
     workflow.split(export_to="list.csv")
-    workflow.split(defaults=True)
+    workflow.split(defaults=True, redraw=True)
     assert not read("face")["split"].equals(wanted["split"])
     workflow.split(import_from="list.csv")
     Path("list.csv").unlink()

@@ -78,6 +78,9 @@ def test_a_hash_settles_which_picture_is_meant(renumbered):
     correct(f"own/3,98,,{'0' * 64}")
     with pytest.raises(DataError, match="line 2: the sha256"):
         workflow.split()
+    correct(f"own/7,98,,{file_of(2)}")
+    with pytest.raises(DataError, match=r"line 2: .* own/2 .* or own/7"):
+        workflow.split()
 
 
 @pytest.mark.parametrize("is_erased", [False, True])

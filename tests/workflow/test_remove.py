@@ -75,7 +75,7 @@ def shard_ids(name):
 def test_a_subject_goes_from_everything_with_copies_and_children_even_without_files(built, curate):
     hers = read("face").filter(pl.col("sample_id").str.contains("zelda|resaved"))
     traces = ["zelda", "resaved", *hers["sha256"], *shared_ids(hers)]
-    traces += hers["subject_pseudonym"].drop_nulls()
+    traces += list(hers["subject_pseudonym"].drop_nulls())
     assert all(trace in everything_stored() for trace in traces[:5])
     before = shard_ids("topped")
     shutil.move("week1", "elsewhere")

@@ -54,7 +54,7 @@ def test_a_damaged_manifest_is_named_and_its_command_mends_it(utkface):
 
 def test_a_manifest_of_a_later_format_is_refused(utkface):
     table = pq.read_table("manifests/face.parquet")
-    about = table.schema.metadata[b"curate"].replace(b'_version": 2', b'_version": 99')
+    about = table.schema.metadata[b"curate"].replace(b'_version": 3', b'_version": 99')
     pq.write_table(table.replace_schema_metadata({"curate": about}), "manifests/face.parquet")
     with pytest.raises(DataError, match="newer curate"):
         workflow.validate()

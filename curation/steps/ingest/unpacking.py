@@ -81,12 +81,11 @@ class Unpacker:
         self.in_use.append(folder)
         output = OutputFolder(folder)
         if _stamp_of(folder) != stamp:
-            output.claim([])
-            keep_out_of_git(self.folder.parent)
             bar = progress(f"Unpacking {container.name}", None, "file")
             with bar, output.replacing_all() as staging:
                 extract(staging, Guard(container, bar))
                 (staging / UNPACKED_STAMP).write_text(stamp)
+            keep_out_of_git(self.folder.parent)
         return folder
 
 

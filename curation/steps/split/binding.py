@@ -153,7 +153,10 @@ class _Binder:
         if line.sha256:
             in_file = self._by_file[line.sha256]
             in_file = _present(in_file) or self._with_copies(in_file)
-            choices = (in_file & holder) or (in_file & meant) or in_file
+            had_the_id = in_file & (meant | self._by_former_id[line.sample_id])
+            # Else the line may be a copy of another, in which only the id was changed.
+            either = in_file | holder if _present(in_file) else in_file
+            choices = (in_file & holder) or had_the_id or either
         elif not holder:
             gone = self._by_id[line.sample_id] or self._by_former_id[line.sample_id]
             choices = meant or self._with_copies(gone)
