@@ -28,10 +28,12 @@ from curation.steps.balance import BalanceSettings
 from curation.steps.frames import TRAIN, USED
 from curation.steps.shard import ShardSettings, open_writer
 from curation.steps.sharing import shared_ids
-from curation.workflow.shardfolder import ShardFolder
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.walker import Walker
+from curation.workflow.engine.workspace import Workspace, exclusive
+from curation.workflow.stages import STAGES
 from curation.workflow.stages.audit import open_findings
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Workspace, exclusive
+from curation.workflow.stored.shard_folder import ShardFolder
 
 AUDITED_SHARE = 0.02
 SCORES = {"age_mae": "MAE", "age_mae_mean_over_ranges": "mean over ranges"}
@@ -55,14 +57,14 @@ def balanced(space: Workspace, base: Shards, **options: Any) -> Shards:
     settings = BalanceSettings(ranges=base.ranges, **options)
     chosen = {"balance": settings, "shard": ShardSettings(**base.provenance["settings"])}
     with exclusive(space):
-        Walker(space, "face", settings.name(), chosen).update("shard")
+        Walker(STAGES, space, "face", settings.name(), chosen).update("shard")
     return Shards.open(space.shards(settings.name()))
 
 
 def suspects(space: Workspace, name: str) -> list[str]:
     """The train rows with the highest odds against their age or gender, by their ids in shards."""
     with exclusive(space):
-        walker = Walker.of(space, name)
+        walker = walker_of(space, name)
         walker.update("audit")
         findings = open_findings(walker).filter(pl.col("finding").is_in(["age", "gender"]))
         rows = walker.manifest.read("sample_id", "sha256", "descriptor", "split", "excluded")
@@ -178,7 +180,7 @@ def main() -> None:
 
     space = workflow.open_workspace()
     with exclusive(space):  # or the baseline could be of an older pool than the others
-        Walker.of(space, space.resolve(arguments.shards)).update("shard")
+        walker_of(space, space.resolve(arguments.shards)).update("shard")
     options = ["--steps", str(arguments.steps), *train_options]
     text = table(space, space.resolve(arguments.shards), arguments.per_range, options)
     path = space.reports("experiments") / "balancing-at-equal-steps.md"

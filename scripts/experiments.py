@@ -20,7 +20,7 @@ from curation.core.formats import runs
 from curation.core.formats.shards import Shards
 from curation.core.outputs import output_file
 from curation.steps.shard import ShardSettings
-from curation.workflow.walker import Walker
+from curation.workflow.datasets import walker_of
 
 BACKBONES = (
     "mobilenetv2_100",
@@ -150,7 +150,7 @@ def run(trial: Trial, plan: Plan) -> tuple[int, dict[str, Any]]:
     space = workflow.open_workspace()
     name = f"experiment-{json_sha256([trial.balance, trial.size])[:8]}"
     workflow.balance(name=name, kind="face", **trial.balance)
-    walker = Walker.of(space, name)
+    walker = walker_of(space, name)
     walker.chosen["shard"] = ShardSettings(size=trial.size)
     if walker.plan("shard")["shard"]:
         workflow.shard(name, size=trial.size)

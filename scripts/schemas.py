@@ -7,8 +7,8 @@ import pyarrow as pa
 from pydantic import ConfigDict, Field, create_model
 
 from curation.core.files import write_json
-from curation.core.formats.schema import KINDS, MANIFEST, PAIRS, REASONS
 from curation.core.formats.versions import MANIFEST_FORMAT
+from curation.core.schema import KINDS, MANIFEST, PAIRS, REASONS
 from curation.steps.expectations import as_suite, suites
 from curation.steps.ingest.settings import IngestSettings
 from curation.workflow.recipe import stages_in_a_recipe

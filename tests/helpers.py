@@ -16,7 +16,7 @@ from curation.demo.writing import write
 from curation.steps.frames import MANIFEST_TYPES, PAIR_TYPES
 from curation.steps.split.pool import make_pool
 from curation.steps.split.settings import SplitSettings
-from curation.workflow.store import Manifest
+from curation.workflow.engine.store import Manifest
 
 
 def face(seed, side=96, age=30, gender="female"):

@@ -11,7 +11,7 @@ from curation.cli.diff import difference_lines
 from curation.cli.shard import sharded_text
 
 if TYPE_CHECKING:
-    from curation.workflow.commands.build import Built
+    from curation.workflow.commands.build.command import Built
 
 
 @command("build")

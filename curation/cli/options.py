@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from curation.workflow.workspace import Workspace
+    from curation.workflow.engine.workspace import Workspace
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -12,7 +12,7 @@ from curation.cli.command import Summary, command
 from curation.core.errors import first_few
 
 if TYPE_CHECKING:
-    from curation.workflow.commands.remove import Removed
+    from curation.workflow.commands.remove.command import Removed
 
 _LISTED = 40
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from curation.core.formats.schema import CROP, Kind
+from curation.core.schema import CROP, Kind
 from curation.core.vision import alignment, matching
 from curation.core.vision.search import COPY_SCAN, Floats, Rows, nearest
 

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from curation.core import pseudonyms
-from curation.core.formats.scenes import LABELLED_CLASSES
 from curation.core.pseudonyms import Origin
+from curation.core.scenes import LABELLED_CLASSES
 
 ID_COLUMNS = ("sample_id", "sha256", "descriptor", "parent_id")
 """What a row's shared id is made from."""

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from curation.core.formats.schema import Gender
 from curation.core.images import Pixels
+from curation.core.schema import Gender
 
 Random = np.random.Generator
 Box = tuple[int, int, int, int]  # left, top, width, height

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from curation.core.formats.schema import Gender
+from curation.core.schema import Gender
 from curation.core.vision.framing import resize
 from curation.demo.drawing import Person, Random, portrait
 from curation.demo.writing import save, save_matlab, write

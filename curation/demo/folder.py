@@ -7,7 +7,7 @@ from pathlib import Path
 from curation.core.errors import UsageError, first_few
 from curation.core.outputs import OutputFolder
 from curation.demo.writing import MATLAB_HEADER
-from curation.workflow.workspace import open_workspace
+from curation.workflow.engine.workspace import open_workspace
 
 NOTICE = "SYNTHETIC.txt"
 _NOTICE_TEXT = b"Every picture under data/ was drawn by curate's demo. None shows a real person.\n"

@@ -11,10 +11,10 @@ from curation.core.ages import DEFAULT_RANGES, AgeRanges
 from curation.core.downloads import YOLOX_NANO, YUNET, model_path
 from curation.core.errors import UsageError
 from curation.core.images import Pixels
+from curation.core.networks import Estimator
 from curation.core.vision.boxes import Boxes, as_boxes
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop
-from curation.core.vision.networks import Estimator
 from curation.pipeline.ages import RangeScores
 from curation.pipeline.association import Association, associate
 from curation.pipeline.close_ups import heads_of, with_close_ups

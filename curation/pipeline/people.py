@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from curation.core.ages import AgeRanges
-from curation.core.formats.schema import Gender
+from curation.core.schema import Gender
 from curation.core.vision.faces import Face
 from curation.pipeline.ages import Age, RangeScores
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from curation.core.networks import Estimate
 from curation.core.vision.boxes import as_boxes
 from curation.core.vision.faces import Face
-from curation.core.vision.networks import Estimate
 from curation.pipeline.ages import Age
 from curation.pipeline.association import associate
 from curation.pipeline.people import Box

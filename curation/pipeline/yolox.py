@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from curation.core.errors import DataError
 from curation.core.images import Pixels
+from curation.core.networks import Network
 from curation.core.vision.boxes import (
     STRIDES,
     Boxes,
@@ -20,7 +21,6 @@ from curation.core.vision.boxes import (
     sizes,
 )
 from curation.core.vision.framing import resize
-from curation.core.vision.networks import Network
 
 CLASSES = ("person", "head")
 PADDING = 114

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from curation.core.ages import AgeRanges
-from curation.core.formats.schema import GENDERS, REASONS, SPLITS
 from curation.core.formats.shards import Shards
+from curation.core.schema import GENDERS, REASONS, SPLITS
 from curation.report import markdown
 from curation.sources.base import Source
 from curation.steps.frames import USED, age_range, counts

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from curation.core.ages import MAX_AGE, AgeRanges
-from curation.core.formats.schema import Kind
+from curation.core.schema import Kind
 from curation.report.figures import BLUE, GREY, INK, ORANGE, as_bytes, figure
 from curation.steps.balance.bins import IS_BAND, LAST_YEAR_OF_BAND, range_of_year, with_years
 

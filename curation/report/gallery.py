@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from curation.core.errors import DataError
-from curation.core.formats.schema import Kind
 from curation.core.images import Picture, Pixels, encode
+from curation.core.schema import Kind
 from curation.core.vision.framing import Preprocessing
 from curation.steps.pictures import Roots, SourceFile, source_files
 

@@ -11,7 +11,7 @@ import jinja2
 import polars as pl
 
 from curation.core.ages import MAX_AGE
-from curation.core.formats.schema import FLAGS, REASONS, SPLITS, Kind
+from curation.core.schema import FLAGS, REASONS, SPLITS, Kind
 from curation.report import facts
 from curation.report.distribution import Panel, as_svg
 from curation.report.facts import Fact

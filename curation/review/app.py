@@ -8,8 +8,8 @@ from flask import Blueprint, Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
 from curation.core.errors import CurateError, UsageError
-from curation.core.formats.schema import Kind
 from curation.core.images import Picture, encode
+from curation.core.schema import Kind
 from curation.core.vision.framing import Preprocessing, resize
 from curation.review.session import Decision, Json, Session, UnknownSampleError, View
 

@@ -8,7 +8,7 @@ import polars as pl
 from curation.core.ages import MAX_AGE
 from curation.core.errors import UsageError
 from curation.review.sheet import Cells
-from curation.sources.tables.cells import gender_word, parse_age
+from curation.sources.cells import gender_word, parse_age
 
 _REMOVALS = {"no age": "age", "no gender": "gender"}
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from curation.core.ages import MAX_AGE
 from curation.core.formats.saved_shots import GUESSED_AGE, GUESSED_GENDER, TRACK
-from curation.core.formats.schema import FLAGS, REASONS
+from curation.core.schema import FLAGS, REASONS
 from curation.review.labels import label_text
 from curation.steps.frames import USED, attribute
 

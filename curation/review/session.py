@@ -10,7 +10,7 @@ import polars as pl
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import UsageError
-from curation.core.formats.schema import GENDERS, SPLITS, Kind
+from curation.core.schema import GENDERS, SPLITS, Kind
 from curation.core.settings import Settings
 from curation.review.decisions import Decisions, Snapshot
 from curation.review.labels import age_text, label_text, typed_cells

@@ -9,8 +9,8 @@ import pyarrow as pa
 from faster_coco_eval import COCO, COCOeval_faster
 from numpy.typing import NDArray
 
-from curation.core.formats.scenes import labelled_classes
 from curation.core.images import Pixels
+from curation.core.scenes import labelled_classes
 from curation.core.vision.boxes import clip
 from curation.pipeline import yolox
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from curation.core.errors import DataError, UsageError
 from curation.core.images import Pixels
+from curation.core.networks import Estimator, Network
 from curation.core.vision.framing import resize
-from curation.core.vision.networks import Estimator, Network
 from curation.scoring.estimates import Values
 
 log = logging.getLogger(__name__)

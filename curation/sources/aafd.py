@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator
 
 from curation.core.errors import DataError
-from curation.core.formats.schema import Gender, Split
+from curation.core.schema import Gender, Split
 from curation.sources.base import Download, File, Sample, Source
 from curation.sources.tables.points import crop_from_points
 from curation.sources.tables.text import words

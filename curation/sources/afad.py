@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterator
 
 from curation.core.ages import MAX_AGE
-from curation.core.formats.schema import Gender
 from curation.core.images import is_image_name
+from curation.core.schema import Gender
 from curation.sources.base import Download, File, Sample, Source
 from curation.sources.tables.text import lines
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from curation.core.ages import MAX_AGE
 from curation.sources.base import Download, Sample, Source, person_key
-from curation.sources.tables.cells import gender_word
+from curation.sources.cells import gender_word
 
 MISSPELT = {"cambell": "campbell"}
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from curation.core.errors import DataError
-from curation.sources.tables.cells import Band, parse_age, plain
+from curation.sources.cells import Band, parse_age, plain
 
 YEARS = "years"
 ADVICE = (

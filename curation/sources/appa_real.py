@@ -10,7 +10,7 @@
 
 from collections.abc import Iterator
 
-from curation.core.formats.schema import Split
+from curation.core.schema import Split
 from curation.sources.base import Download, LayoutError, Margin, Sample, Source
 from curation.sources.tables.text import table
 

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from curation.core.formats.schema import Gender, Kind, Split
 from curation.core.images import is_image_name
+from curation.core.schema import Gender, Kind, Split
 from curation.core.vision.framing import Crop
 from curation.sources.ages import AgeCodes
 

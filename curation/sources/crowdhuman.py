@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from curation.core.errors import DataError
-from curation.core.formats.schema import Split
+from curation.core.schema import Split
 from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.sources.tables.text import lines
 

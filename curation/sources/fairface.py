@@ -18,7 +18,7 @@ from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError
 from curation.core.images import Picture, read_bytes
 from curation.sources.base import Download, File, LayoutError, Margin, Sample, Source
-from curation.sources.tables.cells import date_as_bands
+from curation.sources.cells import date_as_bands
 from curation.sources.tables.text import Row, table
 
 BANDS = {(0, 2), (3, 9), *((low, low + 9) for low in range(10, 70, 10)), (70, MAX_AGE)}

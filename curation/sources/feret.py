@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError
 from curation.sources.base import Download, File, LayoutError, Sample, Source
-from curation.sources.tables.cells import gender_word
+from curation.sources.cells import gender_word
 from curation.sources.tables.text import lines
 
 SIZES = ("thumbnails", "smaller")  # and then the full size

@@ -14,10 +14,10 @@ from dataclasses import replace
 from curation.core.errors import DataError, UsageError, first_few
 from curation.sources.ages import YEARS, AgeCodes
 from curation.sources.base import Download, Layout, LayoutError, Sample, TableOptions
+from curation.sources.cells import is_unknown
 from curation.sources.label_names import Labels, check_ages, read_name, read_together, shown
 from curation.sources.names import file_keys, first_holders, names_of, without_archive_suffix
 from curation.sources.own import tables_among
-from curation.sources.tables.cells import is_unknown
 from curation.sources.tables.entries import subject_key
 
 Place = tuple[int, str]  # a folder's level and name

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from curation.core.formats.schema import Gender
+from curation.core.schema import Gender
 from curation.sources.base import Download, File, LayoutError, Sample, Source, person_key
 from curation.sources.tables.matlab import variables
 

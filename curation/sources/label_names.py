@@ -10,7 +10,7 @@ from typing import Any
 from curation.core.errors import DataError, first_few
 from curation.sources.ages import ADVICE, AgeCodes, age_code
 from curation.sources.base import TableOptions
-from curation.sources.tables.cells import Band, gender_word, split_word
+from curation.sources.cells import Band, gender_word, split_word
 
 Labels = dict[str, Any]  # by role: split, gender, age or subject
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from curation.core.formats.schema import Gender, Split
+from curation.core.schema import Gender, Split
 from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.sources.tables.matlab import variables
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from curation.sources.base import Download, Sample, Source
-from curation.sources.tables.cells import gender_word
+from curation.sources.cells import gender_word
 
 _NAME = re.compile(r"(?P<person>[0-9]+)_[0-9]+(?P<gender>[MF])(?P<age>[0-9]{2})")
 

@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from curation.core.errors import first_few
-from curation.core.formats.schema import Kind
 from curation.core.images import PHONE_SUFFIXES
+from curation.core.schema import Kind
 from curation.sources.base import Download, File, Layout, LayoutError, Sample, Source
+from curation.sources.cells import split_in_name
 from curation.sources.names import file_keys, names_of, with_extension
 from curation.sources.sizes import SizeCheck
-from curation.sources.tables.cells import split_in_name
 from curation.sources.tables.entries import Entry, LabelTable
 from curation.sources.tables.paths import Finder
 from curation.sources.tables.samples import embedded_samples, samples_of_photo, warn_of_disputes

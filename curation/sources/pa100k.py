@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from curation.core.ages import MAX_AGE
-from curation.core.formats.schema import SPLITS, Split
+from curation.core.schema import SPLITS, Split
 from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.sources.tables.matlab import variables
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError
-from curation.core.formats.schema import SPLITS, Gender
+from curation.core.schema import SPLITS, Gender
 from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.sources.tables.matlab import variables
 from curation.sources.tables.text import words

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 
 from curation.core.ages import MAX_AGE
-from curation.core.formats.schema import Gender
+from curation.core.schema import Gender
 from curation.sources.base import TIGHT, Download, File, Margin, Sample, Source
 
 GENDERS: dict[str, Gender] = {"0": "male", "1": "female"}  # AAF codes them the other way round

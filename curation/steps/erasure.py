@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from curation.core import identity, pseudonyms
 from curation.core.errors import CurateError
-from curation.core.formats.schema import CROP
 from curation.core.identity import Verdict
+from curation.core.schema import CROP
 from curation.sources.base import Box
 from curation.steps import fingerprints
 from curation.steps.frames import lottery, person, pictures

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from curation.core.ages import MAX_AGE
-from curation.core.formats.schema import GENDERS, REASONS, SPLITS, Kind
+from curation.core.schema import GENDERS, REASONS, SPLITS, Kind
 from curation.steps.frames import USED
 
 Expectation = tuple[str, dict[str, Any]]

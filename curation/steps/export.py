@@ -12,9 +12,9 @@ from typing import NamedTuple
 import polars as pl
 from PIL import ExifTags, Image
 
-from curation.core.formats.scenes import CLASSES, LABELLED_CLASSES, labelled_classes
-from curation.core.formats.schema import SPLITS
 from curation.core.images import decode, encode
+from curation.core.scenes import CLASSES, LABELLED_CLASSES, labelled_classes
+from curation.core.schema import SPLITS
 from curation.core.workers import progress
 from curation.steps.frames import USED
 from curation.steps.pictures import Roots, source_files

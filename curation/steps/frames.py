@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from curation.core import identity
 from curation.core.ages import AgeRanges
-from curation.core.formats.schema import MANIFEST, PAIRS, SPLITS
+from curation.core.schema import MANIFEST, PAIRS, SPLITS
 from curation.core.seeds import draws
 from curation.sources import registry
 

@@ -5,8 +5,8 @@ from typing import Literal, cast
 
 import cv2
 
-from curation.core.formats.schema import Kind
 from curation.core.images import ImageFormat, Picture, Pixels, encode
+from curation.core.schema import Kind
 from curation.core.seeds import draw
 from curation.core.vision.framing import Preprocessing, resize
 from curation.steps.pictures import SourceFile

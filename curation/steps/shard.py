@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import AfterValidator, Field
 
-from curation.core.formats.schema import SPLITS, Kind, Split
 from curation.core.formats.shards import CARRIED, shard_schema
 from curation.core.images import ImageFormat
+from curation.core.schema import SPLITS, Kind, Split
 from curation.core.seeds import draws
 from curation.core.settings import Names, Settings
 from curation.core.vision.framing import Fit, Preprocessing, parse_size

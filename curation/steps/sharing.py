@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from curation.core import pseudonyms, sharing
-from curation.core.formats.scenes import LABELLED_CLASSES
 from curation.core.pseudonyms import Origin
+from curation.core.scenes import LABELLED_CLASSES
 from curation.sources import registry
 from curation.steps.frames import person
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from curation.core.errors import DataError
-from curation.core.formats.schema import Kind
+from curation.core.schema import Kind
 from curation.core.workers import Engine, progress
 from curation.steps import expectations
 from curation.steps.balance import BalanceSettings, bins

@@ -11,11 +11,11 @@ from curation.core.ages import AgeRanges
 from curation.core.errors import DataError, UsageError, require_extra
 from curation.core.formats import runs
 from curation.core.formats.predictions import Predictions, prediction_rows, shareable_labels
-from curation.core.formats.schema import Split
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.images import Pixels, decode
-from curation.core.vision.networks import Estimator, Network
+from curation.core.networks import Estimator, Network
+from curation.core.schema import Split
 from curation.core.workers import cores
 from curation.scoring import metrics, models
 from curation.scoring.estimates import Metrics

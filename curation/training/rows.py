@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from curation.core.formats.schema import Split
 from curation.core.formats.shards import Shards
 from curation.core.images import Pixels, decode
+from curation.core.schema import Split
 
 DECODE_ONCE_UP_TO = 4 * 2**30  # bytes of pixels
 

@@ -10,7 +10,7 @@ from curation.core.buckets import is_url
 from curation.core.errors import UsageError
 from curation.core.formats import runs
 from curation.core.formats.modelcard import check_model_file
-from curation.core.formats.schema import Kind
+from curation.core.schema import Kind
 from curation.core.vision.framing import Preprocessing, parse_size
 from curation.training.settings import TrainSettings
 

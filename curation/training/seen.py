@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from curation.core import identity
-from curation.core.formats.schema import Split
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.identity import Verdict
+from curation.core.schema import Split
 from curation.core.sharing import OriginOf
 
 _CONTENT = ["sha256", "descriptor"]

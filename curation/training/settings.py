@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from curation.core.errors import UsageError
-from curation.core.formats.schema import Kind
+from curation.core.schema import Kind
 from curation.core.settings import Settings
 from curation.core.vision.framing import Preprocessing
 from curation.training.augment import AugmentationName

@@ -7,8 +7,8 @@ from torch import nn
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import DataError
-from curation.core.formats.schema import Split
 from curation.core.formats.shards import Shards
+from curation.core.schema import Split
 from curation.scoring import metrics
 from curation.scoring.estimates import Estimates, Metrics
 from curation.scoring.models import as_estimates

@@ -1,15 +1,15 @@
 from .commands.audit import audit as audit
 from .commands.balance import balance as balance
-from .commands.build import build as build
-from .commands.compare import compare as compare
+from .commands.build.command import build as build
 from .commands.dedupe import dedupe as dedupe
 from .commands.diff import diff as diff
-from .commands.evaluate import evaluate as evaluate
+from .commands.evaluate.command import evaluate as evaluate
+from .commands.evaluate.compare import compare as compare
 from .commands.explain import explain as explain
 from .commands.export import export as export
 from .commands.ingest import ingest as ingest
 from .commands.plot_distribution import plot_distribution as plot_distribution
-from .commands.remove import remove as remove
+from .commands.remove.command import remove as remove
 from .commands.report import report as report
 from .commands.review import review as review
 from .commands.shard import shard as shard
@@ -17,4 +17,4 @@ from .commands.sources import sources as sources
 from .commands.split import split as split
 from .commands.train import train as train
 from .commands.validate import validate as validate
-from .workspace import open_workspace as open_workspace
+from .engine.workspace import open_workspace as open_workspace

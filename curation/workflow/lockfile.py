@@ -16,15 +16,15 @@ import pyarrow as pa
 from curation.core.errors import CurateError, DamagedError, DataError
 from curation.core.files import json_sha256
 from curation.core.formats.checksums import checked_json_text, read_checked_json
-from curation.core.formats.schema import MANIFEST
 from curation.core.formats.versions import LOCK_FORMAT
 from curation.core.outputs import claim_file, output_file
+from curation.core.schema import MANIFEST
 from curation.steps.diff import COLUMNS
 from curation.steps.sharing import shareable_settings, shared_ids
+from curation.workflow.engine.store import Manifest, Record
+from curation.workflow.engine.walker import Walker
+from curation.workflow.engine.workspace import Workspace
 from curation.workflow.stages import STAGES
-from curation.workflow.store import Manifest, Record
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Workspace
 
 Lock = dict[str, Any]
 

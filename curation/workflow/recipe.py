@@ -7,12 +7,12 @@ from typing import Any, Self
 
 from curation import sources as catalogue
 from curation.core.errors import UsageError, suggestion
-from curation.core.formats.schema import Kind
+from curation.core.schema import Kind
 from curation.core.settings import Settings, as_set, checked_name
 from curation.sources.tables.text import lines
 from curation.steps.balance import BalanceSettings
 from curation.steps.ingest.settings import IngestSettings
-from curation.workflow.stage import Stage
+from curation.workflow.engine.stage import Stage
 from curation.workflow.stages import STAGES
 
 _NAMING_SOURCES = ("sources", "official", "resplit", "holdout")

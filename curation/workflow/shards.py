@@ -8,8 +8,8 @@ from curation.core.errors import CurateError
 from curation.core.files import find
 from curation.core.formats.shards import Shards
 from curation.core.outputs import OutputFolder
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Workspace, absolute, open_workspace
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.workspace import Workspace, absolute, open_workspace
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,6 @@ def home_of(shards: Shards, space: Workspace) -> Workspace:
 
 def _are_stale(space: Workspace, name: str) -> bool:
     try:
-        return bool(Walker.of(space, name).plan("shard")["shard"])
+        return bool(walker_of(space, name).plan("shard")["shard"])
     except CurateError:
         return True

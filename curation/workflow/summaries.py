@@ -6,8 +6,8 @@ from typing import Self
 
 import polars as pl
 
-from curation.core.formats.schema import SPLITS
 from curation.core.formats.shards import Shards
+from curation.core.schema import SPLITS
 from curation.steps.frames import USED, counts
 from curation.steps.validate import Check
 

@@ -20,9 +20,9 @@ from curation.core.vision.embeddings import NORM
 from curation.steps.audit.findings import audit
 from curation.steps.embeddings import Embedded
 from curation.steps.frames import USED
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.workspace import exclusive
 from curation.workflow.stages.audit import evidence_of
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import exclusive
 
 PLANTED = 0.01
 LOOKED_AT = 0.02
@@ -98,7 +98,7 @@ def main():
     parser.add_argument("--no-cleanlab", action="store_true")
     options = parser.parse_args()
     with exclusive(options.workspace) as space:
-        walker = Walker.of(space, "face")
+        walker = walker_of(space, "face")
         walker.update("split")
         whole = evidence_of(walker.task("audit"))
 

@@ -10,13 +10,13 @@ import sys
 import polars as pl
 
 from curation.steps.audit.faces import IS_NO_FACE
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import exclusive
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.workspace import exclusive
 
 
 def main():
     with exclusive(sys.argv[1]) as space:
-        walker = Walker.of(space, "face")
+        walker = walker_of(space, "face")
         walker.update("not_a_face")
         signs = walker.task("not_a_face").manifest.read()
         faces = space.source("fairface").read("sample_id", "attributes").join(signs, on="sample_id")

@@ -20,13 +20,13 @@ import polars as pl
 from curation import workflow  # first, since it switches the libraries' telemetry off
 from curation.core.files import find
 from curation.core.images import Pixels, decode
+from curation.core.networks import Estimator
 from curation.core.outputs import OutputFolder
 from curation.core.seeds import draws
 from curation.core.vision.framing import Crop
-from curation.core.vision.networks import Estimator
 from curation.steps.frames import USED
 from curation.steps.pictures import SourceFile, source_files
-from curation.workflow.workspace import Workspace
+from curation.workflow.engine.workspace import Workspace
 
 SCORES = {
     "age_mae": ("MAE", "{:.2f}", "{:+.2f}"),

@@ -25,7 +25,7 @@ from curation.core.vision.embeddings import SIDE, FaceEmbedder, model_files
 from curation.core.workers import cores
 from curation.steps import embeddings, people
 from curation.workflow import open_workspace
-from curation.workflow.workspace import Workspace
+from curation.workflow.engine.workspace import Workspace
 
 BARE_FACES = 1000  # for each core
 

@@ -19,8 +19,8 @@ from playwright.sync_api import sync_playwright
 from curation.review.server import ReviewServer
 from curation.review.session import Session, View
 from curation.workflow.commands.review import material_of
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import exclusive
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.workspace import exclusive
 
 SCREEN_IS_DRAWN = """() => {
   const pictures = [...document.querySelectorAll("#grid img")];
@@ -64,7 +64,7 @@ def main():
     parser.add_argument("--no-browser", action="store_true")
     options = parser.parse_args()
     with exclusive(options.workspace) as space:
-        material = material_of(Walker.of(space, "face"), None)
+        material = material_of(walker_of(space, "face"), None)
     material = repeated(material, -(-options.rows // len(material.samples)))
 
     with tempfile.TemporaryDirectory() as folder:

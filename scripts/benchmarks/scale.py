@@ -31,8 +31,10 @@ from curation.steps import people
 from curation.steps.dedupe import pairs as dedupe
 from curation.steps.frames import MANIFEST_TYPES, connected
 from curation.workflow import open_workspace
-from curation.workflow.store import Location
-from curation.workflow.walker import Walker
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.store import Location
+from curation.workflow.engine.walker import Walker
+from curation.workflow.stages import STAGES
 
 EVERY = 50  # pictures, the second of which is a copy of the first
 PHOTOS_A_PERSON = 5
@@ -152,9 +154,9 @@ def make_tables(workspace: Path, count: int) -> None:
     rows = pl.concat([pl.DataFrame(schema=MANIFEST_TYPES), rows], how="diagonal_relaxed")
     rows = rows.cast(MANIFEST_TYPES).sort("sample_id")
     space = open_workspace(workspace)
-    ingest = Walker(space, "face", "face").task("ingest", "utkface")
+    ingest = Walker(STAGES, space, "face", "face").task("ingest", "utkface")
     ingest.write(rows, location=Location(".", ["."]))
-    Walker.of(space, "face").task("dedupe").write(pairs)
+    walker_of(space, "face").task("dedupe").write(pairs)
 
 
 def print_recall_of_search(workspace: str) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from curation.core.formats.schema import SPLITS
 from curation.core.formats.shards import Shards
 from curation.core.images import decode, encode
-from curation.core.vision.networks import Estimator
+from curation.core.networks import Estimator
+from curation.core.schema import SPLITS
 
 
 def main() -> None:

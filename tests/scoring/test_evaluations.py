@@ -19,7 +19,7 @@ from curation.core.formats import runs
 from curation.core.formats.predictions import Predictions
 from curation.core.formats.shards import Shards
 from curation.core.images import decode
-from curation.core.vision.networks import Estimator
+from curation.core.networks import Estimator
 from curation.training import evaluate
 
 RUN = Path("runs/tiny")

@@ -1,6 +1,6 @@
 import pytest
 
-from curation.sources.tables.cells import parse_age, plain
+from curation.sources.cells import parse_age, plain
 
 AGES = {
     (31, 31): ["31", "031", "31.9", "31,5", "31 years old", "31yo", "3.1E+01", "'31"],

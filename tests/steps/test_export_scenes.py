@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from curation import workflow
-from curation.core.formats.scenes import labelled_classes
 from curation.core.formats.shards import Shards
+from curation.core.scenes import labelled_classes
 from curation.demo import generate
 from curation.demo.drawing import street
 from curation.demo.writing import write

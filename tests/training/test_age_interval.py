@@ -3,8 +3,8 @@ import torch
 
 from curation.core.ages import AgeRanges
 from curation.core.formats.modelcard import ModelCard
+from curation.core.networks import Network
 from curation.core.vision.framing import Preprocessing
-from curation.core.vision.networks import Network
 from curation.training.ages import age_head, quantile
 from curation.training.export import export, write
 from curation.training.interval import Spread, calibrated

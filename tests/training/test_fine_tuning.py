@@ -12,7 +12,7 @@ from curation.core.errors import UsageError
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.demo import generate
-from curation.training import finish
+from curation.training import finish, seen
 from curation.training.evaluate import evaluate
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
@@ -80,8 +80,8 @@ def test_an_output_that_the_new_rows_do_not_label_is_not_forgotten(tuned, parent
 def test_what_the_parent_saw_still_counts_as_seen(tuned, shards):
     source = Shards.open(shards / "face")
     known = TrainedSamples.read(tuned.run)
-    assert known.in_train(source.labels("train"), source.origin).all()
-    assert not known.in_train(source.labels("test"), source.origin).any()
+    assert seen.trained_on(known, source.labels("train"), source).all()
+    assert not seen.trained_on(known, source.labels("test"), source).any()
 
 
 def test_the_card_lists_the_terms_of_both_runs_sources_as_text(tuned):

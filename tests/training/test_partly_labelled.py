@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from curation.core.errors import UsageError
-from curation.core.formats.scenes import LABELLED_CLASSES
 from curation.core.formats.shards import Shards
+from curation.core.scenes import LABELLED_CLASSES
 from curation.core.vision.boxes import grid_cells
 from curation.pipeline import yolox
 from curation.scoring.detection import average_precision

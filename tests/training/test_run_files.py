@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from PIL import Image
 
 from curation import workflow
 from curation.core.errors import DamagedError, DataError, UsageError
@@ -18,11 +19,11 @@ from curation.core.formats.checksums import checked_json_text, seal
 from curation.core.formats.modelcard import check_model_file
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
-from curation.core.vision.networks import Estimator
+from curation.core.networks import Estimator
 from curation.demo.writing import save, write
 from curation.training import evaluate, finish, fit, models, train
 from curation.training.run import Run
-from tests.helpers import contents, face
+from tests.helpers import contents, face, own_source, photo, read, used
 from tests.training.exports import quick_export
 
 RELEASED = Path(__file__).parents[1] / "released/v1.tar.gz"
@@ -230,17 +231,18 @@ def test_a_run_on_released_shards_names_nobody_and_knows_its_rows(run):
 
 
 @pytest.mark.parametrize("name", ["tiny", "new"])
-def test_a_trained_on_person_is_left_out_of_another_workspaces_table(run, name):
-    trained = pl.read_parquet("shards/tiny/train-*.parquet").filter(source="office")
-    visitor = trained["subject_id"][0].partition("/")[2].upper()
-    for number in range(6):
-        save(Path(f"other/p/{number}.jpg"), face(900 + number))
-    rows = [f"{number}.jpg,30,{visitor if number < 2 else number}" for number in range(6)]
-    write(Path("other/p/labels.csv"), "path,age,subject", *rows)
-    workflow.ingest("csv", "other/p/labels.csv", name="shop", framing="none", workspace="other")
-    workflow.split(ratios="0/0/100", workspace="other")
-    scores = workflow.evaluate(name, workflow.shard(size="32", workspace="other").folder)
-    assert (scores["left_out_as_trained_on"], scores["samples"]) == (2, 4)
+def test_a_trained_on_subject_is_left_out_here_and_only_their_photos_elsewhere(run, name, caplog):
+    trained = used(read("tiny")).filter(source="office", split="train").row(0, named=True)
+    visitor = trained["subject_id"].partition("/")[2].upper()
+    pictures = [Image.open(f"data/office/{trained['path']}"), *map(photo, range(5))]
+    for workspace, left_out in ((".", 3), ("other", 1)):
+        own_source("shop", pictures, ["", visitor, visitor], workspace=workspace)
+        workflow.split(ratios="0/0/100", holdout="shop", workspace=workspace)
+        shards = workflow.shard("face", size="32", workspace=workspace).folder
+        caplog.clear()
+        scored = Path(workflow.evaluate(name, shards)["folder"], runs.PREDICTIONS)
+        assert len(pl.read_parquet(scored).filter(source="shop")) == 6 - left_out
+        assert ("only the photos are matched" in caplog.text) == (workspace == "other")
 
 
 def test_a_backbone_that_begins_with_a_strided_1x1_convolution_trains():

@@ -14,7 +14,7 @@ import torch
 from curation import workflow
 from curation.core.errors import DamagedError, DataError, UsageError
 from curation.core.images import decode
-from curation.core.vision.networks import Estimator
+from curation.core.networks import Estimator
 from curation.demo.writing import save, write
 from curation.steps.pictures import source_files
 from curation.training import finish, fit, train

@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from curation import workflow
 from curation.demo.writing import write
-from curation.workflow.store import Manifest
+from curation.workflow.engine.store import Manifest
 from tests.helpers import cropped, photo
 
 SOURCES = ("a", "b")

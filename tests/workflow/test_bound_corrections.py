@@ -10,7 +10,7 @@ from curation.core.errors import DataError
 from curation.demo.writing import write
 from curation.review.session import Decision, Session
 from curation.workflow.commands.review import material_of
-from curation.workflow.walker import Walker
+from curation.workflow.datasets import walker_of
 from tests.helpers import cropped, own_source, photo, read
 
 HEADER = "sample_id,age,exclude,sha256"
@@ -113,7 +113,7 @@ def test_a_body_that_may_be_the_corrected_one_is_asked_about(here):
 
 
 def test_the_review_shows_each_line_on_its_picture_and_binds_what_it_writes(renumbered):
-    material = material_of(Walker.of(workflow.open_workspace(), "face"), None)
+    material = material_of(walker_of(workflow.open_workspace(), "face"), None)
     session = Session(material, Path("corrections.csv"), Path(".curate/mutex"))
     shown = session.decided(["own/2", "own/3", "own/6"])
     assert [(each["age"], each["excluded"]) for each in shown.values()] == [

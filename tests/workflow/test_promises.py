@@ -18,7 +18,7 @@ from curation.core import workers as executor
 from curation.demo import generate
 from curation.steps.ingest import findings
 from curation.workflow import open_workspace
-from curation.workflow.workspace import exclusive
+from curation.workflow.engine.workspace import exclusive
 from tests.helpers import contents
 
 RECIPE = """

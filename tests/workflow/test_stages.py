@@ -12,9 +12,9 @@ import pytest
 
 from curation import workflow
 from curation.core.settings import Settings
-from curation.workflow.stage import Stage, table_at
+from curation.workflow.engine.stage import Stage, table_at
+from curation.workflow.engine.store import Manifest
 from curation.workflow.stages import STAGES
-from curation.workflow.store import Manifest
 from tests.helpers import read
 
 

@@ -1,4 +1,4 @@
-"""Shards in a bucket: sending them, and reading them through a cache.
+"""Sending shards to a bucket.
 
 A shard's name there holds a piece of its checksum, so an upload never overwrites a shard that the
 present index lists. The new index goes last, and only then do the earlier shards go.
@@ -6,21 +6,13 @@ present index lists. The new index goes last, and only then do the earlier shard
 
 import hashlib
 import json
-import os
-import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-
-from filelock import FileLock
-from platformdirs import user_cache_path
 
 from curation.core.buckets import Bucket
-from curation.core.errors import DamagedError, DataError, UsageError, first_few
-from curation.core.files import file_sha256, json_sha256
+from curation.core.errors import DataError, UsageError, first_few
 from curation.core.formats.shards import CARD_NAME, INDEX_NAME, SUMS_NAME, ShardFile, Shards
-from curation.core.outputs import OutputFolder
 from curation.core.workers import progress
 
 # What curate has written under a URL, or is about to: the SHA-256s that each object may have, and
@@ -78,46 +70,6 @@ def upload(shards: Shards, bucket: Bucket) -> Uploaded:
         "removed": len(earlier),
     }
     return Uploaded(bucket.url, counts)
-
-
-def open_in_bucket(url: str) -> Shards:
-    """Fetch the index, which is never cached, and drop the cached shards that it does not list."""
-    bucket = Bucket(url, read_only=True)
-    content = bucket.read(INDEX_NAME)
-    if content is None:
-        raise UsageError(
-            f"{bucket.url} holds no shards: it has no {INDEX_NAME}. "
-            '"curate export shards NAME -o URL" writes them, or finishes an upload.'
-        )
-    shards = replace(_parse_index(content, bucket), folder=_cache_of(bucket.url), url=bucket.url)
-    shards.folder.mkdir(parents=True, exist_ok=True)
-    with _cache_mutex(shards.folder):
-        cache = OutputFolder(shards.folder)
-        cache.remove(set(cache.ours()) - {file.path for file in shards.files})
-    return shards
-
-
-def download(url: str, file: ShardFile, folder: Path) -> None:
-    """Bring one shard into the cache. Of several processes that ask, one downloads it."""
-    path = folder / file.path
-    with _cache_mutex(folder):
-        if path.is_file() and file_sha256(path) == file.sha256:
-            return
-        with (
-            progress(f"Downloading {file.plain_name}", 1, "file") as bar,
-            OutputFolder(folder, proven=[file.path]).file(file.path) as partial,
-        ):
-            if not Bucket(url, read_only=True).download(file.path, partial):
-                raise DamagedError(
-                    f"{url}/{file.path} is missing. If new shards were uploaded just now, repeat "
-                    'the command. Otherwise run "curate export shards" again.'
-                )
-            if file_sha256(partial) != file.sha256:
-                raise DamagedError(
-                    f"{url}/{file.path} is damaged: its checksum is not the one in {INDEX_NAME}. "
-                    'Run "curate export shards" again.'
-                )
-            bar.update()
 
 
 def _texts(shards: Shards) -> dict[str, bytes]:
@@ -186,28 +138,6 @@ def _write_receipt(
 ) -> None:
     receipt = {"sha256": {name: sorted(digests[name]) for name in digests}, "versions": versions}
     bucket.write(RECEIPT, json.dumps(receipt, indent=2, sort_keys=True).encode())
-
-
-def _parse_index(content: bytes, bucket: Bucket) -> Shards:
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, INDEX_NAME)
-        path.write_bytes(content)
-        try:
-            return Shards.from_index(path)
-        except DamagedError:
-            raise DamagedError(
-                f"{bucket.url}/{INDEX_NAME} is damaged. "
-                'Delete it, and run "curate export shards" again.'
-            ) from None
-
-
-def _cache_of(url: str) -> Path:
-    root = Path(os.environ.get("CURATE_CACHE") or user_cache_path("curate")).expanduser()
-    return root / "shards" / json_sha256(url)[:16]
-
-
-def _cache_mutex(folder: Path) -> FileLock:
-    return FileLock(folder / ".mutex")
 
 
 def _sha256(content: bytes) -> str:

@@ -14,9 +14,9 @@ from typing import Any, Self
 
 from curation.core.errors import DamagedError, DataError
 from curation.core.formats.checksums import seal_holds
-from curation.core.formats.schema import Kind
 from curation.core.formats.versions import MODEL_FORMAT
 from curation.core.images import Pixels, decode, encode
+from curation.core.schema import Kind
 from curation.core.vision.framing import UTKFACE_LANDMARKS, Crop, Preprocessing
 
 METADATA_KEY = "curate"

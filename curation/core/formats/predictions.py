@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from curation.core.errors import DamagedError
 from curation.core.formats.checksums import BLANK_SEAL, seal, seal_holds
-from curation.core.formats.schema import MANIFEST, Split
 from curation.core.formats.shards import Shards
 from curation.core.formats.versions import RUN_FORMAT
+from curation.core.schema import MANIFEST, Split
 
 LABELS = (
     *("sample_id", "source", "group_id", "sha256"),

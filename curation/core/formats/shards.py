@@ -2,22 +2,25 @@
 
 import json
 import re
+import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from curation.core.buckets import is_url
+from curation.core import bucket_cache
+from curation.core.buckets import Bucket, is_url
 from curation.core.errors import DamagedError, DataError, UsageError
 from curation.core.files import file_sha256, json_sha256
 from curation.core.formats.checksums import checked_json_text, read_checked_json
-from curation.core.formats.schema import MANIFEST, Kind, Split
 from curation.core.formats.stored_pictures import StoredPictures
 from curation.core.formats.versions import SHARDS_FORMAT
+from curation.core.labels import AGE, GENDER, Label
 from curation.core.pseudonyms import Origin, origin_in_format_1
+from curation.core.schema import MANIFEST, Kind, Split
 from curation.core.sharing import ID_COLUMNS, only_columns, with_pseudonyms
 from curation.core.vision.framing import Preprocessing
 
@@ -32,6 +35,7 @@ CARRIED = (
     "age_min",
     "age_max",
     "gender",
+    "labels",
     "subject_id",
     "group_id",
     "parent_id",
@@ -99,6 +103,8 @@ class Shards:
     """Of each source. Format 1 has none, and its rows may hold names."""
     hashes_names: bool = False
     """True up to format 2, against whose pseudonyms a guessed name can be checked."""
+    declared: tuple[Label, ...] = (AGE, GENDER)
+    """The labels that the rows may have."""
     url: str | None = None
     """Of shards in a bucket. `folder` is then their cache, which is filled as they are read."""
     _verified: dict[str, tuple[int, int]] = field(
@@ -109,9 +115,7 @@ class Shards:
     def open(cls, location: Path | str) -> "Shards":
         """The shards in a folder, or at a URL such as `s3://bucket/path`."""
         if is_url(location):
-            from curation.core.formats.bucket_shards import open_in_bucket
-
-            return open_in_bucket(str(location))
+            return cls._in_bucket(Bucket(location, read_only=True))
         folder = Path(location)
         if not (folder / INDEX_NAME).is_file():
             raise UsageError(
@@ -119,6 +123,27 @@ class Shards:
                 '"curate shard" writes shards/NAME.'
             )
         return cls.from_index(folder / INDEX_NAME)
+
+    @classmethod
+    def _in_bucket(cls, bucket: Bucket) -> Self:
+        """The index is never cached."""
+        content = bucket.read(INDEX_NAME)
+        if content is None:
+            raise UsageError(
+                f"{bucket.url} holds no shards: it has no {INDEX_NAME}. "
+                '"curate export shards NAME -o URL" writes them, or finishes an upload.'
+            )
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, INDEX_NAME).write_bytes(content)
+            try:
+                shards = cls.from_index(Path(scratch, INDEX_NAME))
+            except DamagedError:
+                raise DamagedError(
+                    f"{bucket.url}/{INDEX_NAME} is damaged. "
+                    'Delete it, and run "curate export shards" again.'
+                ) from None
+        cache = bucket_cache.folder_for(bucket.url, [file.path for file in shards.files])
+        return replace(shards, folder=cache, url=bucket.url)
 
     @classmethod
     def from_index(cls, path: Path) -> Self:
@@ -136,6 +161,7 @@ class Shards:
                 provenance=index["provenance"],
                 origins=index.get("origins", {}),
                 hashes_names=index["hashes_names"],
+                declared=Label.all_from(index["labels"]),
             )
         except (ValueError, KeyError, TypeError) as error:
             raise DamagedError(f"{path} is damaged ({error!r}). {_ADVICE}") from error
@@ -149,6 +175,7 @@ class Shards:
             "files": [vars(file) for file in self.files],
             "origins": self.origins,
             "hashes_names": self.hashes_names,
+            "labels": [label.stored() for label in self.declared],
             "provenance": self.provenance,
         }
         return checked_json_text(SHARDS_FORMAT.stamp(index))
@@ -251,9 +278,7 @@ class Shards:
         if self._is_whole(file):
             return path
         if self.url:
-            from curation.core.formats.bucket_shards import download
-
-            download(self.url, file, self.folder)
+            bucket_cache.download(self.url, path, file.sha256)
             return path
         if not path.is_file():
             raise DamagedError(f"{path} is missing. {_ADVICE}")

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from curation.core import identity
 from curation.core.formats import runs
 from curation.core.formats.checksums import BLANK_SEAL
-from curation.core.formats.schema import SPLITS
 from curation.core.formats.shards import Shards
 from curation.core.formats.versions import SAMPLES_FORMAT
 from curation.core.pseudonyms import Origin, origin_in_format_1
+from curation.core.schema import SPLITS
 from curation.core.sharing import with_pseudonyms
 
 COLUMNS = ("sample_id", "sha256", "subject_id", "group_id", "descriptor")

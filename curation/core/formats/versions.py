@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from curation.core.errors import DataError
+from curation.core.labels import AGE, GENDER
 
 Header = dict[str, Any]
 
@@ -50,10 +51,15 @@ def _hashing_names(header: Header) -> Header:
     return {**header, "hashes_names": True}
 
 
+def _two_labels(header: Header) -> Header:
+    """Up to version 2, age and gender are the only labels."""
+    return {**header, "labels": [AGE.stored(), GENDER.stored()]}
+
+
 # Version 2 of each format carries a checksum. In version 3, ledgers and removals hold descriptors.
 MANIFEST_FORMAT = Format((_unchanged, _unchanged))
 LOCK_FORMAT = Format((_unchanged,))
-SHARDS_FORMAT = Format((_unchanged, _hashing_names))
+SHARDS_FORMAT = Format((_unchanged, lambda header: _two_labels(_hashing_names(header))))
 SAMPLES_FORMAT = Format((_unchanged, _hashing_names))
 RUN_FORMAT = Format((_unchanged,))
 MODEL_FORMAT = Format((_unchanged,))

@@ -1,1 +1,1 @@
-"""Working on pixels: framing, faces, embeddings, networks, boxes, matching and search."""
+"""Working on pixels: framing, faces, embeddings, boxes, matching and search."""

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from curation.core.formats.schema import Kind
+from curation.core.schema import Kind
 from curation.core.vision import matching
 from curation.core.vision.matching import FREQUENCY, MIRROR, Descriptors
 from curation.core.vision.search import Floats, Labels, Rows, Vectors, nearest

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from curation.sources.base import Download
-from curation.sources.tables.cells import gender_word, parse_age, plain
+from curation.sources.cells import gender_word, parse_age, plain
 
 ANYBODY = {"person", "people", "pedestrian", "human", "body"}
 _PEOPLE = {

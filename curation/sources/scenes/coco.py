@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 
 from curation.core.errors import DataError
 from curation.sources.base import Download, File, Layout, Sample
+from curation.sources.cells import split_in_name
 from curation.sources.scenes.classes import label_of
 from curation.sources.scenes.files import split_of_folder
 from curation.sources.scenes.other_formats import lack_of
 from curation.sources.scenes.samples import samples
 from curation.sources.scenes.scene import Box, Scene
 from curation.sources.sizes import Size
-from curation.sources.tables.cells import split_in_name
 from curation.sources.tables.paths import Finder
 from curation.sources.tables.typed import as_text
 

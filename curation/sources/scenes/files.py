@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from curation.core.errors import DataError, first_few
-from curation.core.formats.schema import Split
 from curation.core.images import is_image_name
+from curation.core.schema import Split
 from curation.sources.base import Download, File
+from curation.sources.cells import split_in_name, split_word
 from curation.sources.names import folded, without_archive_suffix
-from curation.sources.tables.cells import split_in_name, split_word
 from curation.sources.tables.text import lines
 
 SPLIT_LIST = r"(train|val|valid|validation|test)\.txt"

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from curation.core.errors import DataError, UsageError, first_few, suggestion
-from curation.core.formats.scenes import CLASSES, LABELLED_CLASSES
-from curation.core.formats.schema import Split
+from curation.core.scenes import CLASSES, LABELLED_CLASSES
+from curation.core.schema import Split
 from curation.sources.base import Download, Sample
 from curation.sources.scenes.classes import label_of
 from curation.sources.scenes.people import people

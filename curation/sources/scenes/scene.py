@@ -7,7 +7,7 @@ from pathlib import Path
 from posixpath import splitext
 from typing import NamedTuple
 
-from curation.core.formats.schema import Split
+from curation.core.schema import Split
 from curation.sources.base import Download, File
 from curation.sources.names import names_of, with_extension
 from curation.sources.sizes import Size

@@ -17,7 +17,7 @@ from typing import Any
 import yaml
 
 from curation.core.errors import DataError, first_few
-from curation.core.formats.scenes import CLASSES, LABELLED_CLASSES
+from curation.core.scenes import CLASSES, LABELLED_CLASSES
 from curation.sources.base import Download, File, Layout, Sample
 from curation.sources.scenes.files import SPLIT_LIST, Splits, pictures_of
 from curation.sources.scenes.other_formats import lack_of

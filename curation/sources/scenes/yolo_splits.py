@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from curation.core.formats.schema import Split
+from curation.core.schema import Split
 from curation.sources.base import Download, File
+from curation.sources.cells import split_word
 from curation.sources.names import folded, self_and_parents
-from curation.sources.tables.cells import split_word
 from curation.sources.tables.text import lines
 
 _ORDER: tuple[Split, ...] = ("train", "val", "test")  # what two of them name is in the first

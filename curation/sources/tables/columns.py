@@ -8,11 +8,11 @@ from typing import cast
 from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError, UsageError, first_few
 from curation.core.formats.saved_shots import FOLDERS, columns_of
-from curation.core.formats.schema import Gender
+from curation.core.schema import Gender
 from curation.sources.ages import AgeCodes
 from curation.sources.base import Box, TableOptions
+from curation.sources.cells import Band, gender_word
 from curation.sources.sizes import Size
-from curation.sources.tables.cells import Band, gender_word
 from curation.sources.tables.class_columns import ClassColumns
 from curation.sources.tables.text import Row, column_key
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from curation.core.errors import DataError, UsageError
-from curation.core.formats.schema import Gender, Split
 from curation.core.formats.shards import INDEX_NAME, Shards
+from curation.core.schema import Gender, Split
 from curation.sources.base import TIGHT, Box, Margin, TableOptions
+from curation.sources.cells import Band, plain
 from curation.sources.sizes import Size
 from curation.sources.tables import json_cells, typed
-from curation.sources.tables.cells import Band, plain
 from curation.sources.tables.columns import PATH_NAMES, Columns, named_columns
 from curation.sources.tables.once_merged import SubjectCells
 from curation.sources.tables.text import Row, column_key, table

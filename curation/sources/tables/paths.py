@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from curation.core.errors import DataError, first_few
-from curation.core.formats.schema import Split
 from curation.core.images import is_image_name
+from curation.core.schema import Split
 from curation.sources.base import File
+from curation.sources.cells import plain, split_in_name
 from curation.sources.names import folded, with_slash, without_archive_suffix
 from curation.sources.tables import label_studio
-from curation.sources.tables.cells import plain, split_in_name
 from curation.sources.tables.namesakes import differ_in_number, has_a_common_name, without_strays
 
 Parts = tuple[str, ...]

@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 from curation.core.errors import DataError, first_few
-from curation.core.formats.schema import Gender, Split
+from curation.core.schema import Gender, Split
 from curation.sources.ages import AgeCodes
+from curation.sources.cells import Band, gender_word, is_unknown, parse_age, split_word
 from curation.sources.tables import typed, workbooks
-from curation.sources.tables.cells import Band, gender_word, is_unknown, parse_age, split_word
 from curation.sources.tables.typed import Record
 
 MAX_LINE = 2**20  # characters; CrowdHuman's longest line has about a tenth of this

@@ -16,8 +16,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from curation.core.downloads import YUNET, model_path
-from curation.core.formats.schema import CROP
 from curation.core.images import Picture, Pixels
+from curation.core.schema import CROP
 from curation.core.vision import embeddings
 from curation.core.vision.faces import FaceDetector
 from curation.core.vision.framing import Crop, Preprocessing

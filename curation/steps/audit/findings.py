@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from curation.core.formats.schema import Kind
+from curation.core.schema import Kind
 from curation.sources import registry
 from curation.steps.audit import faces, relatives, remarks
 from curation.steps.audit.opinions import MIN_TEACHERS, SIGN, opinions

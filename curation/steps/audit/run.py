@@ -8,9 +8,9 @@ import polars as pl
 import pyarrow as pa
 
 from curation.core.files import file_sha256
-from curation.core.formats.schema import CROP, Kind
 from curation.core.images import Picture
-from curation.core.vision.networks import Estimator
+from curation.core.networks import Estimator
+from curation.core.schema import CROP, Kind
 from curation.core.workers import Engine, progress
 from curation.steps.pictures import Roots, SourceFile, chunks
 

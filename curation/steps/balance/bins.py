@@ -3,7 +3,7 @@
 import polars as pl
 
 from curation.core.ages import MAX_AGE, AgeRanges
-from curation.core.formats.schema import GENDERS
+from curation.core.schema import GENDERS
 from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import lottery
 

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from curation.core.ages import AgeRanges
-from curation.core.formats.schema import GENDERS
+from curation.core.schema import GENDERS
 from curation.steps.balance.bins import IS_BAND, range_of_year
 from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import TRAIN, USED, lottery

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from curation.core.ages import DEFAULT_RANGES, MAX_AGE
 from curation.core.errors import UsageError
 from curation.core.files import json_sha256
-from curation.core.formats.schema import KINDS
+from curation.core.schema import KINDS
 from curation.core.settings import Names, RangesText, Settings, checked_name
 from curation.steps.render import Preset
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from curation.core.formats.schema import Kind
 from curation.core.images import Picture
+from curation.core.schema import Kind
 from curation.core.vision import matching
 from curation.core.vision.framing import Preprocessing
 from curation.steps.pictures import SourceFile

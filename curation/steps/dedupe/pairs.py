@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from curation.core.formats.schema import SAME_PHOTO_MATCHES
+from curation.core.schema import SAME_PHOTO_MATCHES
 from curation.core.settings import Settings
 from curation.core.vision import matching
 from curation.core.vision.alignment import align

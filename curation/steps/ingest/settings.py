@@ -11,13 +11,13 @@ from pydantic import Field, field_serializer, field_validator
 
 from curation import sources as catalogue
 from curation.core.errors import UsageError, first_few, suggestion
-from curation.core.formats.schema import Gender, Kind
+from curation.core.schema import Gender, Kind
 from curation.core.settings import Settings
 from curation.sources.ages import YEARS, AgeCodes, age_code
 from curation.sources.base import Source, TableOptions
+from curation.sources.cells import gender_word, parse_age
 from curation.sources.label_names import shown
 from curation.sources.own import own_source
-from curation.sources.tables.cells import gender_word, parse_age
 
 FramingMode = Literal["auto", "detect", "none"]
 BoxFormat = Literal["xyxy", "xywh"]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import DataError
-from curation.core.formats.schema import SPLITS
+from curation.core.schema import SPLITS
 from curation.steps.frames import SPLIT_RANK, USED, age_range, lottery
 from curation.steps.split.settings import SplitSettings
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from curation.core.formats.schema import SAME_PHOTO_MATCHES, SPLITS
+from curation.core.schema import SAME_PHOTO_MATCHES, SPLITS
 from curation.steps.frames import USED, connected, counts, first_connected, person
 from curation.steps.split.settings import SplitSettings
 

@@ -6,8 +6,8 @@ import polars as pl
 import pyarrow as pa
 
 from curation.core import identity
-from curation.core.formats.schema import CROP, Kind
 from curation.core.identity import Verdict
+from curation.core.schema import CROP, Kind
 from curation.steps.frames import TEST, USED, person, pictures, source_of
 from curation.steps.split.groups import FILE
 from curation.steps.split.settings import SplitSettings, is_within

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from curation.core.formats.schema import SPLITS
+from curation.core.schema import SPLITS
 from curation.sources import lookup
 from curation.steps.frames import MANIFEST_TYPES, SPLIT_RANK, TEST, USED, attribute, exclude, person
 from curation.steps.sharing import subject_pseudonyms

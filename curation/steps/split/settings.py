@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from curation.core.ages import DEFAULT_RANGES
 from curation.core.errors import UsageError
-from curation.core.formats.schema import Flag
+from curation.core.schema import Flag
 from curation.core.settings import AS_SET, Names, RangesText, Settings, as_set
 from curation.sources.base import Source
 

@@ -4,8 +4,8 @@ from collections import Counter
 from typing import Any
 
 from curation.core.errors import UsageError
-from curation.core.formats.scenes import CLASSES, labelled_classes
 from curation.core.formats.shards import Shards
+from curation.core.scenes import CLASSES, labelled_classes
 from curation.core.vision.boxes import STRIDES
 
 _WHOLE_BACKBONE = STRIDES[-1]

@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 
 from curation.core.errors import UsageError
-from curation.core.formats.scenes import CLASSES, labelled_classes
-from curation.core.formats.schema import Split
 from curation.core.formats.shards import Shards
 from curation.core.images import Pixels
+from curation.core.scenes import CLASSES, labelled_classes
+from curation.core.schema import Split
 from curation.core.vision.boxes import STRIDES, Boxes, areas, as_boxes, grid_cells
 from curation.core.vision.framing import parse_size, resize
 from curation.pipeline import yolox

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
 from curation.core.errors import DataError
-from curation.core.formats.scenes import CLASSES
+from curation.core.scenes import CLASSES
 from curation.training.batchnorm import run_with_hook
 
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from yolox.models import YoloPafpn, YoloxHead
 
 from curation.core.downloads import YOLOX_NANO, model_path
-from curation.core.formats.scenes import CLASSES
+from curation.core.scenes import CLASSES
 from curation.core.vision.boxes import STRIDES
 from curation.training.batchnorm import calibrate
 from curation.training.detection.loss import Truth, detection_loss

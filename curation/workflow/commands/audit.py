@@ -8,9 +8,9 @@ import polars as pl
 from curation.core.errors import UsageError
 from curation.steps.audit.settings import FINDINGS
 from curation.steps.frames import USED
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.stages.audit import find_run, open_findings
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Where, Workspace, exclusive
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def audit(
         defaults: Forget the run of the last audit.
     """
     with exclusive(workspace) as space:
-        walker = Walker.of(space, pool_unless_named(space, name))
+        walker = walker_of(space, pool_unless_named(space, name))
         if walker.kind == "scene":
             raise UsageError('Scenes have no age or gender. "curate review scene" shows them.')
         task = walker.task("audit")
@@ -61,7 +61,7 @@ def audit(
         used = rows.filter(USED, pl.col("parent_id").is_null())
         ranked = open_findings(walker).join(used, on="sample_id")
         return Audited(
-            name=walker.dataset,
+            name=walker.name,
             manifest=task.output.path,
             used=len(used),
             not_faces=len(rows.filter(excluded="not_a_face")),

@@ -8,10 +8,11 @@ import polars as pl
 from curation.core.errors import UsageError
 from curation.steps.balance import BalanceSettings, bins
 from curation.steps.frames import TRAIN, USED
+from curation.workflow.engine.walker import Walker
+from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.recipe import with_source_names
+from curation.workflow.stages import STAGES
 from curation.workflow.summaries import Balanced, Bin, Mix, Tally, split_counts
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Where, Workspace, exclusive
 
 _COLUMNS = (*bins.COLUMNS, "source", "split", "excluded", "weight")
 
@@ -70,7 +71,7 @@ def balance(
         settings = BalanceSettings(**{"kind": kind or _kind_meant(space, given), **given})
         space.require_sources(settings.kind)
         space.require_ingested(settings.sources, settings.kind)
-        walker = Walker(space, settings.kind, settings.name(name), {"balance": settings})
+        walker = Walker(STAGES, space, settings.kind, settings.name(name), {"balance": settings})
         rows = walker.run("balance").select(_COLUMNS)
         before = _train(space.manifest(settings.kind).read(*_COLUMNS), settings)
     after = _train(rows, settings)
@@ -78,7 +79,7 @@ def balance(
     return Balanced(
         walker.manifest.path,
         *Tally.of(rows),
-        name=walker.dataset,
+        name=walker.name,
         cap=settings.cap,
         splits=split_counts(rows),
         bins=summaries,

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from curation.core.formats.schema import Kind
+from curation.core.schema import Kind
 from curation.steps.dedupe.pairs import SAME_PHOTO
 from curation.steps.frames import counts, source_of
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.workspace import Where, exclusive
 from curation.workflow.summaries import Deduped
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Where, exclusive
 
 
 def dedupe(
@@ -27,7 +27,7 @@ def dedupe(
     summaries = []
     with exclusive(workspace) as space:
         for each in space.kinds(kind):
-            walker = Walker.of(space, each)
+            walker = walker_of(space, each)
             task = walker.task("dedupe")
             walker.choose(task, {"max_age_gap": max_age_gap}, defaults)
             pairs = walker.run("dedupe")

@@ -9,15 +9,15 @@ import pyarrow.parquet as pq
 
 from curation.core.buckets import is_url
 from curation.core.errors import UsageError
-from curation.core.formats.schema import SPLITS
 from curation.core.formats.shards import Shards, shard_schema
 from curation.core.outputs import claim_file, output_file
+from curation.core.schema import SPLITS
 from curation.steps import diff as step
 from curation.steps.frames import USED, counts
 from curation.steps.sharing import shared_ids
 from curation.workflow import lockfile
-from curation.workflow.store import Manifest
-from curation.workflow.workspace import Where, Workspace, open_workspace
+from curation.workflow.engine.store import Manifest
+from curation.workflow.engine.workspace import Where, Workspace, open_workspace
 
 _NOT_IN_SHARDS = ("excluded", "boxes")  # their boxes are scaled, so they compare with no others
 

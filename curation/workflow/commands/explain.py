@@ -8,15 +8,16 @@ import polars as pl
 
 from curation.core.errors import UsageError
 from curation.core.files import locate
-from curation.core.formats.schema import REASONS
+from curation.core.schema import REASONS
 from curation.steps.frames import SPLIT_RANK, USED
 from curation.steps.split import groups
-from curation.workflow.ledgerfile import LedgerFile
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.store import Manifest
+from curation.workflow.engine.walker import Walker
+from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.lookup import find_sample
-from curation.workflow.stages.split import links_of
-from curation.workflow.store import Manifest
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Where, Workspace, exclusive
+from curation.workflow.stages.split.stage import links_of
+from curation.workflow.stored.ledger_file import LedgerFile
 
 _LABELS = ("age", "age_min", "age_max", "gender")
 _NOT_FROM_INGEST = (
@@ -79,7 +80,7 @@ def explain(sample_id: str, *, workspace: Where = None) -> Story:
     """
     with exclusive(workspace) as space:
         given = _ingested_row(space, sample_id)
-        walker = Walker.of(space, given["kind"])
+        walker = walker_of(space, given["kind"])
         root = space.roots(walker.kind)[given["source"]]
         story = Story(
             sample_id=given["sample_id"],

@@ -11,9 +11,10 @@ from curation.steps import export as step
 from curation.steps.frames import USED
 from curation.steps.scenes import BodyBox
 from curation.workflow.commands.upload import upload_shards
+from curation.workflow.datasets import current, walker_of
+from curation.workflow.engine.walker import Walker
+from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.stages.validate import require_passed
-from curation.workflow.walker import Walker, current
-from curation.workflow.workspace import Where, Workspace, exclusive
 
 _FORMAT_1_LIST = ".curate-export"  # what an export wrote, from before there were receipts
 
@@ -60,7 +61,7 @@ def export(
         name = space.resolve(name)
         if format == "csv":
             return Exported(format, path, _table(space, name, path, options.get("all_rows", False)))
-        return _scenes(Walker.of(space, name), format, path, options.get("body_box", "full"))
+        return _scenes(walker_of(space, name), format, path, options.get("body_box", "full"))
 
 
 def _table(space: Workspace, name: str, path: Path, all_rows: bool) -> dict[str, int]:
@@ -77,13 +78,13 @@ def _table(space: Workspace, name: str, path: Path, all_rows: bool) -> dict[str,
 def _scenes(walker: Walker, format: str, path: Path, body_box: BodyBox) -> Exported:
     if walker.kind != "scene":
         raise UsageError(
-            f"{format} is a format of boxes, and {walker.dataset} holds {walker.kind} pictures. "
+            f"{format} is a format of boxes, and {walker.name} holds {walker.kind} pictures. "
             "Export csv."
         )
     _refuse_a_sources_folder(walker.space, path)
     folder = _export_folder(path)
     walker.update("validate")
-    require_passed(walker.space, walker.dataset)
+    require_passed(walker.space, walker.name)
     write = step.coco if format == "coco" else step.yolo
     rows = walker.manifest.read()
     with folder.replacing_all() as staging:

@@ -12,9 +12,10 @@ from curation.core.settings import checked_name
 from curation.sources.tables.text import is_table_name
 from curation.steps.ingest.archives import is_archive
 from curation.steps.ingest.settings import BoxFormat, FramingMode
+from curation.workflow.engine.walker import Walker
+from curation.workflow.engine.workspace import Where, absolute, exclusive, open_workspace
+from curation.workflow.stages import STAGES
 from curation.workflow.summaries import Ingested
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Where, absolute, exclusive, open_workspace
 
 
 def ingest(
@@ -82,7 +83,7 @@ def ingest(
         "terms": terms,
     }
     with exclusive(workspace, create=True) as space:
-        walker = Walker(space, "face", "face")
+        walker = Walker(STAGES, space, "face", "face")
         settings = walker.choose(walker.task("ingest", name), options, defaults)
         walker.kind = settings.source(name).kind
         ingested: Ingested = walker.task("ingest", name).run()

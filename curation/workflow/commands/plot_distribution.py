@@ -7,16 +7,16 @@ import polars as pl
 from PIL import Image
 
 from curation.core.ages import DEFAULT_RANGES, AgeRanges
-from curation.core.formats.schema import KINDS, Kind
 from curation.core.outputs import OutputFolder, claim_file, local_path, output_file
 from curation.core.remembered import remembered
+from curation.core.schema import KINDS, Kind
 from curation.report import distribution, figures
 from curation.report.distribution import COLUMNS, Panel
 from curation.steps.frames import TRAIN, USED
-from curation.workflow.correctionfile import corrections_of
+from curation.workflow.datasets import current
+from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.stages.ingest import describe_source
-from curation.workflow.walker import current
-from curation.workflow.workspace import Where, Workspace, exclusive
+from curation.workflow.stored.corrections_file import corrections_of
 
 
 @dataclass(frozen=True)

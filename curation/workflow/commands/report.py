@@ -8,11 +8,12 @@ from curation.core.outputs import OutputFolder, claim_file, output_file
 from curation.core.remembered import remembered
 from curation.report.page import Evidence, render
 from curation.workflow.commands.plot_distribution import balanced_panel, pool_panels
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.walker import Walker
+from curation.workflow.engine.workspace import Where, exclusive
 from curation.workflow.stages.audit import open_findings
 from curation.workflow.stages.ingest import describe_source
-from curation.workflow.stages.split import links_of
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Where, exclusive
+from curation.workflow.stages.split.stage import links_of
 
 _UNSHOWN = ("descriptor", "attributes", "boxes")
 
@@ -32,8 +33,8 @@ def report(
         defaults: Forget the options that this page was last written with.
     """
     with exclusive(workspace) as space:
-        walker = Walker.of(space, space.resolve(name))
-        path = space.reports(walker.dataset) / "index.html"
+        walker = walker_of(space, space.resolve(name))
+        path = space.reports(walker.name) / "index.html"
         proven = is_report_without_receipt(path)
         claim_file(path, proven)
         with remembered(path, {"images": images}, defaults) as options:
@@ -57,8 +58,8 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
     pool = space.manifest(kind).record
     ranges = walker.manifest.record.settings["ranges"]
     panels = pool_panels(space, kind, ranges)
-    if walker.dataset != kind:
-        panels.append(balanced_panel(space, walker.dataset, ranges))
+    if walker.name != kind:
+        panels.append(balanced_panel(space, walker.name, ranges))
     people = walker.tasks_of("people")
     audit = None
     remarks = []
@@ -67,7 +68,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
         audit = open_findings(walker)
         remarks = walker.task("audit").manifest.record.notes["remarks"]
     return Evidence(
-        name=walker.dataset,
+        name=walker.name,
         kind=kind,
         rows=walker.manifest.read(),
         ingested=pl.concat(source.read().drop(_UNSHOWN) for source in sources.values()),

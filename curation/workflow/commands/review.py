@@ -11,11 +11,12 @@ from curation.review.server import ReviewServer
 from curation.review.session import Material, Session
 from curation.steps.pictures import source_files
 from curation.steps.split.groups import with_photos
-from curation.workflow import correctionfile
 from curation.workflow.commands.audit import pool_unless_named
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.walker import Walker
+from curation.workflow.engine.workspace import Where, exclusive
 from curation.workflow.stages.audit import find_run, run_estimates
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Where, exclusive
+from curation.workflow.stored import corrections_file
 
 _LABELS = ("sample_id", "age_min", "age_max", "gender")
 _PICTURE = ("source", "path", "sha256", "width", "height", "crop", "flags")
@@ -39,7 +40,7 @@ def review(
         port: On 127.0.0.1; by default a free one.
     """
     with exclusive(workspace) as space:
-        walker = Walker.of(space, pool_unless_named(space, name))
+        walker = walker_of(space, pool_unless_named(space, name))
         run_folder = find_run(space, run, walker.kind) if run else None
         material = material_of(walker, run_folder)
     for file in source_files(material.samples.drop_nulls("width"), material.roots):
@@ -57,10 +58,10 @@ def material_of(walker: Walker, run: Path | None) -> Material:
     with_copies = samples.filter(pl.col("photo").is_duplicated())
     given = pl.concat(source.read(*_LABELS) for source in space.sources(walker.kind).values())
     given = given.join(with_copies, on="sample_id", how="semi", maintain_order="left")
-    typed = correctionfile.corrections_of(space, walker.kind)["line"]
-    applied = correctionfile.applied(space, walker.kind).select("line", "sample_id")
+    typed = corrections_file.corrections_of(space, walker.kind)["line"]
+    applied = corrections_file.applied(space, walker.kind).select("line", "sample_id")
     return Material(
-        name=walker.dataset,
+        name=walker.name,
         kind=walker.kind,
         samples=samples,
         given=given,

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from curation.core.images import ImageFormat
 from curation.core.vision.framing import Fit
 from curation.steps.scenes import BodyBox
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.workspace import Where, exclusive
 from curation.workflow.summaries import Sharded
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Where, exclusive
 
 
 def shard(
@@ -49,6 +49,6 @@ def shard(
         "seed": seed,
     }
     with exclusive(workspace) as space:
-        walker = Walker.of(space, space.resolve(name))
+        walker = walker_of(space, space.resolve(name))
         walker.choose(walker.task("shard"), options, defaults)
         return Sharded.of(walker.run("shard"))

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from curation.core.formats.schema import KINDS, Kind
+from curation.core.schema import KINDS, Kind
 from curation.sources import registry
 from curation.sources.base import Source
+from curation.workflow.engine.workspace import Where, open_workspace
 from curation.workflow.stages.ingest import describe_source
-from curation.workflow.workspace import Where, open_workspace
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 
 from curation.core.errors import UsageError
-from curation.core.formats.schema import Kind
 from curation.core.outputs import claim_file, output_file
+from curation.core.schema import Kind
 from curation.steps.split.settings import Unlisted
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.workspace import Where, exclusive
 from curation.workflow.recipe import with_source_names
 from curation.workflow.summaries import Pooled, SourceSplit, Tally, split_counts
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Where, exclusive
 
 
 def split(
@@ -84,7 +84,7 @@ def split(
     exported = []
     with exclusive(workspace) as space:
         for each in space.kinds(kind):
-            walker = Walker.of(space, each)
+            walker = walker_of(space, each)
             walker.choose(walker.task("split"), with_source_names(options), defaults)
             walker.run("split")
             pool = walker.manifest

@@ -12,13 +12,13 @@ from filelock import FileLock, Timeout
 from curation.core.errors import UsageError
 from curation.core.files import find
 from curation.core.formats import runs
-from curation.core.formats.schema import Kind
 from curation.core.outputs import OutputFolder
+from curation.core.schema import Kind
 from curation.core.settings import checked_name
 from curation.training import require_torch
+from curation.workflow.engine.workspace import Where, Workspace, open_workspace
 from curation.workflow.shards import open_shards
 from curation.workflow.stages.ingest import describe_source
-from curation.workflow.workspace import Where, Workspace, open_workspace
 
 if TYPE_CHECKING:
     from curation.training.augment import AugmentationName

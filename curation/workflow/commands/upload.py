@@ -6,9 +6,9 @@ from curation.core.buckets import Bucket
 from curation.core.errors import UsageError
 from curation.core.formats.bucket_shards import Uploaded, upload
 from curation.core.formats.shards import Shards
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.workspace import Where, exclusive, open_workspace
 from curation.workflow.shards import open_shards
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Where, exclusive, open_workspace
 
 
 def upload_shards(name: str | None, url: Path | str, *, workspace: Where = None) -> Uploaded:
@@ -25,7 +25,7 @@ def upload_shards(name: str | None, url: Path | str, *, workspace: Where = None)
         return _upload(open_shards(space, name), bucket)
     with exclusive(space):
         name = space.resolve(name)
-        Walker.of(space, name).update("shard")
+        walker_of(space, name).update("shard")
         return _upload(Shards.open(space.shards(name)), bucket)
 
 

@@ -1,8 +1,8 @@
 """The command `validate`."""
 
+from curation.workflow.datasets import walker_of
+from curation.workflow.engine.workspace import Where, exclusive
 from curation.workflow.summaries import Validation
-from curation.workflow.walker import Walker
-from curation.workflow.workspace import Where, exclusive
 
 
 def validate(name: str | None = None, *, workspace: Where = None) -> Validation:
@@ -14,5 +14,5 @@ def validate(name: str | None = None, *, workspace: Where = None) -> Validation:
         name: A pool or a balanced manifest. It may be left out where there is only one.
     """
     with exclusive(workspace) as space:
-        validation: Validation = Walker.of(space, space.resolve(name)).run("validate")
+        validation: Validation = walker_of(space, space.resolve(name)).run("validate")
     return validation

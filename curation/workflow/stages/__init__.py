@@ -6,7 +6,7 @@ all walk this table, so a stage that is added to it needs no other change.
 
 from typing import Any
 
-from curation.workflow.stage import Stage
+from curation.workflow.engine.stage import Stage
 from curation.workflow.stages import (
     audit,
     balance,
@@ -15,10 +15,10 @@ from curation.workflow.stages import (
     not_a_face,
     people,
     shard,
-    split,
     tracks,
     validate,
 )
+from curation.workflow.stages.split import stage as split
 
 STAGES: list[Stage[Any]] = [
     ingest.STAGE,

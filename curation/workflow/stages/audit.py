@@ -9,22 +9,21 @@ import polars as pl
 
 from curation.core.errors import DamagedError, UsageError
 from curation.core.files import file_sha256, find
-from curation.core.formats.schema import Kind
+from curation.core.schema import Kind
 from curation.core.vision.embeddings import model_files
 from curation.steps import embeddings
 from curation.steps.audit import run
 from curation.steps.audit.settings import AUDIT, VERSION, AuditSettings
 from curation.steps.frames import USED
 from curation.steps.split.groups import linking
-from curation.workflow import correctionfile
-from curation.workflow.stage import Stage, Task, table_at
-from curation.workflow.stages.split import links_of
-from curation.workflow.store import Manifest, Record
-from curation.workflow.workspace import Workspace
+from curation.workflow.engine.stage import Dataset, Stage, Task, table_at
+from curation.workflow.engine.store import Manifest, Record
+from curation.workflow.engine.workspace import Workspace
+from curation.workflow.stages.split.stage import links_of
+from curation.workflow.stored import corrections_file
 
 if TYPE_CHECKING:
     from curation.steps.audit.findings import Evidence
-    from curation.workflow.walker import Walker
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +50,7 @@ def evidence_of(task: Task[AuditSettings]) -> "Evidence":
     embedded = None
     signs = None
     towards_female = None
-    for checked in task.walker.tasks_of("not_a_face"):
+    for checked in task.dataset.tasks_of("not_a_face"):
         embedded = embeddings.embed(used, space.roots(task.kind), space.engine, space.cache)
         signs = checked.manifest.read()
         towards_female = sketches.towards_female(*model_files())
@@ -62,10 +61,10 @@ def evidence_of(task: Task[AuditSettings]) -> "Evidence":
         kind=task.kind,
         pool=pool,
         given=pl.concat(source.read(*_LABELS) for source in space.sources(task.kind).values()),
-        pairs=linking(pool, links_of(task.walker)),
+        pairs=linking(pool, links_of(task.dataset)),
         embedded=embedded,
         signs=signs,
-        estimates=run_estimates(task.walker, run_folder, used) if run_folder else None,
+        estimates=run_estimates(task.dataset, run_folder, used) if run_folder else None,
         towards_female=towards_female,
     )
 
@@ -82,14 +81,14 @@ def _watch(task: Task[AuditSettings]) -> dict[str, str]:
     return {"model.onnx": file_sha256(folder / "model.onnx")} if folder else {}
 
 
-def open_findings(walker: "Walker") -> pl.DataFrame:
+def open_findings(dataset: Dataset) -> pl.DataFrame:
     """The audit's rows, in which a sample is no suspect once a person has decided about it."""
-    decided = correctionfile.applied(walker.space, walker.kind)
+    decided = corrections_file.applied(dataset.space, dataset.kind)
     is_settled = pl.col("sample_id").is_in(decided.filter(~_RELABELS)["sample_id"].implode())
     for label in ("age", "gender"):
         relabelled = decided.filter(f"sets_{label}")["sample_id"].implode()
         is_settled |= (pl.col("finding") == label) & pl.col("sample_id").is_in(relabelled)
-    rows = walker.task("audit").manifest.read()
+    rows = dataset.task("audit").manifest.read()
     return rows.with_columns(reason=pl.when(~is_settled).then("reason"))
 
 
@@ -106,12 +105,12 @@ def find_run(space: Workspace, typed: Path | str, kind: Kind) -> Path:
     return folder
 
 
-def run_estimates(walker: "Walker", run_folder: Path, rows: pl.DataFrame) -> pl.DataFrame:
+def run_estimates(dataset: Dataset, run_folder: Path, rows: pl.DataFrame) -> pl.DataFrame:
     """The `sample_id`, `age` and `female` of each row. The last run's estimates are cached."""
-    space = walker.space
+    space = dataset.space
     model = run_folder / "model.onnx"
-    cached = Manifest(space.cache / _CACHE / f"{walker.kind}.parquet", run.ESTIMATES)
-    record = Record("audit", run.VERSION, walker.kind, {}, {"model.onnx": file_sha256(model)})
+    cached = Manifest(space.cache / _CACHE / f"{dataset.kind}.parquet", run.ESTIMATES)
+    record = Record("audit", run.VERSION, dataset.kind, {}, {"model.onnx": file_sha256(model)})
     known = pl.DataFrame(schema=pl.Schema(run.ESTIMATES))
     with suppress(DamagedError):  # or missing
         if not cached.record.difference(record):
@@ -120,8 +119,8 @@ def run_estimates(walker: "Walker", run_folder: Path, rows: pl.DataFrame) -> pl.
     new = rows.join(known, on=key, how="anti", nulls_equal=True, maintain_order="left")
     if len(new):
         new = new.unique(key, keep="first", maintain_order=True)
-        roots = space.roots(walker.kind)
-        known = pl.concat([known, run.estimate(new, model, walker.kind, roots, space.engine)])
+        roots = space.roots(dataset.kind)
+        known = pl.concat([known, run.estimate(new, model, dataset.kind, roots, space.engine)])
         cached.path.unlink(missing_ok=True)
         cached.write(known, record)
     found = rows.select("sample_id", *key).join(
@@ -138,7 +137,7 @@ STAGE = Stage(
     inputs=("ingest", "dedupe", "people", "not_a_face", "split"),
     output=table_at("manifests/audit/{}.parquet", AUDIT),
     make=_make,
-    applies=lambda walker: walker.kind != "scene",
+    applies=lambda dataset: dataset.kind != "scene",
     on_request=True,
     watch=_watch,
 )

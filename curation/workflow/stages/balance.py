@@ -3,8 +3,8 @@
 import polars as pl
 
 from curation.steps.balance import VERSION, BalanceSettings, balance
-from curation.workflow.stage import Stage, Task
-from curation.workflow.workspace import Workspace
+from curation.workflow.engine.stage import Stage, Task
+from curation.workflow.engine.workspace import Workspace
 
 
 def _make(task: Task[BalanceSettings]) -> pl.DataFrame:
@@ -22,5 +22,5 @@ STAGE = Stage(
     inputs=("split",),
     output=Workspace.manifest,
     make=_make,
-    applies=lambda walker: walker.dataset != walker.kind,
+    applies=lambda dataset: dataset.name != dataset.kind,
 )

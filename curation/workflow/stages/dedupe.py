@@ -5,11 +5,11 @@ from contextlib import suppress
 import polars as pl
 
 from curation.core.errors import DamagedError
-from curation.core.formats.schema import PAIRS
+from curation.core.schema import PAIRS
 from curation.steps.dedupe.pairs import COLUMNS, VERSION, DedupeSettings, pairs_across, pairs_within
-from curation.workflow.stage import Stage, Task
-from curation.workflow.store import Manifest, Record
-from curation.workflow.workspace import Workspace
+from curation.workflow.engine.stage import Stage, Task
+from curation.workflow.engine.store import Manifest, Record
+from curation.workflow.engine.workspace import Workspace
 
 
 def _make(task: Task[DedupeSettings]) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 from curation import sources as catalogue
 from curation.core.errors import DataError, UsageError
 from curation.core.files import json_sha256, write_text
-from curation.core.formats.schema import Kind
+from curation.core.schema import Kind
 from curation.sources.base import File, Source
 from curation.sources.own import own_source
 from curation.steps.frames import USED, counts
@@ -17,11 +17,11 @@ from curation.steps.ingest import findings
 from curation.steps.ingest import run as step
 from curation.steps.ingest.settings import IngestSettings
 from curation.steps.ingest.unpacking import Unpacker
-from curation.workflow import removals, unpacked
-from curation.workflow.stage import CannotRunError, Stage, Task
-from curation.workflow.store import Location
+from curation.workflow.engine.stage import CannotRunError, Stage, Task
+from curation.workflow.engine.store import Location
+from curation.workflow.engine.workspace import Workspace, absolute
+from curation.workflow.stored import removals, unpacked
 from curation.workflow.summaries import Ingested, Tally
-from curation.workflow.workspace import Workspace, absolute
 
 IngestTask = Task[IngestSettings]
 

@@ -1,18 +1,14 @@
 """The stage `not_a_face`: two signs of whether each picture shows a face, for `split` to act on."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from curation.core.errors import DamagedError
 from curation.steps import embeddings
 from curation.steps.audit import faces
-from curation.workflow.stage import NoSettings, Stage, Task, table_at
+from curation.workflow.engine.stage import Dataset, NoSettings, Stage, Task, table_at
 from curation.workflow.stages import people
-
-if TYPE_CHECKING:
-    from curation.workflow.walker import Walker
 
 
 def _make(task: Task[NoSettings]) -> None:
@@ -33,11 +29,11 @@ def _earlier(task: Task[NoSettings]) -> pl.DataFrame:
     return pl.DataFrame(schema=pl.Schema(faces.SIGNS))
 
 
-def not_faces(walker: "Walker") -> list[str]:
+def not_faces(dataset: Dataset) -> list[str]:
     """The samples that surely show no face; none where this stage does not apply."""
     return [
         sample_id
-        for task in walker.tasks_of("not_a_face")
+        for task in dataset.tasks_of("not_a_face")
         for sample_id in task.manifest.read().filter(faces.IS_NO_FACE)["sample_id"]
     ]
 

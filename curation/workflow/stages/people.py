@@ -1,17 +1,12 @@
 """The stage `people`: the pairs of faces that show one person."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
-from curation.core.formats.schema import PAIRS
+from curation.core.schema import PAIRS
 from curation.sources import registry
 from curation.steps import embeddings, people
 from curation.steps.frames import person
-from curation.workflow.stage import NoSettings, Stage, Task, table_at
-
-if TYPE_CHECKING:
-    from curation.workflow.walker import Walker
+from curation.workflow.engine.stage import Dataset, NoSettings, Stage, Task, table_at
 
 
 def _make(task: Task[NoSettings]) -> None:
@@ -34,8 +29,8 @@ def _make(task: Task[NoSettings]) -> None:
     task.write(pairs, {"faces": int(found.framed.sum()), "no_face": int((~found.framed).sum())})
 
 
-def _applies(walker: "Walker") -> bool:
-    return walker.kind == "face" and bool(walker.task("split").settings.people)
+def _applies(dataset: Dataset) -> bool:
+    return dataset.kind == "face" and bool(dataset.task("split").settings.people)
 
 
 STAGE = Stage(

@@ -17,17 +17,17 @@ from curation.steps.frames import USED
 from curation.steps.render import Renderer
 from curation.steps.shard import ShardSettings
 from curation.steps.sharing import extra_columns, origins, shareable, shareable_settings
-from curation.workflow.shardfolder import ShardFolder, write_card
-from curation.workflow.stage import Stage, Task
+from curation.workflow.engine.stage import Stage, Task
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stages.validate import require_passed
+from curation.workflow.stored.shard_folder import ShardFolder, write_card
 
 log = logging.getLogger(__name__)
 
 
 def _make(task: Task[ShardSettings]) -> Shards:
     require_passed(task.space, task.name)
-    manifest = task.walker.manifest
+    manifest = task.dataset.manifest
     rows = manifest.read()
     shared = shareable(rows, task.settings.keep_columns)
     _tell_of_columns(extra_columns(rows), task.settings.keep_columns)
@@ -71,7 +71,7 @@ def _write_parts(
         preprocessing=settings.preprocessing(task.kind),
         format=settings.format,
         quality=settings.quality,
-        preset=task.walker.manifest.record.settings.get("preset", "default"),
+        preset=task.dataset.manifest.record.settings.get("preset", "default"),
     )
     roots = task.space.roots(task.kind)
     total = sum(len(part.rows) for part in parts)
@@ -126,7 +126,7 @@ def _card(task: Task[ShardSettings], shards: Shards, rows: pl.DataFrame) -> str:
 
 
 def _history(task: Task[ShardSettings]) -> dict[str, object]:
-    return shareable_settings(task.walker.history(before=task.stage.name))
+    return shareable_settings(task.dataset.history(before=task.stage.name))
 
 
 STAGE = Stage(

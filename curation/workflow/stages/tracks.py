@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from curation.core.formats.schema import PAIRS
+from curation.core.schema import PAIRS
 from curation.steps import tracks
-from curation.workflow.stage import NoSettings, Stage, Task, table_at
+from curation.workflow.engine.stage import NoSettings, Stage, Task, table_at
 
 
 def _make(task: Task[NoSettings]) -> None:
@@ -21,5 +21,5 @@ STAGE = Stage(
     inputs=("ingest",),
     output=table_at("manifests/tracks/{}.parquet", PAIRS),
     make=_make,
-    applies=lambda walker: walker.kind == "body" and walker.task("split").settings.people,
+    applies=lambda dataset: dataset.kind == "body" and dataset.task("split").settings.people,
 )

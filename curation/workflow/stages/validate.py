@@ -13,11 +13,11 @@ from curation.core.sharing import ID_COLUMNS
 from curation.steps import validate
 from curation.steps.frames import USED
 from curation.steps.sharing import shared_ids
-from curation.workflow.stage import NoSettings, Stage, Task
-from curation.workflow.stages.split import links_of
-from curation.workflow.store import Manifest, Record
+from curation.workflow.engine.stage import NoSettings, Stage, Task
+from curation.workflow.engine.store import Manifest, Record
+from curation.workflow.engine.workspace import Workspace
+from curation.workflow.stages.split.stage import links_of
 from curation.workflow.summaries import Validation
-from curation.workflow.workspace import Workspace
 
 _ADVICE = 'Run "curate validate" again.'
 
@@ -84,19 +84,21 @@ class ValidationFile:
 
 def _make(task: Task[NoSettings]) -> Validation:
     space = task.space
-    rows = task.walker.manifest.read().drop("descriptor", "attributes")
+    rows = task.dataset.manifest.read().drop("descriptor", "attributes")
     checks = [
         *validate.column_checks(rows, task.kind),
         validate.label_check(rows),
         validate.accounting_check(rows, space.samples(task.kind)),
-        *validate.leak_checks(rows, links_of(task.walker)),
+        *validate.leak_checks(rows, links_of(task.dataset)),
     ]
-    for balancing in task.walker.tasks_of("balance"):
+    for balancing in task.dataset.tasks_of("balance"):
         pool = space.manifest(task.kind).read(*validate.HELD_OUT_COLUMNS)
         checks += validate.balance_checks(rows, pool, balancing.settings)
     checks.append(validate.file_check(rows, space.roots(task.kind), space.engine))
     file = ValidationFile.of(space, task.name)
-    shared_id = {} if all(not check.rows for check in checks) else _shared_ids(task.walker.manifest)
+    shared_id = (
+        {} if all(not check.rows for check in checks) else _shared_ids(task.dataset.manifest)
+    )
     shared = [
         replace(check, rows=[shared_id.get(row, "(withheld)") for row in check.rows])
         for check in checks

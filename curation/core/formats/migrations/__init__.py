@@ -1,0 +1,1 @@
+"""All that curate knows of older formats. Stored data is brought up to date as it is read."""

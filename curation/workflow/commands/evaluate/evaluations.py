@@ -1,0 +1,221 @@
+"""What `evaluate` and `compare` share: a run's or a table's predictions, and their files."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from curation import __version__
+from curation.core.ages import AgeRanges
+from curation.core.errors import DataError, UsageError, first_few
+from curation.core.files import file_sha256, find, json_sha256
+from curation.core.formats import runs
+from curation.core.formats.predictions import Predictions
+from curation.core.formats.shards import INDEX_NAME, Shards
+from curation.core.outputs import OutputFolder
+from curation.core.schema import SPLITS, Split
+from curation.scoring import metrics
+from curation.scoring.age_check import AgeCheck
+from curation.sources.tables.text import is_table_name
+from curation.training import evaluate
+from curation.training.run import Run
+from curation.workflow.commands.evaluate.prediction_table import read_predictions
+from curation.workflow.commands.evaluate.relatives import relatives_of
+from curation.workflow.engine.workspace import Workspace
+from curation.workflow.shards import home_of
+
+log = logging.getLogger(__name__)
+
+IN_REPORTS = "evaluations"  # the folder of tables' scores, and of every sheet of worst errors
+_NO_GUESS = {"age": None, "gender": None}
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is scored, and how."""
+
+    shards: Shards
+    split: Split
+    downscale: int | None = None
+    ranges: AgeRanges | None = None
+    age_check: AgeCheck | None = None
+
+    def __post_init__(self) -> None:
+        if self.split not in SPLITS:
+            raise UsageError(f'"{self.split}" is no split. Choose from {first_few(SPLITS)}.')
+        if self.downscale is not None and self.downscale < 1:
+            raise UsageError("--downscale is a height of 1 pixel or more.")
+
+    def variations(self, own_digest: str | None) -> list[str]:
+        """How it differs from the plain test score on the shards of this digest."""
+        found = []
+        if self.shards.digest != own_digest:
+            found.append(f"{self.shards.name}-{self.shards.digest[:6]}")
+        if self.split != "test":
+            found.append(self.split)
+        if self.downscale:
+            found.append(f"downscale-{self.downscale}")
+        if self.ranges:
+            found.append(f"ranges-{json_sha256(self.ranges.labels)[:6]}")
+        if self.age_check:
+            found.append(f"age-check-{self.age_check.legal_age}-{self.age_check.threshold}")
+        return found
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A run, or a table of predictions."""
+
+    path: Path
+    run: Run | None
+
+    @classmethod
+    def open(cls, space: Workspace, typed: Path | str) -> Self:
+        path = find(Path(typed).expanduser(), space.folder, "runs")
+        if path.is_file() and path.name in (runs.SETTINGS, runs.MODEL, runs.WEIGHTS):
+            raise UsageError(f"{path} is one file of a run. Give the run's folder.")
+        if path.is_file():
+            return cls(path, None)
+        if is_table_name(path.name) and not path.exists():
+            raise UsageError(f"{path} does not exist.")
+        run = Run.open(path)
+        run.verify()
+        return cls(path, run)
+
+    def ranges(self, question: Question) -> AgeRanges:
+        return question.ranges or AgeRanges.parse((self.run or question.shards).ranges)
+
+
+def only_shards(space: Workspace) -> Path:
+    """The shards that a table must be about, if none are named."""
+    found = sorted(index.parent for index in space.folder.glob(f"shards/[!.]*/{INDEX_NAME}"))
+    if len(found) == 1:
+        return found[0]
+    choices = f" Here are {first_few(each.name for each in found)}." if found else ""
+    raise UsageError(f"A table does not say which shards it is about. Name them last.{choices}")
+
+
+def table_predictions(
+    space: Workspace, path: Path, question: Question, partial: bool, needed: set[str] | None = None
+) -> Predictions:
+    if question.downscale:
+        raise UsageError(f"--downscale needs a run. The predictions in {path} are made already.")
+    return read_predictions(path, question.shards, question.split, space, partial, needed)
+
+
+def run_predictions(
+    space: Workspace, run: Run, question: Question, device: str | None
+) -> tuple[Predictions, bool]:
+    """The run's predictions, and whether they are new. Stored ones serve if no input changed."""
+    shards = question.shards
+    evaluate.check_fit(run, shards)
+    relatives = relatives_of(space, shards, question.split, run)
+    inputs = _inputs(run, question, device, relatives)
+    for name in runs.evaluation_files(run.folder, runs.PREDICTIONS):
+        try:
+            stored = Predictions.read(run.folder / name)
+        except DataError:
+            log.warning("%s is damaged or is not curate's, and is not used.", run.folder / name)
+            continue
+        if stored.inputs == inputs:
+            log.info("Using %s, which is current", run.folder / name)
+            return stored, False
+    made = evaluate.predict(run, shards, question.split, question.downscale, device, relatives)
+    return replace(made, inputs=inputs), True
+
+
+def _inputs(run: Run, question: Question, device: str | None, relatives: pa.Table) -> str:
+    import onnxruntime  # here, since a table needs none
+
+    files = [file_sha256(run.folder / name) for name in (runs.SETTINGS, runs.MODEL, runs.SAMPLES)]
+    libraries = [onnxruntime.__version__, np.__version__]
+    asked = [question.shards.digest, question.split, question.downscale, device]
+    linked = relatives.select(["sha256", "circle"]).to_pydict()
+    return json_sha256([files, asked, linked, libraries, __version__, evaluate.VERSION])
+
+
+class Evaluation:
+    """The files of one evaluation. Making one refuses at once if another's file is in the way."""
+
+    def __init__(
+        self, space: Workspace, candidate: Candidate, question: Question, images: bool
+    ) -> None:
+        self._candidate = candidate
+        self._question = question
+        self._place = PurePosixPath()
+        stem = re.sub(r"[^\w-]+", "-", candidate.path.stem)[:40]
+        which = json_sha256(space.relative(candidate.path))[:6]
+        variations = question.variations(candidate.run.shards_digest if candidate.run else None)
+        name = "-".join([stem, which, *variations])
+        self._root = space.reports(IN_REPORTS) / name
+        if candidate.run:
+            self._root = candidate.path
+            if variations:
+                self._place = PurePosixPath(runs.EVALUATIONS, "-".join(variations))
+        names = [runs.METRICS, runs.PLOT]
+        # The sheet shows people, so it lies where `remove` finds it, and in no run.
+        self._sheets = OutputFolder(home_of(question.shards, space).reports(IN_REPORTS) / name)
+        self._has_sheet = images and question.shards.kind != "scene"
+        if self._has_sheet:
+            self._sheets.claim([runs.WORST_ERRORS])
+        if question.shards.kind != "scene":
+            names.append(runs.PREDICTIONS)
+        if question.age_check:
+            names.append(runs.AGE_CHECK_PLOT)
+        self._names = names
+        runs.run_outputs(self._root).claim(map(self._name, names))
+
+    def store(self, predictions: Predictions) -> dict[str, Any]:
+        """Score the predictions, write every file, and return what `evaluate` does."""
+        from curation.report.scores import age_check_png
+        from curation.report.worst_errors import worst_errors_png
+
+        question = self._question
+        run = self._candidate.run
+        guess = run.constant_guess if run else _NO_GUESS
+        scores = metrics.report(predictions.rows, self._candidate.ranges(question), guess)
+        if not any(scores["scored"].values()):
+            raise DataError(
+                f"Nothing can be scored: no {question.split} row of {question.shards.location} "
+                f"has a label for what {self._candidate.path} estimates."
+            )
+        plots = {}
+        if question.age_check:
+            scores["age_check"] = question.age_check.report(predictions.rows)
+            plots[runs.AGE_CHECK_PLOT] = age_check_png(scores["age_check"])
+        output = runs.run_outputs(self._root)
+        output.remove(runs.evaluation_files(self._root, runs.WORST_ERRORS))
+        self._sheets.remove([runs.WORST_ERRORS])
+        if self._has_sheet:
+            pictures = question.shards.pictures(question.split)
+            with self._sheets.file(runs.WORST_ERRORS) as partial:
+                partial.write_bytes(worst_errors_png(predictions.rows, pictures))
+
+        output = runs.run_outputs(self._root)
+        with output.file(self._name(runs.PREDICTIONS)) as partial:
+            predictions.write(partial)
+        for name, content in plots.items():
+            with output.file(self._name(name)) as partial:
+                partial.write_bytes(content)
+        return self.store_scores({**predictions.about, **scores})
+
+    def store_scores(self, scores: dict[str, Any]) -> dict[str, Any]:
+        """Write `metrics.json` and its plot, which is all that a detector has."""
+        from curation.report.scores import evaluation_png
+
+        runs.write_record(self._root, self._name(runs.METRICS), scores)
+        with runs.run_outputs(self._root).file(self._name(runs.PLOT)) as partial:
+            partial.write_bytes(evaluation_png(scores))
+        return {
+            **scores,
+            "folder": str(self._root / self._place),
+            "files": self._names,
+            "worst_errors": str(self._sheets.path / runs.WORST_ERRORS) if self._has_sheet else None,
+        }
+
+    def _name(self, file: str) -> str:
+        return str(self._place / file)

@@ -1,0 +1,1 @@
+"""What runs the stages: a workspace, its manifests, and the walk along what is stale."""

@@ -1,0 +1,1 @@
+"""The files of a workspace that are more than one stage's table."""

@@ -1,0 +1,69 @@
+"""The workspace's corrections.csv: which lines are about which kind, and about which picture."""
+
+import polars as pl
+
+from curation.core.errors import DataError
+from curation.core.schema import KINDS, Kind
+from curation.steps import erasure
+from curation.steps.split import binding, corrections, groups, ledger
+from curation.workflow.engine.workspace import Workspace
+from curation.workflow.stored import removals
+from curation.workflow.stored.ledger_file import LedgerFile
+
+
+def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
+    """The lines about samples of this kind, as typed, also about those that are renamed or gone.
+
+    A sample that the workspace has never had is an error, since it is most likely mistyped.
+    """
+    if not space.corrections.exists():
+        return corrections.NONE
+    samples = space.samples()
+    lines = corrections.with_exact_ids(corrections.read(space.corrections), samples["sample_id"])
+    lines = lines.join(samples, on="sample_id", how="left", maintain_order="left")
+    if lines["kind"].has_nulls() or lines["sha256"].count():
+        lines = _with_kinds_of_the_past(space, lines)
+    unknown = lines.filter(pl.col("kind").is_null())
+    unknown = unknown.filter(~erasure.is_erased_id(removals.marks(space), unknown["sample_id"]))
+    if len(unknown):
+        sample_id, sha256, line = unknown.select("sample_id", "sha256", "line").row(0)
+        typed = f'the sha256 of "{sample_id}"' if sha256 else f'"{sample_id}"'
+        more = f" Neither do {len(unknown) - 1:,} more." if len(unknown) > 1 else ""
+        raise DataError(
+            f"{space.corrections}, line {line}: {typed} matches no ingested sample, "
+            f"nor one that was ever split here.{more}"
+        )
+    return lines.filter(kind=kind).drop("kind")
+
+
+def _with_kinds_of_the_past(space: Workspace, lines: pl.DataFrame) -> pl.DataFrame:
+    """Give each line the `kind` that has its key, its file or its id, or once had it."""
+    id_hashes = pl.Series(list(map(binding.id_hash, lines["sample_id"])), dtype=pl.String)
+    keys = pl.Series(binding.keys_of(lines), dtype=pl.String)
+    by_key, by_id, by_file = [], [], []
+    for kind in KINDS:
+        entries, _ = LedgerFile(space, kind).read()
+        bound = entries["lines"].drop_nulls().explode()
+        ids = pl.concat([entries["sample_id"], entries["former_ids"].drop_nulls().explode()])
+        had_id = pl.col("sample_id").is_in(ids.implode())
+        had_id |= id_hashes.is_in(bound.str.extract(r"^(\S+)").implode())
+        sources = space.sources(kind).values()
+        files = pl.concat([entries["sha256"], *(each.read("sha256")["sha256"] for each in sources)])
+        had_file = pl.col("sha256").is_in(files.implode())
+        by_key.append(pl.when(keys.is_in(bound.implode())).then(pl.lit(kind)))
+        by_id.append(pl.when(had_id).then(pl.lit(kind)))
+        by_file.append(pl.when(had_file).then(pl.lit(kind)))
+    is_known = pl.col("sha256").is_null() | pl.coalesce(by_file).is_not_null()
+    named = pl.when(is_known).then(pl.coalesce("kind", *by_id, *by_file))
+    return lines.with_columns(kind=pl.coalesce(*by_key, named))
+
+
+def applied(space: Workspace, kind: Kind) -> pl.DataFrame:
+    """The lines of this kind whose pictures are present, under their present ids."""
+    lines = corrections_of(space, kind)
+    if lines.is_empty():
+        return lines
+    rows = pl.concat(source.read(*ledger.ROW_COLUMNS) for source in space.sources(kind).values())
+    rows = groups.with_photos(rows.sort("sample_id"), space.duplicates(kind).read())
+    entries, _ = LedgerFile(space, kind).read()
+    return binding.bind(lines, ledger.look_up(entries, rows), rows["photo"]).lines
