@@ -81,7 +81,8 @@ def test_what_the_parent_saw_still_counts_as_seen(tuned, shards):
     source = Shards.open(shards / "face")
     known = TrainedSamples.read(tuned.run)
     assert seen.trained_on(known, source.labels("train"), source).all()
-    assert not seen.trained_on(known, source.labels("test"), source).any()
+    files = set(known.train["sha256"].to_pylist())
+    assert files.isdisjoint(source.labels("test")["sha256"].to_pylist())
 
 
 def test_the_card_lists_the_terms_of_both_runs_sources_as_text(tuned):
