@@ -35,14 +35,6 @@ def of_text(text: str) -> str:
     return text if re.fullmatch(rf"~[0-9a-f]{{{_DIGITS}}}", text) else _hashed(text)
 
 
-def origin_in_format_1(source: str) -> Origin:
-    """Shards and runs of format 1 record no origins. These are the datasets of their time."""
-    if source in ("agedb", "kanface"):
-        return "public_figures"
-    numbered = "aafd adience afad appa-real crowdhuman feret fgnet pa100k peta utkface"
-    return "public" if source in numbered.split() else "own"
-
-
 def without_leading_zeros(subject: str) -> str:
     """A subject that is a number, as a spreadsheet saves it."""
     return re.sub(r"^0+(\d+)$", r"\1", subject)

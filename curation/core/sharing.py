@@ -58,7 +58,7 @@ def only_columns(attributes: str | None, named: Collection[str]) -> str | None:
 
 
 def _shared_subjects(rows: pa.Table, origin_of: OriginOf) -> list[str | None]:
-    """A pool has its subjects' pseudonyms. Older rows get theirs from the pictures at hand."""
+    """A pool has its subjects' pseudonyms. Other rows get theirs from the pictures at hand."""
     subject_ids = _values(rows, "subject_id")
     pictures = defaultdict(list)
     given = {}

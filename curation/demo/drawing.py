@@ -14,8 +14,7 @@ from curation.core.schema import Gender
 Random = np.random.Generator
 Box = tuple[int, int, int, int]  # left, top, width, height
 
-# Eyes, nose and corners of the mouth, as shares of a face's side. A second run of the demo knows
-# the files of release 0.1.0 by drawing them again, so the drawings must not change.
+# Eyes, nose and corners of the mouth, as shares of a face's side.
 _LANDMARKS = np.array(
     [(0.295, 0.287), (0.685, 0.287), (0.485, 0.509), (0.312, 0.671), (0.651, 0.671)]
 )

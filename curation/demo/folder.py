@@ -6,7 +6,6 @@ from pathlib import Path
 
 from curation.core.errors import UsageError, first_few
 from curation.core.outputs import OutputFolder
-from curation.demo.writing import MATLAB_HEADER
 from curation.workflow.engine.workspace import open_workspace
 
 NOTICE = "SYNTHETIC.txt"
@@ -42,9 +41,7 @@ def install(drawn: Path, folder: Path) -> None:
     for dataset in sorted(drawn.iterdir()):
         target = folder / "data" / dataset.name
         names = OutputFolder(dataset).others()
-        # Release 0.1.0 left no receipt. A file that is drawn the same again is the demo's.
-        same = [name for name in names if _same_content(dataset / name, target / name)]
-        output = OutputFolder(target, proven=same)
+        output = OutputFolder(target)
         others = output.others()
         if others:
             raise UsageError(
@@ -59,10 +56,3 @@ def install(drawn: Path, folder: Path) -> None:
     for dataset, output in outputs.items():
         with output.replacing_all() as staging:
             shutil.copytree(dataset, staging, dirs_exist_ok=True)
-
-
-def _same_content(drawn: Path, found: Path) -> bool:
-    if not found.is_file():
-        return False
-    start = len(MATLAB_HEADER) if drawn.suffix == ".mat" else 0
-    return drawn.read_bytes()[start:] == found.read_bytes()[start:]

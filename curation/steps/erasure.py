@@ -13,7 +13,6 @@ from curation.core.errors import CurateError
 from curation.core.identity import Verdict
 from curation.core.schema import CROP
 from curation.sources.base import Box
-from curation.steps import fingerprints
 from curation.steps.frames import lottery, person, pictures
 from curation.steps.ingest.inspect import Request, inspect
 from curation.steps.pictures import SourceFile
@@ -21,15 +20,12 @@ from curation.steps.split.groups import FILE
 
 SCHEMA = pa.schema(
     [
-        # A picture or a person. Format 2 has a sample, file, source or look-alike too, and the
-        # fingerprint of a face or body.
-        ("of", pa.string()),
-        ("hash", pa.int64()),  # of a person's key, or of whatever `of` says
+        ("of", pa.string()),  # a picture or a person
+        ("hash", pa.int64()),  # of a person's key
         ("id_hash", pa.int64()),
         ("file_hash", pa.int64()),
         ("crop", CROP),  # null unless somebody else in the file stays
         ("descriptor", pa.binary()),  # only its trace
-        ("fingerprint", pa.binary()),
     ]
 )
 TYPES = pl.Schema(SCHEMA)
@@ -92,25 +88,20 @@ def is_erased_person(marks: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
 
 def is_erased_id(marks: pl.DataFrame, sample_ids: pl.Series) -> pl.Series:
     """Which ids an erased sample had. Another picture may have them now."""
-    had_it = _id_hashes(sample_ids).is_in(_records(marks)["id_hash"].implode()).fill_null(False)
-    return had_it | is_marked(marks, "source", sample_ids.str.extract("^([^/]*)"))
+    return _id_hashes(sample_ids).is_in(marks["id_hash"].implode()).fill_null(False)
 
 
 def is_barred(marks: pl.DataFrame, rows: pl.DataFrame, known: pl.DataFrame) -> pl.Series:
     """Which of a source's rows show an erased person or photo. `known` has the others here."""
-    records = _records(marks).select(
+    records = marks.filter(of="picture").select(
         "crop",
         "descriptor",
         sample_id=pl.col("id_hash").cast(pl.String),
         sha256=pl.col("file_hash").cast(pl.String),
     )
     hashed = _hashed(rows.with_columns(sha256=FILE))
-    is_spared = is_marked(marks, "look-alike", rows["sha256"])
-    return (
-        is_erased_person(marks, rows.select("source", person()))
-        | is_among(records, _hashed(known), hashed)
-        | (fingerprints.is_matched(marks, rows) & ~is_spared)
-    )
+    of_person = is_erased_person(marks, rows.select("source", person()))
+    return of_person | is_among(records, _hashed(known), hashed)
 
 
 def is_among(erased: pl.DataFrame, staying: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
@@ -133,15 +124,6 @@ def is_among(erased: pl.DataFrame, staying: pl.DataFrame, rows: pl.DataFrame) ->
         closest = identity.recognise(pictures(both), pictures(some), kind).records
         is_erased[some["index"].filter(pl.Series(closest < len(erased)))] = True
     return pl.Series(is_erased)
-
-
-def _records(marks: pl.DataFrame) -> pl.DataFrame:
-    """The marks of pictures. Format 2 has a row for each id and for each file."""
-    of = pl.col("of")
-    return marks.filter(of.is_in(["picture", "sample", "file"])).with_columns(
-        id_hash=pl.when(of == "sample").then("hash").otherwise("id_hash"),
-        file_hash=pl.when(of == "file").then("hash").otherwise("file_hash"),
-    )
 
 
 def _hashed(rows: pl.DataFrame) -> pl.DataFrame:

@@ -72,7 +72,7 @@ def read(path: Path) -> Lock:
     lock = LOCK_FORMAT.migrate(stored, path)
     if lock.get("digest") != json_sha256({part: lock[part] for part in ("settings", "sources")}):
         raise DataError(f"{path} is damaged or was edited: its digest fails.")
-    return lock
+    return {**lock, "settings": shareable_settings(lock["settings"])}
 
 
 def claim(path: Path) -> None:
@@ -127,8 +127,6 @@ def differences(before: Lock, after: Lock) -> Iterator[str]:
         rows = (before["sources"] | after["sources"])[name]["rows"]
         yield f"{name} was {'added' if name in after['sources'] else 'removed'}, with {rows:,} rows"
     stages = {stage.name for stage in STAGES}
-    before = {**before, "settings": shareable_settings(before["settings"])}  # format 1 has them all
-    after = {**after, "settings": shareable_settings(after["settings"])}
     for part in ("sources", "settings"):
         for name in sorted(before[part].keys() & after[part].keys()):
             if part == "settings" and name.partition(" ")[0] not in stages:

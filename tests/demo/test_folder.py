@@ -7,7 +7,6 @@ import pytest
 
 from curation import workflow
 from curation.core.errors import UsageError
-from curation.core.outputs import RECEIPT
 from curation.demo import MINIATURES, generate
 from curation.demo.folder import install, require_empty_or_demo
 from tests.helpers import contents
@@ -33,23 +32,8 @@ def test_a_second_run_restores_what_is_gone_and_leaves_other_things(drawn):
     assert contents(DEMO) == before
 
 
-def test_a_demo_without_receipts_is_known_by_its_drawings(drawn):
-    before = contents(DEMO)
-    for receipt in DEMO.rglob(RECEIPT):
-        receipt.unlink()
-    labels = DEMO / "data/pa100k/annotation.mat"
-    labels.write_bytes(
-        b"MATLAB 5.0 MAT-file, Created on: Monday".ljust(116) + labels.read_bytes()[116:]
-    )
-    install(drawn, DEMO)
-    assert contents(DEMO) == before
-
-
-@pytest.mark.parametrize("has_receipts", [True, False])
 @pytest.mark.parametrize("name", ["images/001A00.JPG", "images/099A30.JPG", "points/001a00.pts"])
-def test_a_real_file_among_the_drawings_stops_the_demo(drawn, name, has_receipts):
-    if not has_receipts:
-        (DEMO / "data/fgnet" / RECEIPT).unlink()
+def test_a_real_file_among_the_drawings_stops_the_demo(drawn, name):
     (DEMO / "data/fgnet/FGNET" / name).write_text("real")
     before = contents(DEMO)
     with pytest.raises(UsageError, match=name):

@@ -20,6 +20,9 @@ HELD_OUT = pl.col("split") != "train"
 def released(here):
     with tarfile.open(Path(__file__).with_name("v1.tar.gz")) as archive:
         archive.extractall(filter="data")
+    # The changelog's upgrade step.
+    shutil.rmtree("reports")
+    Path("shards/tiny/README.md").unlink()
 
 
 def labels_and_splits(name):

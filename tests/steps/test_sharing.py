@@ -3,8 +3,7 @@ import json
 import polars as pl
 import pytest
 
-from curation.core.pseudonyms import origin_in_format_1
-from curation.steps.sharing import origins, shareable, subject_pseudonyms
+from curation.steps.sharing import shareable, subject_pseudonyms
 from curation.steps.split import ledger
 from tests.helpers import frame
 
@@ -54,9 +53,3 @@ def test_two_subjects_share_a_pseudonym_exactly_where_split_takes_them_for_one()
     )
     pseudonyms = subject_pseudonyms(rows, ledger.EMPTY).to_list()
     assert [pseudonyms.index(each) for each in pseudonyms] == [0, 0, 2, 2, 4, 5]
-
-
-def test_format_1_has_the_origins_that_its_datasets_have_today():
-    names = "aafd adience afad agedb appa-real crowdhuman feret fgnet kanface pa100k peta utkface"
-    sources = [*names.split(), "office"]
-    assert {name: origin_in_format_1(name) for name in sources} == origins(sources)

@@ -1,10 +1,7 @@
 """Outputs that were edited, copied in part or damaged, with and without their receipts."""
 
 import json
-import os
 import re
-import tarfile
-import time
 from pathlib import Path
 
 import polars as pl
@@ -17,7 +14,6 @@ from curation.demo import generate
 from curation.steps import shard as step
 from tests.helpers import contents, read
 
-RELEASED = Path(__file__).parent.parent / "released/v1.tar.gz"
 CARD = Path("shards/face/README.md")
 
 
@@ -29,10 +25,6 @@ def lose_receipts():
 def cut_in_half(name):
     path = Path(name)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-
-
-def set_time_ahead(path):
-    os.utime(path, (time.time() + 60,) * 2)
 
 
 @pytest.fixture
@@ -49,23 +41,6 @@ def test_a_card_without_a_receipt_is_replaced_only_if_it_was_not_edited(built):
     with pytest.raises(UsageError, match=r"README\.md"):
         workflow.shard()
     assert "Collected in 2020" in CARD.read_text()
-
-
-@pytest.mark.parametrize("where", ["end", "middle"])
-def test_an_edited_card_of_format_1_stays(here, where):
-    with tarfile.open(RELEASED) as archive:
-        archive.extractall(filter="data")
-    card = Path("shards/tiny/README.md")
-    if where == "end":
-        written = card.stat().st_mtime
-        card.write_text(card.read_text() + "\nMine.\n")
-        os.utime(card, (written, written))
-    else:
-        card.write_text(card.read_text().replace("## Rows", "Mine.\n\n## Rows"))
-        set_time_ahead(card)
-    with pytest.raises(UsageError, match=r"README\.md"):
-        workflow.shard("tiny")
-    assert "Mine." in card.read_text()
 
 
 def test_an_edited_card_stops_a_build_only_if_it_would_be_replaced(built):
@@ -135,20 +110,6 @@ def test_a_file_that_was_damaged_after_a_killed_shard_is_written_again(utkface, 
     workflow.shard()
     shards = Shards.open("shards/face")
     assert len(shards.labels("train")) == shards.rows("train")
-
-
-def test_an_export_of_format_1_is_replaced_unless_a_label_was_corrected(here):
-    workflow.ingest("crowdhuman", generate("crowdhuman", Path("data/crowdhuman"), 8))
-    workflow.export("yolo", output="out")
-    Path("out/.curate-files").unlink()
-    Path("out/.curate-export").write_text("\n".join(contents(".", base=Path("out"))))
-    label = next(Path("out/labels").rglob("*.txt"))
-    set_time_ahead(label)
-    with pytest.raises(UsageError, match=label.name):
-        workflow.export("coco", output="out")
-    label.unlink()
-    workflow.export("coco", output="out")
-    assert not Path("out/labels").exists()
 
 
 def test_an_export_that_was_ingested_is_a_source_and_stays(here, curate):

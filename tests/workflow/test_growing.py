@@ -136,6 +136,7 @@ def test_a_recipe_with_another_split_is_refused_with_the_way_out(utkface):
 def test_a_workspace_of_the_first_release_keeps_every_split(here):
     with tarfile.open(RELEASED) as archive:
         archive.extractall(filter="data")
+    Path("shards/tiny/README.md").unlink()
     before = read("face")
     test = files_in("test")
     gone = before.filter(source="utkface", split="train")["path"][0]

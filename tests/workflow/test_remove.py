@@ -290,5 +290,7 @@ def test_a_workspace_of_the_first_release_loses_the_subject_and_names_its_run(he
     subject = trained["subject_id"][0]
     done = workflow.remove(subject=subject)
     assert list(done.receipt.runs) == ["runs/tiny"]
+    assert done.receipt.left == ["reports/tiny/index.html", "shards/tiny/README.md"]
+    Path("reports/tiny/index.html").unlink()
     assert subject.partition("/")[2] not in everything_stored()
     assert Shards.open("shards/tiny").rows("train") > 0

@@ -13,6 +13,7 @@ from typing import Any
 
 from curation.core.errors import DamagedError
 from curation.core.files import json_sha256
+from curation.core.formats.migrations.headers import needs_a_checksum
 
 _PREFIX = b"curate-sha256:"
 _BLANK = b"0" * 64
@@ -61,7 +62,7 @@ def checked_json_text(content: Mapping[str, Any]) -> str:
 
 
 def read_checked_json(path: Path, advice: str) -> dict[str, Any]:
-    """The content of such a file. Files of format version 1 have no checksum.
+    """The content of such a file.
 
     Args:
         path: The file.
@@ -74,7 +75,7 @@ def read_checked_json(path: Path, advice: str) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise DamagedError(f"{path} is damaged: it holds no JSON object. {advice}")
     checksum = content.pop("checksum", None)
-    if checksum is None and content.get("format_version", 1) == 1:
+    if checksum is None and not needs_a_checksum(content):
         return content
     if checksum != json_sha256(content):
         raise DamagedError(f"{path} is damaged or was edited: its checksum fails. {advice}")

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,7 +19,7 @@ from curation.core.formats.checksums import checked_json_text, read_checked_json
 from curation.core.formats.stored_pictures import StoredPictures
 from curation.core.formats.versions import SHARDS_FORMAT
 from curation.core.labels import AGE, GENDER, Label
-from curation.core.pseudonyms import Origin, origin_in_format_1
+from curation.core.pseudonyms import Origin
 from curation.core.schema import MANIFEST, Kind, Split
 from curation.core.sharing import ID_COLUMNS, only_columns, with_pseudonyms
 from curation.core.vision.framing import Preprocessing
@@ -100,9 +100,9 @@ class Shards:
     files: tuple[ShardFile, ...]
     provenance: dict[str, Any]
     origins: dict[str, Origin] = field(default_factory=dict)
-    """Of each source. Format 1 has none, and its rows may hold names."""
-    hashes_names: bool = False
-    """True up to format 2, against whose pseudonyms a guessed name can be checked."""
+    """Of each source."""
+    names: Literal["plain", "hashed"] | None = None
+    """How the stored rows name people, if they do. `shared_labels` takes that out."""
     declared: tuple[Label, ...] = (AGE, GENDER)
     """The labels that the rows may have."""
     url: str | None = None
@@ -159,8 +159,8 @@ class Shards:
                 ranges=index["ranges"],
                 files=files,
                 provenance=index["provenance"],
-                origins=index.get("origins", {}),
-                hashes_names=index["hashes_names"],
+                origins=index["origins"],
+                names=index["names"],
                 declared=Label.all_from(index["labels"]),
             )
         except (ValueError, KeyError, TypeError) as error:
@@ -174,7 +174,7 @@ class Shards:
             "ranges": self.ranges,
             "files": [vars(file) for file in self.files],
             "origins": self.origins,
-            "hashes_names": self.hashes_names,
+            "names": self.names,
             "labels": [label.stored() for label in self.declared],
             "provenance": self.provenance,
         }
@@ -214,7 +214,7 @@ class Shards:
         return settings["quality"] if settings["format"] == "jpeg" else None
 
     def origin(self, source: str) -> Origin:
-        return self.origins.get(source) or origin_in_format_1(source)
+        return self.origins.get(source, "own")
 
     def files_of(self, split: Split) -> list[ShardFile]:
         return [file for file in self.files if file.split == split]
@@ -255,12 +255,12 @@ class Shards:
         return StoredPictures([self.checked(file) for file in self.files_of(split)])
 
     def shared_labels(self, split: Split, columns: Sequence[str]) -> pa.Table:
-        """These of `labels`, to be passed on. Only shards of older formats have names to lose."""
-        if not self.hashes_names:
+        """These of `labels`, to be passed on."""
+        if not self.names:
             return self.labels(split, columns)
         labels = self.labels(split, list(dict.fromkeys([*columns, *ID_COLUMNS, "subject_id"])))
         labels = with_pseudonyms(labels, self.origin)
-        if "attributes" in columns and not self.origins:
+        if "attributes" in columns and self.names == "plain":
             rows = zip(
                 *labels.select(["sample_id", "attributes"]).to_pydict().values(), strict=True
             )

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from curation.core import identity
 from curation.core.formats import runs
 from curation.core.formats.checksums import BLANK_SEAL
+from curation.core.formats.migrations.headers import WITHOUT_A_HEADER
 from curation.core.formats.shards import Shards
 from curation.core.formats.versions import SAMPLES_FORMAT
-from curation.core.pseudonyms import Origin, origin_in_format_1
+from curation.core.pseudonyms import Origin
 from curation.core.schema import SPLITS
 from curation.core.sharing import with_pseudonyms
 
@@ -78,7 +79,7 @@ class TrainedSamples:
         return replace(self, rows=rows)
 
     def write(self, folder: Path) -> None:
-        header = {"origins": self.origins, "hashes_names": False, "seal": BLANK_SEAL}
+        header = {"origins": self.origins, "names": None, "seal": BLANK_SEAL}
         metadata = {"curate": json.dumps(SAMPLES_FORMAT.stamp(header))}
         with runs.sealed_file(folder / runs.SAMPLES) as partial:
             pq.write_table(self.rows.replace_schema_metadata(metadata), partial, compression="zstd")
@@ -92,12 +93,12 @@ class TrainedSamples:
                 rows = file.read()
         except (OSError, pa.ArrowException) as error:
             raise runs.damaged(path, error) from error
-        stored = (rows.schema.metadata or {}).get(b"curate", '{"format_version": 1}')
+        stored = (rows.schema.metadata or {}).get(b"curate", WITHOUT_A_HEADER)
         header = SAMPLES_FORMAT.migrate(json.loads(stored), path)
-        samples = cls(rows.select([*COLUMNS, "split"]), header.get("origins", {}))
-        if header["hashes_names"]:
+        samples = cls(rows.select([*COLUMNS, "split"]), header["origins"])
+        if header["names"]:
             return replace(samples, rows=with_pseudonyms(samples.rows, samples.origin))
         return samples
 
     def origin(self, source: str) -> Origin:
-        return self.origins.get(source) or origin_in_format_1(source)
+        return self.origins.get(source, "own")

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from curation.core.errors import DataError
-from curation.core.labels import AGE, GENDER
-
-Header = dict[str, Any]
+from curation.core.formats.migrations import headers
+from curation.core.formats.migrations.headers import Header
 
 
 @dataclass(frozen=True)
@@ -42,24 +41,9 @@ class Format:
         return header
 
 
-def _unchanged(header: Header) -> Header:
-    return header
-
-
-def _hashing_names(header: Header) -> Header:
-    """Up to version 2, the rows hold names, or hashes of names. They lose them as they are read."""
-    return {**header, "hashes_names": True}
-
-
-def _two_labels(header: Header) -> Header:
-    """Up to version 2, age and gender are the only labels."""
-    return {**header, "labels": [AGE.stored(), GENDER.stored()]}
-
-
-# Version 2 of each format carries a checksum. In version 3, ledgers and removals hold descriptors.
-MANIFEST_FORMAT = Format((_unchanged, _unchanged))
-LOCK_FORMAT = Format((_unchanged,))
-SHARDS_FORMAT = Format((_unchanged, lambda header: _two_labels(_hashing_names(header))))
-SAMPLES_FORMAT = Format((_unchanged, _hashing_names))
-RUN_FORMAT = Format((_unchanged,))
-MODEL_FORMAT = Format((_unchanged,))
+MANIFEST_FORMAT = Format((headers.manifest_to_2, headers.unchanged))
+LOCK_FORMAT = Format((headers.unchanged,))
+SHARDS_FORMAT = Format((headers.shards_to_2, headers.shards_to_3))
+SAMPLES_FORMAT = Format((headers.unchanged, headers.samples_to_3))
+RUN_FORMAT = Format((headers.unchanged,))
+MODEL_FORMAT = Format((headers.unchanged,))

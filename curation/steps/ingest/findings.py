@@ -1,7 +1,7 @@
 """Keeping what ingest found in each picture, so that a rerun reads only what is new."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,17 +50,20 @@ def findings_for(
     if todo or len(known) > len(findings):
         whole = cache / "all.parquet"
         _save(findings, whole)
-        for path in {*cache.glob("*.parquet"), *cache.glob("*.arrow")} - {whole}:
-            path.unlink()
+        _drop_all_but(cache, [whole])
     return findings, len(todo)
 
 
 def forget(cache: Path, sha256s: pl.Series) -> None:
     """Erase the findings of the pictures with these hashes."""
-    for path in cache.glob("*.arrow"):  # of release 0.1.0, and no longer read
-        path.unlink()
+    _drop_all_but(cache, cache.glob("*.parquet"))
     for path in cache.glob("*.parquet"):
         _save(_load(path).filter(~pl.col("sha256").is_in(sha256s.implode())), path)
+
+
+def _drop_all_but(cache: Path, kept: Iterable[Path]) -> None:
+    for path in set(cache.glob("*.*")).difference(kept):
+        path.unlink()
 
 
 def _save(findings: pl.DataFrame, path: Path) -> None:

@@ -95,5 +95,5 @@ def _stamp_of(folder: Path) -> str | None:
 
 
 def _is_without_receipt(folder: Path) -> bool:
-    """Release 0.1.0 wrote none, so nothing shows which of that folder's files are curate's."""
+    """Nothing then shows which of that folder's files are curate's."""
     return (folder / UNPACKED_STAMP).is_file() and not (folder / RECEIPT).is_file()

@@ -154,7 +154,7 @@ def updated(entries: pl.DataFrame, gone: pl.DataFrame, pool: pl.DataFrame) -> pl
 
 
 def of_pool(pool: pl.DataFrame, methods: dict[str, str]) -> pl.DataFrame:
-    """The ledger of a pool that has none, such as one of release 0.1.0."""
+    """The ledger of a pool that has none."""
     origins = {"folds": "drawn", "official folds": "official"}
     origin = pl.col("source").replace_strict(methods, default="drawn").replace(origins)
     was_unlisted = pl.col("excluded").eq_missing("unlisted")

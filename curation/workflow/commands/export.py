@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from curation.core.errors import UsageError, first_few
-from curation.core.outputs import OutputFolder, claim_file, is_no_newer, local_path, output_file
+from curation.core.outputs import OutputFolder, claim_file, local_path, output_file
 from curation.core.remembered import remembered
 from curation.steps import export as step
 from curation.steps.frames import USED
@@ -15,8 +15,6 @@ from curation.workflow.datasets import current, walker_of
 from curation.workflow.engine.walker import Walker
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.stages.validate import require_passed
-
-_FORMAT_1_LIST = ".curate-export"  # what an export wrote, from before there were receipts
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ def _refuse_a_sources_folder(space: Workspace, path: Path) -> None:
 
 def _export_folder(path: Path) -> OutputFolder:
     """It may hold nothing else, since a trainer takes every picture in it for a sample."""
-    folder = OutputFolder(path, _unedited_files_of_format_1(path))
+    folder = OutputFolder(path)
     folder.claim([])
     others = folder.others()
     if others:
@@ -111,11 +109,3 @@ def _export_folder(path: Path) -> OutputFolder:
             f"({first_few(others, 3)}). Give a new folder."
         )
     return folder
-
-
-def _unedited_files_of_format_1(folder: Path) -> list[str]:
-    listing = folder / _FORMAT_1_LIST
-    if not listing.is_file():
-        return []
-    names = [listing.name, *listing.read_text(encoding="utf-8", errors="replace").split("\n")]
-    return [name for name in names if is_no_newer(folder / name, [listing])]

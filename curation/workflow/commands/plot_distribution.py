@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
-from PIL import Image
 
 from curation.core.ages import DEFAULT_RANGES, AgeRanges
-from curation.core.outputs import OutputFolder, claim_file, local_path, output_file
+from curation.core.outputs import claim_file, local_path, output_file
 from curation.core.remembered import remembered
 from curation.core.schema import KINDS, Kind
 from curation.report import distribution, figures
@@ -44,11 +43,10 @@ def plot_distribution(
     with exclusive(workspace) as space:
         path = local_path(output) if output else space.reports() / "distribution.png"
         format = figures.format_of(path)
-        proven = not output and _is_plot_without_receipt(path)
-        claim_file(path, proven)
+        claim_file(path)
         with remembered(path, {"ranges": ranges}, defaults) as options:
             panels = _panels(space, names, options.get("ranges"))
-            with output_file(path, proven) as partial:
+            with output_file(path) as partial:
                 partial.write_bytes(distribution.plot(panels, format))
     text = "\n".join(map(distribution.as_text, panels))
     return Plotted(path, {panel.title: panel.histogram() for panel in panels}, text)
@@ -59,18 +57,6 @@ def _panels(space: Workspace, names: tuple[str, ...], ranges: str | None) -> lis
         return [panel for name in names for panel in _named_panels(space, name, ranges)]
     panels = [panel for kind in space.kinds() for panel in _panels_of_sources(space, kind, ranges)]
     return panels + [balanced_panel(space, name, ranges) for name in space.balanced()]
-
-
-def _is_plot_without_receipt(path: Path) -> bool:
-    """Whether this is the default plot of a workspace in format 1, which kept no receipts."""
-    if OutputFolder(path.parent).lists(path.name):
-        return False
-    try:
-        with Image.open(path) as picture:
-            is_matplotlibs = picture.info.get("Software", "").startswith("Matplotlib")
-            return bool(is_matplotlibs) and picture.width in (1800, 3600)
-    except OSError:
-        return False
 
 
 def _panels_of_sources(

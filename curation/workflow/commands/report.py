@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from curation.core.outputs import OutputFolder, claim_file, output_file
+from curation.core.outputs import claim_file, output_file
 from curation.core.remembered import remembered
 from curation.report.page import Evidence, render
 from curation.workflow.commands.plot_distribution import balanced_panel, pool_panels
@@ -35,19 +35,12 @@ def report(
     with exclusive(workspace) as space:
         walker = walker_of(space, space.resolve(name))
         path = space.reports(walker.name) / "index.html"
-        proven = is_report_without_receipt(path)
-        claim_file(path, proven)
+        claim_file(path)
         with remembered(path, {"images": images}, defaults) as options:
             page = render(_evidence(walker, options.get("images", True)))
-            with output_file(path, proven) as partial:
+            with output_file(path) as partial:
                 partial.write_text(page, encoding="utf-8", newline="\n")
     return path
-
-
-def is_report_without_receipt(path: Path) -> bool:
-    if not path.is_file() or OutputFolder(path.parent).lists(path.name):
-        return False
-    return b" curate report</title>" in path.read_bytes()
 
 
 def _evidence(walker: Walker, images: bool) -> Evidence:

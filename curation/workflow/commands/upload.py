@@ -38,9 +38,9 @@ def _is_the_workspaces(typed: str, workspace: Path) -> bool:
 
 
 def _upload(shards: Shards, bucket: Bucket) -> Uploaded:
-    if not shards.origins:
+    if shards.names == "plain":
         raise UsageError(
-            f"{shards.location} was written by curate 0.1.0, and may name people. "
+            f"{shards.location} may name people. "
             'Write it again with "curate shard" before you pass it on.'
         )
     return upload(shards, bucket)

@@ -97,9 +97,9 @@ class Manifest:
     def is_under_its_own_name(self) -> bool:
         """False for a copy that someone has put beside it, such as a backup."""
         header = self._header()
-        if "name" in header:
+        if header["name"]:
             return bool(header["name"] == self.name)
-        if header["record"]["step"] == "ingest":  # format 1 has the name only in the rows
+        if header["record"]["step"] == "ingest":  # its rows have the name too
             return bool(self.read("source")["source"][0] == self.name)
         return True
 
@@ -113,7 +113,7 @@ class Manifest:
         status = self.path.stat()
         state = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         holds, rows_digest = _inspect(self.path.absolute(), state)
-        needs_seal = b"curate_header_checksum" in self._metadata()  # format 1 has none
+        needs_seal = self._header().get("is_sealed", True)
         if holds is False or (needs_seal and not holds):
             raise self._damaged("its checksum fails")
         return json_sha256([rows_digest, settings])

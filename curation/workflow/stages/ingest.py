@@ -32,7 +32,6 @@ class NotDownloadedError(CannotRunError):
 
 def _make(task: IngestTask) -> Ingested:
     space = task.space
-    removals.refuse_removed_source(space, task.name)
     located = _locate(task)
     unpacker = Unpacker(_unpacked_folder(task))
     result = step.ingest(located, unpacker, _cache(task), space.engine)
@@ -114,7 +113,7 @@ def download_paths(task: IngestTask) -> list[Path]:
     known = catalogue.lookup(task.name)
     may_have_a_table = not known or task.name == "kanface"
     if not task.is_chosen and may_have_a_table and not task.manifest.location.options:
-        # Format 1 does not record the table.
+        # Its table is not on record.
         raise CannotRunError(f'Repeat the "curate ingest" command of {task.name} to renew it.')
     settings.check_for(task.name)
     for table in settings.tables:

@@ -40,7 +40,7 @@ class ValidationFile:
         return Record(**content["record"])
 
     def exists(self) -> bool:
-        """Format 1 kept no record here, so such a file proves nothing."""
+        """A file without a record proves nothing."""
         return self.path.is_file() and b'"record":' in self.path.read_bytes()
 
     def claim(self) -> None:

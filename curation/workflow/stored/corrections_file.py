@@ -4,7 +4,6 @@ import polars as pl
 
 from curation.core.errors import DataError
 from curation.core.schema import KINDS, Kind
-from curation.steps import erasure
 from curation.steps.split import binding, corrections, groups, ledger
 from curation.workflow.engine.workspace import Workspace
 from curation.workflow.stored import removals
@@ -24,7 +23,7 @@ def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
     if lines["kind"].has_nulls() or lines["sha256"].count():
         lines = _with_kinds_of_the_past(space, lines)
     unknown = lines.filter(pl.col("kind").is_null())
-    unknown = unknown.filter(~erasure.is_erased_id(removals.marks(space), unknown["sample_id"]))
+    unknown = unknown.filter(~removals.is_erased_id(space, unknown["sample_id"]))
     if len(unknown):
         sample_id, sha256, line = unknown.select("sample_id", "sha256", "line").row(0)
         typed = f'the sha256 of "{sample_id}"' if sha256 else f'"{sample_id}"'

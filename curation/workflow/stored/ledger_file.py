@@ -9,12 +9,14 @@ from typing import Any
 
 import polars as pl
 
+from curation.core import identity
 from curation.core.errors import DamagedError
 from curation.core.schema import Kind
-from curation.steps.split import binding, corrections, ledger, lists
+from curation.steps.split import binding, corrections, ledger
 from curation.steps.split.settings import SplitSettings
 from curation.workflow.engine.store import Manifest, Record
 from curation.workflow.engine.workspace import Workspace
+from curation.workflow.stored import migrations
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,7 @@ _POOL_COLUMNS = (*ledger.ROW_COLUMNS, "subject_pseudonym", "split", "duplicate_o
 
 @dataclass(frozen=True)
 class LedgerFile:
-    """Where there is no such file, as in a workspace of release 0.1.0, the pool stands for it."""
+    """Where there is no such file, the pool stands for it."""
 
     space: Workspace
     kind: Kind
@@ -34,11 +36,6 @@ class LedgerFile:
     @property
     def manifest(self) -> Manifest:
         return Manifest(self._folder / f"{self.kind}.parquet", ledger.SCHEMA)
-
-    @property
-    def list_of_format_1(self) -> Path:
-        """Where release 0.1.0 kept an imported list."""
-        return self._folder / f"{self.kind}.csv"
 
     @property
     def folder_of_earlier(self) -> Path:
@@ -52,8 +49,7 @@ class LedgerFile:
         if self.manifest.exists():
             return self.manifest.record.settings
         pool = self.space.manifest(self.kind)
-        settings = pool.record.settings if pool.exists() else {}
-        return {"unlisted": "exclude", **settings} if settings.get("imported") else settings
+        return migrations.settings_of(pool) if pool.exists() else {}
 
     def digest(self) -> str:
         try:
@@ -70,9 +66,11 @@ class LedgerFile:
         if self.manifest.exists():
             self.digest()
             entries = self.manifest.read()
-            if self.manifest.record.version < VERSION:
+            if migrations.lacks_pictures(self.manifest):
                 with suppress(DamagedError):  # or missing
-                    entries = _with_lines(_with_pictures(entries, pool), pool)
+                    pictures = pool.read(*identity.COLUMNS)
+                    keys = ["sample_id", "sha256"]
+                    entries = _with_lines(entries.update(pictures, on=keys), pool)
             return entries, SplitSettings.from_stored(self.stored_settings())
         if pool.exists():
             try:
@@ -80,10 +78,7 @@ class LedgerFile:
                 return _with_lines(entries, pool), SplitSettings.from_stored(self.stored_settings())
             except DamagedError:
                 log.warning("%s is damaged and has no ledger, so its splits are lost", pool.path)
-        if self.list_of_format_1.is_file():
-            listed = lists.read(self.list_of_format_1).select("split", sample_id="name")
-            return ledger.with_list(ledger.EMPTY, listed), SplitSettings()
-        return ledger.EMPTY, SplitSettings()
+        return migrations.listed_ledger(self.manifest.path), SplitSettings()
 
     def write(self, entries: pl.DataFrame, settings: SplitSettings) -> None:
         self.manifest.write(entries, self._record(settings))
@@ -99,16 +94,10 @@ class LedgerFile:
         return Record(STEP, VERSION, self.kind, settings.model_dump(mode="json"), {})
 
 
-def _with_pictures(entries: pl.DataFrame, pool: Manifest) -> pl.DataFrame:
-    """A ledger of version 1 has only its files' hashes. The pool beside it has the rest."""
-    pictures = pool.read("sample_id", "sha256", "crop", "descriptor")
-    return entries.update(pictures, on=["sample_id", "sha256"], maintain_order="left")
-
-
 def _with_lines(entries: pl.DataFrame, pool: Manifest) -> pl.DataFrame:
     """Bind the corrections that the pool has applied.
 
-    An older pool does not say by which of a sample's ids a line named it, so each of them counts.
+    Where it does not say by which of a sample's ids a line named it, each of them counts.
     """
     types = pl.Schema({**corrections.TYPES, "key": pl.String()})
     lines = pl.DataFrame(pool.record.notes.get("corrections", []), types)

@@ -6,13 +6,14 @@ from pathlib import Path
 import polars as pl
 
 from curation.core import identity
-from curation.core.errors import DamagedError, UsageError
+from curation.core.errors import DamagedError
 from curation.core.formats.runs import WORST_ERRORS
 from curation.core.images import is_image_name
 from curation.core.schema import KINDS, Kind
 from curation.steps import erasure
 from curation.workflow.engine.store import Manifest, Record
 from curation.workflow.engine.workspace import Workspace
+from curation.workflow.stored import migrations
 from curation.workflow.stored.ledger_file import LedgerFile
 
 VERSION = 2
@@ -34,7 +35,7 @@ def marks(space: Workspace) -> pl.DataFrame:
 
 def _read(file: Manifest) -> pl.DataFrame:
     try:
-        return file.read()
+        return migrations.upgraded_marks(file.read())
     except DamagedError as error:
         raise DamagedError(
             f"{file.path} is damaged, so what was removed could come back. Restore it from a "
@@ -59,14 +60,11 @@ def without_pictures(paths: list[str]) -> list[str]:
     return others + [f"{pictures:,} picture(s)"] * bool(pictures)
 
 
-def refuse_removed_source(space: Workspace, name: str) -> None:
-    """A removal of format 2 bars a source's name."""
-    for file in mark_files(space):
-        if erasure.is_marked(_read(file), "source", pl.Series([name])).any():
-            raise UsageError(
-                f"The source {name} was removed. Take it out of any recipe that names it, or, to "
-                f"have it back, delete {file.path}."
-            )
+def is_erased_id(space: Workspace, sample_ids: pl.Series) -> pl.Series:
+    """Which ids an erased sample had. Another picture may have them now."""
+    found = marks(space)
+    had_it = erasure.is_erased_id(found, sample_ids)
+    return had_it | migrations.is_of_a_barred_source(found, sample_ids)
 
 
 def is_barred(space: Workspace, rows: pl.DataFrame) -> pl.Series:
@@ -79,4 +77,7 @@ def is_barred(space: Workspace, rows: pl.DataFrame) -> pl.Series:
     for source in space.sources().values():
         with suppress(DamagedError):  # it is about to be written again
             known.append(source.read(*identity.COLUMNS))
-    return erasure.is_barred(found, rows, pl.concat(known).unique(maintain_order=True))
+    barred = erasure.is_barred(found, rows, pl.concat(known).unique(maintain_order=True))
+    for file in mark_files(space):
+        barred |= migrations.is_barred(file, rows)
+    return barred

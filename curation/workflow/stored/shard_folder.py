@@ -11,7 +11,7 @@ from curation.core.errors import CurateError, DamagedError, UsageError, first_fe
 from curation.core.files import write_text
 from curation.core.formats.checksums import BLANK_SEAL, seal, seal_holds
 from curation.core.formats.shards import CARD_NAME, INDEX_NAME, SUMS_NAME, Shards
-from curation.core.outputs import OutputFolder, is_no_newer
+from curation.core.outputs import OutputFolder
 from curation.workflow.engine.store import Record
 from curation.workflow.engine.workspace import Workspace
 
@@ -73,7 +73,7 @@ class ShardFolder:
         proven = [INDEX_NAME, *(file.path for file in shards.files)]
         if _has_its_own_sums(shards):
             proven.append(SUMS_NAME)
-        if _has_its_own_card(shards):
+        if (self.path / CARD_NAME).is_file() and seal_holds(self.path / CARD_NAME):
             proven.append(CARD_NAME)
         return OutputFolder(self.path, proven)
 
@@ -94,20 +94,6 @@ def write_card(path: Path, text: str) -> None:
     """Its checksum tells an edited card from curate's, also where the receipt was not copied."""
     write_text(path, f"{text}\n<!-- {BLANK_SEAL} -->\n")
     seal(path)
-
-
-def _has_its_own_card(shards: Shards) -> bool:
-    card = shards.folder / CARD_NAME
-    if not card.is_file():
-        return False
-    holds = seal_holds(card)
-    if holds is not None:
-        return holds
-    content = card.read_bytes()  # format 1 has no checksum, and ends with the shards' settings
-    last_line = content.removesuffix(b"\n").rpartition(b"\n")[2]
-    if shards.digest.encode() not in content or not last_line.startswith(b"| shard | `"):
-        return False
-    return is_no_newer(card, [shards.folder / INDEX_NAME, *shards.folder.glob("*.parquet")])
 
 
 def _has_its_own_sums(shards: Shards) -> bool:

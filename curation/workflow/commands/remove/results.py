@@ -13,7 +13,6 @@ from curation.core.outputs import OutputFolder
 from curation.core.schema import Kind
 from curation.workflow.commands.evaluate.evaluations import IN_REPORTS
 from curation.workflow.commands.remove.removal import Removal
-from curation.workflow.commands.report import is_report_without_receipt
 from curation.workflow.stages.validate import ValidationFile
 
 log = logging.getLogger(__name__)
@@ -37,8 +36,7 @@ def trained_runs(removal: Removal) -> dict[str, int]:
 def forget(removal: Removal) -> None:
     reports = removal.space.reports()
     for page in sorted(reports.glob("*/index.html")):
-        proven = [page.name] * is_report_without_receipt(page)
-        removal.delete_if_unchanged(page, OutputFolder(page.parent, proven))
+        removal.delete_if_unchanged(page, OutputFolder(page.parent))
     for path in sorted(reports.glob("*/validation.json")):
         if ValidationFile(path).holds_checks():
             removal.delete(path)

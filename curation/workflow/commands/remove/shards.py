@@ -29,7 +29,7 @@ def forget(removal: Removal) -> None:
             _filter(folder, removal)
         if path.is_dir():
             for name in folder.files().others():
-                if name.endswith(".parquet"):
+                if name.endswith(".parquet") or name == CARD_NAME:
                     removal.leave(path / name)
 
 

@@ -7,7 +7,6 @@ import polars as pl
 
 from curation.core.errors import DataError, first_few
 from curation.sources import registry
-from curation.steps import erasure
 from curation.steps.frames import source_of
 from curation.steps.split import ledger, lists
 from curation.steps.split.settings import SplitSettings
@@ -42,7 +41,7 @@ def listed_splits(
     kinds |= {name: source.record.kind for name, source in space.sources().items()}
     kind_of_id = source_of("name").replace_strict(kinds, default=task.kind)
     awaited = unknown.filter("is_id", kind_of_id == task.kind).with_columns(sample_id="name")
-    awaited = awaited.filter(~erasure.is_erased_id(removals.marks(space), awaited["sample_id"]))
+    awaited = awaited.filter(~removals.is_erased_id(space, awaited["sample_id"]))
     own = listed.join(samples.filter(kind=task.kind), on="sample_id", how="semi")
     if say and len(unknown):
         fate = "keep their splits for when they come" if unknown["is_id"][0] else "are passed over"
