@@ -15,8 +15,8 @@ from curation.steps.split.settings import SplitSettings
 # A source with fewer new groups cannot meet the ratios alone, and evens out the whole pool instead.
 _FEW_GROUPS = 30
 _ENOUGH_GROUPS = 5  # from here on, val and test each get one, however uneven their sizes
-# Pictures that may be labelled or listed later count for nothing now. They are shared out by their
-# groups, or they would all end in one split.
+# Pictures that may be labelled or listed later count for nothing now. They are shared out among
+# themselves, or they would all end in one split.
 _WAITING = pl.col("sha256").is_not_null() & pl.col("excluded").is_in(["no_label", "unlisted"])
 
 _STRATUM = ("gender", "age_range")
@@ -101,10 +101,10 @@ def _draw_source(
         )
 
     results = []
-    is_waiting = pl.col("waiting") & (pl.col("size") == 0)
+    is_waiting = (pl.col("waiting") > 0) & (pl.col("size") == 0)
     waiting = groups.filter(is_waiting)
     if len(waiting):
-        parts = _share_out_waiting(len(waiting), old, shares)
+        parts = _share_out_waiting(waiting["waiting"], old, shares)
         results.append(waiting.select("group_id", part=pl.Series(parts, dtype=pl.Int64)))
         groups = groups.filter(~is_waiting)
 
@@ -127,17 +127,17 @@ def _draw_source(
     return pl.concat(results)
 
 
-def _share_out_waiting(groups: int, old: pl.DataFrame, shares: Amounts) -> list[int]:
-    """The parts of so many waiting groups. They make up for what the source's old groups lack."""
-    counted = old.filter(pl.col("size") | pl.col("waiting")).select("group_id", "part").unique()
+def _share_out_waiting(sizes: pl.Series, old: pl.DataFrame, shares: Amounts) -> list[int]:
+    """The parts of waiting groups. They make up for what the source's old rows lack."""
+    counted = old.with_columns(size=pl.col("size") | pl.col("waiting"))
     assigner = Assigner(shares)
-    assigner.owe(_within_reach(_lacking(counted.with_columns(size=True), shares), shares * groups))
-    return assigner.assign([1] * groups)
+    assigner.owe(_within_reach(_lacking(counted, shares), shares * sizes.sum()))
+    return assigner.assign(sizes.to_list())
 
 
 def _in_drawing_order(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
     """The groups with their sizes, by their commonest stratum and then by a seeded hash."""
-    totals = pl.col("size").sum(), pl.col("waiting").any()
+    totals = pl.col("size").sum(), pl.col("waiting").sum()
     cells = rows.group_by("group_id", *_STRATUM).agg(*totals).sort("size", *_STRATUM)
     groups = cells.group_by("group_id").agg(pl.col(_STRATUM).last(), *totals)
     groups = groups.with_columns(hash=lottery(groups["group_id"], seed, "split"))
