@@ -1,5 +1,6 @@
 """The faults that a user can mend. The command line prints them without a traceback."""
 
+import re
 import shlex
 import sys
 from collections.abc import Iterable
@@ -12,6 +13,10 @@ class CurateError(Exception):
     """A fault whose message names the thing, the cause and the way out."""
 
     exit_code = 1
+
+    def __str__(self) -> str:
+        """An address that was taken for a path may hold a password."""
+        return re.sub(r"(\w\w:/+)[^\s/:]*:\S*@", r"\1", super().__str__())
 
 
 class DataError(CurateError):

@@ -90,11 +90,12 @@ def pair_off(stored: pa.Table, present: pa.Table, kind: Kind) -> Found:
 
     left = take(_in_one_file(records, rows))
     for _ in range(_ROUNDS):
-        waiting = len(left[1].numbers)
-        pairs = [_in_one_file(*left), _by_content(*left, kind), _by_name(*left, kind)]
-        left = take(_Pairs.join(*pairs))
-        if len(left[1].numbers) == waiting:
+        pairs = _Pairs.join(_in_one_file(*left), _by_content(*left, kind), _by_name(*left, kind))
+        free, waiting = take(pairs)
+        lost_their_record = np.isin(waiting.numbers, pairs.rows[pairs.verdicts >= Verdict.COPY])
+        if not lost_their_record.any():
             break
+        left = free, waiting.take(np.flatnonzero(lost_their_record))
     return found
 
 

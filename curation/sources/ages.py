@@ -17,6 +17,8 @@ ADVICE = (
 
 _FEWEST_SAMPLES = 4  # fewer show no pattern
 _MOST_CLASSES = 20  # bands of five years, up to 100
+_NEARLY_ALL = 0.9
+_SHARE = re.compile(r"[01]|0?[.,]\d+")
 
 
 @dataclass(frozen=True)
@@ -50,20 +52,26 @@ class AgeCodes:
         """Stop if ages, counted by how they are written, may be classes that nobody explained."""
         if self.are_years or written.total() < _FEWEST_SAMPLES:
             return
-        codes = {age_code(text) for text in written} - self.bands.keys()
-        if not codes or not all(code.isdecimal() for code in codes):
-            return
-        numbers = set(map(int, codes))
-        if _look_like_classes(numbers):
+        codes = [age_code(text) for text in written.elements() if not self.knows(text)]
+        if codes and all(_SHARE.fullmatch(code) for code in codes) and {*codes} - {"0", "1"}:
             raise DataError(
-                f"{place}: the ages are all whole numbers from {min(numbers)} to {max(numbers)}, "
+                f"{place}: the ages all lie from 0 to 1, so they may be scaled. Give them in "
+                f"years, or confirm that they are with --ages {YEARS}."
+            )
+        numbers = _class_numbers(codes)
+        if numbers:
+            raise DataError(
+                f"{place}: the ages are whole numbers from {min(numbers)} to {max(numbers)}, "
                 f"so they may be the numbers of classes, such as age bands. {ADVICE}"
             )
 
 
-def _look_like_classes(numbers: Collection[int]) -> bool:
-    are_digits = max(numbers) <= 9
-    return are_digits or (min(numbers) <= 1 and max(numbers) <= _MOST_CLASSES)
+def _class_numbers(codes: Collection[str]) -> list[int]:
+    """The small numbers, if nearly all are. A few others, such as 99 for unknown, prove nothing."""
+    numbers = [int(code) for code in codes if code.isdecimal() and len(code) < 3]
+    highest = _MOST_CLASSES if min(numbers, default=0) <= 1 else 9
+    small = [number for number in numbers if number <= highest]
+    return small if len(small) >= _NEARLY_ALL * len(codes) else []
 
 
 @lru_cache(maxsize=4096)

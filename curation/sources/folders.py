@@ -24,10 +24,9 @@ Place = tuple[int, str]  # a folder's level and name
 
 _MONTH = "|".join(filter(None, [*calendar.month_name, *calendar.month_abbr]))
 _YEAR = r"(19|20)\d\d"
-_DATE = re.compile(
-    rf"(^|/)({_YEAR}([-_. ]?\d\d?)?|({_YEAR}\W)?({_MONTH})(\W{_YEAR})?)/([0-2]?\d|3[01])(/|$)",
-    re.IGNORECASE,
-)
+_A_MONTH = rf"{_YEAR}([-_. ]?\d\d?){{1,2}}|({_YEAR}\W)?({_MONTH})(\W{_YEAR})?"  # or a day
+# A day or an hour: right below a year, or anywhere below a month.
+_DATE = re.compile(rf"(^|/)({_YEAR}|({_A_MONTH})(/[^/]+)*)/([0-2]?\d|3[01])(/|$)", re.IGNORECASE)
 _SAY_LEVELS = "Or say what each level is, as in --levels split/subject (where - is no label)."
 
 log = logging.getLogger(__name__)

@@ -19,11 +19,24 @@ def table(ages, column="age"):
 
 @pytest.mark.parametrize(
     "ages",
-    [range(9), range(1, 18), [0, 1, 0, 1], [3, 4, 5, 3], ["0.0", "2.0", "", "7.0", "-1", "2.0"]],
+    [
+        range(9),
+        range(1, 18),
+        [0, 1, 0, 1],
+        [3, 4, 5, 3],
+        ["0.0", "2.0", "", "7.0", "-1", "2.0"],
+        [*range(9), 1, 2, 99],
+        [*range(8), 1, 2, "70+"],
+    ],
 )
 def test_ages_that_look_like_class_numbers_are_refused(ages):
     with pytest.raises(DataError, match=r"numbers of classes.*--ages 0=0-2.*--ages years"):
         ingest(table(ages))
+
+
+def test_ages_that_are_scaled_to_one_are_refused():
+    with pytest.raises(DataError, match="may be scaled"):
+        ingest(table([0.21, 0.3, 0.45, 1]))
 
 
 @pytest.mark.parametrize(

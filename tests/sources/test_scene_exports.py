@@ -61,6 +61,17 @@ def test_a_yolo_line_gives_its_box_whatever_else_it_holds(numbers):
     assert boxes(ingested("yolo")["own/a"]) == [("person", BOX, False)] * 2
 
 
+def test_long_lines_of_one_length_need_a_word_in_the_description():
+    lines = [f"0 {x} 0.5 0.1 0.2 0.9 {x} 0.4 {x} 0.5 {x} 0.6" for x in (0.3, 0.5, 0.7)]
+    yolo(*lines)
+    with pytest.raises(DataError, match=r'all have 11 numbers.*"task: detect"'):
+        ingested("yolo")
+    yolo(*lines, described=("names: [person]", "task: detect"))
+    found = boxes(ingested("yolo")["own/a"])
+    yolo(*(" ".join(line.split()[:5]) for line in lines))
+    assert found == boxes(ingested("yolo")["own/a"])
+
+
 def test_six_numbers_on_every_line_need_a_word_in_the_description():
     lines = ["0 0.1 0.25 0.5 0.3 0.2 0.75"] * 2
     yolo(*lines)
@@ -78,6 +89,7 @@ def test_six_numbers_on_every_line_need_a_word_in_the_description():
         ("path: /content/x|train: [a/images, b/images]|val: test/images", "train train val"),
         ("train: C:\\x\\a\\images|val: b", "train val test"),
         ("train: lists/most.txt|val: lists/few.txt", "val train train"),
+        ("train: a/images|val: b/images|test: b/images", "train test test"),
         ("train: a/images|val: a/images", "train None test"),
     ],
 )

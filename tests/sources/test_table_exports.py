@@ -214,3 +214,17 @@ def test_json_that_is_not_understood_is_named_and_a_prediction_is_no_label(caplo
     ingest(write_cells(("path", "result", "prediction"), cells))
     assert rows("age", "gender") == [(None, None)]
     assert 'the column "result" holds JSON' in caplog.text
+
+
+def test_json_beside_the_labels_own_columns_gives_no_subject_split_or_box():
+    put("1.jpg")
+    meta = json.dumps({"user_id": "a", "set": "studio", "x": 0, "y": 0, "width": 9, "height": 9})
+    ingest(write_cells(["path", "age", "meta"], ["1.jpg", 30, meta]))
+    assert rows("age", "subject_id", "official_split", "crop") == [(30, None, None, None)]
+
+
+def test_a_shape_in_json_that_is_not_read_is_named():
+    put("1.jpg")
+    labels = json.dumps({"bbox": [1, 1, 9, 9], "age": 30})
+    with pytest.raises(DataError, match="a shape that is not read"):
+        ingest(write_cells(["path", "labels"], ["1.jpg", labels]))

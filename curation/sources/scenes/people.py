@@ -59,6 +59,13 @@ def _classes_taken(scenes: Sequence[Scene], download: Download) -> dict[str, Lab
         is_refused = download.classes.get(name.strip().casefold()) == "none"
         if is_somebody and not (is_other_kind or is_refused or _is_ignored(name, download)):
             taken[name] = found
+    faces = [name for name in taken if kinds[name] == "face"]
+    labelled = [name for name in taken if taken[name] or name in described]
+    if kind == "face" and faces and labelled and not any(map(kinds.get, labelled)):
+        raise DataError(
+            f'The boxes of "{faces[0]}" carry no label, so those of "{labelled[0]}" may be whole '
+            f"bodies. If they are, give --kind body. If not, give --classes {labelled[0]}=head."
+        )
     meanings = {name: " ".join(map(shown, each.values())) for name, each in taken.items()}
     read = (f'"{name}" as {meaning or f"a {kind}"}' for name, meaning in meanings.items())
     download.remarks.append(f"Read the class {first_few(read, 20)}.")

@@ -51,7 +51,8 @@ def _read(file: File) -> Scene | None:
     # Some tools write an empty object into a picture that shows nobody.
     objects = [each for each in root.findall("object") if "".join(each.itertext()).strip()]
     scene = Scene(path, file.name, None, [_box(path, each) for each in objects])
-    sides = [root.findtext(f"size/{side}", "").strip() for side in ("width", "height")]
+    texts = (root.findtext(f"size/{side}", "").strip() for side in ("width", "height"))
+    sides = [text.partition(".")[0] for text in texts]
     if all(side.isdecimal() and int(side) for side in sides):  # LabelImg may write zero
         scene.stated_size = Size(*map(int, sides))
     return scene

@@ -72,11 +72,11 @@ def _form(files: list[File], descriptions: Descriptions, download: Download) -> 
     """The form of one folder's lines. The summary names any but a plain box."""
     if any("kpt_shape" in content for content in descriptions.values()):
         return LineForm()
-    are_polygons = any(each.get("task") in ("segment", "obb") for each in descriptions.values())
+    tasks = [each.get("task") for each in descriptions.values()]
     all_lines = (_numbers(cells)[1:] for file in files for _, cells in words(Path(file.path)))
     longer = list(islice((line for line in all_lines if len(line) > 4), _LINES_JUDGED))
     try:
-        form = LineForm.of(longer, are_polygons)
+        form = LineForm.of(longer, tasks)
     except ValueError as error:
         raise DataError(f"{files[0].folder}: {error}.") from None
     reading = "as polygons"

@@ -7,7 +7,7 @@
 One line alone can seldom tell, so the lines of a folder are judged together.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -33,16 +33,25 @@ class LineForm:
     """How many numbers follow the polygon."""
 
     @classmethod
-    def of(cls, lines: Sequence[Numbers], are_polygons: bool = False) -> Self:
-        """The form of these lines, which each have more than four numbers.
+    def of(cls, lines: Sequence[Numbers], tasks: Collection[object] = ()) -> Self:
+        """The form of these lines, which each have more than four numbers, for these stated tasks.
 
         Raises:
             ValueError: With a sentence for the user, if they fit two forms.
         """
+        are_polygons = "segment" in tasks or "obb" in tasks
         long = [line for line in lines if len(line) > _LONGEST_BOX]
         six = [line for line in lines if len(line) == _LONGEST_BOX]
         if long and not are_polygons and _most(_has_key_points, long):
             return cls()
+        if not are_polygons and _are_of_one_length(long):
+            if "detect" in tasks or "pose" in tasks:
+                return cls(before=_before_box(long))
+            raise ValueError(
+                f"its lines all have {len(long[0])} numbers after the class, which could be "
+                'polygons, or boxes with more after them. Add "task: segment" or "task: detect" '
+                "to data.yaml"
+            )
         if long or are_polygons:
             return cls(has_boxes=False, after=_after_polygon(long or six))
         has_tracks = any(_are_whole(column) for column in zip(*six, strict=True))
@@ -76,6 +85,12 @@ def _as_shares(numbers: Numbers) -> Numbers:
 
 def _most(holds: Callable[[Numbers], bool], lines: Sequence[Numbers]) -> bool:
     return 2 * sum(map(holds, lines)) > len(lines)
+
+
+def _are_of_one_length(lines: Sequence[Numbers]) -> bool:
+    """Outlines differ in their number of corners, but for turned boxes, which have four."""
+    lengths = set(map(len, lines))
+    return len(lines) > 2 and len(lengths) == 1 and not lengths & {8, 9}
 
 
 def _are_whole(numbers: Numbers) -> bool:

@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from curation.core.errors import DataError, first_few
 from curation.core.schema import Split
 from curation.sources.base import Download, File
 from curation.sources.cells import split_word
 from curation.sources.names import folded, self_and_parents
 from curation.sources.tables.text import lines
 
-_ORDER: tuple[Split, ...] = ("train", "val", "test")  # what two of them name is in the first
+_ORDER: tuple[Split, ...] = ("train", "test", "val")  # what two of them name is in the first
 
 
 class StatedSplits:
@@ -26,10 +27,17 @@ class StatedSplits:
         places.update(file.path for file in download.files if file.name.lower().endswith(".txt"))
         self._places = _by_last_name(places)
         self._pictures = _by_last_name([file.path for file in download.images])
-        for split in _ORDER:
-            for path, content in descriptions.items():
+        agreed: dict[str, tuple[int, Split]] = {}
+        for path, content in descriptions.items():
+            self._claims = {}
+            for split in _ORDER:
                 for typed in _paths(path, content, split):
                     self._add(typed, split)
+            for place, claim in self._claims.items():
+                if agreed.setdefault(place, claim)[1] != claim[1]:
+                    names = first_few(each.name for each in descriptions)
+                    raise DataError(f"{names} give {place} different splits. Keep only one.")
+        self._claims = agreed
 
     def of(self, picture: File) -> Split | None:
         claims = map(self._claims.get, self_and_parents(picture.path))

@@ -63,6 +63,7 @@ _SIZE_NAMES = [
     for prefix in ("image", "img", "picture", "photo", "frame", "original", "")
     for width, height in (("width", "height"), ("w", "h"))
 ]
+_BOTH_SIDES_NAMES = [("image_size",), ("img_size",), ("resolution",)]  # as 800x600
 _NO_BOX = Box(-1, -1, -1, -1)
 
 
@@ -98,7 +99,7 @@ class Columns:
             age_bounds = ()
         box, box_format = _box_columns(row, options)
         taken = {*found.values(), *age_bounds, *box}
-        sizes = (_spelt(row, names) for names in _SIZE_NAMES if box)
+        sizes = (_spelt(row, names) for names in (*_SIZE_NAMES, *_BOTH_SIDES_NAMES) if box)
         size = next((names for names in sizes if names and taken.isdisjoint(names)), ())
         has = {*found, *options.columns, *(["age"] if age_bounds else [])}
         classes = ClassColumns.by_role(row, {"age", "gender"} - has, taken, options)
@@ -129,7 +130,7 @@ class Columns:
 
     def passed_over(self, options: TableOptions) -> list[str]:
         """A sentence on each attribute that looks like a label which the table otherwise lacks."""
-        has = self.covered(options)
+        has = self.covered(options) - self.classes.keys()  # such a column is one more class
         sentences = []
         for name in self.attributes:
             words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold()
@@ -183,7 +184,11 @@ class Columns:
 
     def stated_size(self, row: Row, box: Box | None) -> Size | None:
         """The size that the picture had when its box was drawn, if the row says."""
-        sides = [row.number(name) for name in self.size] if box else []
+        sides: list[float | None] = []
+        if box and len(self.size) == 2:
+            sides = [row.number(name) for name in self.size]
+        elif self.size and (both := re.fullmatch(r"(\d+) ?[xX] ?(\d+)", row[self.size[0]])):
+            sides = list(map(float, both.groups()))
         if not box or not sides or not all(side and side > 0 for side in sides):
             return None
         size = Size(*(round(side or 0) for side in sides))
@@ -200,7 +205,8 @@ def keys_for(roles: Collection[str], keys: Collection[str]) -> list[str]:
     names += [name for role in roles for name in _RARER_NAMES.get(role, ())]
     if "box" in roles:
         names += next((edges for edges in _BOX_NAMES if spelt.keys() >= set(edges)), ())
-    return [spelt[key] for key in map(column_key, names) if key in spelt]
+        names += next((sides for sides in _SIZE_NAMES if spelt.keys() >= set(sides)), ())
+    return [spelt[key] for key in dict.fromkeys(map(column_key, names)) if key in spelt]
 
 
 def is_no_box(box: Box | None) -> bool:

@@ -4,7 +4,7 @@ import json
 import os
 import posixpath
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -95,7 +95,7 @@ class LabelTable:
         return [above, home]
 
     def entries(self) -> Iterator[Entry]:
-        ages: Counter[str] = Counter()  # as they are written
+        ages: defaultdict[str, Counter[str]] = defaultdict(Counter)  # as each sheet writes them
         subjects = SubjectCells()
         for row, columns in self._rows():
             if _is_a_total(row, columns):
@@ -105,7 +105,7 @@ class LabelTable:
                 row, columns = self._with_json_cells(row, columns)
             entry = self._entry(row, columns)
             if entry.band and (written := columns.age_as_written(row)):
-                ages[written] += 1
+                ages[row.counted_as][written] += 1
             if "subject" in columns.roles:
                 subjects.add(row, columns.roles["subject"])
             if self.is_shard:
@@ -115,7 +115,8 @@ class LabelTable:
                 self._read_as_shard(row, entry)
             yield entry
         if not self.is_shard:
-            self.options.ages.refuse_class_numbers(ages, str(self.path))
+            for written_in_sheet in (*ages.values(), sum(ages.values(), Counter[str]())):
+                self.options.ages.refuse_class_numbers(written_in_sheet, str(self.path))
             subjects.refuse_if_once_merged()
 
     def passed_over(self) -> list[str]:
@@ -138,6 +139,8 @@ class LabelTable:
             return row, columns
         self.json_columns.update(names)
         lacking = {"age", "gender", "subject", "split", "box"} - columns.covered(self.options)
+        if not {"age", "gender"} <= lacking:  # the labels have columns, so this is other data
+            lacking &= {"age", "gender"}
         wider = json_cells.spread(row, names, lacking)
         if len(wider.names) == len(row.names):
             return row, columns

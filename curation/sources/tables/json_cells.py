@@ -18,6 +18,7 @@ from curation.sources.tables.typed import as_text
 _STARTS = ('{"', "{'", "{ ", "{\n", "[{")
 _KEY = re.compile(r"""["'](\w+)["']\s*:""")
 _OF_A_MODEL = re.compile(r"pred|guess|estimat", re.IGNORECASE)  # a model's output is no label
+_OTHER_SHAPES = {"bbox", "box", "points", "all_points_x", "cx"}
 
 
 def columns_with_json(row: Row) -> list[str]:
@@ -35,6 +36,11 @@ def spread(row: Row, columns: Collection[str], roles: Collection[str]) -> Row:
             if keys_for(roles, _KEY.findall(cells[column])):
                 raise row.error(f"{column} names a label, but is not whole JSON.")
             continue
+        if "box" in roles and _OTHER_SHAPES & content.keys():
+            raise row.error(
+                f"{column} holds a shape that is not read, so its labels would go to the whole "
+                "photo. Give each box as x, y, width and height, or export boxes as COCO."
+            )
         keys = [key for key in keys_for(roles, content) if not row.has(key)]
         for key in keys:
             if column_key(key) in names:
