@@ -47,7 +47,7 @@ def _lines(done: "Removed") -> Iterator[str]:
     else:
         yield "No run in this workspace was trained on them."
     if done.linked:
-        yield f"These look alike, and stay: {first_few(done.linked, 20)}"
+        yield f"These are linked to them, and stay: {first_few(done.linked, 20)}"
     if done.namesakes:
         yield "Other sources have this number too. If it is the same person there:"
         yield from (f"  {command}" for command in done.namesakes)

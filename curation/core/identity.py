@@ -40,10 +40,11 @@ class Verdict(IntEnum):
 _COPY: dict[Kind, float] = {"face": 0.97, "body": 0.99, "scene": 0.999}
 _DOUBTFUL = 0.94
 # Under one name only two pictures are compared, so less agreement proves as much.
-_NAMED_COPY: dict[Kind, float] = {"face": 0.9, "body": 0.9, "scene": 0.999}
+_NAMED_COPY: dict[Kind, float] = {"face": 0.9, "body": 0.9, "scene": 0.995}
 _NAMED_DOUBTFUL: dict[Kind, float] = {"face": 0.8, "body": 0.8, "scene": 0.9}
 _WORTH_ALIGNING = 0.85
 _REFRAMED = 0.08  # aligning a cropped scene gains so much; the next frame is in place already
+_DOUBTFUL_FRAME = 0.995  # a small copy of a scene agrees no better than its very next frame
 _ROUNDS = 3  # of pairing off, in which several copies of one photo each find their own record
 
 
@@ -265,7 +266,7 @@ def _judged(a: _Side, b: _Side, kind: Kind) -> _Pairs:
         is_named, _NAMED_COPY[kind], _COPY[kind]
     )
     is_close = cosines >= np.where(is_named, _NAMED_DOUBTFUL[kind], _DOUBTFUL)
-    is_next_frame = is_a_scene & (cosines - in_place < _REFRAMED)
+    is_next_frame = is_a_scene & (cosines - in_place < _REFRAMED) & (in_place < _DOUBTFUL_FRAME)
     verdicts = np.select(
         [~known | is_copy, is_close & is_next_frame, is_close],
         [Verdict.COPY, Verdict.RELATED, Verdict.DOUBTFUL],

@@ -1,21 +1,18 @@
 """Keeping erased pictures and people out, by marks that hold no name and no picture."""
 
 import re
-from collections.abc import Iterable
-from contextlib import suppress
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from curation.core import identity, pseudonyms
-from curation.core.errors import CurateError
 from curation.core.identity import Verdict
 from curation.core.schema import CROP
-from curation.sources.base import Box
-from curation.steps.frames import lottery, person, pictures
-from curation.steps.ingest.inspect import Request, inspect
-from curation.steps.pictures import SourceFile
+from curation.core.workers import Engine
+from curation.steps import framings
+from curation.steps.frames import MANIFEST_TYPES, lottery, person, pictures
+from curation.steps.pictures import Roots
 from curation.steps.split.groups import FILE
 
 SCHEMA = pa.schema(
@@ -33,8 +30,9 @@ NO_MARKS = pl.DataFrame(schema=TYPES)
 
 # Someone whom a source calls 7, P7 or "visitor 7" is a stranger to another source's number 7.
 IS_NUMBERED = pl.col("person").str.contains(r"^\*/.*\d")
-_PERSON_IN_SOURCE = pl.concat_str("source", "person").alias("person_in_source")
-_MIDDLES = (0.75, 0.55)  # of a picture's sides. Aligning finds the crops between these.
+# The same with and without --own-subjects, which puts the source into a person's key.
+_NAME = pl.col("person").str.replace("^[^/]*/", "").str.strip_prefix(pl.col("source") + "/")
+_PERSON_IN_SOURCE = pl.concat_str("source", _NAME, separator=" ").alias("person_in_source")
 
 
 def marks_of_pictures(erased: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFrame:
@@ -51,25 +49,22 @@ def marks_of_pictures(erased: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFra
     return pl.concat([NO_MARKS, marks], how="diagonal")
 
 
-def marks_of_other_framings(files: Iterable[SourceFile], find_face: bool) -> pl.DataFrame:
-    """The marks of these photos as a whole, cropped hard, and framed by the face detector."""
-    middles = [Box(*[0.5 - side / 2] * 2, *[0.5 + side / 2] * 2) for side in _MIDDLES]
-    traces = []
-    for file in files:
-        found = inspect([Request(0, file.path, framing, False) for framing in (None, *middles)])
-        if find_face and not file.crop:
-            with suppress(CurateError):  # an erasure does not wait for a model
-                found += inspect([Request(0, file.path, None, True)])
-        unchanged = (each for each in found if each.get("sha256") == file.sha256)
-        traces += [identity.trace(each.get("descriptor")) for each in unchanged]
-    marks = pl.Series("descriptor", traces, pl.Binary).drop_nulls().to_frame()
-    return pl.concat([NO_MARKS, marks.with_columns(of=pl.lit("picture"))], how="diagonal")
+def marks_of_other_framings(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFrame:
+    """The marks of these rows' photos when they are framed otherwise, or cropped hard."""
+    found = framings.described_otherwise(rows, roots, engine, framings.HARD_CROPS)
+    traces = pl.Series(list(map(identity.trace, found["descriptor"])), dtype=pl.Binary)
+    marks = traces.alias("descriptor").to_frame().with_columns(of=pl.lit("picture"))
+    return pl.concat([NO_MARKS, marks], how="diagonal")
 
 
-def marks_of_person(subject: pl.DataFrame) -> pl.DataFrame:
-    """The mark of a row's `person`, or of their number in its `source`."""
-    key = subject.select(pl.when(IS_NUMBERED).then(_PERSON_IN_SOURCE).otherwise("person"))
-    marks = pl.DataFrame({"of": "person", "hash": _hashes("person", key.to_series().unique())})
+def marks_of_person(subject: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
+    """The marks of a row's `person`, in each source of the entries or in its own `source`."""
+    everywhere = subject.filter(~IS_NUMBERED).select("person")
+    places = [
+        each.select(_PERSON_IN_SOURCE) for each in (subject, entries.join(everywhere, on="person"))
+    ]
+    keys = pl.concat(each.to_series() for each in (everywhere, *places)).unique().sort()
+    marks = pl.DataFrame({"of": "person", "hash": _hashes("person", keys)})
     return pl.concat([NO_MARKS, marks], how="diagonal")
 
 
@@ -102,6 +97,20 @@ def is_barred(marks: pl.DataFrame, rows: pl.DataFrame, known: pl.DataFrame) -> p
     hashed = _hashed(rows.with_columns(sha256=FILE))
     of_person = is_erased_person(marks, rows.select("source", person()))
     return of_person | is_among(records, _hashed(known), hashed)
+
+
+def is_barred_otherwise(
+    marks: pl.DataFrame, rows: pl.DataFrame, known: pl.DataFrame, roots: Roots, engine: Engine
+) -> pl.Series:
+    """Which new rows show an erased photo once they are framed the other way."""
+    new = rows.filter(pl.col("sha256").is_unique()).join(known, on="sha256", how="anti")
+    found = framings.described_otherwise(new, roots, engine)
+    views = found.with_columns(
+        sample_id=None, sha256=None, crop=None, source=None, subject_id=None, excluded=None
+    )
+    views = views.cast({name: MANIFEST_TYPES[name] for name in views.columns})
+    barred = found["sample_id"].filter(is_barred(marks, views, known))
+    return rows["sample_id"].is_in(barred.implode())
 
 
 def is_among(erased: pl.DataFrame, staying: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:

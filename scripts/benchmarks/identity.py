@@ -17,10 +17,10 @@ from PIL import Image
 
 from curation.core import identity
 from curation.core.identity import Verdict
+from curation.core.workers import Engine
 from curation.steps import erasure
 from curation.steps.frames import MANIFEST_TYPES, pictures
 from curation.steps.ingest.inspect import Request, inspect
-from curation.steps.pictures import SourceFile
 
 STRANGERS = 2000
 
@@ -28,31 +28,27 @@ STRANGERS = 2000
 def rows_of(files: list[Path], kind: str) -> pl.DataFrame:
     found = inspect([Request(0, str(file), None, kind == "face") for file in files])
     rows = pl.DataFrame(found, MANIFEST_TYPES)
-    return rows.with_columns(
-        sample_id=pl.Series(map(str, files)), source=pl.lit("a"), kind=pl.lit(kind)
-    )
+    paths = pl.Series([str(file.absolute()) for file in files])
+    return rows.with_columns(sample_id=paths, path=paths, source=pl.lit("a"), kind=pl.lit(kind))
 
 
 def main(kind: str, folder: Path, scratch: Path, count: int) -> None:
     files = sorted(folder.rglob("*.jpg"))
     random.Random(0).shuffle(files)
     records = rows_of(files[:count], kind)
-    originals = [
-        SourceFile(*row)
-        for row in records.select(
-            "sample_id", pl.col("sample_id").alias("path"), "sha256", "crop"
-        ).rows()
-    ]
+    engine = Engine(1)
+    roots = {"a": Path("/")}
     marks = pl.concat(
         [
             erasure.marks_of_pictures(records, records.clear()),
-            erasure.marks_of_other_framings(originals, kind == "face"),
+            erasure.marks_of_other_framings(records, roots, engine),
         ]
     )
 
     def report(name: str, rows: pl.DataFrame) -> None:
         verdicts = identity.recognise(pictures(records), pictures(rows), kind).verdicts
         barred = erasure.is_barred(marks, rows, rows.clear())
+        barred |= erasure.is_barred_otherwise(marks, rows, rows.clear(), roots, engine)
         shares = [(verdicts >= least).mean() for least in (Verdict.COPY, Verdict.DOUBTFUL)]
         print(f"| {name} | {shares[0]:.1%} | {shares[1]:.1%} | {barred.mean():.1%} |", flush=True)
 

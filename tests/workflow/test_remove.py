@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 
 from curation import workflow
 from curation.core.formats.shards import Shards
+from curation.demo.writing import write
 from curation.steps.sharing import shared_ids
 from tests.helpers import by_id, contents, cropped, face, own_source, photo, read, used
 
@@ -173,6 +174,50 @@ def test_someone_else_in_an_erased_persons_photo_stays(here):
     Path("labels.csv").write_text("\n".join(lines))
     workflow.ingest("own")
     assert read("sources/own")["age"].to_list() == [40]
+
+
+def test_a_stranger_whose_box_overlaps_stays_and_a_scene_takes_all_its_people(here):
+    photo(0, 192).save("both.png")
+    lines = ["both.png,30,ada,0,0,130,192", "both.png,40,bo,50,0,180,192"]
+    Path("labels.csv").write_text("\n".join(["path,age,subject,x_min,y_min,x_max,y_max", *lines]))
+    workflow.ingest("csv", "labels.csv", name="own", kind="body")
+    done = workflow.remove(subject="ada", dry_run=True)
+    assert (len(done.sample_ids), len(done.linked)) == (1, 1)
+
+    write(Path("set/a.txt"), "0 0.5 0.5 0.5 0.5")
+    shutil.copy("both.png", "set/a.png")
+    workflow.ingest("yolo", "set", name="scenes", classes="0=person")
+    assert len(workflow.remove(sample="scenes/a").sample_ids) == 3
+
+
+def test_own_subjects_does_not_lift_a_subjects_bar(here):
+    own_source("own", map(photo, range(2)), ["ada", "bo"])
+    workflow.remove(subject="ada")
+    assert own_source("own", map(photo, range(2, 4)), ["ada", "bo"], own_subjects=True).rows == 1
+
+
+def test_a_photo_that_was_deleted_before_its_erasure_stays_out_when_it_comes_framed(here):
+    own_source("own", map(photo, range(2)))
+    shutil.rmtree("own")
+    workflow.remove(sample="own/0")
+    for number in (0, 5):
+        photo(number).save(f"{number}.jpg", quality=95)
+    lines = [f"{number}.jpg,30,30,10,70,60" for number in (0, 5)]
+    write(Path("labels.csv"), "path,age,x_min,y_min,x_max,y_max", *lines)
+    workflow.ingest("csv", "labels.csv", name="later", framing="none")
+    assert read("sources/later")["path"].to_list() == ["5.jpg"]
+
+
+def test_the_people_of_a_dropped_source_still_count_as_seen(here):
+    with tarfile.open(RELEASED.with_name("v2.tar.gz")) as archive:
+        archive.extractall(filter="data")
+    subject = used(read("face")).filter(source="office", split="train")["subject_id"][0]
+    own_source("later", map(photo, range(3)), [subject.partition("/")[2]])
+    workflow.split(holdout="later")
+    workflow.remove(source="office")
+    workflow.shard("face", size="32x32")
+    folder = workflow.evaluate("tiny", "face", images=False)["folder"]
+    assert len(pl.read_parquet(f"{folder}/predictions.parquet").filter(source="later")) == 2
 
 
 def test_tables_that_the_user_made_or_edited_are_named_and_left(built):

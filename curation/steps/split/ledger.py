@@ -23,6 +23,7 @@ SCHEMA = pa.schema(
         ("person", pa.string()),  # knows a subject who returns after their files have gone
         ("pseudonym", pa.string()),  # of that person
         ("lines", pa.list_(pa.string())),  # the keys of the corrections that are about it
+        ("linked_to", pa.string()),  # on a removed picture's trace, a file that was in its group
         ("former_ids", pa.list_(pa.string())),
         ("split", pa.string()),  # null for a sample that was gone at the last new draw
         ("fold", pa.int32()),
@@ -91,6 +92,7 @@ def look_up(ledger: pl.DataFrame, rows: pl.DataFrame) -> LookUp:
         # An entry remembers its picture while the file is missing.
         *(pl.when(_HAS_FILE).then(name).otherwise(f"old_{name}").alias(name) for name in _CONTENT),
         former_ids=_with_old_id(),
+        linked_to=None,
         pseudonym=pl.when(pl.col("person") == pl.col("old_person")).then("old_pseudonym"),
     )
 
@@ -129,8 +131,8 @@ def _with_old_id() -> pl.Expr:
 def traces(entries: pl.DataFrame) -> pl.DataFrame:
     """Entries that keep their pictures' splits and corrections, and hold no id, subject or hash."""
     traced = pl.Series(list(map(identity.trace, entries["descriptor"])), dtype=pl.Binary)
-    left = entries.select(*_PLACE, *_KEPT, "lines", descriptor=traced)
-    return pl.concat([EMPTY, left], how="diagonal")
+    left = entries.select(*_PLACE, *_KEPT, "lines", "linked_to", descriptor=traced)
+    return pl.concat([EMPTY, left.with_columns(pl.col(_KEPT).fill_null(False))], how="diagonal")
 
 
 def updated(entries: pl.DataFrame, gone: pl.DataFrame, pool: pl.DataFrame) -> pl.DataFrame:

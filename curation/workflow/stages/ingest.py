@@ -35,7 +35,7 @@ def _make(task: IngestTask) -> Ingested:
     located = _locate(task)
     unpacker = Unpacker(_unpacked_folder(task))
     result = step.ingest(located, unpacker, _cache(task), space.engine)
-    is_removed = removals.is_barred(space, result.rows)
+    is_removed = removals.is_barred(space, result.rows, result.root)
     removed = result.rows.filter(is_removed)
     rows = result.rows.filter(~is_removed)
     if len(removed):

@@ -67,7 +67,7 @@ def is_erased_id(space: Workspace, sample_ids: pl.Series) -> pl.Series:
     return had_it | migrations.is_of_a_barred_source(found, sample_ids)
 
 
-def is_barred(space: Workspace, rows: pl.DataFrame) -> pl.Series:
+def is_barred(space: Workspace, rows: pl.DataFrame, root: Path) -> pl.Series:
     """Which of a source's rows must not come into the workspace again."""
     found = marks(space)
     if found.is_empty():
@@ -77,7 +77,11 @@ def is_barred(space: Workspace, rows: pl.DataFrame) -> pl.Series:
     for source in space.sources().values():
         with suppress(DamagedError):  # it is about to be written again
             known.append(source.read(*identity.COLUMNS))
-    barred = erasure.is_barred(found, rows, pl.concat(known).unique(maintain_order=True))
+    here = pl.concat(known).unique(maintain_order=True)
+    barred = erasure.is_barred(found, rows, here)
+    if found["descriptor"].count():
+        roots = {rows["source"][0]: root}
+        barred |= erasure.is_barred_otherwise(found, rows, here, roots, space.engine)
     for file in mark_files(space):
         barred |= migrations.is_barred(file, rows)
     return barred

@@ -26,7 +26,14 @@ def relatives_of(space: Workspace, shards: Shards, split: Split, run: Run) -> pa
     """
     home = home_of(shards, space)
     entries, _ = LedgerFile(home, shards.kind).read()
-    entries = entries.select("sample_id", "sha256", "descriptor", "person", VARIANT)
+    entries = entries.select(
+        "sample_id",
+        "sha256",
+        "descriptor",
+        "person",
+        VARIANT,
+        file=pl.coalesce("linked_to", "sha256"),
+    )
     if shards.digest != run.shards_digest:
         _say_if_unknown(run, entries["sha256"])
     pool = home.manifest(shards.kind)
@@ -34,7 +41,7 @@ def relatives_of(space: Workspace, shards: Shards, split: Split, run: Run) -> pa
     if pool.exists():
         groups = pool.read("sample_id", "group_id")
     entries = entries.join(groups, on="sample_id", how="left", maintain_order="left")
-    links = ("group_id", "person", "sha256", "variant")
+    links = ("group_id", "person", "file", "variant")
     circles = first_connected(entries, pl.DataFrame(schema=PAIR_TYPES), *links)
     files = pl.DataFrame(shards.labels(split, ["sha256"]))["sha256"]
     is_asked = pl.col("sha256").is_in(files.implode()).any().over("circle")

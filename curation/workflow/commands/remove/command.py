@@ -15,7 +15,6 @@ from curation.core.formats.checksums import checked_json_text
 from curation.core.outputs import output_file
 from curation.core.schema import KINDS
 from curation.steps import erasure
-from curation.steps.pictures import source_files
 from curation.steps.split import ledger
 from curation.workflow.commands.build.command import recipes_in
 from curation.workflow.commands.remove import pictures, results, scratch, shards, tables
@@ -100,7 +99,7 @@ def remove(
             goes = known.entries["source"].eq_missing(source)
         elif subject:
             person = _subject(known, subject)
-            marks = erasure.marks_of_person(person)
+            marks = erasure.marks_of_person(person, known.entries)
             goes = known.with_copies(erasure.is_erased_person(marks, known.entries))
             namesakes = _namesakes(known.entries.filter(~goes), person)
         else:
@@ -146,33 +145,42 @@ def _carry_out(removal: Removal, known: Inventory, done: Removed) -> Removed:
 def _marks(removal: Removal, known: Inventory) -> pl.DataFrame:
     marks = [removal.marks, erasure.marks_of_pictures(removal.removed, removal.staying)]
     rows = known.rows.join(removal.removed.filter("is_present"), on="sample_id", how="semi")
-    rows = rows.filter(pl.col("sha256").is_in(removal.files.implode())).drop_nulls("descriptor")
+    rows = rows.filter(pl.col("sha256").is_in(removal.files.implode()))
     for (kind,), some in rows.partition_by("kind", as_dict=True).items():
-        files = source_files(some, removal.space.roots(kind))
-        marks.append(erasure.marks_of_other_framings(files, find_face=kind == "face"))
+        marks.append(
+            erasure.marks_of_other_framings(some, removal.space.roots(kind), removal.space.engine)
+        )
     return pl.concat(marks).unique(maintain_order=True)
 
 
 def _write_ledgers(removal: Removal) -> None:
-    """A dropped source leaves traces, by which its pictures return to their splits.
-
-    An erased picture leaves the keys of its lines, or they would pass to the next of its name.
-    """
     for kind in KINDS:
         removed = removal.removed.filter(kind=kind)
-        if not removal.source:
-            removed = pl.concat([ledger.EMPTY, removed.select("lines")], how="diagonal")
-        traces = ledger.traces(
-            removed.filter(pl.any_horizontal(pl.col("split", "lines").is_not_null()))
-        )
+        staying = removal.staying.filter(kind=kind)
+        traces = _traces(removed, staying, is_erased=not removal.source)
         file = LedgerFile(removal.space, kind)
         stored, settings = file.read()
         if len(removed) and (len(stored) or len(traces)):
-            staying = removal.staying.filter(~pl.col("is_new"), kind=kind)
-            file.write(pl.concat([staying.select(ledger.TYPES.names()), traces]), settings)
-            removal.count(
-                file.manifest.path, len(removal.removed.filter(~pl.col("is_new"), kind=kind))
-            )
+            is_gone = pl.col("linked_to").is_in(removal.files.implode())
+            staying = staying.with_columns(linked_to=pl.when(~is_gone).then("linked_to"))
+            known = staying.filter(~pl.col("is_new")).select(ledger.TYPES.names())
+            file.write(pl.concat([known, traces]), settings)
+            removal.count(file.manifest.path, len(removed.filter(~pl.col("is_new"))))
+
+
+def _traces(removed: pl.DataFrame, staying: pl.DataFrame, is_erased: bool) -> pl.DataFrame:
+    """What the ledger keeps of the removed entries.
+
+    Whoever was linked to one still counts as seen by a run that was trained on it. The pictures of
+    a dropped source return to their splits. An erased picture's lines pass to no other of its name.
+    """
+    files = staying.drop_nulls("circle").group_by("circle").agg(linked_to=pl.col("sha256").min())
+    removed = removed.update(files, on="circle")
+    if is_erased:
+        parts = [ledger.EMPTY, removed.select("lines"), removed.select("descriptor", "linked_to")]
+        removed = pl.concat(parts, how="diagonal")
+    is_needed = pl.any_horizontal(pl.col("split", "lines", "linked_to").is_not_null())
+    return ledger.traces(removed.filter(is_needed))
 
 
 def _source(space: Workspace, known: Inventory, typed: str) -> str:

@@ -11,7 +11,7 @@ from curation.core import identity
 from curation.core.errors import CurateError, DataError
 from curation.core.identity import Verdict
 from curation.core.schema import KINDS, Kind
-from curation.steps.frames import PAIR_TYPES, first_connected, pictures
+from curation.steps.frames import PAIR_TYPES, first_connected, person, pictures
 from curation.steps.split import binding, groups, ledger
 from curation.workflow.datasets import walker_of
 from curation.workflow.engine.workspace import Workspace
@@ -42,10 +42,11 @@ class Inventory:
         links = pl.concat(links_of(walker_of(space, kind)) for kind in space.kinds())
         # The ids in pairs that are stale may be other pictures' by now.
         copies = [space.duplicates(kind).read() for kind in compared]
-        columns = (*ledger.ROW_COLUMNS, "path")
+        columns = (*ledger.ROW_COLUMNS, "path", "width", "height")
         rows = pl.concat(source.read(*columns) for source in space.sources().values())
         rows = groups.with_photos(rows, pl.concat([pl.DataFrame(schema=PAIR_TYPES), *copies]))
-        circles = first_connected(rows.with_columns(groups.VARIANT), links, "variant")
+        keys = rows.select("sample_id", person(), groups.FILE, groups.VARIANT)
+        circles = first_connected(keys, links, "person", "file", "variant")
         rows = rows.with_columns(circle=circles)
 
         entries = []
@@ -70,23 +71,30 @@ class Inventory:
         # A file in which each source has one sample shows one person, be it as a face or a body.
         is_alone = (pl.col("crop").n_unique().over("sha256", "source") == 1).all().over("sha256")
         in_their_file = goes.any().over("sha256") & pl.col("sha256").is_not_null() & is_alone
+        is_a_scene = pl.col("kind") == "scene"  # which holds all that is cut from it
+        in_their_file |= (goes & is_a_scene).any().over("sha256") & pl.col("sha256").is_not_null()
         of_their_photo = goes.any().over("photo") & pl.col("is_present")
         entries = entries.with_columns(goes | in_their_file).with_columns(goes | of_their_photo)
-        entries = entries.with_columns(goes | self._recognised(entries.filter(goes)))
+        entries = entries.with_columns(goes | self._recognised(entries))
         return entries.select(goes | of_their_photo).to_series()
 
-    def _recognised(self, going: pl.DataFrame) -> pl.Series:
+    def _recognised(self, entries: pl.DataFrame) -> pl.Series:
         """Where `dedupe` has compared two pictures, it knows better than their descriptors."""
         recognised = np.zeros(len(self.entries), bool)
-        records = pictures(going.drop("sample_id"))
+        # Two rows that one source has in one file are two people, however close they stand.
+        going = entries.filter("goes")
+        beside = entries.filter("is_present", ~pl.col("goes"))
+        records = pl.concat([going, beside.join(going, on=["source", "sha256"], how="semi")])
         for (kind,), some in (
             self.entries.with_row_index().partition_by("kind", as_dict=True).items()
         ):
-            found = identity.recognise(records, pictures(some), kind)
-            is_compared = going.select(pl.col("is_present") & (pl.col("kind") == kind)).to_series()
+            found = identity.recognise(pictures(records.drop("sample_id")), pictures(some), kind)
+            is_compared = records.select(
+                pl.col("is_present") & (pl.col("kind") == kind)
+            ).to_series()
             is_compared = is_compared.to_numpy()[found.records] & some["is_present"].to_numpy()
             least = np.where(is_compared & (kind in self.compared), Verdict.SAME, Verdict.COPY)
-            recognised[some["index"]] = found.verdicts >= least
+            recognised[some["index"]] = (found.verdicts >= least) & (found.records < len(going))
         return pl.Series(recognised)
 
     def sharing(self, column: str, goes: pl.Series) -> list[str]:

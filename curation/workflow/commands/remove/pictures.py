@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 import polars as pl
@@ -9,16 +10,17 @@ import polars as pl
 from curation.core.files import locate
 from curation.core.formats.saved_shots import FOLDERS
 from curation.core.outputs import OutputFolder
-from curation.steps.frames import attribute
 from curation.workflow.commands.remove.removal import Removal
 from curation.workflow.engine.workspace import absolute
 from curation.workflow.stored import unpacked
+
+_SAVED_IN = re.compile(r"(track-\d+|picture)-[0-9a-f]{12}")
 
 
 def forget(removal: Removal) -> None:
     space = removal.space
     for name, source in space.sources().items():
-        rows = source.read("sample_id", "path", "sha256", "attributes")
+        rows = source.read("sample_id", "path", "sha256")
         goes = pl.col("sample_id").is_in(removal.removed["sample_id"].implode())
         if removal.source in (None, name):
             for path in unpacked.prune(
@@ -26,15 +28,25 @@ def forget(removal: Removal) -> None:
             ):
                 removal.leave(path)
         if not removal.source:  # a dropped source can come back, and these are its files
-            alone = rows.filter(goes, pl.col("sha256").is_in(removal.files.implode()))
-            saved = alone.filter(attribute("input").is_not_null(), attribute("frame").is_not_null())
             root = absolute(space.folder / source.location.root)
-            _delete_saved([Path(locate(root, path)) for path in saved["path"]], removal)
+            files = _saved(rows.filter(goes, pl.col("sha256").is_in(removal.files.implode())), root)
+            if len(removal.marks):  # a subject goes with the whole of their tracks
+                staying = set(_saved(rows.filter(~goes), root))
+                tracks = {file.parent for file in files if file.parent.name.startswith("track-")}
+                files = sorted(
+                    {*files, *(each for track in tracks for each in track.glob("*.jpg"))} - staying
+                )
+            _delete_saved([file for file in files if file.is_file()], removal)
+
+
+def _saved(rows: pl.DataFrame, root: Path) -> list[Path]:
+    """The rows' files that lie where `predict` saves a track's or a picture's."""
+    files = (Path(locate(root, path)) for path in rows["path"].drop_nulls())
+    return [file for file in files if _SAVED_IN.fullmatch(file.parent.name)]
 
 
 def _delete_saved(files: list[Path], removal: Removal) -> None:
     """A saved picture is `KIND/RECORDING/TRACK/NAME`, and the tables lie in `KIND`."""
-    files = [file for file in files if file.is_file()]
     for file in files:
         removal.delete_if_unchanged(file, OutputFolder(file.parent))
     for folder in sorted({file.parent.parent.parent for file in files}):
