@@ -22,27 +22,28 @@ def forget(removal: Removal) -> None:
     for name, source in space.sources().items():
         rows = source.read("sample_id", "path", "sha256")
         goes = pl.col("sample_id").is_in(removal.removed["sample_id"].implode())
+        going = rows.filter(goes)
+        staying = rows.filter(~goes)
         if removal.source in (None, name):
-            for path in unpacked.prune(
-                space, name, rows.filter(goes), rows.filter(~goes), removal.files
-            ):
+            for path in unpacked.prune(space, name, going, staying, removal.files):
                 removal.leave(path)
         if not removal.source:  # a dropped source can come back, and these are its files
             root = absolute(space.folder / source.location.root)
-            files = _saved(rows.filter(goes, pl.col("sha256").is_in(removal.files.implode())), root)
+            files = _saved(going.join(staying, on="sha256", how="anti"), root)
             if len(removal.marks):  # a subject goes with the whole of their tracks
-                staying = set(_saved(rows.filter(~goes), root))
-                tracks = {file.parent for file in files if file.parent.name.startswith("track-")}
-                files = sorted(
-                    {*files, *(each for track in tracks for each in track.glob("*.jpg"))} - staying
-                )
-            _delete_saved([file for file in files if file.is_file()], removal)
+                files = _whole_tracks(files) - _saved(staying.drop_nulls("sha256"), root)
+            _delete_saved(sorted(filter(Path.is_file, files)), removal)
 
 
-def _saved(rows: pl.DataFrame, root: Path) -> list[Path]:
+def _whole_tracks(files: set[Path]) -> set[Path]:
+    tracks = {file.parent for file in files if file.parent.name.startswith("track-")}
+    return files.union(*(track.glob("*.jpg") for track in tracks))
+
+
+def _saved(rows: pl.DataFrame, root: Path) -> set[Path]:
     """The rows' files that lie where `predict` saves a track's or a picture's."""
     files = (Path(locate(root, path)) for path in rows["path"].drop_nulls())
-    return [file for file in files if _SAVED_IN.fullmatch(file.parent.name)]
+    return {file for file in files if _SAVED_IN.fullmatch(file.parent.name)}
 
 
 def _delete_saved(files: list[Path], removal: Removal) -> None:
