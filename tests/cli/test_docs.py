@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import click
 import pytest
 
 from curation.cli import main
@@ -13,20 +14,26 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def commands_in(page):
-    blocks = "".join(re.findall(r"```(?:sh|console)\n(.*?)```", page.read_text(), re.DOTALL))
-    lines = re.findall(r"^(?:\$ |scripts/)?curate (.*)", blocks, re.MULTILINE)
-    return [shlex.split(line.removesuffix("\\"), comments=True) for line in lines]
+def blocks_in(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def test_every_command_in_the_docs_exists_with_its_options():
-    blocks = [(page, line) for page in PAGES for line in commands_in(page)]
-    assert len(blocks) > 30
-    for page, (name, *arguments) in blocks:
-        parameters = main.commands[name].params
-        known = {flag for each in parameters for flag in (*each.opts, *each.secondary_opts)}
-        typed = {argument for argument in arguments if argument.startswith("-")}
-        assert typed <= known, (page.name, name)
+def commands_of(block):
+    """The arguments of each line that starts `curate`."""
+    starts = r"(?:curate|scripts/curate|torchrun .* -m curation)"
+    lines = re.findall(rf"^{starts} (.*)", block, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+def test_every_command_in_the_docs_is_accepted(monkeypatch):
+    monkeypatch.setattr(click.Path, "convert", lambda _, path, *__: path)  # no file is here
+    pages = [page for page in PAGES if page.name != "commands.md"]  # it shows usage, not calls
+    blocks = [block for page in pages for block in blocks_in(page, "sh")]
+    commands = [command for block in blocks for command in commands_of(block)]
+    assert len(commands) > 60
+    for name, *arguments in commands:
+        with click.Context(main) as context:
+            main.get_command(context, name).make_context(name, arguments, context)
 
 
 def anchors(page):
@@ -41,6 +48,11 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/*.md")), ids=lambda page: page.name)
+def test_the_readme_leads_to_every_page(page):
+    assert f"(docs/{page.name})" in (ROOT / "README.md").read_text()
 
 
 def test_the_python_reference_is_current():
