@@ -4,7 +4,8 @@ Usage: copies.py KIND FOLDER SCRATCH [COUNT]
 
 COUNT of the folder's JPEGs, by default 50, are copied with each edit, and hidden among ten times as
 many others. A face is framed by the detector. `dedupe` alone is measured, without the people stage.
-The thresholds were chosen with other strengths of most of these edits.
+The thresholds were chosen with other strengths of most of these edits. The published figures are
+from FairFace and PA-100K, on which none was chosen.
 """
 
 import random

@@ -1,4 +1,4 @@
-"""Framing by the face detector, beside OpenCV's FaceDetectorYN as release 0.1.0 used it.
+"""Framing by the face detector, beside OpenCV's FaceDetectorYN with the same network.
 
 Usage: framing.py COUNT FOLDER...
 

@@ -3,7 +3,8 @@
 Usage: main_job.py UTKFACE_FOLDER [REPEATS]
 
 Every figure is of whole commands, start-up included, in a new workspace, with the files in the
-page cache.
+page cache. Memory is the peak of all processes together. Each peer uses one core, and curate all.
+curate shards the rows that are no copies, after `validate`; `datasets` writes them all.
 """
 
 import sys

@@ -2,7 +2,8 @@
 
     python scripts/benchmarks/not_faces.py WORKSPACE
 
-FairFace must be ingested there.
+FairFace must be ingested there. The face detector's threshold was chosen with 21,000 of its
+pictures in view.
 """
 
 import sys

@@ -8,7 +8,8 @@ The bare network runs on as many cores, on one input that is already in memory.
 
 `leaks` needs a split pool whose subjects were hidden from curate. PATTERN's first group takes the
 person from a sample's id: '/(.*)/' for LFW as a table, '/(\\d{3})' for FG-NET. The thresholds
-were chosen on the people of LFW whose names have an even CRC-32.
+were chosen on the people of LFW whose names have an even CRC-32, and on UTKFace. All of LFW's
+largest groups were watched too. Ingest each set as a table without its subjects, and split it once.
 """
 
 import sys

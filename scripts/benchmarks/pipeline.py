@@ -5,6 +5,10 @@ Usage: pipeline.py VIDEO CROWD_PICTURE HEAD_RUN BODY_RUN
 The crowd is a slow pan over the picture at 1280x720. Memory is measured with tracking, on the
 video's first 200 frames and on those ten times over. The last lines give what the carrying
 of boxes changes, and the reuse of estimates.
+
+The published figures are from decoding to the annotated file, with the default networks. Their
+video is Intel's sample one-by-one-person-detection.mp4, where everyone is seen from behind, so the
+head network has next to nothing to do. Both inputs have 10 frames a second.
 """
 
 import json

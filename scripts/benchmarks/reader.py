@@ -4,7 +4,8 @@ Usage: reader.py SHARDS
 
 All three read the same 75x75 pictures and apply the thesis's augmentation, in batches of 64; the
 other two through albumentations. After its set-up, each runs two epochs with no workers and two
-with 2 persistent ones, and its fastest epoch is reported.
+with 2 persistent ones, and its fastest epoch is reported. `ShardDataset` decodes all the pixels
+once, in its set-up; the other two decode in every epoch.
 """
 
 import sys

@@ -4,6 +4,8 @@ Usage: tracking.py FRAMES_FOLDER PETS2009-S2L1.xml [OPTION_OF_PREDICT...]
 
 The peer is the `trackers` package's ByteTrack, on the boxes that curate wrote. That package also
 does the scoring. A frame that the folder lacks is left out of the video and of the truth.
+The tracker was tuned on the first half, with one more round after the whole sequence's count had
+been seen.
 """
 
 import sys
