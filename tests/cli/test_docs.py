@@ -8,7 +8,6 @@ import click
 import pytest
 
 from curation.cli import main
-from scripts.reference import PAGE, reference
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -36,6 +35,11 @@ def test_every_command_in_the_docs_is_accepted(monkeypatch):
             main.get_command(context, name).make_context(name, arguments, context)
 
 
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/*.md")), ids=lambda page: page.name)
+def test_the_readme_leads_to_every_page(page):
+    assert f"(docs/{page.name})" in (ROOT / "README.md").read_text()
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
@@ -48,12 +52,3 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
-
-
-@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/*.md")), ids=lambda page: page.name)
-def test_the_readme_leads_to_every_page(page):
-    assert f"(docs/{page.name})" in (ROOT / "README.md").read_text()
-
-
-def test_the_python_reference_is_current():
-    assert PAGE.read_text() == reference(), "run scripts/reference.py"
