@@ -24,9 +24,10 @@ from curation.core.files import file_sha256, json_sha256, write_text
 from curation.core.formats import runs
 from curation.core.formats.shards import INDEX_NAME, SUMS_NAME, Shards
 from curation.core.outputs import output_file
-from curation.steps.balance import BalanceSettings
+from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import TRAIN, USED
-from curation.steps.shard import ShardSettings, open_writer
+from curation.steps.shard import open_writer
+from curation.steps.shard_settings import ShardSettings
 from curation.steps.sharing import shared_ids
 from curation.workflow.datasets import walker_of
 from curation.workflow.engine.walker import Walker

@@ -19,7 +19,7 @@ from curation.core.files import json_sha256
 from curation.core.formats import runs
 from curation.core.formats.shards import Shards
 from curation.core.outputs import output_file
-from curation.steps.shard import ShardSettings
+from curation.steps.shard_settings import ShardSettings
 from curation.workflow.datasets import walker_of
 
 BACKBONES = (

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
-
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from typing import TYPE_CHECKING, Self
 
 from curation.core.errors import UsageError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
 
 MAX_AGE = 120
 DEFAULT_RANGES = "0-9,10-14,15-24,25-34,35-44,45-54,55-64,65+"
@@ -40,8 +41,12 @@ class AgeRanges:
     def labels(self) -> list[str]:
         return [_label(low, high) for low, high in self.bounds]
 
-    def index(self, age_min: ArrayLike, age_max: ArrayLike | None = None) -> NDArray[np.int64]:
+    def index(
+        self, age_min: "ArrayLike", age_max: "ArrayLike | None" = None
+    ) -> "NDArray[np.int64]":
         """The position of the range that holds each age, or the whole of each band; else -1."""
+        import numpy as np  # not above, since `--help` reads this file
+
         low = np.asarray(age_min, dtype=float)
         high = low if age_max is None else np.asarray(age_max, dtype=float)
         lows, highs = np.array(self.bounds).T

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import Literal, cast
+from typing import cast
 
 import cv2
 import numpy as np
@@ -16,10 +16,10 @@ import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
+from curation.core.choices import ImageFormat
 from curation.core.errors import DataError, require_extra
 
 Pixels = NDArray[np.uint8]  # height x width x RGB
-ImageFormat = Literal["jpeg", "png"]
 
 MAX_PIXELS = 80_000_000  # CrowdHuman's largest picture has 77.8 million
 MAX_FILE_BYTES = 512 * 2**20

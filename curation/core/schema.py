@@ -1,13 +1,14 @@
 """The manifest: one Arrow schema for every step and source."""
 
-from typing import Literal, get_args
+from typing import get_args
 
 import pyarrow as pa
 
-Kind = Literal["face", "body", "scene"]
-Split = Literal["train", "val", "test"]
-Gender = Literal["female", "male"]
-Flag = Literal["blurred", "dark", "tiny", "grey", "no_face"]
+from curation.core.choices import Flag as Flag
+from curation.core.choices import Gender as Gender
+from curation.core.choices import Kind as Kind
+from curation.core.choices import Split as Split
+
 KINDS: tuple[Kind, ...] = get_args(Kind)
 SPLITS: tuple[Split, ...] = get_args(Split)  # each yields to those after it
 GENDERS: tuple[Gender, ...] = get_args(Gender)

@@ -12,9 +12,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from curation.core.choices import ImageFormat
 from curation.core.errors import DataError
 from curation.core.files import storable
-from curation.core.images import ImageFormat, decode, encode, read_bytes
+from curation.core.images import decode, encode, read_bytes
 from curation.core.outputs import OutputFolder
 from curation.core.workers import progress
 from curation.pipeline.analysis import THE_END, Analysis, Detected, Job, frame_workers, json_line

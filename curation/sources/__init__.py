@@ -9,19 +9,22 @@ import re
 from functools import cache
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from curation.core.errors import UsageError, suggestion
-from curation.sources.base import Layout, Source
+
+if TYPE_CHECKING:  # `curate ingest --help` reads this file, and must not wait for OpenCV
+    from curation.sources.base import Layout, Source
 
 
 @cache
-def registry() -> dict[str, Source]:
+def registry() -> dict[str, "Source"]:
     """The known datasets, by name."""
     return {module.SOURCE.name: module.SOURCE for module in _modules_with("SOURCE")}
 
 
 @cache
-def layouts() -> dict[str, Layout]:
+def layouts() -> dict[str, "Layout"]:
     """The readers of the user's own data, by name."""
     return {module.LAYOUT.name: module.LAYOUT for module in _modules_with("LAYOUT")}
 
@@ -32,7 +35,7 @@ def _modules_with(attribute: str) -> list[ModuleType]:
     return [module for module in modules if hasattr(module, attribute)]
 
 
-def lookup(typed: str) -> Source | None:
+def lookup(typed: str) -> "Source | None":
     """The dataset of this name as people type it: `FG-NET`, `pa_100k`."""
     for source in registry().values():
         if _bare(typed) in map(_bare, (source.name, source.title, *source.aliases)):
@@ -40,7 +43,7 @@ def lookup(typed: str) -> Source | None:
     return None
 
 
-def find(typed: str) -> Source:
+def find(typed: str) -> "Source":
     """As `lookup`, with an error for an unknown name."""
     source = lookup(typed)
     if source:

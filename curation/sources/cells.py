@@ -6,7 +6,7 @@ import unicodedata
 from functools import lru_cache
 
 from curation.core.ages import MAX_AGE
-from curation.core.schema import Gender, Split
+from curation.core.choices import Gender, Split
 
 Band = tuple[int, int]  # inclusive, in completed years
 

@@ -12,13 +12,14 @@ from typing import NamedTuple
 import polars as pl
 from PIL import ExifTags, Image
 
+from curation.core.choices import BodyBox
 from curation.core.images import decode, encode
 from curation.core.scenes import CLASSES, LABELLED_CLASSES, labelled_classes
 from curation.core.schema import SPLITS
 from curation.core.workers import progress
 from curation.steps.frames import USED
 from curation.steps.pictures import Roots, source_files
-from curation.steps.scenes import BodyBox, clipped_boxes
+from curation.steps.scenes import clipped_boxes
 
 _WIDTH = pl.col("right") - pl.col("left")
 _HEIGHT = pl.col("bottom") - pl.col("top")

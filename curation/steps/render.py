@@ -1,17 +1,17 @@
 """The picture that a shard stores for a row."""
 
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import cast
 
 import cv2
 
-from curation.core.images import ImageFormat, Picture, Pixels, encode
+from curation.core.choices import ImageFormat, Preset
+from curation.core.images import Picture, Pixels, encode
 from curation.core.schema import Kind
 from curation.core.seeds import draw
 from curation.core.vision.framing import Preprocessing, resize
 from curation.steps.pictures import SourceFile
 
-Preset = Literal["default", "thesis"]
 # Only rare ages are oversampled. If their children were only ever darker, a model would learn that
 # dark means rare.
 BRIGHTNESS: dict[Preset, tuple[float, float]] = {"default": (0.7, 1.3), "thesis": (0.5, 1.0)}

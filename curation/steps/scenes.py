@@ -1,10 +1,8 @@
 """A scene's boxes as training and export need them."""
 
-from typing import Literal
-
 import polars as pl
 
-BodyBox = Literal["full", "visible"]
+from curation.core.choices import BodyBox
 
 # Each edge of a box, in the order of `xyxy`, and the side of the picture that bounds it.
 _EDGES = {"left": "width", "top": "height", "right": "width", "bottom": "height"}

@@ -3,54 +3,29 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import AfterValidator, Field
 
+from curation.core.choices import BodyBox
 from curation.core.formats.shards import CARRIED, shard_schema
-from curation.core.images import ImageFormat
 from curation.core.schema import SPLITS, Kind, Split
 from curation.core.seeds import draws
-from curation.core.settings import Names, Settings
-from curation.core.vision.framing import Fit, Preprocessing, parse_size
+from curation.core.vision.framing import Preprocessing
 from curation.core.workers import Workers
 from curation.steps.frames import USED
 from curation.steps.pictures import Roots, chunk_size, source_files
 from curation.steps.render import Renderer
-from curation.steps.scenes import BodyBox, clipped_boxes
+from curation.steps.scenes import clipped_boxes
+from curation.steps.shard_settings import ShardSettings
 
 VERSION = 3
 
-DEFAULT_SIZES = {"face": "75x75", "body": "128x64", "scene": "640x640"}
 _ROW_OVERHEAD = 1500  # bytes that a row's labels and its picture's headers can take
 _BYTES_A_PIXEL = 3.03  # of a picture that does not compress
 _PIXELS_A_ROW_GROUP = 2**24
-
-SizeText = Annotated[str, AfterValidator(lambda text: "{}x{}".format(*parse_size(text)))]
-
-
-class ShardSettings(Settings):
-    size: SizeText | None = None
-    """HEIGHTxWIDTH. By default 75x75 for faces, 128x64 for bodies, within 640x640 for scenes."""
-    fit: Fit = "pad"
-    format: ImageFormat = "jpeg"
-    quality: int = Field(95, ge=1, le=100)
-    """Of JPEG."""
-    max_mb: float = Field(256, gt=0)
-    """No file is larger than this many megabytes, unless it holds one row."""
-    body_box: BodyBox = "full"
-    """Which box of a scene's person to keep."""
-    keep_columns: Names = ()
-    """The extra columns of your tables that go into the shards."""
-    seed: int = 0
-    """Of the order of train."""
-
-    def preprocessing(self, kind: Kind) -> Preprocessing:
-        height, width = parse_size(self.size or DEFAULT_SIZES[kind])
-        return Preprocessing(height, width, "thesis" if kind == "scene" else self.fit)
 
 
 class Part(NamedTuple):

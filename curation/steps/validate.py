@@ -9,7 +9,8 @@ from curation.core.errors import DataError
 from curation.core.schema import Kind
 from curation.core.workers import Engine, progress
 from curation.steps import expectations
-from curation.steps.balance import BalanceSettings, bins
+from curation.steps.balance import bins
+from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import TRAIN, USED, connected, person
 from curation.steps.pictures import Roots, SourceFile, chunks
 from curation.steps.split.groups import linking

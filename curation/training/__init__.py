@@ -12,10 +12,9 @@ if TYPE_CHECKING:
 
 __all__ = ["ShardDataset"]
 
-require_opencv()
-
 
 def require_torch() -> None:
+    require_opencv()
     require_extra("train", "torch", "timm", "safetensors", "onnx", "onnxruntime")
 
 

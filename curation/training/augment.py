@@ -1,16 +1,15 @@
 """Augmentation as a pure function of a picture and a number."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from curation.core.choices import AugmentationName
 from curation.core.images import Pixels, decode, encode
 from curation.core.vision.framing import resize
 
-AugmentationName = Literal["camera", "mild", "surveillance", "none"]
 Keys = NDArray[np.uint64]
 
 _NUMBERS_A_PICTURE = 36

@@ -10,11 +10,12 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import IterableDataset, get_worker_info
 
+from curation.core.choices import AugmentationName
 from curation.core.errors import DataError, UsageError
 from curation.core.formats.shards import Shards
 from curation.core.schema import SPLITS, Split
 from curation.core.seeds import draw, draws
-from curation.training.augment import AUGMENTATIONS, AugmentationName, Keys, mix
+from curation.training.augment import AUGMENTATIONS, Keys, mix
 from curation.training.machine import rank_and_world_size
 from curation.training.rows import DECODE_ONCE_UP_TO, SplitRows
 from curation.training.weighting import WeightedEpochs

@@ -1,15 +1,16 @@
 """What a run is asked to do, and the recipe that fills in what was left open."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from curation.core.choices import AugmentationName, Kind
 from curation.core.errors import UsageError
-from curation.core.schema import Kind
 from curation.core.settings import Settings
-from curation.core.vision.framing import Preprocessing
-from curation.training.augment import AugmentationName
+
+if TYPE_CHECKING:
+    from curation.core.vision.framing import Preprocessing
 
 Task = Literal["age", "gender", "age-gender", "detect"]
 AgeLoss = Literal["soft", "l1", "mse", "cross-entropy", "index", "range", "decade"]
@@ -133,7 +134,7 @@ def epochs_for(kind: Kind, rows: int) -> int:
 
 
 def resolve(
-    kind: Kind, size: Preprocessing, labelled: set[str], rows: int, options: dict[str, Any]
+    kind: Kind, size: "Preprocessing", labelled: set[str], rows: int, options: dict[str, Any]
 ) -> TrainSettings:
     """The options, with the rest from the recipe for these shards.
 
@@ -162,7 +163,7 @@ def resolve(
     return settings
 
 
-def _recipe(kind: Kind, size: Preprocessing, model: str, pretrained: bool) -> dict[str, Any]:
+def _recipe(kind: Kind, size: "Preprocessing", model: str, pretrained: bool) -> dict[str, Any]:
     recipe = _BY_KIND[kind] | _BY_MODEL.get(model, {})
     if model == "mobilefacenet" and pretrained:
         return recipe | {"freeze": 4}
@@ -180,7 +181,7 @@ def _recipe(kind: Kind, size: Preprocessing, model: str, pretrained: bool) -> di
     return recipe | {"learning_rate": 1e-3 if model.startswith("mobilenet") else 3e-4}
 
 
-def _enlarged(size: Preprocessing, longer_side: int) -> str:
+def _enlarged(size: "Preprocessing", longer_side: int) -> str:
     """ImageNet's filters expect larger things than a small picture shows."""
     scale = max(longer_side / max(size.height, size.width), 1)
     return f"{round(size.height * scale)}x{round(size.width * scale)}"

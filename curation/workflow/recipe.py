@@ -10,7 +10,7 @@ from curation.core.errors import UsageError, suggestion
 from curation.core.schema import Kind
 from curation.core.settings import Settings, as_set, checked_name
 from curation.sources.tables.text import lines
-from curation.steps.balance import BalanceSettings
+from curation.steps.balance.settings import BalanceSettings
 from curation.steps.ingest.settings import IngestSettings
 from curation.workflow.engine.stage import Stage
 from curation.workflow.stages import STAGES

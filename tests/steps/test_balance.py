@@ -6,8 +6,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from curation.core.errors import UsageError
-from curation.steps.balance import BalanceSettings, balance
 from curation.steps.balance.bins import with_bins
+from curation.steps.balance.run import balance
+from curation.steps.balance.settings import BalanceSettings
 from tests.helpers import frame, pairs_of, pooled, sources, used
 
 CAPS = st.sampled_from(["per_range", "per_age", "per_gender"])

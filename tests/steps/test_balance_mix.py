@@ -8,8 +8,9 @@ import pytest
 
 from curation.core.ages import AgeRanges
 from curation.report.distribution import Panel, plot
-from curation.steps.balance import BalanceSettings, balance
 from curation.steps.balance.bins import with_bins
+from curation.steps.balance.run import balance
+from curation.steps.balance.settings import BalanceSettings
 from curation.steps.validate import balance_checks
 from tests.helpers import frame, used
 

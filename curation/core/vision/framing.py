@@ -4,16 +4,16 @@ import cmath
 import math
 import re
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self, cast
+from typing import NamedTuple, Self, cast
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from curation.core.choices import Fit
 from curation.core.errors import UsageError
 from curation.core.images import Picture, Pixels, reduction
 
-Fit = Literal["pad", "crop", "stretch", "thesis"]
 MIN_SIDE = 8
 MAX_SIDE = 4096
 

@@ -11,7 +11,7 @@ from curation.steps.audit import faces, relatives, remarks
 from curation.steps.audit.opinions import MIN_TEACHERS, SIGN, opinions
 from curation.steps.audit.remarks import Remark
 from curation.steps.audit.ridge import Floats
-from curation.steps.audit.settings import AUDIT
+from curation.steps.audit.table import AUDIT
 from curation.steps.embeddings import Embedded
 from curation.steps.frames import USED
 

@@ -1,15 +1,14 @@
 """The settings of `balance`, and the name that they give to its manifest."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from curation.core.ages import DEFAULT_RANGES, MAX_AGE
+from curation.core.choices import Kind, Preset
 from curation.core.errors import UsageError
 from curation.core.files import json_sha256
-from curation.core.schema import KINDS
 from curation.core.settings import Names, RangesText, Settings, checked_name
-from curation.steps.render import Preset
 
 _LONGEST_NAME = 100
 
@@ -73,7 +72,7 @@ class BalanceSettings(Settings):
 
     def name(self, chosen: str | None = None) -> str:
         """The manifest's name. By default it tells every setting, so that no two share one."""
-        if chosen and chosen.lower() in KINDS:
+        if chosen and chosen.lower() in get_args(Kind):
             raise UsageError(f'"{chosen}" is the name of a pool. Choose another.')
         if chosen:
             return checked_name(chosen)

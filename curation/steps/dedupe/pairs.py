@@ -6,10 +6,8 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from pydantic import Field
 
 from curation.core.schema import SAME_PHOTO_MATCHES
-from curation.core.settings import Settings
 from curation.core.vision import matching
 from curation.core.vision.alignment import align
 from curation.core.vision.search import Floats, Labels, Rows, nearest_pairs
@@ -47,11 +45,6 @@ _IS_CHIP = (pl.col("kind") == "face") & (
     (pl.col("crop").struct["width"] == pl.col("width"))
     & (pl.col("crop").struct["height"] == pl.col("height"))
 ).fill_null(False)
-
-
-class DedupeSettings(Settings):
-    max_age_gap: int = Field(5, ge=0)
-    """Copies whose ages differ by more than this many years lose their age."""
 
 
 def pairs_within(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFrame:

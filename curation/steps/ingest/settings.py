@@ -5,19 +5,19 @@ import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator
 
 from curation import sources as catalogue
+from curation.core.choices import Gender, Kind
 from curation.core.errors import UsageError, first_few, suggestion
-from curation.core.schema import Gender, Kind
 from curation.core.settings import Settings
 from curation.sources.ages import YEARS, AgeCodes, age_code
-from curation.sources.base import Source, TableOptions
 from curation.sources.cells import gender_word, parse_age
-from curation.sources.label_names import shown
-from curation.sources.own import own_source
+
+if TYPE_CHECKING:
+    from curation.sources.base import Source, TableOptions
 
 FramingMode = Literal["auto", "detect", "none"]
 BoxFormat = Literal["xyxy", "xywh"]
@@ -120,8 +120,10 @@ class IngestSettings(Settings):
     def is_own_data(self) -> bool:
         return bool(self.layout or self.table)
 
-    def source(self, name: str) -> Source:
+    def source(self, name: str) -> "Source":
         """The known dataset of this name, or else the user's own source with these settings."""
+        from curation.sources.own import own_source
+
         known = catalogue.lookup(name)
         if known:
             return known
@@ -146,7 +148,9 @@ class IngestSettings(Settings):
                 advice = " To take each box as a sample, add --kind face or --kind body."
             raise UsageError(f'"curate ingest {reader}" does not take --{option}.{advice}')
 
-    def table_options(self, kind: Kind) -> TableOptions:
+    def table_options(self, kind: Kind) -> "TableOptions":
+        from curation.sources.base import TableOptions
+
         return TableOptions(
             paths=tuple(map(Path, self.tables)),
             columns={str(role): name for role, name in self.columns.items()},
@@ -206,6 +210,8 @@ class IngestSettings(Settings):
 
 
 def _age_meant(code: str, age: str) -> str:
+    from curation.sources.label_names import shown
+
     with suppress(ValueError):
         if age:
             return shown(parse_age(age))

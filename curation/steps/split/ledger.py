@@ -10,7 +10,8 @@ from curation.core.identity import Verdict
 from curation.core.schema import CROP, Kind
 from curation.steps.frames import TEST, USED, person, pictures, source_of
 from curation.steps.split.groups import FILE
-from curation.steps.split.settings import SplitSettings, is_within
+from curation.steps.split.methods import is_within
+from curation.steps.split.settings import SplitSettings
 
 SCHEMA = pa.schema(
     [

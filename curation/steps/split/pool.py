@@ -12,7 +12,8 @@ from curation.steps.sharing import subject_pseudonyms
 from curation.steps.split import binding, corrections, groups, ledger
 from curation.steps.split.copies import keep_one, merge_labels, without_disputed_genders
 from curation.steps.split.draw import draw
-from curation.steps.split.settings import Method, SplitSettings, is_within
+from curation.steps.split.methods import is_within
+from curation.steps.split.settings import Method, SplitSettings
 
 VERSION = 3
 

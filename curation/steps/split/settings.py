@@ -1,17 +1,18 @@
-"""The settings of `split`, and the method by which they split each source."""
+"""The settings of `split`."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-import polars as pl
 from pydantic import BeforeValidator, Field, model_validator
 
 from curation.core.ages import DEFAULT_RANGES
+from curation.core.choices import Flag
 from curation.core.errors import UsageError
-from curation.core.schema import Flag
 from curation.core.settings import AS_SET, Names, RangesText, Settings, as_set
-from curation.sources.base import Source
+
+if TYPE_CHECKING:
+    import polars as pl
 
 DEFAULT_RATIOS = "80/10/10"
 OF_THE_DRAW = ("ratios", "seed", "folds", "fold")
@@ -117,28 +118,9 @@ class SplitSettings(Settings):
             return [1 - 2 / self.folds, 1 / self.folds, 1 / self.folds]
         return [float(percentage) / 100 for percentage in self.ratios.split("/")]
 
-    def split_of_fold(self, fold: pl.Expr) -> pl.Expr:
+    def split_of_fold(self, fold: "pl.Expr") -> "pl.Expr":
+        import polars as pl
+
         after_test = (fold.cast(pl.Int64) - self.fold) % self.folds
         split = after_test.replace_strict({0: "test", 1: "val"}, default="train")
         return pl.when(fold.is_not_null()).then(split)
-
-
-def is_within(names: Iterable[str]) -> pl.Expr:
-    """Whether a sample is in one of these sources, or folders of a source's ids."""
-    prefixes = (f"{name.rstrip('/')}/" for name in names)
-    return pl.any_horizontal(pl.lit(False), *map(pl.col("sample_id").str.starts_with, prefixes))
-
-
-def method_of(source: Source, rows: pl.DataFrame, settings: SplitSettings) -> Method:
-    """How those samples of a source are split that the ledger does not know yet."""
-    has_official = rows["official_split"].is_not_null().any()
-    if source.name in settings.official and not has_official:
-        raise UsageError(f"{source.name} has no official split to keep.")
-    if source.name in settings.holdout:
-        return "holdout"
-    by_default = source.keeps_official_split and source.name not in settings.resplit
-    if has_official and (by_default or source.name in settings.official):
-        return "official"
-    if not settings.folds:
-        return "drawn"
-    return "official folds" if settings.folds == source.folds else "folds"

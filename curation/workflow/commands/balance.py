@@ -6,7 +6,8 @@ from typing import Any, Literal
 import polars as pl
 
 from curation.core.errors import UsageError
-from curation.steps.balance import BalanceSettings, bins
+from curation.steps.balance import bins
+from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import TRAIN, USED
 from curation.workflow.engine.walker import Walker
 from curation.workflow.engine.workspace import Where, Workspace, exclusive

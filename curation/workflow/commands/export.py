@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from curation.core.choices import BodyBox
 from curation.core.errors import UsageError, first_few
 from curation.core.outputs import OutputFolder, claim_file, is_no_newer, local_path, output_file
 from curation.core.remembered import remembered
 from curation.steps import export as step
 from curation.steps.frames import USED
-from curation.steps.scenes import BodyBox
 from curation.workflow.commands.upload import upload_shards
 from curation.workflow.datasets import current, walker_of
 from curation.workflow.engine.walker import Walker

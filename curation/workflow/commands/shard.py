@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from curation.core.images import ImageFormat
-from curation.core.vision.framing import Fit
-from curation.steps.scenes import BodyBox
+from curation.core.choices import BodyBox, Fit, ImageFormat
 from curation.workflow.datasets import walker_of
 from curation.workflow.engine.workspace import Where, exclusive
 from curation.workflow.summaries import Sharded

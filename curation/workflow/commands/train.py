@@ -21,7 +21,7 @@ from curation.workflow.shards import open_shards
 from curation.workflow.stages.ingest import describe_source
 
 if TYPE_CHECKING:
-    from curation.training.augment import AugmentationName
+    from curation.core.choices import AugmentationName
     from curation.training.settings import AgeLoss, Crops, Optimizer, Precision, Schedule, Task
 
 

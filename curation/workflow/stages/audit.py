@@ -13,7 +13,8 @@ from curation.core.schema import Kind
 from curation.core.vision.embeddings import model_files
 from curation.steps import embeddings
 from curation.steps.audit import run
-from curation.steps.audit.settings import AUDIT, VERSION, AuditSettings
+from curation.steps.audit.settings import VERSION, AuditSettings
+from curation.steps.audit.table import AUDIT
 from curation.steps.frames import USED
 from curation.steps.split.groups import linking
 from curation.workflow.engine.stage import Dataset, Stage, Task, table_at

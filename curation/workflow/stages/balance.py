@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from curation.steps.balance import VERSION, BalanceSettings, balance
+from curation.steps.balance.run import VERSION, balance
+from curation.steps.balance.settings import BalanceSettings
 from curation.workflow.engine.stage import Stage, Task
 from curation.workflow.engine.workspace import Workspace
 

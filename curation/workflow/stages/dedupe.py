@@ -6,7 +6,8 @@ import polars as pl
 
 from curation.core.errors import DamagedError
 from curation.core.schema import PAIRS
-from curation.steps.dedupe.pairs import COLUMNS, VERSION, DedupeSettings, pairs_across, pairs_within
+from curation.steps.dedupe.pairs import COLUMNS, VERSION, pairs_across, pairs_within
+from curation.steps.dedupe.settings import DedupeSettings
 from curation.workflow.engine.stage import Stage, Task
 from curation.workflow.engine.store import Manifest, Record
 from curation.workflow.engine.workspace import Workspace

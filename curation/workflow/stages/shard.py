@@ -15,7 +15,7 @@ from curation.report.card import dataset_card
 from curation.steps import shard
 from curation.steps.frames import USED
 from curation.steps.render import Renderer
-from curation.steps.shard import ShardSettings
+from curation.steps.shard_settings import ShardSettings
 from curation.steps.sharing import extra_columns, origins, shareable, shareable_settings
 from curation.workflow.engine.stage import Stage, Task
 from curation.workflow.stages.ingest import describe_source

@@ -8,7 +8,7 @@ from pathlib import Path
 from curation.core.errors import CurateError, DataError, UsageError, first_few
 from curation.core.formats.shards import Shards
 from curation.core.outputs import output_file
-from curation.steps.balance import BalanceSettings
+from curation.steps.balance.settings import BalanceSettings
 from curation.steps.split.settings import SplitSettings
 from curation.workflow import lockfile
 from curation.workflow.commands.build.guard import refuse_another_split

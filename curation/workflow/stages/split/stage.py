@@ -11,8 +11,9 @@ from curation.core.schema import PAIRS
 from curation.steps.dedupe.pairs import SAME_PHOTO
 from curation.steps.frames import PAIR_TYPES
 from curation.steps.split import corrections, groups, ledger
+from curation.steps.split.methods import is_within, method_of
 from curation.steps.split.pool import VERSION, Pool, make_pool
-from curation.steps.split.settings import PER_SOURCE, Method, SplitSettings, is_within, method_of
+from curation.steps.split.settings import PER_SOURCE, Method, SplitSettings
 from curation.workflow.engine.stage import Dataset, Stage, Task
 from curation.workflow.engine.store import Manifest
 from curation.workflow.engine.workspace import Workspace

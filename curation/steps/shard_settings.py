@@ -1,0 +1,45 @@
+"""The settings of `shard`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import AfterValidator, Field
+
+from curation.core.choices import BodyBox, Fit, ImageFormat, Kind
+from curation.core.settings import Names, Settings
+
+if TYPE_CHECKING:
+    from curation.core.vision.framing import Preprocessing
+
+DEFAULT_SIZES = {"face": "75x75", "body": "128x64", "scene": "640x640"}
+
+
+def _as_size(text: str) -> str:
+    from curation.core.vision.framing import parse_size
+
+    return "{}x{}".format(*parse_size(text))
+
+
+SizeText = Annotated[str, AfterValidator(_as_size)]
+
+
+class ShardSettings(Settings):
+    size: SizeText | None = None
+    """HEIGHTxWIDTH. By default 75x75 for faces, 128x64 for bodies, within 640x640 for scenes."""
+    fit: Fit = "pad"
+    format: ImageFormat = "jpeg"
+    quality: int = Field(95, ge=1, le=100)
+    """Of JPEG."""
+    max_mb: float = Field(256, gt=0)
+    """No file is larger than this many megabytes, unless it holds one row."""
+    body_box: BodyBox = "full"
+    """Which box of a scene's person to keep."""
+    keep_columns: Names = ()
+    """The extra columns of your tables that go into the shards."""
+    seed: int = 0
+    """Of the order of train."""
+
+    def preprocessing(self, kind: Kind) -> "Preprocessing":
+        from curation.core.vision.framing import Preprocessing, parse_size
+
+        height, width = parse_size(self.size or DEFAULT_SIZES[kind])
+        return Preprocessing(height, width, "thesis" if kind == "scene" else self.fit)
