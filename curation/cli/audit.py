@@ -12,9 +12,6 @@ from curation.cli.command import Summary, command, table
 
 @command("audit")
 @options.name
-@click.option(
-    "--run", metavar="RUN", help="Add this trained run's opinion. It is how bodies are audited."
-)
 @options.defaults
 @options.engine
 def audit(folder: Path, **given: Any) -> Summary:
@@ -39,12 +36,6 @@ def audit(folder: Path, **given: Any) -> Summary:
 
 @command("review")
 @options.name
-@click.option("--run", metavar="RUN", help="Also show this trained run's worst errors.")
-@click.option(
-    "--port",
-    type=click.IntRange(1, 65535),
-    help="On 127.0.0.1; fix it for an SSH tunnel. [default: a free one]",
-)
 @options.engine
 def review(folder: Path, **given: Any) -> Summary:
     """Keep, relabel or exclude suspect samples in a browser, until Ctrl-C.

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from curation.cli import options
 from curation.cli.command import Summary, command, table
 from curation.cli.text import accounted, listed
@@ -16,36 +14,6 @@ _SOURCES_SHOWN = 4  # as many as fit a terminal
 
 
 @command("balance")
-@click.option("--per-range", type=int, metavar="N", help="At most N train rows in each age range.")
-@click.option("--per-age", type=int, metavar="N", help="At most N train rows of each year of age.")
-@click.option("--per-gender", type=int, metavar="N", help="At most N train rows of each gender.")
-@click.option(
-    "--kind", type=click.Choice(["face", "body"]), help="The pool to balance. [default: face]"
-)
-@click.option("--max-age", type=int, metavar="N", help="Exclude older train rows.")
-@options.ranges
-@click.option("--sources", metavar="A,B", help="Train on these sources alone. It needs no cap.")
-@click.option(
-    "--oversample", is_flag=True, help="Top short bins up toward the cap with augmented rows."
-)
-@click.option(
-    "--weights",
-    is_flag=True,
-    help="Keep every row, with a weight by which each epoch draws the bins evenly.",
-)
-@click.option(
-    "--max-copies",
-    type=int,
-    metavar="N",
-    help="The most rows made of one, or its most extra draws in an epoch. [default: 1]",
-)
-@click.option(
-    "--preset",
-    type=click.Choice(["default", "thesis"]),
-    help="The brightness of those rows: 70-130%, or 50-100%. [default: default]",
-)
-@options.seed
-@click.option("--name", help="[default: made from the options, as per-range-5000]")
 @options.engine
 def balance(folder: Path, **given: Any) -> Summary:
     """Cap the crowded bins of train, and top up the short ones. Val and test stay as they are."""

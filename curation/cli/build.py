@@ -16,16 +16,6 @@ if TYPE_CHECKING:
 
 @command("build")
 @click.argument("recipe", metavar="RECIPE.toml", type=click.Path(path_type=Path))
-@click.option("--dry-run", is_flag=True, help="Say what would run, and why.")
-@click.option(
-    "--skip-missing", is_flag=True, help="Do without the sources that have not been downloaded."
-)
-@click.option(
-    "--check",
-    metavar="LOCK",
-    type=click.Path(exists=True, dir_okay=False),
-    help="Compare with this lock.",
-)
 @options.engine
 def build(folder: Path, **given: Any) -> Summary:
     """Build a recipe's shards, running only what is stale."""

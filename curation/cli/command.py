@@ -17,6 +17,8 @@ import click
 
 from curation.core.errors import CurateError, MissingExtraError
 
+SHARED = ("defaults", "workers", "scheduler", "workspace", "as_json")  # they are listed last
+
 
 class Summary(NamedTuple):
     """What a command returns."""
@@ -27,6 +29,21 @@ class Summary(NamedTuple):
     next: str | None = None
     """The command to run next."""
     exit_code: int = 0
+
+
+class _Command(click.Command):
+    """A command with the options of its settings, which `curate --help` does not wait for."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._own = vars(self).pop("params")
+
+    @functools.cached_property
+    def params(self) -> list[click.Parameter]:  # type: ignore[override]
+        from curation.cli.fields import click_options
+
+        parameters = [*click_options(str(self.name)), *self._own]
+        return sorted(parameters, key=lambda each: (each.name in SHARED, not each.required))
 
 
 class Curate(click.Group):
@@ -90,12 +107,14 @@ workspace_option = click.option(
     help="Where manifests, shards and runs are kept. "
     "[default: CURATE_WORKSPACE, else the current folder]",
 )
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 
 
 def command(name: str) -> Callable[[Callable[..., Summary]], click.Command]:
-    """Make a command of a function that takes the workspace's folder and then its own options.
+    """Make a command of a function that takes the workspace's folder and then its options.
 
-    An option that was not given is not passed, so that the public function can tell.
+    The options come from `workflow/options.py`. One that was not given is not passed, so that the
+    public function can tell.
     """
 
     def decorate(function: Callable[..., Summary]) -> click.Command:
@@ -112,10 +131,7 @@ def command(name: str) -> Callable[[Callable[..., Summary]], click.Command]:
                 _print(summary, typed)
             ctx.exit(summary.exit_code)
 
-        json_option = click.option(
-            "--json", "as_json", is_flag=True, help="Print the summary as JSON."
-        )
-        return json_option(workspace_option(click.command(name)(run)))
+        return click.command(name, cls=_Command)(_json_option(workspace_option(run)))
 
     return decorate
 

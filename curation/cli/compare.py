@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from curation.cli import options, scores
+from curation.cli import scores
 from curation.cli.command import Summary, command, table
 
 _LETTERS = {"first": "A", "second": "B", None: ""}
@@ -15,12 +15,6 @@ _LETTERS = {"first": "A", "second": "B", None: ""}
 @click.argument("first", metavar="RUN")
 @click.argument("second", metavar="RUN")
 @click.argument("shards", required=False)
-@click.option("--split", type=click.Choice(["test", "val"]), help="[default: test]")
-@click.option("--sources", metavar="A,B", help="Compare on these sources alone.")
-@options.run_ranges
-@options.downscale
-@options.partial
-@options.device
 def compare(folder: Path, **given: Any) -> Summary:
     """Compare two runs on the same rows, with an interval for each difference.
 

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import click
-
 from curation.cli import options
 from curation.cli.command import Summary, command
 from curation.cli.text import listed
@@ -12,11 +10,6 @@ from curation.cli.text import listed
 
 @command("dedupe")
 @options.kind
-@click.option(
-    "--max-age-gap",
-    type=int,
-    help="Copies further apart in years than this lose their age. [default: 5]",
-)
 @options.defaults
 @options.engine
 def dedupe(folder: Path, **given: Any) -> Summary:

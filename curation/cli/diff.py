@@ -17,11 +17,10 @@ _SHOWN = 10  # rows of each change
 @command("diff")
 @click.argument("before", metavar="A")
 @click.argument("after", metavar="B")
-@click.option("--output", "-o", metavar="FILE.csv", help="Write every change to this table.")
 def diff(folder: Path, **given: Any) -> Summary:
     """Say which rows were added, removed, relabelled, moved or newly excluded from A to B.
 
-    Each is a manifest's name or file, a folder of shards, or a lock.
+    Each is a manifest's name or file, a ledger, a folder or URL of shards, or a lock.
     """
     from curation import workflow
 

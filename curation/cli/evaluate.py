@@ -5,30 +5,19 @@ from typing import Any
 
 import click
 
-from curation.cli import options, scores
+from curation.cli import scores
 from curation.cli.command import Summary, command
 
 
 @command("evaluate")
 @click.argument("run")
 @click.argument("shards", required=False)
-@click.option("--split", type=click.Choice(["test", "val", "train"]), help="[default: test]")
-@options.run_ranges
-@options.downscale
-@click.option(
-    "--age-check",
-    metavar="AGE:THRESHOLD",
-    help="As 18:25: how many under 18 are estimated at 25 or more, and how many adults at less.",
-)
-@options.partial
-@click.option("--images/--no-images", default=True, help="Write worst-errors.png into reports/.")
-@options.device
 def evaluate(folder: Path, **given: Any) -> Summary:
     """Score a run's model.onnx, or a table of someone else's predictions.
 
     RUN is a run, or a table with a sample_id or a path, and an age, a gender or both. SHARDS is a
     name, a folder or a URL; by default the run's own. What the run was trained on is left out of
-    val and test.
+    val and test, and its own val out of test.
     """
     from curation import workflow
 

@@ -26,7 +26,10 @@ _LINKS = {
 @command("explain")
 @click.argument("sample_id")
 def explain(folder: Path, sample_id: str) -> Summary:
-    """Tell a sample's file, labels, links, group and split, and why it is or is not used."""
+    """Tell a sample's file, labels, links, group and split, and why it is or is not used.
+
+    SAMPLE_ID may also be its file, its id in shards, or the id of one of its children.
+    """
     from curation import workflow
 
     story = workflow.explain(sample_id, workspace=folder)

@@ -15,15 +15,6 @@ from curation.cli.text import listed
     "format", type=click.Choice(["coco", "yolo", "csv", "shards"], case_sensitive=False)
 )
 @options.name
-@click.option(
-    "--output",
-    "-o",
-    metavar="PATH",
-    required=True,
-    help="A folder for coco and yolo, a file for csv, a URL such as s3://bucket/path for shards.",
-)
-@options.body_box
-@click.option("--all", "all_rows", is_flag=True, help="Put the excluded rows in the csv too.")
 @options.defaults
 def export(folder: Path, **given: Any) -> Summary:
     """Write scenes as COCO or YOLO, any manifest as a table, or its shards to a bucket."""

@@ -31,45 +31,7 @@ def _column_options(function: options.Function) -> options.Function:
 @command("ingest")
 @click.argument("source")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
-@click.option(
-    "--framing",
-    type=click.Choice(["auto", "detect", "none"]),
-    help="Frame faces from what the dataset gives, always by the detector, or not at all. "
-    "[default: auto]",
-)
-@click.option("--name", help="What to call your own data.")
-@click.option(
-    "--kind",
-    type=click.Choice(["face", "body"]),
-    help="What your own pictures show [default: face]. "
-    "With coco, voc or yolo, each box becomes a sample of this kind.",
-)
-@click.option("--terms", metavar="TEXT", help="The terms of use of your own data, for the card.")
-@click.option(
-    "--own-subjects/--no-own-subjects",
-    help="Its subjects are other people than those with the same values in your other sources.",
-)
-@click.option("--genders", metavar="CODES", help="What gender codes mean, as 0=male,1=female.")
-@click.option(
-    "--ages",
-    metavar="CODES",
-    help='What age codes mean, as 0=0-2,1=3-9; or "years", if small numbers are years.',
-)
 @_column_options
-@click.option(
-    "--box-format",
-    type=click.Choice(["xyxy", "xywh"]),
-    help="Whether a box ends with its right and bottom edges, or with its width and height.",
-)
-@click.option(
-    "--levels", metavar="NAMES", help="What each level of folders names, as split/gender/age."
-)
-@click.option(
-    "--classes", metavar="NAMES", help="What a scene's classes are, as walker=person,face=head."
-)
-@click.option(
-    "--table", multiple=True, type=click.Path(path_type=Path), help="A table of labels for KANFace."
-)
 @options.defaults
 @options.engine
 def ingest(folder: Path, source: str, paths: tuple[Path, ...] = (), **given: Any) -> Summary:

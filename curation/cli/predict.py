@@ -12,21 +12,6 @@ from curation.core.errors import UsageError, first_few
 if TYPE_CHECKING:
     from curation.pipeline import Predicted
 
-_FLAGS = ("track", "blur", "save_faces", "save_bodies")
-_REMEMBERED = (
-    "detector",
-    "face_model",
-    "head",
-    "body",
-    *_FLAGS,
-    "certificate",
-    "detector_size",
-    "search_interval",
-    "range_scores",
-    "min_score",
-    "association",
-    "ranges",
-)
 # By the folder of saved pictures.
 _INGEST_OPTIONS = {"faces": "--name footage", "bodies": "--name footage-bodies --kind body"}
 _FIT_TO_SAVE = {
@@ -46,69 +31,12 @@ _FIT_TO_SAVE = {
     type=click.Path(path_type=Path),
     help="The folder for the results. Those of other inputs stay.",
 )
-@click.option(
-    "--detector",
-    metavar="FILE",
-    help="A YOLOX of people and heads, or its run. [default: the makers' YOLOX-nano]",
-)
-@click.option(
-    "--face-model", metavar="FILE", help="The face detector. [default: YuNet, from CURATE_MODELS]"
-)
-@click.option(
-    "--head",
-    metavar="RUN",
-    multiple=True,
-    help="A model of faces. Give it twice for separate age and gender.",
-)
-@click.option("--body", metavar="RUN", help="A gender model of bodies.")
-@click.option(
-    "--track", is_flag=True, help="Follow people through a video: one estimate each, and a count."
-)
-@click.option("--blur", is_flag=True, help="Hide heads in the annotated output.")
-@click.option(
-    "--save-faces", is_flag=True, help="Save a few faces of each person, to label and ingest."
-)
-@click.option("--save-bodies", is_flag=True, help="The same for whole bodies.")
-@click.option("--seconds", type=float, help="Stop a camera or a URL after this much of it.")
-@click.option(
-    "--certificate",
-    metavar="FILE",
-    help="A camera's own TLS certificate, to trust in place of the system's.",
-)
-@click.option(
-    "--detector-size",
-    metavar="PIXELS",
-    type=int,
-    help="The longer side that a frame is scaled to for the detector. Larger finds smaller people, "
-    "and takes longer. [default: by the frame's size]",
-)
-@click.option(
-    "--search-interval",
-    metavar="SECONDS",
-    type=float,
-    help="The longest time between two searches for people in a video. In between, their boxes "
-    "move with the picture. 0 searches every frame. [default: 0.2]",
-)
 @click.option("--timings", is_flag=True, help="Print where the time went.")
-@click.option("--min-score", type=float, help="The least score of a detection. [default: 0.35]")
-@click.option(
-    "--association",
-    type=click.Choice(["one-to-one", "thesis"]),
-    help="How heads are paired with bodies. [default: one-to-one]",
-)
-@click.option(
-    "--range-scores",
-    type=click.Choice(["model", "thesis"]),
-    help="Score age ranges by the model's distribution, or by the thesis's Gaussian. "
-    "[default: model]",
-)
-@options.ranges
 @options.defaults
 def predict(
     folder: Path,
     inputs: tuple[str, ...],
     output: Path,
-    seconds: float | None = None,
     timings: bool = False,
     defaults: bool = False,
     **given: Any,
@@ -123,15 +51,16 @@ def predict(
             f"Give one input, not {len(inputs)}: a folder for several files, and a URL in quotes."
         )
     from curation import pipeline
+    from curation.core.predict_settings import PipelineSettings, PredictOptions
     from curation.core.remembered import remembered
     from curation.pipeline.predicting import NoVideoError
 
-    with remembered(output, {name: given.get(name) for name in _REMEMBERED}, defaults) as chosen:
-        flags = {name: chosen.pop(name, False) for name in _FLAGS}
-        flags["certificate"] = chosen.pop("certificate", None)
-        models = pipeline.Pipeline(**_with_runs_found(chosen, folder))
+    with remembered(output, PredictOptions, given, defaults) as chosen:
+        flags = dict(chosen)
+        of_models = dict(PipelineSettings.taken_from(flags))
+        models = pipeline.Pipeline(**_with_runs_found(of_models, folder))
         try:
-            done = pipeline.predict(inputs[0], output, models, seconds=seconds, **flags)
+            done = pipeline.predict(inputs[0], output, models, **flags)
         except NoVideoError:
             if given.get("track"):
                 raise
@@ -153,9 +82,9 @@ def _with_runs_found(settings: dict[str, Any], workspace: Path) -> dict[str, Any
     from curation.core.files import find
 
     found = dict(settings)
-    for name in settings.keys() & {"detector", "body"}:
-        found[name] = find(settings[name], workspace, "runs")
-    found["head"] = [find(run, workspace, "runs") for run in settings.get("head", ())]
+    for name in ("detector", "body"):
+        found[name] = settings[name] and find(settings[name], workspace, "runs")
+    found["head"] = [find(run, workspace, "runs") for run in settings["head"]]
     return found
 
 

@@ -5,8 +5,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from curation.cli import options
 from curation.cli.command import Summary, command
 from curation.core.errors import first_few
@@ -18,10 +16,6 @@ _LISTED = 40
 
 
 @command("remove")
-@click.option("--source", metavar="NAME", help="A whole source, and nothing else.")
-@click.option("--subject", metavar="ID", help="A subject, as SOURCE/NAME or the name alone.")
-@click.option("--sample", metavar="ID", help="A sample, by its id or its file.")
-@click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
 @options.engine
 def remove(folder: Path, **given: Any) -> Summary:
     """Drop a source, or erase a subject or a sample, from all that curate wrote here.

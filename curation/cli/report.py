@@ -11,13 +11,6 @@ from curation.cli.command import Summary, command
 
 @command("plot-distribution")
 @click.argument("names", metavar="[NAME]...", nargs=-1)
-@click.option(
-    "--output",
-    "-o",
-    metavar="FILE",
-    help="A .png, .svg or .pdf. [default: reports/distribution.png]",
-)
-@options.ranges
 @options.defaults
 def plot_distribution(folder: Path, names: tuple[str, ...] = (), **given: Any) -> Summary:
     """Plot ages and genders, for each source and before against after balancing.
@@ -36,9 +29,6 @@ def plot_distribution(folder: Path, names: tuple[str, ...] = (), **given: Any) -
 
 @command("report")
 @options.name
-@click.option(
-    "--images/--no-images", default=True, help="Without pictures of people, the page may be shared."
-)
 @options.defaults
 @options.engine
 def report(folder: Path, **given: Any) -> Summary:

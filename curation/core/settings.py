@@ -1,17 +1,36 @@
-"""The base of every step's settings: frozen, checked, and with errors in plain words."""
+"""The base of all settings: frozen, checked, and with errors in plain words.
+
+A field is the one declaration of an option: its type, its default, and as its docstring the help.
+"""
 
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import UsageError, suggestion
 
-RangesText = Annotated[str, AfterValidator(lambda text: str(AgeRanges.parse(text)))]
+
+@dataclass(frozen=True)
+class Typed:
+    """In a field's `Annotated`: how it is typed on the command line, where that is not obvious."""
+
+    metavar: str | None = None
+    flags: tuple[str, ...] | None = None
+    """By default the field's name, with dashes. With none, it is only a keyword and a key."""
+    is_repeated: bool = False
+    is_file: bool = False
+
+
+NO_OPTION = object()  # in the `Annotated` of a setting that no command takes
+
+RangesText = Annotated[str, AfterValidator(lambda text: str(AgeRanges.parse(text))), Typed("LIST")]
 
 
 def as_set(names: Any) -> Any:
@@ -24,12 +43,16 @@ def as_set(names: Any) -> Any:
 
 
 AS_SET = BeforeValidator(as_set)
-Names = Annotated[tuple[str, ...], AS_SET]
+Names = Annotated[tuple[str, ...], AS_SET, Typed("A,B")]
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False
+        frozen=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,
     )
 
     def __init__(self, /, **values: Any) -> None:
@@ -62,6 +85,11 @@ class Settings(BaseModel):
         return cls(**_known(cls, stored))
 
     @classmethod
+    def taken_from(cls, given: dict[str, Any]) -> Self:
+        """These settings, which are taken out of `given`."""
+        return cls(**{name: given.pop(name) for name in _known(cls, given)})
+
+    @classmethod
     def merged(cls, remembered: Mapping[str, Any], given: Mapping[str, Any]) -> Self:
         """The options that were given, and the rest as they were last time."""
         return cls(**{**_known(cls, remembered), **given})
@@ -75,26 +103,39 @@ class Settings(BaseModel):
         """The settings that are not at their default and not among `but`, as they are typed."""
         fields = type(self).model_fields
         return [
-            as_option(name, value)
+            self.as_option(name, value)
             for name, value in self
             if name not in but and value != fields[name].default
         ]
+
+    @classmethod
+    def as_option(cls, name: str, value: Any) -> str:
+        """A setting as it is typed on the command line."""
+        flag, *_ = typed_as(name, cls.model_fields[name]).flags or [name]
+        if isinstance(value, bool):
+            flag = flag.partition("/")[0]
+            return flag if value else flag.replace("--", "--no-")
+        return f"{flag} {shlex.quote(as_typed(value))}"
 
 
 def _known(settings: type[Settings], values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name in settings.model_fields}
 
 
-def as_option(name: str, value: Any) -> str:
-    """A setting as it is typed on the command line."""
-    name = name.replace("_", "-")
-    if isinstance(value, bool):
-        return f"--{name}" if value else f"--no-{name}"
+def typed_as(name: str, field: FieldInfo) -> Typed:
+    """The field's own `Typed`, with its flags filled in."""
+    *_, typed = [Typed(), *(each for each in field.metadata if isinstance(each, Typed))]
+    if typed.flags is not None:
+        return typed
+    word = name.replace("_", "-")
+    flag = f"--{word}/--no-{word}" if field.default is True else f"--{word}"
+    return replace(typed, flags=(flag,))
+
+
+def as_typed(value: Any) -> str:
     if isinstance(value, dict):
         value = [f"{key}={'unknown' if each is None else each}" for key, each in value.items()]
-    if isinstance(value, list | tuple):
-        value = ",".join(map(str, value))
-    return f"--{name} {shlex.quote(str(value))}"
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def checked_name(name: str) -> str:

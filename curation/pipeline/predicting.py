@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from curation.core.errors import UsageError
 from curation.core.files import storable
 from curation.core.formats.saved_shots import FOLDERS, ShotKind
+from curation.core.options import takes
 from curation.core.outputs import local_path
+from curation.core.predict_settings import PredictSettings
 from curation.pipeline.address import address_of
 from curation.pipeline.analysis import Job
 from curation.pipeline.inputs import find_inputs, is_picture
@@ -30,18 +33,14 @@ class NoVideoError(UsageError):
     """Tracking was asked for, and the input holds only pictures. Nothing has been written."""
 
 
+@takes(PredictSettings)
 def predict(
     input: Path | str | int,
     output: Path | str,
     pipeline: Pipeline,
     *,
-    track: bool = False,
-    blur: bool = False,
-    save_faces: bool = False,
-    save_bodies: bool = False,
-    seconds: float | None = None,
-    certificate: Path | str | None = None,
     stop: threading.Event | None = None,
+    **given: Any,
 ) -> Predicted:
     """Run a pipeline over footage, add to `predictions.jsonl`, and write an annotated version.
 
@@ -52,18 +51,14 @@ def predict(
         input: A picture, a video, a folder of them, a camera's number or a stream's URL.
         output: The folder for the results. A file's results replace only its own earlier ones.
         pipeline: The models to run.
-        track: Follow people through each video, give each one estimate, and write `people.jsonl`.
-        blur: Hide heads in the annotated versions. It changes no record.
-        save_faces: Add a few faces of each person to `faces/`, with a table to label and ingest.
-            It switches `track` on for video.
-        save_bodies: The same for whole bodies, in `bodies/`.
-        seconds: Stop a camera or a URL after this much of it.
-        certificate: A PEM file with the camera's own TLS certificate, which is then the only one
-            that is trusted. By default, those of the system or in `SSL_CERT_FILE` are.
         stop: Stop a camera or a URL when another thread sets this.
     """
+    settings = PredictSettings(**given)
+    track = settings.track
+    blur = settings.blur
+    seconds = settings.seconds
     output = local_path(output)
-    wanted: dict[ShotKind, bool] = {"face": save_faces, "body": save_bodies}
+    wanted: dict[ShotKind, bool] = {"face": settings.save_faces, "body": settings.save_bodies}
     saved = [kind for kind, is_wanted in wanted.items() if is_wanted]
     if blur and saved:
         raise UsageError(
@@ -74,8 +69,8 @@ def predict(
         raise UsageError(f"--seconds must be more than 0, not {seconds:g}.")
     address = address_of(input)
     if address:
-        if certificate:
-            address = replace(address, trust=Trust.of_camera(local_path(certificate)))
+        if settings.certificate:
+            address = replace(address, trust=Trust.of_camera(local_path(settings.certificate)))
         with _job(pipeline, output, track or bool(saved), blur, saved) as job:
             job.done.inputs = 1
             predict_stream(job, address, seconds, stop)

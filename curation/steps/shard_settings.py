@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import AfterValidator, Field
 
 from curation.core.choices import BodyBox, Fit, ImageFormat, Kind
-from curation.core.settings import Names, Settings
+from curation.core.settings import Names, Settings, Typed
 
 if TYPE_CHECKING:
     from curation.core.vision.framing import Preprocessing
@@ -23,10 +23,12 @@ SizeText = Annotated[str, AfterValidator(_as_size)]
 
 
 class ShardSettings(Settings):
-    size: SizeText | None = None
-    """HEIGHTxWIDTH. By default 75x75 for faces, 128x64 for bodies, within 640x640 for scenes."""
+    size: Annotated[SizeText | None, Typed("HxW")] = None
+    """Of the pictures. By default 75x75 for faces, 128x64 for bodies, within 640x640 for scenes."""
     fit: Fit = "pad"
+    """Scale and pad, scale and trim, distort, or pad without ever enlarging."""
     format: ImageFormat = "jpeg"
+    """png is lossless."""
     quality: int = Field(95, ge=1, le=100)
     """Of JPEG."""
     max_mb: float = Field(256, gt=0)
@@ -34,7 +36,7 @@ class ShardSettings(Settings):
     body_box: BodyBox = "full"
     """Which box of a scene's person to keep."""
     keep_columns: Names = ()
-    """The extra columns of your tables that go into the shards."""
+    """The extra columns of your tables that go into the shards. By default none."""
     seed: int = 0
     """Of the order of train."""
 

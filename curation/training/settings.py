@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from curation.core.choices import AugmentationName, Kind
 from curation.core.errors import UsageError
-from curation.core.settings import Settings
+from curation.core.settings import NO_OPTION, Settings, Typed
 
 if TYPE_CHECKING:
     from curation.core.vision.framing import Preprocessing
@@ -35,50 +35,72 @@ Numbers = Annotated[
 
 class TrainSettings(Settings):
     model: str
+    """mobilefacenet, any timm backbone, mobilenetv2, compact, body-cnn, yolox-face-gender,
+    yolox-face-age or yolox-body-gender. By default mobilefacenet for faces, convnext_atto for
+    bodies, yolox-nano for scenes; mobilenetv2_100 if not pretrained."""
     task: Task
+    """What to learn. By default what the shards label; gender for bodies."""
     epochs: int = Field(ge=1)
+    """The most passes over train. By default by the model and the number of rows."""
     steps: int | None = Field(None, ge=1)
-    """Instead of `epochs`."""
+    """Train for this many steps, instead of epochs."""
     batch_size: int = Field(64, ge=2)
-    """On each rank."""
+    """Rows in a step, on each rank. By default 64; 8 for scenes."""
     optimizer: Optimizer = "adamw"
-    learning_rate: float = Field(1e-3, gt=0)
+    """AdamW, or SGD with momentum."""
+    learning_rate: Annotated[float, Typed(flags=("--learning-rate", "--lr"))] = Field(1e-3, gt=0)
+    """At its peak. By default the model's own; a tenth in fine-tuning."""
     schedule: Schedule = "cosine"
+    """A warm-up and a cosine, or a constant learning rate."""
     weight_decay: float = Field(0.05, ge=0)
+    """Of the weights, not of biases and scales."""
     patience: int = Field(10, ge=1)
-    """Stop after this many epochs without a better validation score."""
+    """Stop after this many epochs without a better validation score. By default 10; 30 for
+    scenes; never with --steps."""
     augment: AugmentationName = "mild"
+    """How train pictures are varied. By default camera; mild for compact, body-cnn, YOLOX and an
+    untrained mobilefacenet."""
     age_loss: AgeLoss = "soft"
-    gender_weight: float = Field(2, gt=0)
+    """A class a year (soft, cross-entropy, index), regression (l1, mse), or a class a range or
+    decade. By default soft; l1 for yolox-face-age."""
+    gender_weight: Annotated[float, NO_OPTION] = Field(2, gt=0)
     """Of gender's loss, beside age's."""
-    ranges: str | None = None
-    """For the `range` loss and for choosing the best epoch; by default the shards'."""
-    head: Numbers | None = None
-    """The widths of the dense layers; by default the model's own."""
+    ranges: Annotated[str | None, Typed("LIST")] = None
+    """Age ranges, for the `range` loss and for choosing the best epoch. By default the shards'."""
+    head: Annotated[Numbers | None, Typed("WIDTHS")] = None
+    """The dense layers, as 512,512,512, or none. By default the model's own."""
     dropout: float | None = Field(None, ge=0, lt=1)
+    """Its probability, in the dense layers. By default the model's own."""
     pretrained: bool = True
-    freeze: int = Field(0, ge=0)
-    """Keep a pretrained backbone's first stages as they are, up to those whose stride is this."""
+    """Start from the weights of the face embedder, ImageNet or COCO."""
+    freeze: Annotated[int, Typed("STRIDE")] = Field(0, ge=0)
+    """Keep a pretrained backbone's stages up to this stride; 0 for none.
+    By default the model's own."""
     width: float | None = Field(None, gt=0, le=4)
-    """MobileNetV2's alpha."""
-    kernels: Numbers = (5, 5)
-    """Of the compact network's two convolutions."""
-    input_size: str | None = None
-    """The network resizes the shards' pictures to this HEIGHTxWIDTH."""
+    """MobileNetV2's alpha. By default 1."""
+    kernels: Annotated[Numbers, Typed("A,B")] = (5, 5)
+    """The sizes of the compact network's two kernels."""
+    paper: bool = Field(False, exclude=True)  # `resolve` puts `PAPER` in its place
+    """The compact network, with its paper's settings as the defaults."""
+    input_size: Annotated[str | None, Typed("HxW")] = None
+    """The network resizes the shards' pictures to this. By default the model's own."""
     crops: Crops = "whole"
-    """What is averaged at test time. With `centre` and `five`, training sees crops too."""
-    weights: str | None = None
-    """For the YOLOX models: the ONNX file to start from; by default the makers' YOLOX-nano."""
-    classes: tuple[SceneClass, ...] = ("person", "head")
+    """What is averaged at test time. With `centre` and `five`, training sees crops too.
+    By default whole; flip for compact, and for convnext_atto on bodies."""
+    weights: Annotated[str | None, Typed(is_file=True)] = None
+    """The ONNX file that a YOLOX model starts from. By default the makers' YOLOX-nano."""
+    classes: Annotated[tuple[SceneClass, ...], NO_OPTION] = ("person", "head")
     """Those that a detector learns. They follow from what its scenes label."""
-    kept_classes: tuple[SceneClass, ...] = ()
+    kept_classes: Annotated[tuple[SceneClass, ...], NO_OPTION] = ()
     """Those that a detector finds just as its starting weights do."""
-    start: str | None = None
+    start: Annotated[str | None, NO_OPTION] = None
     """In fine-tuning, the SHA-256 of the weights that it starts from."""
     limit: int | None = Field(None, ge=2)
     """Train on no more rows than this."""
     precision: Precision = "mixed"
+    """`mixed` uses 16-bit numbers where the device has them."""
     seed: int = 0
+    """Of the first weights, the order and the augmentation."""
 
 
 RECIPE = 2  # raise it when the same options would give other settings
@@ -143,7 +165,7 @@ def resolve(
         size: Of their pictures.
         labelled: `age` and `gender`, each if any train row has it.
         rows: In an epoch.
-        options: Those of `TrainSettings` that were given, and `paper`.
+        options: Those of `TrainSettings` that were given.
     """
     options = dict(options)
     if options.pop("paper", False):

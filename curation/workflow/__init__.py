@@ -1,4 +1,4 @@
-"""The public functions. Each command is a thin call of one, with its options as keywords.
+"""The public functions. Each is a command, with the options of `options.py` as keywords.
 
 Every function takes `workspace`: a folder, or `open_workspace(folder, workers=..., scheduler=...)`.
 """

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from curation.cli import main
 from curation.demo import generate
 
 ROOT = Path(__file__).parents[2]
@@ -24,25 +25,28 @@ def test_the_main_job_works_as_typed(here, curate):
     assert Path("reports/distribution.png").is_file()
 
 
-def test_help_imports_no_heavy_library():
+HEAVY = {"numpy", "polars", "pyarrow", "cv2", "PIL", "matplotlib", "torch"}
+
+
+def loaded_by(calls):
     code = (
         "import sys; from curation.cli import main; "
-        "main(['--help'], standalone_mode=False); print(*sys.modules)"
+        f"[main(call, standalone_mode=False) for call in {calls}]; print(*sys.modules)"
     )
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def test_help_imports_no_heavy_library_and_no_settings():
+    loaded = loaded_by([["--help"]])
     assert "click" in loaded
-    assert not {
-        "numpy",
-        "polars",
-        "pyarrow",
-        "cv2",
-        "PIL",
-        "pydantic",
-        "matplotlib",
-        "torch",
-    } & set(loaded)
+    assert not {*HEAVY, "pydantic"} & loaded
+
+
+def test_no_commands_help_imports_a_heavy_library():
+    loaded = loaded_by([[name, "--help"] for name in main.commands])
+    assert "curation.workflow.options" in loaded
+    assert not HEAVY & loaded
 
 
 def test_the_workspace_comes_from_an_option_or_the_environment(utkface, curate, monkeypatch):
@@ -77,6 +81,10 @@ def test_the_workspace_comes_from_an_option_or_the_environment(utkface, curate, 
         ("shard --size big", 2, "HEIGHTxWIDTH"),
         ("plot-distribution -o plot.gif", 2, ".png, .svg or .pdf"),
         ("export coco -o out", 2, "format of boxes"),
+        ("split --import absent.csv", 2, "absent.csv is not a file"),
+        ("split --export manifests", 2, "is a folder"),
+        ("review --port 70000", 2, "port cannot be 70000"),
+        ("evaluate run --downscale 0", 2, "downscale cannot be 0"),
         ("dedupe --workspace ../empty", 2, "Nothing has been ingested"),
     ],
 )

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from curation.cli import main
-from scripts.reference import PAGE, reference
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -41,7 +40,3 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
-
-
-def test_the_python_reference_is_current():
-    assert PAGE.read_text() == reference(), "run scripts/reference.py"

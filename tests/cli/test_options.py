@@ -1,91 +1,144 @@
-"""The command line types out defaults and choices, so that `--help` imports nothing heavy.
-
-These tests hold them to the settings and the public functions, where they are declared.
-"""
+"""An option is declared once, as a field of its settings."""
 
 import inspect
+import json
+import os
 import re
-import typing
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import click
 import pytest
 
 from curation import workflow
 from curation.cli import main
-from curation.workflow.stages import STAGES
+from curation.core.errors import UsageError
+from curation.core.options import options_of
+from curation.core.predict_settings import PipelineSettings
+from curation.core.settings import as_typed
+from curation.core.vision.framing import Preprocessing
+from curation.training.settings import TrainSettings, resolve
+from curation.workflow.options import OPTIONS
 
-# What the command line handles itself.
-NOT_KEYWORDS = {"as_json", "workspace", "workers", "scheduler"}
+ROOT = Path(__file__).parents[2]
 
+NEW_FIELD = '''
+    border: int = 3
+    """Pixels around each picture."""
+'''
+USE_OF_IT = """
+from pathlib import Path
+from curation import workflow
+from curation.cli import main
+from curation.workflow.recipe import Recipe
+from scripts import reference, schemas
 
-def declared(name):
-    """The type and the default of each of a command's options."""
-    if name == "predict":
-        from curation.pipeline import Pipeline, predict
-
-        functions = [Pipeline.__init__, predict]
-    elif name == "demo":
-        from curation.demo import demo
-
-        functions = [demo]
-    else:
-        functions = [getattr(workflow, name.replace("-", "_"))]
-    found = {}
-    for function in functions:
-        for parameter in inspect.signature(function).parameters.values():
-            assert parameter.kind is not parameter.VAR_KEYWORD, f"{name} takes **{parameter.name}"
-            found[parameter.name] = parameter.annotation, parameter.default
-    settings = [stage.settings for stage in STAGES if stage.name == name]
-    if name == "train":
-        from curation.training.settings import TrainSettings
-
-        settings = [TrainSettings]
-    for each in settings:
-        found |= {
-            key: (field.annotation, None if field.is_required() else field.default)
-            for key, field in each.model_fields.items()
-            if key in found
-        }
-    return found
+main(["shard", "--help"], standalone_mode=False)
+help(workflow.shard)
+print(reference.commands_page())
+assert "border" in schemas.recipe()["$defs"]["ShardSettings"]["properties"]
+Path("r.toml").write_text("sources = ['utkface']\\nshard.border = 4")
+assert Recipe.read(Path("r.toml")).settings["shard"].border == 4
+workflow.shard(border=5, size="16")
+main(["shard", "--size", "8"], standalone_mode=False)
+main(["shard", "--border", "6"], standalone_mode=False)
+"""
 
 
-def literals(annotation):
-    if typing.get_origin(annotation) is typing.Literal:
-        return set(typing.get_args(annotation))
-    return {value for part in typing.get_args(annotation) for value in literals(part)}
+def flags_of(command):
+    return {each.name: each for each in command.params if isinstance(each, click.Option)}
 
 
-def as_typed(value):
-    if isinstance(value, tuple):
-        return ",".join(map(str, value))
-    return f"{value:g}" if isinstance(value, float) else str(value)
+def stated_default(command, name):
+    found = re.search(r"\[default: (.*)\]$", flags_of(main.commands[command])[name].help)
+    return found and found[1]
 
 
-def options_of(name):
-    parameters = main.commands[name].params
-    return [each for each in parameters if each.name not in NOT_KEYWORDS]
+def test_a_new_field_is_a_flag_a_keyword_a_recipe_key_and_in_the_reference(utkface, tmp_path):
+    copy = tmp_path / "copy"
+    for folder in ("curation", "scripts"):
+        shutil.copytree(ROOT / folder, copy / folder)
+    file = copy / "curation/steps/shard_settings.py"
+    start = "class ShardSettings(Settings):"
+    file.write_text(file.read_text().replace(start, start + NEW_FIELD))
+
+    environment = {**os.environ, "PYTHONPATH": str(copy)}
+    command = [sys.executable, "-c", USE_OF_IT]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr
+    for start in ("--border N +", "border: ", "`--border N`†: "):
+        assert re.search(start + r"Pixels around each picture. \[default: 3\]", done.stdout)
+    assert "Kept from last time: --border 5." in done.stderr
+    index = json.loads(Path("shards/face/shards.json").read_text())
+    assert '"border": 6' in json.dumps(index["provenance"])
 
 
-@pytest.mark.parametrize("name", main.commands)
-def test_choices_are_those_of_the_settings(name):
-    types = declared(name)
-    for option in options_of(name):
-        if isinstance(option.type, click.Choice):
-            assert set(option.type.choices) == literals(types[option.name][0]), option.name
+@pytest.mark.parametrize("command", main.commands)
+def test_every_option_has_help(command):
+    for option in flags_of(main.commands[command]).values():
+        assert (option.help or "").partition("[default:")[0].strip(), option.name
 
 
-@pytest.mark.parametrize("name", main.commands)
-def test_defaults_are_those_of_the_settings(name):
-    types = declared(name)
-    for option in options_of(name):
-        shown = re.search(r"\[default: (.*)\]", getattr(option, "help", None) or "")
-        default = types.get(option.name, (None, None))[1]
-        if shown and default not in (None, (), inspect.Parameter.empty):
-            assert shown[1] == as_typed(default), option.name
+@pytest.mark.parametrize("command", OPTIONS)
+def test_every_default_is_stated(command):
+    for option in options_of(OPTIONS[command]):
+        default = option.field.default
+        if option.field.is_required() or default is False or default in (None, (), {}):
+            continue
+        stated = stated_default(command, option.name)
+        if "By default" not in option.field.description:
+            assert stated == ("on" if default is True else as_typed(default)), option.name
+        assert stated, option.name
 
 
-@pytest.mark.parametrize("stage", [stage for stage in STAGES if stage.name in main.commands])
-def test_every_setting_is_a_keyword_of_its_command(stage):
-    keywords = inspect.signature(getattr(workflow, stage.name)).parameters
-    # Ingest's first argument is a dataset or a layout.
-    assert set(stage.settings.model_fields) - {"layout"} <= set(keywords)
+@pytest.mark.parametrize(
+    ("kind", "given"),
+    [
+        ("face", {}),
+        ("body", {}),
+        ("scene", {}),
+        ("face", {"pretrained": False}),
+        ("face", {"model": "compact"}),
+        ("face", {"model": "yolox-face-age"}),
+        ("body", {"model": "body-cnn"}),
+    ],
+)
+def test_trains_help_holds_for_what_the_recipe_chooses(kind, given):
+    settings = resolve(kind, Preprocessing(75, 75, "pad"), {"age", "gender"}, 1000, given)
+    for option in options_of([TrainSettings]):
+        value = getattr(settings, option.name)
+        if option.name in given or not value or value is True:
+            continue
+        stated = stated_default("train", option.name)
+        if not re.search("the model|the shards", stated):
+            assert as_typed(value) in re.split(r",? |; ", stated), option.name
+
+
+def test_the_pipeline_has_the_defaults_that_predict_states():
+    from curation.pipeline import Pipeline
+
+    keywords = inspect.signature(Pipeline).parameters
+    for name, default in PipelineSettings():
+        assert (keywords[name].default or None) == (default or None), name
+    assert stated_default("predict", "ranges").startswith("the --head model's")
+
+
+def test_a_function_shows_its_options_as_keywords():
+    keywords = inspect.signature(workflow.split).parameters
+    assert {"kind", "workspace", "ratios", "import_from", "export_to", "defaults"} <= set(keywords)
+    assert "ratios: Percentages for train, val and test." in workflow.split.__doc__
+
+
+@pytest.mark.parametrize(
+    ("function", "keyword", "message"),
+    [
+        ("split", "ratio", r'split\(\) has no keyword "ratio". Did you mean "ratios"'),
+        ("report", "zzz", "It takes: name, workspace, defaults, images"),
+        ("train", "start", 'no keyword "start"'),  # a setting, but no option
+    ],
+)
+def test_an_unknown_keyword_is_refused_by_name(function, keyword, message):
+    with pytest.raises(UsageError, match=message):
+        getattr(workflow, function)(**{keyword: None})

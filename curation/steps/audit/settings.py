@@ -1,11 +1,13 @@
 """What the table of stages must know of the audit. It imports none of the audit's libraries."""
 
-from curation.core.settings import Settings
+from typing import Annotated
+
+from curation.core.settings import Settings, Typed
 
 VERSION = 2
 FINDINGS = ("not_a_face", "gender", "age")
 
 
 class AuditSettings(Settings):
-    run: str | None = None
-    """The folder of a trained run whose opinion is added."""
+    run: Annotated[str | None, Typed("RUN")] = None
+    """Add this trained run's opinion. It is how bodies are audited."""

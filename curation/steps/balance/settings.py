@@ -21,11 +21,13 @@ class BalanceSettings(Settings):
     per_gender: int | None = Field(None, ge=1, le=10**9)
     """At most this many train rows of each gender."""
     kind: Literal["face", "body"] = "face"
+    """The pool to balance. By default face, unless the sources are of bodies."""
     max_age: int | None = Field(None, ge=0, le=MAX_AGE)
     """Older train rows are excluded."""
     ranges: RangesText = DEFAULT_RANGES
+    """The age ranges."""
     sources: Names = ()
-    """Train on these sources alone."""
+    """Train on these sources alone. It needs no cap."""
     oversample: bool = False
     """Top short bins up toward the cap with augmented children of their rows."""
     weights: bool = False
@@ -33,8 +35,9 @@ class BalanceSettings(Settings):
     max_copies: int = Field(1, ge=1, le=100)
     """The most children of one row; with weights, its most extra draws in an epoch."""
     preset: Preset = "default"
-    """The children's brightness: 70 to 130% by default, 50 to 100% as in the PAGE thesis."""
+    """The children's brightness: 70 to 130%, or 50 to 100% as in the PAGE thesis."""
     seed: int = 0
+    """Of the choice of rows."""
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:

@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator
 
 from curation import sources as catalogue
 from curation.core.choices import Gender, Kind
 from curation.core.errors import UsageError, first_few, suggestion
-from curation.core.settings import Settings
+from curation.core.settings import NO_OPTION, Settings, Typed
 from curation.sources.ages import YEARS, AgeCodes, age_code
 from curation.sources.cells import gender_word, parse_age
 
@@ -42,30 +42,33 @@ log = logging.getLogger(__name__)
 class IngestSettings(Settings):
     framing: FramingMode = "auto"
     """How a face is found: from what the dataset gives, always by the detector, or not at all."""
-    paths: tuple[str, ...] = Field((), exclude=True)
+    paths: Annotated[tuple[str, ...], NO_OPTION] = Field((), exclude=True)
     """Folders or archives. By default data/SOURCE, or the folder of the table."""
-    table: tuple[str, ...] | str = Field((), exclude=True)
-    """One table of labels or several, for the user's own data and for KANFace."""
-    layout: str | None = None
-    """How the user's own data is labelled: csv (any table), folders, coco, voc or yolo."""
+    table: Annotated[tuple[str, ...] | str, Typed("PATH", is_repeated=True)] = Field(
+        (), exclude=True
+    )
+    """A table of labels, for KANFace or your own data. Give it again for more."""
+    layout: Annotated[str | None, NO_OPTION] = None
+    """How your own data is labelled: csv (any table), folders, coco, voc or yolo."""
     kind: Literal["face", "body"] | None = Field(None, exclude=True)
-    """What the user's own pictures show; `face` by default. For scenes, what each box shows."""
-    columns: dict[Role, str] = {}  # noqa: RUF012 (pydantic copies it)
-    """The table's own names for these columns; `none` for one that is not to be read."""
-    genders: dict[str, Gender | None] = {}  # noqa: RUF012
-    """What gender codes mean, such as `0=male,1=female`."""
-    ages: dict[str, str] | Literal["years"] = {}  # noqa: RUF012
-    """What age codes mean, such as `0=0-2,1=3-9`; or `years`, if small numbers are years."""
+    """What your own pictures show. With coco, voc or yolo, each box becomes a sample of this kind.
+    By default face, and scenes stay whole."""
+    columns: Annotated[dict[Role, str], Typed(flags=())] = {}  # noqa: RUF012 (pydantic copies it)
+    """The table's own name, or `none`, for any of path, age, gender, subject, split and box."""
+    genders: Annotated[dict[str, Gender | None], Typed("CODES")] = {}  # noqa: RUF012
+    """What gender codes mean, as `0=male,1=female`."""
+    ages: Annotated[dict[str, str] | Literal["years"], Typed("CODES")] = {}  # noqa: RUF012
+    """What age codes mean, as `0=0-2,1=3-9`; or `years`, if small numbers are years."""
     box_format: BoxFormat | None = None
     """Whether a box ends with its right and bottom edges, or with its width and height."""
-    levels: tuple[Level, ...] = ()
-    """What each level of folders names, down to the pictures' own, such as `split/gender/age`."""
-    classes: dict[str, BoxClass] = {}  # noqa: RUF012
-    """What the classes of a scene's boxes are, such as `walker=person,face=head`."""
-    own_subjects: bool = False
-    """The subjects are not those with the same values in the user's other sources."""
+    levels: Annotated[tuple[Level, ...], Typed("NAMES")] = ()
+    """What each level of folders names, as `split/gender/age`."""
+    classes: Annotated[dict[str, BoxClass], Typed("NAMES")] = {}  # noqa: RUF012
+    """What the classes of a scene's boxes are, as `walker=person,face=head`."""
+    own_subjects: Annotated[bool, Typed(flags=("--own-subjects/--no-own-subjects",))] = False
+    """The subjects are not those with the same values in your other sources."""
     terms: str | None = None
-    """The terms of use of the user's own data, for the dataset card."""
+    """The terms of use of your own data, for the dataset card."""
 
     @field_validator("genders", mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from curation.core.ages import DEFAULT_RANGES
 from curation.core.choices import Flag
 from curation.core.errors import UsageError
-from curation.core.settings import AS_SET, Names, RangesText, Settings, as_set
+from curation.core.settings import AS_SET, Names, RangesText, Settings, Typed, as_set
 
 if TYPE_CHECKING:
     import polars as pl
@@ -41,33 +41,36 @@ def _as_percentages(ratios: Any) -> str:
 
 
 class SplitSettings(Settings):
-    ratios: Annotated[str, BeforeValidator(_as_percentages)] = DEFAULT_RATIOS
+    ratios: Annotated[str, BeforeValidator(_as_percentages), Typed("TRAIN/VAL/TEST")] = (
+        DEFAULT_RATIOS
+    )
     """Percentages for train, val and test."""
     seed: int = 0
+    """Of the draw."""
     ranges: RangesText = DEFAULT_RANGES
     """The age ranges to stratify by."""
     folds: int | None = Field(None, ge=3)
-    """Make this many folds in place of ratios."""
+    """Make this many folds, which share no group, in place of ratios."""
     fold: int = Field(0, ge=0)
-    """The fold that is test. The one after it is val, and the rest are train."""
+    """The fold that is test. The next is val."""
     official: Names = ()
-    """Sources that keep their owners' split, besides those that do by default."""
+    """More sources that keep their owners' split. Rows that leak are excluded."""
     resplit: Names = ()
-    """Sources that are split anew although they keep their owners' split by default."""
-    holdout: Names = ()
+    """Sources to split anew, in place of their owners' split."""
+    holdout: Annotated[Names, Typed("A,B", is_repeated=True)] = ()
     """Sources that are wholly in test, or folders of their ids, such as `fairface/val`."""
-    exclude_flags: Annotated[tuple[Flag, ...], AS_SET] = ()
-    """Rows with any of these flags are excluded."""
+    exclude_flags: Annotated[tuple[Flag, ...], AS_SET, Typed("A,B")] = ()
+    """Exclude rows flagged blurred, dark, tiny, grey or no_face."""
     unlisted: Unlisted = "assign"
-    """What becomes of the samples that an imported list leaves out, in the sources it names."""
+    """What becomes of the samples that an imported list leaves out of its sources."""
     people: bool = True
     """Keep the photos of one face, and the saved tracks of one body, in one split."""
     cameras: bool = True
     """Keep the scenes of one fixed camera in one split."""
-    import_from: str | None = Field(None, exclude=True)
-    """A split list, which is written into the ledger. It counts from the workspace."""
+    import_from: Annotated[str | None, Typed("FILE", ("--import",))] = Field(None, exclude=True)
+    """Write this table of sample ids or file names, and their splits, into the ledger."""
     redraw: bool = Field(False, exclude=True)
-    """Forget the ledger's splits. Only the command can ask for this, and for one run."""
+    """Forget every sample's split, and draw anew."""
 
     @classmethod
     def merged(cls, remembered: Mapping[str, Any], given: Mapping[str, Any]) -> Self:

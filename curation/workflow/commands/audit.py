@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from curation.core.errors import UsageError
+from curation.core.options import takes
 from curation.steps.audit.settings import FINDINGS
 from curation.steps.frames import USED
 from curation.workflow.datasets import walker_of
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
+from curation.workflow.options import OPTIONS
 from curation.workflow.stages.audit import find_run, open_findings
 
 
@@ -33,28 +36,23 @@ class Audited:
     """What was found of each source as a whole, and what could not be checked."""
 
 
+@takes(*OPTIONS["audit"])
 def audit(
-    name: str | None = None,
-    *,
-    workspace: Where = None,
-    run: Path | str | None = None,
-    defaults: bool = False,
+    name: str | None = None, *, workspace: Where = None, defaults: bool = False, **given: Any
 ) -> Audited:
     """Rank the used samples by how suspect they are, in `manifests/audit/KIND.parquet`.
 
-    Args:
-        name: A pool, or a balanced manifest, whose rows are then the ones that are counted. It may
-            be left out where one kind is ingested.
-        run: A trained run, whose opinion is added. Bodies have no other.
-        defaults: Forget the run of the last audit.
+    Of a balanced manifest, only its own rows are counted.
     """
     with exclusive(workspace) as space:
         walker = walker_of(space, pool_unless_named(space, name))
         if walker.kind == "scene":
             raise UsageError('Scenes have no age or gender. "curate review scene" shows them.')
         task = walker.task("audit")
-        run_folder = space.relative(find_run(space, run, walker.kind)) if run else None
-        walker.choose(task, {"run": run_folder}, defaults)
+        run = given.pop("run", None)
+        if run:
+            given["run"] = space.relative(find_run(space, run, walker.kind))
+        walker.choose(task, given, defaults)
         walker.update("audit")
         walker.update(walker.last_stage)
         rows = walker.manifest.read("sample_id", "split", "excluded", "parent_id")

@@ -1,16 +1,17 @@
 """The command `balance`."""
 
-from collections.abc import Collection
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
 from curation.core.errors import UsageError
+from curation.core.options import takes
 from curation.steps.balance import bins
 from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import TRAIN, USED
 from curation.workflow.engine.walker import Walker
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
+from curation.workflow.options import OPTIONS, BalanceOptions
 from curation.workflow.recipe import with_source_names
 from curation.workflow.stages import STAGES
 from curation.workflow.summaries import Balanced, Bin, Mix, Tally, split_counts
@@ -18,58 +19,14 @@ from curation.workflow.summaries import Balanced, Bin, Mix, Tally, split_counts
 _COLUMNS = (*bins.COLUMNS, "source", "split", "excluded", "weight")
 
 
-def balance(
-    *,
-    workspace: Where = None,
-    name: str | None = None,
-    per_range: int | None = None,
-    per_age: int | None = None,
-    per_gender: int | None = None,
-    kind: Literal["face", "body"] | None = None,
-    max_age: int | None = None,
-    ranges: str | None = None,
-    sources: str | Collection[str] | None = None,
-    oversample: bool | None = None,
-    weights: bool | None = None,
-    max_copies: int | None = None,
-    preset: Literal["default", "thesis"] | None = None,
-    seed: int | None = None,
-) -> Balanced:
-    """Cap and top up a pool's train split, into `manifests/NAME.parquet`.
-
-    Args:
-        name: By default it is made from the options, as `per-range-5000`.
-        per_range: At most this many train rows in each age range.
-        per_age: At most this many train rows of each year of age.
-        per_gender: At most this many train rows of each gender.
-        kind: The pool to balance, where both are ingested.
-        max_age: Older train rows are excluded.
-        ranges: The age ranges, as `0-17,18-64,65+`.
-        sources: Train on these sources alone. It needs no cap.
-        oversample: Top short bins up toward the cap with augmented children of their rows.
-        weights: Keep every row, with a weight, so that each epoch draws another part of a crowded
-            bin, and a short bin more often.
-        max_copies: The most children of one row; with weights, its most extra draws in an epoch.
-        preset: The children's brightness: 70 to 130%, or 50 to 100% with `thesis`.
-        seed: Of the choice of rows.
-    """
-    options = {
-        "per_range": per_range,
-        "per_age": per_age,
-        "per_gender": per_gender,
-        "kind": kind,
-        "max_age": max_age,
-        "ranges": ranges,
-        "sources": sources,
-        "oversample": oversample,
-        "weights": weights,
-        "max_copies": max_copies,
-        "preset": preset,
-        "seed": seed,
-    }
-    given = with_source_names({key: value for key, value in options.items() if value is not None})
+@takes(*OPTIONS["balance"])
+def balance(*, workspace: Where = None, **given: Any) -> Balanced:
+    """Cap and top up a pool's train split, into `manifests/NAME.parquet`."""
+    name = BalanceOptions.taken_from(given).name
+    given = with_source_names(given)
     with exclusive(workspace) as space:
-        settings = BalanceSettings(**{"kind": kind or _kind_meant(space, given), **given})
+        kind = given.pop("kind", None) or _kind_meant(space, given)
+        settings = BalanceSettings(kind=kind, **given)
         space.require_sources(settings.kind)
         space.require_ingested(settings.sources, settings.kind)
         walker = Walker(STAGES, space, settings.kind, settings.name(name), {"balance": settings})

@@ -1,35 +1,30 @@
 """The command `dedupe`."""
 
+from typing import Any
+
 import polars as pl
 
+from curation.core.options import takes
 from curation.core.schema import Kind
 from curation.steps.dedupe.pairs import SAME_PHOTO
 from curation.steps.frames import counts, source_of
 from curation.workflow.datasets import walker_of
 from curation.workflow.engine.workspace import Where, exclusive
+from curation.workflow.options import OPTIONS
 from curation.workflow.summaries import Deduped
 
 
+@takes(*OPTIONS["dedupe"])
 def dedupe(
-    kind: Kind | None = None,
-    *,
-    workspace: Where = None,
-    max_age_gap: int | None = None,
-    defaults: bool = False,
+    kind: Kind | None = None, *, workspace: Where = None, defaults: bool = False, **given: Any
 ) -> list[Deduped]:
-    """Find the copies of one photo, within and across sources.
-
-    Args:
-        kind: `face`, `body` or `scene`; by default every kind that is ingested.
-        max_age_gap: Copies whose ages differ by more years than this lose their age.
-        defaults: Forget the options of the last run.
-    """
+    """Find the copies of one photo, within and across sources."""
     summaries = []
     with exclusive(workspace) as space:
         for each in space.kinds(kind):
             walker = walker_of(space, each)
             task = walker.task("dedupe")
-            walker.choose(task, {"max_age_gap": max_age_gap}, defaults)
+            walker.choose(task, given, defaults)
             pairs = walker.run("dedupe")
             copies = pairs.filter(SAME_PHOTO)
             summary = Deduped(

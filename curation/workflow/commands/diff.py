@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from curation.core.buckets import is_url
 from curation.core.errors import UsageError
 from curation.core.formats.shards import Shards, shard_schema
+from curation.core.options import takes
 from curation.core.outputs import claim_file, output_file
 from curation.core.schema import SPLITS
 from curation.steps import diff as step
@@ -18,6 +19,7 @@ from curation.steps.sharing import shared_ids
 from curation.workflow import lockfile
 from curation.workflow.engine.store import Manifest
 from curation.workflow.engine.workspace import Where, Workspace, open_workspace
+from curation.workflow.options import OPTIONS, DiffOptions
 
 _NOT_IN_SHARDS = ("excluded", "boxes")  # their boxes are scaled, so they compare with no others
 
@@ -39,20 +41,12 @@ class _Version:
     only_used: bool = False
 
 
+@takes(*OPTIONS["diff"])
 def diff(
-    before: Path | str,
-    after: Path | str,
-    *,
-    workspace: Where = None,
-    output: Path | str | None = None,
+    before: Path | str, after: Path | str, *, workspace: Where = None, **given: Any
 ) -> Difference:
-    """Compare two manifests, sets of shards or locks, row by row. It changes no manifest.
-
-    Args:
-        before: A manifest's name or file, a ledger, a folder or URL of shards, or a lock.
-        after: Another, which need not be of the same sort.
-        output: Where to write every change as a CSV table.
-    """
+    """Compare two manifests, ledgers, sets of shards or locks, row by row."""
+    output = DiffOptions(**given).output
     space = open_workspace(workspace)
     if output:
         claim_file(output)

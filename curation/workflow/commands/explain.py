@@ -73,11 +73,7 @@ class Story:
 
 
 def explain(sample_id: str, *, workspace: Where = None) -> Story:
-    """Tell what became of a sample, and why. It changes no manifest.
-
-    Args:
-        sample_id: Its id, also as shards have it, or its file, or the id of one of its children.
-    """
+    """Tell what became of a sample, and why. It changes no manifest."""
     with exclusive(workspace) as space:
         given = _ingested_row(space, sample_id)
         walker = walker_of(space, given["kind"])

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from curation.core.choices import BodyBox
 from curation.core.errors import UsageError, first_few
+from curation.core.options import takes
 from curation.core.outputs import OutputFolder, claim_file, is_no_newer, local_path, output_file
 from curation.core.remembered import remembered
 from curation.steps import export as step
@@ -14,6 +15,7 @@ from curation.workflow.commands.upload import upload_shards
 from curation.workflow.datasets import current, walker_of
 from curation.workflow.engine.walker import Walker
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
+from curation.workflow.options import OPTIONS, ExportOptions
 from curation.workflow.stages.validate import require_passed
 
 _FORMAT_1_LIST = ".curate-export"  # what an export wrote, from before there were receipts
@@ -28,40 +30,29 @@ class Exported:
     """What the scenes hold and the format cannot express."""
 
 
+@takes(*OPTIONS["export"])
 def export(
     format: Literal["coco", "yolo", "csv", "shards"],
     name: str | None = None,
     *,
-    output: Path | str,
     workspace: Where = None,
-    body_box: BodyBox | None = None,
-    all_rows: bool | None = None,
     defaults: bool = False,
+    **given: Any,
 ) -> Exported:
-    """Write scenes as a COCO or YOLO folder, any manifest as a table, or its shards to a bucket.
-
-    Args:
-        format: `coco`, `yolo`, `csv` or `shards`.
-        name: A pool or a balanced manifest. It may be left out where there is only one.
-        output: A folder for `coco` and `yolo`, a file for `csv`, a URL for `shards`.
-        body_box: Which box of a scene's person to write; the `full` one by default.
-        all_rows: Put the excluded rows in the table too.
-        defaults: Forget the options that this output was last written with.
-    """
+    """Write scenes as a COCO or YOLO folder, any manifest as a table, or its shards to a bucket."""
+    output = ExportOptions(**given).output
     if format == "shards":
         uploaded = upload_shards(name, output, workspace=workspace)
         return Exported(format, uploaded.url, uploaded.counts)
-    if format not in ("coco", "yolo", "csv") or body_box not in ("full", "visible", None):
-        raise UsageError(
-            "Expected the format coco, yolo, csv or shards, and the body box full or visible."
-        )
+    if format not in ("coco", "yolo", "csv"):
+        raise UsageError("Expected the format coco, yolo, csv or shards.")
     path = local_path(output)
-    given = {"all_rows": all_rows} if format == "csv" else {"body_box": body_box}
-    with exclusive(workspace) as space, remembered(path, given, defaults) as options:
+    given.pop("body_box" if format == "csv" else "all_rows", None)  # it is not to be remembered
+    with exclusive(workspace) as space, remembered(path, ExportOptions, given, defaults) as options:
         name = space.resolve(name)
         if format == "csv":
-            return Exported(format, path, _table(space, name, path, options.get("all_rows", False)))
-        return _scenes(walker_of(space, name), format, path, options.get("body_box", "full"))
+            return Exported(format, path, _table(space, name, path, options.all_rows))
+        return _scenes(walker_of(space, name), format, path, options.body_box)
 
 
 def _table(space: Workspace, name: str, path: Path, all_rows: bool) -> dict[str, int]:

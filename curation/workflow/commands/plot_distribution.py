@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from PIL import Image
 
 from curation.core.ages import DEFAULT_RANGES, AgeRanges
+from curation.core.options import takes
 from curation.core.outputs import OutputFolder, claim_file, local_path, output_file
 from curation.core.remembered import remembered
 from curation.core.schema import KINDS, Kind
@@ -15,6 +17,7 @@ from curation.report.distribution import COLUMNS, Panel
 from curation.steps.frames import TRAIN, USED
 from curation.workflow.datasets import current
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
+from curation.workflow.options import OPTIONS, PlotOptions
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stored.corrections_file import corrections_of
 
@@ -26,28 +29,19 @@ class Plotted:
     text: str
 
 
+@takes(*OPTIONS["plot-distribution"])
 def plot_distribution(
-    *names: str,
-    workspace: Where = None,
-    output: Path | str | None = None,
-    ranges: str | None = None,
-    defaults: bool = False,
+    *names: str, workspace: Where = None, defaults: bool = False, **given: Any
 ) -> Plotted:
-    """Plot the ages and genders of sources, pools and balanced manifests.
-
-    Args:
-        names: What to plot; by default every source and every balanced manifest.
-        output: A .png, .svg or .pdf file; by default `reports/distribution.png`.
-        ranges: The age ranges, as `0-17,18-64,65+`.
-        defaults: Forget the ranges that this file was last plotted with.
-    """
+    """Plot the ages and genders of sources, pools and balanced manifests."""
+    output = PlotOptions(**given).output
     with exclusive(workspace) as space:
         path = local_path(output) if output else space.reports() / "distribution.png"
         format = figures.format_of(path)
         proven = not output and _is_plot_without_receipt(path)
         claim_file(path, proven)
-        with remembered(path, {"ranges": ranges}, defaults) as options:
-            panels = _panels(space, names, options.get("ranges"))
+        with remembered(path, PlotOptions, given, defaults) as options:
+            panels = _panels(space, names, options.ranges)
             with output_file(path, proven) as partial:
                 partial.write_bytes(distribution.plot(panels, format))
     text = "\n".join(map(distribution.as_text, panels))

@@ -1,9 +1,11 @@
 """The command `report`."""
 
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from curation.core.options import takes
 from curation.core.outputs import OutputFolder, claim_file, output_file
 from curation.core.remembered import remembered
 from curation.report.page import Evidence, render
@@ -11,6 +13,7 @@ from curation.workflow.commands.plot_distribution import balanced_panel, pool_pa
 from curation.workflow.datasets import walker_of
 from curation.workflow.engine.walker import Walker
 from curation.workflow.engine.workspace import Where, exclusive
+from curation.workflow.options import OPTIONS, ReportOptions
 from curation.workflow.stages.audit import open_findings
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stages.split.stage import links_of
@@ -18,27 +21,18 @@ from curation.workflow.stages.split.stage import links_of
 _UNSHOWN = ("descriptor", "attributes", "boxes")
 
 
+@takes(*OPTIONS["report"])
 def report(
-    name: str | None = None,
-    *,
-    workspace: Where = None,
-    images: bool | None = None,
-    defaults: bool = False,
+    name: str | None = None, *, workspace: Where = None, defaults: bool = False, **given: Any
 ) -> Path:
-    """Write `reports/NAME/index.html`, a page that shows every decision behind a manifest.
-
-    Args:
-        name: A pool or a balanced manifest. It may be left out where there is only one.
-        images: Without them, the page names nobody and may be shared. A new page has them.
-        defaults: Forget the options that this page was last written with.
-    """
+    """Write `reports/NAME/index.html`, a page that shows every decision behind a manifest."""
     with exclusive(workspace) as space:
         walker = walker_of(space, space.resolve(name))
         path = space.reports(walker.name) / "index.html"
         proven = is_report_without_receipt(path)
         claim_file(path, proven)
-        with remembered(path, {"images": images}, defaults) as options:
-            page = render(_evidence(walker, options.get("images", True)))
+        with remembered(path, ReportOptions, given, defaults) as options:
+            page = render(_evidence(walker, options.images))
             with output_file(path, proven) as partial:
                 partial.write_text(page, encoding="utf-8", newline="\n")
     return path

@@ -1,10 +1,12 @@
 """The command `review`."""
 
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from curation.core.images import require_decoder
+from curation.core.options import takes
 from curation.review import queues
 from curation.review.queues import Queue
 from curation.review.server import ReviewServer
@@ -15,6 +17,7 @@ from curation.workflow.commands.audit import pool_unless_named
 from curation.workflow.datasets import walker_of
 from curation.workflow.engine.walker import Walker
 from curation.workflow.engine.workspace import Where, exclusive
+from curation.workflow.options import OPTIONS, ReviewOptions
 from curation.workflow.stages.audit import find_run, run_estimates
 from curation.workflow.stored import corrections_file
 
@@ -23,30 +26,21 @@ _PICTURE = ("source", "path", "sha256", "width", "height", "crop", "flags")
 _PLACE = ("subject_id", "group_id", "split", "excluded", "parent_id")
 
 
-def review(
-    name: str | None = None,
-    *,
-    workspace: Where = None,
-    run: Path | str | None = None,
-    port: int | None = None,
-) -> ReviewServer:
+@takes(*OPTIONS["review"])
+def review(name: str | None = None, *, workspace: Where = None, **given: Any) -> ReviewServer:
     """Serve the page on which samples are kept, relabelled or excluded, and return at once.
 
     Open the result's `url`, and `close` it when you are done. Other commands may run meanwhile.
-
-    Args:
-        name: A pool or a balanced manifest. It may be left out where one kind is ingested.
-        run: A trained run. Its worst errors get queues, and it suggests labels for unlabelled rows.
-        port: On 127.0.0.1; by default a free one.
     """
+    options = ReviewOptions(**given)
     with exclusive(workspace) as space:
         walker = walker_of(space, pool_unless_named(space, name))
-        run_folder = find_run(space, run, walker.kind) if run else None
+        run_folder = find_run(space, options.run, walker.kind) if options.run else None
         material = material_of(walker, run_folder)
     for file in source_files(material.samples.drop_nulls("width"), material.roots):
         require_decoder(file.path)  # the page would show only a broken picture
     session = Session(material, space.corrections, mutex=space.cache / "corrections-mutex")
-    return ReviewServer(session, port or 0)
+    return ReviewServer(session, options.port or 0)
 
 
 def material_of(walker: Walker, run: Path | None) -> Material:

@@ -1,81 +1,28 @@
 """The command `split`."""
 
-from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from curation.core.errors import UsageError
+from curation.core.options import takes
 from curation.core.outputs import claim_file, output_file
 from curation.core.schema import Kind
-from curation.steps.split.settings import Unlisted
 from curation.workflow.datasets import walker_of
 from curation.workflow.engine.workspace import Where, exclusive
+from curation.workflow.options import OPTIONS, SplitOptions
 from curation.workflow.recipe import with_source_names
 from curation.workflow.summaries import Pooled, SourceSplit, Tally, split_counts
 
 
+@takes(*OPTIONS["split"])
 def split(
-    kind: Kind | None = None,
-    *,
-    workspace: Where = None,
-    ratios: str | Sequence[float] | None = None,
-    seed: int | None = None,
-    ranges: str | None = None,
-    folds: int | None = None,
-    fold: int | None = None,
-    official: str | Collection[str] | None = None,
-    resplit: str | Collection[str] | None = None,
-    holdout: str | Collection[str] | None = None,
-    exclude_flags: str | Collection[str] | None = None,
-    people: bool | None = None,
-    cameras: bool | None = None,
-    import_from: Path | str | None = None,
-    unlisted: Unlisted | None = None,
-    export_to: Path | str | None = None,
-    redraw: bool = False,
-    defaults: bool = False,
+    kind: Kind | None = None, *, workspace: Where = None, defaults: bool = False, **given: Any
 ) -> list[Pooled]:
-    """Pool the sources of a kind, and give each new sample a split, which it keeps for good.
-
-    A change of `ratios`, `seed` or `folds` is a new draw. The earlier ledger is then kept.
-
-    Args:
-        kind: `face`, `body` or `scene`; by default every kind that is ingested.
-        ratios: Percentages for train, val and test, as `80/10/10`.
-        seed: Of the assignment.
-        ranges: The age ranges to stratify by.
-        folds: Make this many folds in place of ratios.
-        fold: The fold that is test. The next is val.
-        official: Sources that keep their owners' split, besides those that do by default.
-        resplit: Sources that are split anew, although they keep their owners' split by default.
-        holdout: Sources that are wholly in test, or folders of their ids, such as `fairface/val`.
-        exclude_flags: Rows with any of these flags are excluded.
-        people: Whether photos of one face, and saved tracks of one body, are kept in one split.
-        cameras: Whether the scenes of one fixed camera are kept in one split.
-        import_from: A table of sample ids or file names and their `split`, for the ledger.
-        unlisted: Whether to `assign` or to `exclude` the samples that such a list leaves out.
-        export_to: Where to write a table of `sample_id` and `split`.
-        redraw: Forget every sample's split, and draw anew.
-        defaults: Forget the options of the last run. Those of the draw stay until a new draw.
-    """
-    options: dict[str, Any] = {
-        "ratios": ratios,
-        "seed": seed,
-        "ranges": ranges,
-        "folds": folds,
-        "fold": fold,
-        "official": official,
-        "resplit": resplit,
-        "holdout": holdout,
-        "exclude_flags": exclude_flags,
-        "people": people,
-        "cameras": cameras,
-        "import_from": import_from and str(import_from),
-        "unlisted": unlisted,
-        "redraw": redraw,
-    }
+    """Pool the sources of a kind, and give each new sample a split, which it keeps for good."""
+    export_to = SplitOptions.taken_from(given).export_to
+    import_from = given.get("import_from")
     if import_from and not Path(import_from).is_file():
         raise UsageError(f"{import_from} is not a file. Expected a table of samples and splits.")
     if export_to:
@@ -85,7 +32,7 @@ def split(
     with exclusive(workspace) as space:
         for each in space.kinds(kind):
             walker = walker_of(space, each)
-            walker.choose(walker.task("split"), with_source_names(options), defaults)
+            walker.choose(walker.task("split"), with_source_names(given), defaults)
             walker.run("split")
             pool = walker.manifest
             rows = pool.read("sample_id", "source", "split", "excluded")

@@ -4,9 +4,11 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from curation.core.errors import CurateError, DataError, UsageError, first_few
 from curation.core.formats.shards import Shards
+from curation.core.options import takes
 from curation.core.outputs import output_file
 from curation.steps.balance.settings import BalanceSettings
 from curation.steps.split.settings import SplitSettings
@@ -15,6 +17,7 @@ from curation.workflow.commands.build.guard import refuse_another_split
 from curation.workflow.commands.diff import Difference, between_locks
 from curation.workflow.engine.walker import Reasons, Walker
 from curation.workflow.engine.workspace import Where, Workspace, absolute, exclusive, open_workspace
+from curation.workflow.options import OPTIONS, BuildOptions
 from curation.workflow.recipe import Recipe
 from curation.workflow.stages import STAGES
 from curation.workflow.stages.ingest import NotDownloadedError, download_paths
@@ -38,33 +41,22 @@ class Built:
     """The same with the rows that changed, if that lock was built in this workspace."""
 
 
-def build(
-    recipe: Path | str,
-    *,
-    workspace: Where = None,
-    dry_run: bool = False,
-    skip_missing: bool = False,
-    check: Path | str | None = None,
-) -> Built:
-    """Bring a recipe's shards up to date, and write `manifests/NAME.lock.json`.
-
-    Args:
-        recipe: A TOML file.
-        dry_run: Only say what would run, and why.
-        skip_missing: Do without the sources that have not been downloaded.
-        check: A lock to compare the result with.
-    """
+@takes(*OPTIONS["build"])
+def build(recipe: Path | str, *, workspace: Where = None, **given: Any) -> Built:
+    """Bring a recipe's shards up to date, and write `manifests/NAME.lock.json`."""
+    options = BuildOptions(**given)
+    check = options.check
     recipe_path = Path(recipe)
     plan = Recipe.read(recipe_path)
     expected = lockfile.read(Path(check)) if check else None
-    if dry_run:
-        walker, missing = _walker(open_workspace(workspace), plan, skip_missing)
+    if options.dry_run:
+        walker, missing = _walker(open_workspace(workspace), plan, options.skip_missing)
         _refuse_anothers_dataset(walker, recipe_path, plan)
         refuse_another_split(walker.task("split"), recipe_path)
         return Built(plan.dataset, walker.plan(), missing)
 
     with exclusive(workspace, create=True) as space:
-        walker, missing = _walker(space, plan, skip_missing)
+        walker, missing = _walker(space, plan, options.skip_missing)
         _refuse_anothers_dataset(walker, recipe_path, plan)
         refuse_another_split(walker.task("split"), recipe_path)
         lock_path = _lock_path(walker)

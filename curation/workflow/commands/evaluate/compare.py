@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pyarrow.compute as pc
 
@@ -11,50 +11,36 @@ from curation.core.ages import AgeRanges
 from curation.core.errors import DataError, UsageError, first_few, suggestion
 from curation.core.formats.predictions import Predictions
 from curation.core.formats.shards import Shards
+from curation.core.options import takes
 from curation.core.schema import Split
 from curation.scoring import comparison
 from curation.workflow.commands.evaluate import evaluations
 from curation.workflow.commands.evaluate.evaluations import Candidate, Evaluation, Question
 from curation.workflow.engine.workspace import Where, Workspace, open_workspace
+from curation.workflow.options import OPTIONS, CompareOptions
 from curation.workflow.shards import open_shards
 
 log = logging.getLogger(__name__)
 
 
+@takes(*OPTIONS["compare"])
 def compare(
     first: Path | str,
     second: Path | str,
     shards: Path | str | None = None,
     *,
     workspace: Where = None,
-    split: Literal["test", "val"] = "test",
-    sources: str | Collection[str] | None = None,
-    ranges: str | None = None,
-    downscale: int | None = None,
-    partial: bool | None = None,
-    device: str | None = None,
+    **given: Any,
 ) -> dict[str, Any]:
-    """Score two runs or tables on the same rows, leaving out what either was trained on.
+    """Score two runs or tables on the same rows.
 
     Under `scores`, each score has `first`, `second`, their `difference` (the second less the first)
     and its `ci95`. `by_source`, `by_gender` and `by_attribute` repeat this for each group. A run
     that has no current predictions is evaluated first, without a sheet of its worst errors.
-
-    Args:
-        first: A run's name or folder, or a table of predictions.
-        second: The same.
-        shards: Their name, folder or URL. By default each run is scored on its own, and the
-            samples that are in both are compared.
-        split: `test` or `val`.
-        sources: Compare on these sources alone.
-        ranges: Age ranges to score by, such as `0-17,18-64,65+`. By default the first's.
-        downscale: First shrink each picture to this height, as a far camera would see it.
-        partial: Take a table although it lacks samples, or has unknown ones.
-        device: `cpu`, `cuda`, `cuda:1`, and so on. By default a GPU if ONNX Runtime has one.
     """
-    if split not in ("test", "val"):
-        raise UsageError("Models are compared on test or val, which neither was trained on.")
-    age_ranges = AgeRanges.parse(ranges) if ranges else None
+    options = CompareOptions(**given)
+    split = options.split
+    age_ranges = AgeRanges.parse(options.ranges) if options.ranges else None
     space = open_workspace(workspace)
     candidates = [Candidate.open(space, each) for each in (first, second)]
     _require_comparable(candidates)
@@ -62,9 +48,11 @@ def compare(
         both_shards = [open_shards(space, shards)] * 2
     else:
         both_shards = _default_shards(space, candidates, split)
-    questions = [Question(each, split, downscale) for each in both_shards]
-    chosen = _chosen_sources(sources, questions[0])
-    ours, theirs = _predictions(space, candidates, questions, chosen, bool(partial), device)
+    questions = [Question(each, split, options.downscale) for each in both_shards]
+    chosen = _chosen_sources(options.sources, questions[0])
+    ours, theirs = _predictions(
+        space, candidates, questions, chosen, options.partial, options.device
+    )
 
     wanted = ours.rows.filter(pc.field("source").isin(chosen))
     first_rows, second_rows = comparison.paired(wanted, theirs.rows)
@@ -126,12 +114,11 @@ def _default_shards(space: Workspace, candidates: list[Candidate], split: Split)
     return [with_rows] * 2
 
 
-def _chosen_sources(typed: str | Collection[str] | None, question: Question) -> list[str]:
+def _chosen_sources(names: Collection[str], question: Question) -> list[str]:
     question.shards.require_rows(question.split)
     column = question.shards.labels(question.split, ["source"])["source"]
     present = sorted(column.unique().to_pylist())
-    names = typed.split(",") if isinstance(typed, str) else typed or ()
-    chosen = [name.strip().lower() for name in names if name.strip()]
+    chosen = [name.lower() for name in names]
     for name in chosen:
         if name not in present:
             raise UsageError(

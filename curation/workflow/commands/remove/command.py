@@ -6,12 +6,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from curation import sources as catalogue
 from curation.core.errors import CurateError, UsageError, first_few
 from curation.core.formats.checksums import checked_json_text
+from curation.core.options import takes
 from curation.core.outputs import output_file
 from curation.core.schema import KINDS
 from curation.steps import erasure
@@ -23,6 +25,7 @@ from curation.workflow.commands.remove.inventory import Inventory
 from curation.workflow.commands.remove.removal import Removal
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.lookup import find_sample, find_subject
+from curation.workflow.options import OPTIONS, RemoveOptions
 from curation.workflow.recipe import Recipe
 from curation.workflow.stored import removals
 from curation.workflow.stored.ledger_file import LedgerFile
@@ -66,33 +69,19 @@ class Removed:
     """For each other source that has an erased subject's number, the command that erases it."""
 
 
-def remove(
-    *,
-    source: str | None = None,
-    subject: str | None = None,
-    sample: str | None = None,
-    workspace: Where = None,
-    dry_run: bool = False,
-) -> Removed:
-    """Drop a source, or erase a subject or a sample, from all that curate wrote in the workspace.
-
-    An erasure takes the photos' copies in every source, and keeps them out of later ingests. A
-    source goes alone, and may come back. No file of the user's is touched.
-
-    Args:
-        source: A source's name.
-        subject: As `SOURCE/NAME`, or the name alone. One with a number in it is erased in that
-            source only.
-        sample: A sample's id, or its file.
-        dry_run: Only say what would go.
-    """
-    given = {"source": source, "subject": subject, "sample": sample}
-    chosen = [(of, typed) for of, typed in given.items() if typed]
+@takes(*OPTIONS["remove"])
+def remove(*, workspace: Where = None, **given: Any) -> Removed:
+    """Drop a source, or erase a subject or a sample, from all that curate wrote here."""
+    options = RemoveOptions(**given)
+    source = options.source
+    subject = options.subject
+    named = {"source": source, "subject": subject, "sample": options.sample}
+    chosen = [(of, typed) for of, typed in named.items() if typed]
     if len(chosen) != 1:
         raise UsageError("Give one of --source, --subject and --sample.")
     of, typed = chosen[0]
     with exclusive(workspace) as space:
-        known = Inventory.of(space, find_copies=not dry_run)
+        known = Inventory.of(space, find_copies=not options.dry_run)
         marks = erasure.NO_MARKS
         namesakes = []
         if source:
@@ -121,7 +110,7 @@ def remove(
             recipes=_recipes_of(space, source) if source else [],
             namesakes=namesakes,
         )
-        return done if dry_run else _carry_out(removal, known, done)
+        return done if options.dry_run else _carry_out(removal, known, done)
 
 
 def _carry_out(removal: Removal, known: Inventory, done: Removed) -> Removed:
