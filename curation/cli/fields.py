@@ -16,7 +16,7 @@ def click_options(command: str) -> list[click.Option]:
 
 def _click_option(option: Option) -> click.Option:
     typed = option.typed
-    names = [*typed.flags, option.name]
+    names = [*(typed.flags or ()), option.name]
     if option.field.annotation is bool:
         return click.Option(names, is_flag=True, help=option.help)
     type = _click_type(option)
