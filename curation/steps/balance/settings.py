@@ -1,15 +1,14 @@
 """The settings of `balance`, and the name that they give to its manifest."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from curation.core.ages import DEFAULT_RANGES, MAX_AGE
+from curation.core.choices import Kind, Preset
 from curation.core.errors import UsageError
 from curation.core.files import json_sha256
-from curation.core.schema import KINDS
 from curation.core.settings import Names, RangesText, Settings, checked_name
-from curation.steps.render import Preset
 
 _LONGEST_NAME = 100
 
@@ -22,11 +21,13 @@ class BalanceSettings(Settings):
     per_gender: int | None = Field(None, ge=1, le=10**9)
     """At most this many train rows of each gender."""
     kind: Literal["face", "body"] = "face"
+    """The pool to balance. By default face, unless the sources are of bodies."""
     max_age: int | None = Field(None, ge=0, le=MAX_AGE)
     """Older train rows are excluded."""
     ranges: RangesText = DEFAULT_RANGES
+    """The age ranges."""
     sources: Names = ()
-    """Train on these sources alone."""
+    """Train on these sources alone. It needs no cap."""
     oversample: bool = False
     """Top short bins up toward the cap with augmented children of their rows."""
     weights: bool = False
@@ -34,8 +35,9 @@ class BalanceSettings(Settings):
     max_copies: int = Field(1, ge=1, le=100)
     """The most children of one row; with weights, its most extra draws in an epoch."""
     preset: Preset = "default"
-    """The children's brightness: 70 to 130% by default, 50 to 100% as in the PAGE thesis."""
+    """The children's brightness: 70 to 130%, or 50 to 100% as in the PAGE thesis."""
     seed: int = 0
+    """Of the choice of rows."""
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -73,7 +75,7 @@ class BalanceSettings(Settings):
 
     def name(self, chosen: str | None = None) -> str:
         """The manifest's name. By default it tells every setting, so that no two share one."""
-        if chosen and chosen.lower() in KINDS:
+        if chosen and chosen.lower() in get_args(Kind):
             raise UsageError(f'"{chosen}" is the name of a pool. Choose another.')
         if chosen:
             return checked_name(chosen)

@@ -1,17 +1,18 @@
-"""The settings of `split`, and the method by which they split each source."""
+"""The settings of `split`."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-import polars as pl
 from pydantic import BeforeValidator, Field, model_validator
 
 from curation.core.ages import DEFAULT_RANGES
+from curation.core.choices import Flag
 from curation.core.errors import UsageError
-from curation.core.schema import Flag
-from curation.core.settings import AS_SET, Names, RangesText, Settings, as_set
-from curation.sources.base import Source
+from curation.core.settings import AS_SET, Names, RangesText, Settings, Typed, as_set
+
+if TYPE_CHECKING:
+    import polars as pl
 
 DEFAULT_RATIOS = "80/10/10"
 OF_THE_DRAW = ("ratios", "seed", "folds", "fold")
@@ -40,33 +41,36 @@ def _as_percentages(ratios: Any) -> str:
 
 
 class SplitSettings(Settings):
-    ratios: Annotated[str, BeforeValidator(_as_percentages)] = DEFAULT_RATIOS
+    ratios: Annotated[str, BeforeValidator(_as_percentages), Typed("TRAIN/VAL/TEST")] = (
+        DEFAULT_RATIOS
+    )
     """Percentages for train, val and test."""
     seed: int = 0
+    """Of the draw."""
     ranges: RangesText = DEFAULT_RANGES
     """The age ranges to stratify by."""
     folds: int | None = Field(None, ge=3)
-    """Make this many folds in place of ratios."""
+    """Make this many folds, which share no group, in place of ratios."""
     fold: int = Field(0, ge=0)
-    """The fold that is test. The one after it is val, and the rest are train."""
+    """The fold that is test. The next is val."""
     official: Names = ()
-    """Sources that keep their owners' split, besides those that do by default."""
+    """More sources that keep their owners' split. Rows that leak are excluded."""
     resplit: Names = ()
-    """Sources that are split anew although they keep their owners' split by default."""
-    holdout: Names = ()
+    """Sources to split anew, in place of their owners' split."""
+    holdout: Annotated[Names, Typed("A,B", is_repeated=True)] = ()
     """Sources that are wholly in test, or folders of their ids, such as `fairface/val`."""
-    exclude_flags: Annotated[tuple[Flag, ...], AS_SET] = ()
-    """Rows with any of these flags are excluded."""
+    exclude_flags: Annotated[tuple[Flag, ...], AS_SET, Typed("A,B")] = ()
+    """Exclude rows flagged blurred, dark, tiny, grey or no_face."""
     unlisted: Unlisted = "assign"
-    """What becomes of the samples that an imported list leaves out, in the sources it names."""
+    """What becomes of the samples that an imported list leaves out of its sources."""
     people: bool = True
     """Keep the photos of one face, and the saved tracks of one body, in one split."""
     cameras: bool = True
     """Keep the scenes of one fixed camera in one split."""
-    import_from: str | None = Field(None, exclude=True)
-    """A split list, which is written into the ledger. It counts from the workspace."""
+    import_from: Annotated[str | None, Typed("FILE", ("--import",))] = Field(None, exclude=True)
+    """Write this table of sample ids or file names, and their splits, into the ledger."""
     redraw: bool = Field(False, exclude=True)
-    """Forget the ledger's splits. Only the command can ask for this, and for one run."""
+    """Forget every sample's split, and draw anew."""
 
     @classmethod
     def merged(cls, remembered: Mapping[str, Any], given: Mapping[str, Any]) -> Self:
@@ -117,28 +121,9 @@ class SplitSettings(Settings):
             return [1 - 2 / self.folds, 1 / self.folds, 1 / self.folds]
         return [float(percentage) / 100 for percentage in self.ratios.split("/")]
 
-    def split_of_fold(self, fold: pl.Expr) -> pl.Expr:
+    def split_of_fold(self, fold: "pl.Expr") -> "pl.Expr":
+        import polars as pl
+
         after_test = (fold.cast(pl.Int64) - self.fold) % self.folds
         split = after_test.replace_strict({0: "test", 1: "val"}, default="train")
         return pl.when(fold.is_not_null()).then(split)
-
-
-def is_within(names: Iterable[str]) -> pl.Expr:
-    """Whether a sample is in one of these sources, or folders of a source's ids."""
-    prefixes = (f"{name.rstrip('/')}/" for name in names)
-    return pl.any_horizontal(pl.lit(False), *map(pl.col("sample_id").str.starts_with, prefixes))
-
-
-def method_of(source: Source, rows: pl.DataFrame, settings: SplitSettings) -> Method:
-    """How those samples of a source are split that the ledger does not know yet."""
-    has_official = rows["official_split"].is_not_null().any()
-    if source.name in settings.official and not has_official:
-        raise UsageError(f"{source.name} has no official split to keep.")
-    if source.name in settings.holdout:
-        return "holdout"
-    by_default = source.keeps_official_split and source.name not in settings.resplit
-    if has_official and (by_default or source.name in settings.official):
-        return "official"
-    if not settings.folds:
-        return "drawn"
-    return "official folds" if settings.folds == source.folds else "folds"
