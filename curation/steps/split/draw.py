@@ -131,7 +131,7 @@ def _share_out_waiting(sizes: pl.Series, old: pl.DataFrame, shares: Amounts) -> 
     """The parts of waiting groups. They make up for what the source's old rows lack."""
     counted = old.with_columns(size=pl.col("size") | pl.col("waiting"))
     assigner = Assigner(shares)
-    assigner.owe(_within_reach(_lacking(counted, shares), shares * sizes.sum()))
+    assigner.owe(_within_reach(_lacking(counted, shares), shares * int(sizes.sum())))
     return assigner.assign(sizes.to_list())
 
 
