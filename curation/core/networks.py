@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curation.core.errors import DataError, UsageError
-from curation.core.formats.modelcard import ModelCard, check_model_file
+from curation.core.formats.modelcard import ModelCard, check_model_file, output_name
 from curation.core.images import Pixels
 from curation.core.schema import Kind
 from curation.core.workers import cores
 
 log = logging.getLogger(__name__)
 
-# By the output's name: a number for `age` and `female`, and an array for the others.
+# By the output's name: a number, or an array where the output has a second axis.
 Estimate = dict[str, Any]
 
 _GPU_BATCH = 32
@@ -65,13 +66,16 @@ class Network:
 
 
 class Estimator(Network):
-    """An age or gender model from `curate train`, with the preprocessing that it carries."""
+    """A model of labels from `curate train`, with the preprocessing that it carries."""
 
     def __init__(self, model: Path | str, kind: Kind) -> None:
         # Detectors work on several frames side by side, but estimates are made a frame at a time.
         super().__init__(model, min(cores(), _MOST_THREADS))
         metadata = self.session.get_modelmeta().custom_metadata_map
-        self.card = ModelCard.from_metadata(metadata, self.path)
+        card = ModelCard.from_metadata(metadata, self.path)
+        self.outputs = [output.name for output in self.session.get_outputs()]
+        answered = tuple(label for label in card.labels if output_name(label) in self.outputs)
+        self.card = replace(card, labels=answered)
         if self.card.kind != kind:
             raise DataError(
                 f"{self.path} was trained on {self.card.kind} pictures. "
@@ -82,7 +86,6 @@ class Estimator(Network):
                 '%s was trained with "--framing none", and is right only if its faces were tight.',
                 self.path,
             )
-        self.outputs = [output.name for output in self.session.get_outputs()]
         is_on_gpu = "CUDAExecutionProvider" in self.session.get_providers()
         self._batch = _GPU_BATCH if is_on_gpu else _CPU_BATCH
 

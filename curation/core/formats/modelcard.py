@@ -1,9 +1,12 @@
 """What a model's ONNX file says about itself, so that it runs without the run that made it.
 
-An age or gender graph takes `image`, uint8 RGB of shape (batch, height, width, 3), made by the
-card's `picture`; any scaling or colour conversion is inside it. It gives `age` in years, `female`
-as a probability, or both, each of shape (batch,). After those, an age graph gives `age_interval`,
-(batch, 2), and `age_distribution`, (batch, 101), unless its format is 1.
+Its graph takes `image`, uint8 RGB of shape (batch, height, width, 3), made by the card's `picture`;
+any scaling or colour conversion is inside it. Of these outputs it gives those that it has learnt:
+
+- `age` in years and `female` as a probability, each of shape (batch,);
+- `age_interval`, (batch, 2), and `age_distribution`, (batch, 101);
+- each further label under its name: the probability of yes, (batch,), or of each of its classes,
+  (batch, words).
 """
 
 import json
@@ -16,6 +19,7 @@ from curation.core.errors import DamagedError, DataError
 from curation.core.formats.checksums import seal_holds
 from curation.core.formats.versions import MODEL_FORMAT
 from curation.core.images import Pixels, decode, encode
+from curation.core.labels import AGE, GENDER, Label
 from curation.core.schema import Kind
 from curation.core.vision.framing import UTKFACE_LANDMARKS, Crop, Preprocessing
 
@@ -38,6 +42,8 @@ class ModelCard:
     """Of its shards; None if they were lossless, or if training varied the quality."""
     about: dict[str, Any] = field(default_factory=dict, compare=False)
     """For people: its sources with their terms, its scores by group, and the face template."""
+    labels: tuple[Label, ...] = (AGE, GENDER)
+    """All that it has learnt, in the order of their outputs."""
 
     def picture(self, pixels: Pixels, crop: Crop | None = None) -> Pixels:
         """The crop as the model takes it.
@@ -67,9 +73,14 @@ class ModelCard:
         try:
             card = MODEL_FORMAT.migrate(json.loads(metadata[METADATA_KEY]), model)
             card["preprocessing"] = Preprocessing(**card["preprocessing"])
+            card["labels"] = Label.all_from(card["labels"])
             return cls(**card)
         except (ValueError, KeyError, TypeError) as error:
             raise _damaged(model) from error
+
+
+def output_name(label: Label) -> str:
+    return "female" if label == GENDER else label.name
 
 
 def check_model_file(path: Path) -> bool:
