@@ -8,8 +8,8 @@ from curation.core.errors import require_extra, require_opencv
 require_opencv()
 require_extra("predict", "av", "onnx")
 
-from curation.pipeline.page import Pipeline  # noqa: E402
-from curation.pipeline.people import Person  # noqa: E402
+from curation.pipeline.estimation.person import Person  # noqa: E402
+from curation.pipeline.pipeline import Pipeline  # noqa: E402
 from curation.pipeline.predicting import predict  # noqa: E402
 from curation.pipeline.summary import Predicted  # noqa: E402
 

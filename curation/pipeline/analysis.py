@@ -15,16 +15,16 @@ import numpy as np
 from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes
 from curation.core.workers import Workers, cores
-from curation.pipeline.drawing import annotate
-from curation.pipeline.hiding import Hider, heads_or_tops
-from curation.pipeline.page import Pipeline
-from curation.pipeline.people import Person
-from curation.pipeline.saved_shots import ShotFolder, TrackShots
-from curation.pipeline.searching import Planned, Prepared, Searches
+from curation.pipeline.estimation.person import Person
+from curation.pipeline.output.blurring import Hider, heads_or_tops
+from curation.pipeline.output.drawing import annotate
+from curation.pipeline.output.saved_shots import ShotFolder, TrackShots
+from curation.pipeline.pipeline import Pipeline
 from curation.pipeline.summary import Predicted, count_person
-from curation.pipeline.tracking import Track, Tracker
-from curation.pipeline.video import Frame
-from curation.pipeline.watching import Watcher
+from curation.pipeline.tracking.search_schedule import Planned, Prepared, Searches
+from curation.pipeline.tracking.tracker import Track, Tracker
+from curation.pipeline.tracking.watching import Watcher
+from curation.pipeline.video.reader import Frame
 
 THE_END = math.inf  # as a time
 _MAX_THREADS = 8  # each has a few frames in memory

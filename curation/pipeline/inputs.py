@@ -9,7 +9,7 @@ from PIL import Image
 
 from curation.core.errors import DataError, UsageError, first_few
 from curation.core.images import is_image_name
-from curation.pipeline.video import RAW_STREAMS, holds_video
+from curation.pipeline.video.reader import RAW_STREAMS, holds_video
 
 # A file with one of these endings that cannot be read is a fault. One with any other ending counts
 # as a video only if it opens as one.

@@ -18,14 +18,14 @@ from curation.core.images import ImageFormat, decode, encode, read_bytes
 from curation.core.outputs import OutputFolder
 from curation.core.workers import progress
 from curation.pipeline.analysis import THE_END, Analysis, Detected, Job, frame_workers, json_line
-from curation.pipeline.drawing import annotate
-from curation.pipeline.hiding import heads_or_tops, pixelate
 from curation.pipeline.inputs import has_more_frames, is_picture
-from curation.pipeline.naming import name_outputs
-from curation.pipeline.recording import recording
-from curation.pipeline.results import PEOPLE, RECORDS, open_results
-from curation.pipeline.tracking import Track
-from curation.pipeline.video import Frame, Video
+from curation.pipeline.output.blurring import heads_or_tops, pixelate
+from curation.pipeline.output.drawing import annotate
+from curation.pipeline.output.naming import name_outputs
+from curation.pipeline.output.results import PEOPLE, RECORDS, open_results
+from curation.pipeline.tracking.tracker import Track
+from curation.pipeline.video.reader import Frame, Video
+from curation.pipeline.video.writer import recording
 
 _JPEG_QUALITY = 92
 _WAITING_FRAMES = 3  # to be encoded

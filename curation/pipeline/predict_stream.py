@@ -11,12 +11,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from curation.core.workers import progress
-from curation.pipeline.address import Address
 from curation.pipeline.analysis import THE_END, Analysis, Detected, Job, frame_workers, json_line
-from curation.pipeline.live_files import GrowingFile, VideoParts, new_name
-from curation.pipeline.results import PEOPLE, RECORDS, open_results
-from curation.pipeline.streams import LiveStream, Stream, open_stream
-from curation.pipeline.video import Frame
+from curation.pipeline.live.address import Address
+from curation.pipeline.live.streams import LiveStream, Stream, open_stream
+from curation.pipeline.output.growing_files import GrowingFile, VideoParts, new_name
+from curation.pipeline.output.results import PEOPLE, RECORDS, open_results
+from curation.pipeline.video.reader import Frame
 
 log = logging.getLogger(__name__)
 

@@ -12,16 +12,16 @@ from curation.core.errors import UsageError
 from curation.core.files import storable
 from curation.core.formats.saved_shots import FOLDERS, ShotKind
 from curation.core.outputs import local_path
-from curation.pipeline.address import address_of
 from curation.pipeline.analysis import Job
 from curation.pipeline.inputs import find_inputs, is_picture
-from curation.pipeline.page import Pipeline
+from curation.pipeline.live.address import address_of
+from curation.pipeline.live.tls import Trust
+from curation.pipeline.output.saved_shots import ShotFolder
+from curation.pipeline.pipeline import Pipeline
 from curation.pipeline.predict_files import predict_files
 from curation.pipeline.predict_stream import predict_stream
-from curation.pipeline.saved_shots import ShotFolder
 from curation.pipeline.summary import Predicted, nobody
 from curation.pipeline.timings import Timings
-from curation.pipeline.tls import Trust
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from curation.core.images import Pixels
 from curation.core.scenes import labelled_classes
 from curation.core.vision.boxes import clip
-from curation.pipeline import yolox
+from curation.pipeline.detection import yolox
 
 Annotation = dict[str, Any]
 Detector = Callable[[NDArray[np.float32]], NDArray[np.float32]]

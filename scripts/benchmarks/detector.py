@@ -19,7 +19,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 
 from curation.core.downloads import YOLOX_NANO, model_path
 from curation.core.images import decode
-from curation.pipeline import yolox
+from curation.pipeline.detection import yolox
 from curation.workflow.engine.workspace import open_workspace
 
 MIN_SCORE = 0.01

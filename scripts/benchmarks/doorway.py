@@ -16,9 +16,9 @@ import numpy as np
 
 from curation.core.images import Pixels, decode
 from curation.pipeline import Pipeline
-from curation.pipeline.sightings import Part, Sighting
-from curation.pipeline.tracking import Tracker
-from curation.pipeline.watching import Seen
+from curation.pipeline.detection.detections import Part, Sighting
+from curation.pipeline.tracking.tracker import Tracker
+from curation.pipeline.tracking.watching import Seen
 
 RATE = 10
 PEOPLE = 300

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import av
 
-from curation.pipeline.people import Box
+from curation.pipeline.estimation.person import Box
 
 RATE = 7
 SIZE = (768, 576)

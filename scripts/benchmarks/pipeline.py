@@ -23,8 +23,8 @@ from curation.core.images import Pixels, decode
 from curation.core.vision.boxes import as_boxes, overlaps
 from curation.core.vision.framing import Preprocessing
 from curation.pipeline import Pipeline
-from curation.pipeline.recording import recording
-from curation.pipeline.video import Frame, Video
+from curation.pipeline.video.reader import Frame, Video
+from curation.pipeline.video.writer import recording
 
 
 def write(path: Path, frames: Iterable[Pixels], like: Video) -> Path:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from curation.pipeline.people import Box
+from curation.pipeline.estimation.person import Box
 
 
 def read_lines(path: Path) -> list[dict]:

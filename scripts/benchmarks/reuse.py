@@ -17,8 +17,8 @@ from trackers.eval import box_iou
 from curation.core.images import Pixels, decode
 from curation.core.vision.boxes import as_boxes
 from curation.pipeline import Pipeline
-from curation.pipeline.sightings import Sighting
-from curation.pipeline.watching import Watcher
+from curation.pipeline.detection.detections import Sighting
+from curation.pipeline.tracking.watching import Watcher
 
 SECOND_HALF = 397  # its first frame
 

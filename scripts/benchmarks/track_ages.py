@@ -17,8 +17,8 @@ import numpy as np
 from curation.core.images import Pixels, decode, encode
 from curation.core.vision.framing import resize
 from curation.pipeline import Pipeline
-from curation.pipeline.tracking import Tracker
-from curation.pipeline.watching import Watcher
+from curation.pipeline.tracking.tracker import Tracker
+from curation.pipeline.tracking.watching import Watcher
 
 RATE = 10
 HEIGHTS = np.geomspace(50, 200, 16).round().astype(int).tolist()

@@ -20,7 +20,7 @@ from trackers import ByteTrackTracker
 from trackers.eval import box_iou, compute_hota_metrics, compute_identity_metrics
 
 from curation.core.vision.boxes import as_boxes
-from curation.pipeline.tracking import MIN_SECONDS
+from curation.pipeline.tracking.tracker import MIN_SECONDS
 
 PARTS = {"first half": range(397), "second half": range(397, 795), "whole": range(795)}
 MIN_SCORE = 0.35

@@ -8,7 +8,7 @@ import av
 import pytest
 
 from curation.core.errors import UsageError
-from curation.pipeline.address import address_of
+from curation.pipeline.live.address import address_of
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import cv2
 import pytest
 
 from curation.core.vision.boxes import as_boxes
-from curation.pipeline.camera import Camera, Move
-from curation.pipeline.sightings import Part, Sighting
-from curation.pipeline.tracking import Tracker
-from curation.pipeline.watching import Seen
+from curation.pipeline.detection.detections import Part, Sighting
+from curation.pipeline.tracking.camera_motion import Camera, Move
+from curation.pipeline.tracking.tracker import Tracker
+from curation.pipeline.tracking.watching import Seen
 from tests.pipeline.drawn import blank, noise
 
 NOBODY = as_boxes([])

@@ -8,7 +8,7 @@ import pytest
 
 from curation.core.vision.boxes import as_boxes, centres
 from curation.core.vision.faces import Face, FaceDetector
-from curation.pipeline.heads import FaceFinder, _one_a_head
+from curation.pipeline.detection.faces import FaceFinder, _one_a_head
 from tests.pipeline.drawn import blank, with_face
 
 NO_BODIES = as_boxes([])

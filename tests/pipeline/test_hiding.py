@@ -8,9 +8,9 @@ import pytest
 
 from curation.core.vision.boxes import as_boxes
 from curation.pipeline import predict
-from curation.pipeline.carrying import View
-from curation.pipeline.hiding import Hider
-from curation.pipeline.video import Frame
+from curation.pipeline.output.blurring import Hider
+from curation.pipeline.tracking.optical_flow import View
+from curation.pipeline.video.reader import Frame
 from tests.pipeline.drawn import blank, film, noise, shows_disc, watch, with_disc, with_face
 
 HEAD = cv2.resize(noise(12, 12), (48, 48), interpolation=cv2.INTER_CUBIC)

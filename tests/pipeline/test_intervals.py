@@ -6,8 +6,8 @@ from curation.core.errors import UsageError
 from curation.core.formats.modelcard import ModelCard
 from curation.core.vision.framing import Preprocessing
 from curation.pipeline import Person, predict
-from curation.pipeline.ages import Age, MeanAge
-from curation.pipeline.drawing import _label_text
+from curation.pipeline.estimation.ages import Age, MeanAge
+from curation.pipeline.output.drawing import _label_text
 from tests.pipeline.drawn import blank, film, records, with_face
 from tests.pipeline.models import save_model
 

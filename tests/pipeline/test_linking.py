@@ -4,9 +4,9 @@ import weakref
 
 import pytest
 
-from curation.pipeline.sightings import Part, Sighting
-from curation.pipeline.tracking import Tracker
-from curation.pipeline.watching import Seen, Watcher
+from curation.pipeline.detection.detections import Part, Sighting
+from curation.pipeline.tracking.tracker import Tracker
+from curation.pipeline.tracking.watching import Seen, Watcher
 from tests.pipeline.drawn import blank
 
 RATE = 10

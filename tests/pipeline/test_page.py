@@ -10,8 +10,8 @@ from curation.core.errors import DamagedError, DataError, UsageError
 from curation.core.formats.checksums import BLANK_SEAL, seal
 from curation.core.vision.boxes import as_boxes
 from curation.pipeline import Person, Pipeline
-from curation.pipeline.ages import Age
-from curation.pipeline.association import associate
+from curation.pipeline.detection.association import associate
+from curation.pipeline.estimation.ages import Age
 from tests.pipeline.drawn import blank, with_face
 
 BODY = (20, 20, 120, 400)

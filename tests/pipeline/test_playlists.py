@@ -7,8 +7,8 @@ from cryptography.hazmat.primitives import ciphers, padding
 
 from curation.core.errors import DataError
 from curation.pipeline import predict
-from curation.pipeline.address import address_of
-from curation.pipeline.streams import open_stream
+from curation.pipeline.live.address import address_of
+from curation.pipeline.live.streams import open_stream
 from tests.pipeline.drawn import blank, film, watch
 from tests.pipeline.served import files, redirect, serving, whole_file
 

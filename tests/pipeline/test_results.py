@@ -88,7 +88,8 @@ def test_a_killed_run_loses_no_earlier_result_and_can_be_repeated(here, pipeline
     video("week/monday.mp4", 4)
     program = (
         "import os, sys\n"
-        "from curation.pipeline import Pipeline, predict, results\n"
+        "from curation.pipeline import Pipeline, predict\n"
+        "from curation.pipeline.output import results\n"
         "results.shutil.copyfileobj = lambda *_: os._exit(9)\n"
         "predict('week', 'out', Pipeline(sys.argv[1]))\n"
     )

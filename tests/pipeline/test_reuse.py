@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from curation.pipeline import recent
-from curation.pipeline.sightings import Part, Sighting
-from curation.pipeline.watching import Seen, Watcher
+from curation.pipeline.detection.detections import Part, Sighting
+from curation.pipeline.tracking import estimate_cache as recent
+from curation.pipeline.tracking.watching import Seen, Watcher
 from tests.pipeline.drawn import blank, with_face
 
 RATE = 10

@@ -15,8 +15,8 @@ from curation.core.vision.faces import Face
 from curation.core.vision.framing import UTKFACE_LANDMARKS
 from curation.demo.writing import save
 from curation.pipeline import predict
-from curation.pipeline.people import Person
-from curation.pipeline.shots import SHOTS_A_TRACK, BestShots, Shot, shots_of
+from curation.pipeline.estimation.person import Person
+from curation.pipeline.output.best_shots import SHOTS_A_TRACK, BestShots, Shot, shots_of
 from tests.pipeline.drawn import SKIN, blank, film, noise, records, with_face
 
 BODIES = [(20, 20, 120, 400), (220, 20, 320, 400)]

@@ -11,12 +11,12 @@ from curation.core.vision.faces import Face
 from curation.core.vision.framing import UTKFACE_LANDMARKS
 from curation.pipeline import predict
 from curation.pipeline.analysis import Analysis, Job
-from curation.pipeline.carrying import View, carried
-from curation.pipeline.searching import Searches
-from curation.pipeline.sightings import Part, Sighting
+from curation.pipeline.detection.detections import Part, Sighting
 from curation.pipeline.summary import Predicted
-from curation.pipeline.video import Frame
-from curation.pipeline.watching import Seen
+from curation.pipeline.tracking.optical_flow import View, carried
+from curation.pipeline.tracking.search_schedule import Searches
+from curation.pipeline.tracking.watching import Seen
+from curation.pipeline.video.reader import Frame
 from tests.pipeline.drawn import blank, film, noise, records
 
 

@@ -4,8 +4,8 @@ import pytest
 from curation.core.errors import UsageError
 from curation.core.vision.boxes import as_boxes
 from curation.pipeline import Pipeline
-from curation.pipeline.association import associate
-from curation.pipeline.yolox import Detections, Yolox, _by_size, decode
+from curation.pipeline.detection.association import associate
+from curation.pipeline.detection.yolox import Detections, Yolox, _by_size, decode
 from tests.pipeline.drawn import blank
 from tests.pipeline.models import save_any_size_detector
 

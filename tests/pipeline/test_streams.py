@@ -21,9 +21,11 @@ import av.logging
 import pytest
 
 from curation.core.errors import DataError, UsageError
-from curation.pipeline import connection, live_files, predict, receiving
-from curation.pipeline.address import Address, address_of
-from curation.pipeline.streams import RemoteVideo, open_stream
+from curation.pipeline import predict
+from curation.pipeline.live import connection, receiver
+from curation.pipeline.live.address import Address, address_of
+from curation.pipeline.live.streams import RemoteVideo, open_stream
+from curation.pipeline.output import growing_files
 from tests.pipeline.drawn import (
     blank,
     film,
@@ -74,7 +76,7 @@ def running(url, models, **options):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(receiving, "FIRST_PAUSE", 0.05)
+    monkeypatch.setattr(receiver, "FIRST_PAUSE", 0.05)
     monkeypatch.setattr(connection, "STALL_SECONDS", 1.5)
 
 
@@ -90,7 +92,7 @@ def test_a_slow_reader_gets_the_newest_frames_and_the_rest_are_counted(send):
 
 
 def test_a_stream_is_written_as_it_goes_and_in_parts(here, pipeline, monkeypatch):
-    monkeypatch.setattr(live_files, "PART_SECONDS", 1)
+    monkeypatch.setattr(growing_files, "PART_SECONDS", 1)
     started = datetime.now(UTC).timestamp()
     with (
         serving(lambda request: h264(request, numbered)) as server,
@@ -327,7 +329,7 @@ def test_a_signal_that_comes_twice_at_once_counts_once(here, pipeline):
 def test_a_program_that_leaves_a_stalled_stream_ends_without_a_crash():
     program = (
         "import sys\n"
-        "from curation.pipeline import address, connection, streams\n"
+        "from curation.pipeline.live import address, connection, streams\n"
         "connection.STALL_SECONDS = 3\n"
         "with streams.open_stream(address.address_of(sys.argv[1])) as (stream, _):\n"
         "    while stream.next_frame(0.3): pass\n"
@@ -344,7 +346,7 @@ def test_a_program_that_leaves_a_stalled_stream_ends_without_a_crash():
 
 def test_a_camera_that_is_not_there_is_named(here, pipeline, monkeypatch):
     missing = Address("camera 7", "video7", "v4l2")
-    monkeypatch.setattr("curation.pipeline.address._camera", lambda _: missing)
+    monkeypatch.setattr("curation.pipeline.live.address._camera", lambda _: missing)
     with pytest.raises(DataError, match="camera 7 cannot be read: there is no such camera"):
         predict(7, "out", pipeline())
 

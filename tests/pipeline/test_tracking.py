@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from curation.pipeline import predict
-from curation.pipeline.sightings import Part, Sighting
-from curation.pipeline.tracking import Track
+from curation.pipeline.detection.detections import Part, Sighting
+from curation.pipeline.tracking.tracker import Track
 from tests.pipeline.drawn import blank, film, records, with_face
 
 BODY = (20, 20, 120, 200)

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from curation.pipeline import predict
-from curation.pipeline.video import Video
+from curation.pipeline.video.reader import Video
 from tests.pipeline.drawn import blank, film, noise, records, watch
 
 BODY = (20, 20, 120, 200)

@@ -6,9 +6,10 @@ import torch
 from curation.core.images import decode
 from curation.core.vision.faces import FaceDetector
 from curation.core.vision.framing import Preprocessing
-from curation.pipeline import Pipeline, yolox
-from curation.pipeline.heads import FaceFinder
-from curation.pipeline.video import Video
+from curation.pipeline import Pipeline
+from curation.pipeline.detection import yolox
+from curation.pipeline.detection.faces import FaceFinder
+from curation.pipeline.video.reader import Video
 from curation.sources import fgnet
 from curation.sources.tables.points import crop_from_points
 from curation.training.detection.yolox import Detector

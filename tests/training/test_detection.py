@@ -9,7 +9,7 @@ from curation import workflow
 from curation.core.formats.shards import Shards
 from curation.demo.drawing import street
 from curation.pipeline import Pipeline
-from curation.pipeline.yolox import PADDING, Yolox
+from curation.pipeline.detection.yolox import PADDING, Yolox
 from curation.training import evaluate
 from curation.training.batchnorm import calibrate
 from curation.training.detection import scenes

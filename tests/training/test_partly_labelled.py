@@ -12,7 +12,7 @@ from curation.core.errors import UsageError
 from curation.core.formats.shards import Shards
 from curation.core.scenes import LABELLED_CLASSES
 from curation.core.vision.boxes import grid_cells
-from curation.pipeline import yolox
+from curation.pipeline.detection import yolox
 from curation.scoring.detection import average_precision
 from curation.training.detection.recipe import recipe
 from curation.training.detection.scenes import SceneDataset

@@ -3,7 +3,7 @@
 import torch
 from yolox.models import YoloPafpn, YoloxHead, YoloxModule
 
-from curation.pipeline import yolox
+from curation.pipeline.detection import yolox
 from curation.training.detection.yolox import Detector
 from tests.training.scenes import scene_settings
 

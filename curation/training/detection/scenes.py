@@ -15,7 +15,7 @@ from curation.core.scenes import CLASSES, labelled_classes
 from curation.core.schema import Split
 from curation.core.vision.boxes import STRIDES, Boxes, areas, as_boxes, grid_cells
 from curation.core.vision.framing import parse_size, resize
-from curation.pipeline import yolox
+from curation.pipeline.detection import yolox
 from curation.training.augment import Keys
 from curation.training.reader import Batch, ShardDataset
 from curation.training.settings import TrainSettings

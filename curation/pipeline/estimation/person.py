@@ -7,7 +7,7 @@ from typing import Any
 from curation.core.ages import AgeRanges
 from curation.core.schema import Gender
 from curation.core.vision.faces import Face
-from curation.pipeline.ages import Age, RangeScores
+from curation.pipeline.estimation.ages import Age, RangeScores
 
 Box = tuple[float, float, float, float]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curation.core.images import Pixels
-from curation.pipeline.people import Box
+from curation.pipeline.estimation.person import Box
 
 Colours = NDArray[np.float32]  # a histogram of the upper and the lower body; it adds up to 1
 

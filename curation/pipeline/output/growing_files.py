@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import IO
 
 from curation.core.files import naming_the_file
-from curation.pipeline.recording import Recorder, recording_in_fragments
-from curation.pipeline.video import Frame, Properties
+from curation.pipeline.video.reader import Frame, Properties
+from curation.pipeline.video.writer import Recorder, recording_in_fragments
 
 PART_SECONDS = 600  # of the stream in one video file
 

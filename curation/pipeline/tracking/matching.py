@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from curation.core.vision.boxes import as_boxes, shares_in_others
-from curation.pipeline.clothing import unlikeness
-from curation.pipeline.sightings import Sighting
-from curation.pipeline.trails import Clue, Trail
+from curation.pipeline.detection.detections import Sighting
+from curation.pipeline.tracking.appearance import unlikeness
+from curation.pipeline.tracking.track import Clue, Trail
 
 _SURE_SCORE = 0.6  # signs and posts can stay above the minimum score for good, but not above this
 _SURE_MARGIN = 0.25  # a lower minimum score takes the sure score down, to this far above it

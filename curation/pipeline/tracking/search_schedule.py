@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from curation.core.images import Pixels
-from curation.pipeline.carrying import View, carried
-from curation.pipeline.page import Pipeline
-from curation.pipeline.sightings import Sighting
-from curation.pipeline.video import Frame
-from curation.pipeline.watching import Seen
+from curation.pipeline.detection.detections import Sighting
+from curation.pipeline.pipeline import Pipeline
+from curation.pipeline.tracking.optical_flow import View, carried
+from curation.pipeline.tracking.watching import Seen
+from curation.pipeline.video.reader import Frame
 
 # Where carrying fails, the search holds up every later frame. If it fails often, as with a shaking
 # camera, the threads search each frame in advance. That changes the speed alone, and no result.

@@ -5,14 +5,14 @@ from typing import Any
 
 from curation.core.images import Pixels
 from curation.core.vision.boxes import as_boxes
-from curation.pipeline.ages import MeanAge
-from curation.pipeline.camera import Camera
-from curation.pipeline.linking import Linker
-from curation.pipeline.page import Pipeline
-from curation.pipeline.people import Person
-from curation.pipeline.sightings import Sighting
-from curation.pipeline.trails import Clue, Trail
-from curation.pipeline.watching import Seen, Watcher
+from curation.pipeline.detection.detections import Sighting
+from curation.pipeline.estimation.ages import MeanAge
+from curation.pipeline.estimation.person import Person
+from curation.pipeline.pipeline import Pipeline
+from curation.pipeline.tracking.camera_motion import Camera
+from curation.pipeline.tracking.matching import Linker
+from curation.pipeline.tracking.track import Clue, Trail
+from curation.pipeline.tracking.watching import Seen, Watcher
 
 MIN_SECONDS = 0.5  # in view; a shorter track is a flicker, not a person
 _CLEAR_FACE = 64  # pixels across; up to here, a face shows more the more pixels it has

@@ -15,14 +15,20 @@ from curation.core.networks import Estimator
 from curation.core.vision.boxes import Boxes, as_boxes
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop
-from curation.pipeline.ages import RangeScores
-from curation.pipeline.association import Association, associate
-from curation.pipeline.close_ups import heads_of, with_close_ups
-from curation.pipeline.heads import FaceFinder, can_be_judged
-from curation.pipeline.people import Person, likelier_gender
-from curation.pipeline.sightings import Part, Sighting, doubtful_sightings, paired, parts_of
+from curation.pipeline.detection.association import Association, associate
+from curation.pipeline.detection.close_ups import heads_of, with_close_ups
+from curation.pipeline.detection.detections import (
+    Part,
+    Sighting,
+    doubtful_sightings,
+    paired,
+    parts_of,
+)
+from curation.pipeline.detection.faces import FaceFinder, can_be_judged
+from curation.pipeline.detection.yolox import SMALLEST_PERSON, Detections, Yolox, default_side
+from curation.pipeline.estimation.ages import RangeScores
+from curation.pipeline.estimation.person import Person, likelier_gender
 from curation.pipeline.timings import Timings
-from curation.pipeline.yolox import SMALLEST_PERSON, Detections, Yolox, default_side
 
 _DOUBTFUL_SCORE = 0.2  # the least score of a body that may continue a track
 _DETECTOR_SIZES = range(128, 4096 + 1)

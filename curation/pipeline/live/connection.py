@@ -16,10 +16,10 @@ import av.logging
 
 from curation.core.errors import DataError
 from curation.core.images import MAX_PIXELS
-from curation.pipeline.address import SCHEMES, Address
-from curation.pipeline.damage import complaints, is_mp4, skipped_while_opening
-from curation.pipeline.playlists import Playlist
-from curation.pipeline.video import (
+from curation.pipeline.live.address import SCHEMES, Address
+from curation.pipeline.live.hls import Playlist
+from curation.pipeline.video.damage import complaints, is_mp4, skipped_while_opening
+from curation.pipeline.video.reader import (
     ANY_TITLE,
     FORMATS,
     Properties,

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from curation.core.networks import Estimate
 from curation.core.vision.boxes import as_boxes
 from curation.core.vision.faces import Face
-from curation.pipeline.ages import Age
-from curation.pipeline.association import associate
-from curation.pipeline.people import Box
-from curation.pipeline.yolox import Detections
+from curation.pipeline.detection.association import associate
+from curation.pipeline.detection.yolox import Detections
+from curation.pipeline.estimation.ages import Age
+from curation.pipeline.estimation.person import Box
 
 Look = NDArray[Any]  # a face's thumbnail, or a body's colours
 

@@ -19,10 +19,10 @@ from curation.core.files import file_sha256, json_sha256, storable
 from curation.core.formats.saved_shots import FOLDERS, ShotKind, columns_of
 from curation.core.images import Pixels, encode
 from curation.core.outputs import OutputFolder, keep_out_of_git
-from curation.pipeline.live_files import GrowingFile, new_name
-from curation.pipeline.people import Person
-from curation.pipeline.shots import BestShots, Shot, shots_of
-from curation.pipeline.tracking import Track
+from curation.pipeline.estimation.person import Person
+from curation.pipeline.output.best_shots import BestShots, Shot, shots_of
+from curation.pipeline.output.growing_files import GrowingFile, new_name
+from curation.pipeline.tracking.tracker import Track
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from curation.core.vision.boxes import areas, clip, intersections, overlaps
 from curation.core.vision.faces import Face
-from curation.pipeline.heads import head_around
-from curation.pipeline.yolox import Detections
+from curation.pipeline.detection.faces import head_around
+from curation.pipeline.detection.yolox import Detections
 
 _SAME_HEAD = 0.5  # the least intersection over union
 _PART_INSIDE = 0.5  # the share of a box that lies on a larger head, of which it is a part

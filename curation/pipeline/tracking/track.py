@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curation.core.images import Pixels
-from curation.pipeline.clothing import Colours, colours_of, unlikeness
-from curation.pipeline.motion import Motion
-from curation.pipeline.sightings import Sighting
+from curation.pipeline.detection.detections import Sighting
+from curation.pipeline.tracking.appearance import Colours, colours_of, unlikeness
+from curation.pipeline.tracking.kalman import Motion
 
 _CONFIRM_SECONDS = 0.3  # between a new trail's first and last sure sighting
 

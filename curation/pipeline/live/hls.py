@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 from cryptography.hazmat.primitives import ciphers, padding
 
 from curation.core.errors import DataError
-from curation.pipeline.tls import Trust, tls_cause
+from curation.pipeline.live.tls import Trust, tls_cause
 
 _FIRST_LINE = b"#EXTM3U"
 _MAX_LIST_BYTES = 1 << 24

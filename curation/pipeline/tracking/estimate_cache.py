@@ -11,8 +11,8 @@ from scipy.optimize import linear_sum_assignment
 from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, as_boxes, overlaps, sizes
 from curation.core.vision.framing import Crop, cut, resize
-from curation.pipeline.clothing import unlikeness
-from curation.pipeline.sightings import Look, Part
+from curation.pipeline.detection.detections import Look, Part
+from curation.pipeline.tracking.appearance import unlikeness
 
 _THUMBNAIL_SIDE = 8
 _MIN_OVERLAP = 0.45  # intersection over union, with the box where it was last seen

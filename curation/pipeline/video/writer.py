@@ -11,8 +11,8 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from curation.core.errors import DataError
 from curation.core.vision.framing import Preprocessing
-from curation.pipeline.screen import UNTAGGED
-from curation.pipeline.video import Frame, Properties, Video
+from curation.pipeline.video.display import UNTAGGED
+from curation.pipeline.video.reader import Frame, Properties, Video
 
 _BT709 = 1  # FFmpeg's code for its colour matrix, its curve and its primaries
 

@@ -17,8 +17,8 @@ import av
 
 from curation.core.errors import DataError
 from curation.core.images import MAX_PIXELS
-from curation.pipeline.address import Address
-from curation.pipeline.connection import (
+from curation.pipeline.live.address import Address
+from curation.pipeline.live.connection import (
     Connection,
     bytes_at,
     connect,
@@ -28,10 +28,10 @@ from curation.pipeline.connection import (
     outruns_the_clock,
     patience,
 )
-from curation.pipeline.damage import is_mp4
-from curation.pipeline.receiving import Arrival, Feed, Receiver, Timeline
-from curation.pipeline.screen import Screen
-from curation.pipeline.video import Frame, Properties, Video, picture_stream
+from curation.pipeline.live.receiver import Arrival, Feed, Receiver, Timeline
+from curation.pipeline.video.damage import is_mp4
+from curation.pipeline.video.display import Screen
+from curation.pipeline.video.reader import Frame, Properties, Video, picture_stream
 
 _TICK = Fraction(1, 1000)  # seconds; a live stream's times are multiples of it
 _MAX_CATCHING_UP = 1  # seconds of decoding; then a frame is given although newer ones wait

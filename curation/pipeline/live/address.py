@@ -10,7 +10,7 @@ from urllib.parse import quote
 import av
 
 from curation.core.errors import UsageError
-from curation.pipeline.tls import Trust
+from curation.pipeline.live.tls import Trust
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "srt", "tcp", "udp")
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, as_boxes, clip, sizes
 from curation.core.vision.faces import scaled_to
-from curation.pipeline.sightings import Part, Sighting
-from curation.pipeline.yolox import default_side
+from curation.pipeline.detection.detections import Part, Sighting
+from curation.pipeline.detection.yolox import default_side
 
 # The points that are followed, as shares of a box. Its rim is background, and legs swing.
 _POINTS_XY = np.array(

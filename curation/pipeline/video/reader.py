@@ -13,14 +13,14 @@ import av
 
 from curation.core.errors import DataError
 from curation.core.images import MAX_PIXELS, Pixels
-from curation.pipeline.damage import (
+from curation.pipeline.video.damage import (
     AviFrames,
     Gaps,
     complaints,
     lacks_promised_data,
     skipped_while_opening,
 )
-from curation.pipeline.screen import Screen
+from curation.pipeline.video.display import Screen
 
 # A playlist or a script can name other files and hosts; these containers cannot.
 FORMATS = (

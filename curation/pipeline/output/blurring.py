@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, as_boxes, clip, intersections, sizes
 from curation.core.vision.framing import resize
-from curation.pipeline.carrying import View, shifts_of
-from curation.pipeline.heads import likely_heads
-from curation.pipeline.people import Box, Person
-from curation.pipeline.video import Frame
+from curation.pipeline.detection.faces import likely_heads
+from curation.pipeline.estimation.person import Box, Person
+from curation.pipeline.tracking.optical_flow import View, shifts_of
+from curation.pipeline.video.reader import Frame
 
 _SECONDS_BEFORE = 0.5  # a head is found; the frames of this time wait in memory
 _SECONDS_AFTER = 1.5  # it was last seen

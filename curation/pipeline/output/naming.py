@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from curation.core.files import file_sha256, storable
 from curation.core.formats.checksums import checked_json_text, read_checked_json
-from curation.pipeline.results import ANOTHER_FOLDER, Results
+from curation.pipeline.output.results import ANOTHER_FOLDER, Results
 
 log = logging.getLogger(__name__)
 

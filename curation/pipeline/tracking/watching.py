@@ -3,11 +3,11 @@
 from typing import NamedTuple, Self
 
 from curation.core.images import Pixels
-from curation.pipeline import recent
-from curation.pipeline.clothing import colours_of
-from curation.pipeline.page import Pipeline
-from curation.pipeline.people import Person
-from curation.pipeline.sightings import Sighting
+from curation.pipeline.detection.detections import Sighting
+from curation.pipeline.estimation.person import Person
+from curation.pipeline.pipeline import Pipeline
+from curation.pipeline.tracking import estimate_cache as recent
+from curation.pipeline.tracking.appearance import colours_of
 
 
 class Seen(NamedTuple):

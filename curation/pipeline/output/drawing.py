@@ -7,7 +7,7 @@ import numpy as np
 
 from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, as_boxes, intersections
-from curation.pipeline.people import Box, Person
+from curation.pipeline.estimation.person import Box, Person
 
 _COLOURS = {"female": (230, 159, 0), "male": (86, 180, 233), None: (200, 200, 200)}
 _BLACK = (0, 0, 0)

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple, cast
 import av
 
 from curation.core.errors import DataError
-from curation.pipeline.address import Address
-from curation.pipeline.connection import (
+from curation.pipeline.live.address import Address
+from curation.pipeline.live.connection import (
     Connection,
     connect,
     has_timestamps,
     in_background,
     patience,
 )
-from curation.pipeline.video import Properties, cause_of, packets_of, picture_stream
+from curation.pipeline.video.reader import Properties, cause_of, packets_of, picture_stream
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, as_boxes, shares_in_others, sizes
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop, Preprocessing, resize
-from curation.pipeline.carrying import EDGE
-from curation.pipeline.people import Person
+from curation.pipeline.estimation.person import Person
+from curation.pipeline.tracking.optical_flow import EDGE
 
 SHOTS_A_TRACK = 4
 

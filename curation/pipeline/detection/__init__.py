@@ -1,0 +1,1 @@
+"""Finding the bodies, heads and faces in one picture."""

@@ -1,0 +1,1 @@
+"""What `predict` writes: records, annotated footage, and pictures to label."""
