@@ -2,7 +2,9 @@
 
 import json
 
-CLASSES = ("person", "head")
+PERSON = "person"
+HEAD = "head"
+CLASSES = (PERSON, HEAD)  # in the order of a detector's outputs
 # The key in a row's `attributes` that names its one labelled class. Without it, both are labelled.
 LABELLED_CLASSES = "labelled_classes"
 

@@ -1,13 +1,12 @@
 """What is done to each frame of a video, whether it comes from a file or from a stream."""
 
-import json
 import math
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,11 +18,12 @@ from curation.pipeline.estimation.person import Person
 from curation.pipeline.output.blurring import Hider, heads_or_tops
 from curation.pipeline.output.drawing import annotate
 from curation.pipeline.output.saved_shots import ShotFolder, TrackShots
+from curation.pipeline.output.summary import Predicted, count_person
 from curation.pipeline.pipeline import Pipeline
-from curation.pipeline.summary import Predicted, count_person
-from curation.pipeline.tracking.search_schedule import Planned, Prepared, Searches
-from curation.pipeline.tracking.tracker import Track, Tracker
-from curation.pipeline.tracking.watching import Watcher
+from curation.pipeline.tracking.estimate_cache import EstimateCache
+from curation.pipeline.tracking.search_schedule import FrameSearch, SearchSchedule
+from curation.pipeline.tracking.track import Track
+from curation.pipeline.tracking.tracker import Tracker
 from curation.pipeline.video.reader import Frame
 
 THE_END = math.inf  # as a time
@@ -67,17 +67,8 @@ class Job:
             self.done.search_cost = self.pipeline.search_cost(height, width, is_picture)
 
 
-class Detected(NamedTuple):
-    prepared: Prepared
-    heads_to_hide: Boxes | None
-
-    @property
-    def frame(self) -> Frame:
-        return self.prepared.frame
-
-
 class Analysis:
-    """One video's frames. Any thread may `detect`; the rest is called in the frames' order.
+    """One video's frames. Any thread may `prepare`; the rest is called in the frames' order.
 
     Attributes:
         frames: How many have been concluded.
@@ -88,46 +79,41 @@ class Analysis:
         self._job = job
         self._shots = shots
         self._tracker = Tracker(job.pipeline, frames_a_second) if job.track else None
-        self._follower = self._tracker or Watcher(job.pipeline)
-        self._searches = Searches(job.pipeline, self._follower.detect)
+        self._estimates = EstimateCache(job.pipeline)  # a tracker has its own
+        self._schedule = SearchSchedule(job.pipeline, doubtful=job.track)
         self._hider = Hider()
         self._annotated: list[Frame] = []
 
-    def plan(self, frame: Frame) -> Planned:
-        return self._searches.plan(frame)
+    def plan(self, frame: Frame) -> FrameSearch:
+        return self._schedule.plan(frame)
 
-    def detect(self, planned: Planned) -> Detected:
-        pixels = planned.frame.pixels
-        heads = self._job.heads_to_hide(pixels)
-        prepared = self._searches.prepare(planned, must_search=heads is not None)
-        if heads is not None and prepared.searched:
+    def prepare(self, search: FrameSearch) -> FrameSearch:
+        heads = self._job.heads_to_hide(search.frame.pixels)
+        self._schedule.prepare(search, must_search=heads is not None)
+        if heads is not None:
             # Carried boxes lag a little, and lack whoever has just come out from behind another.
-            sure = [each for each in prepared.searched.sightings if not each.is_doubtful]
-            heads = np.vstack([heads, heads_or_tops(list(map(self._job.pipeline.person, sure)))])
-        return Detected(prepared, heads)
+            sure = [each for each in search.detections or () if not each.is_doubtful]
+            people = list(map(self._job.pipeline.person, sure))
+            search.heads_to_hide = np.vstack([heads, heads_or_tops(people)])
+        return search
 
-    def conclude(self, detected: Detected, **about: object) -> list[dict[str, Any]]:
+    def conclude(self, search: FrameSearch, **about: object) -> list[dict[str, Any]]:
         """The records of the frame's people, which begin with `about`."""
-        pixels = detected.frame.pixels
-        exact_time = float(detected.frame.time)
-        shown_time = round(exact_time, 4)
-        seen = self._searches.seen(detected.prepared)
-        people = self._follower.update(seen, self.frames, exact_time)
+        pixels = search.frame.pixels
+        shown_time = round(float(search.frame.time), 4)
+        people = self._people(search)
         with self._job.pipeline.timings("other"):
             after_a_break = self._tracker.tracks_after_a_break() if self._tracker else set()
             for shots in self._shots:
                 shots.start_anew(after_a_break)
-                if not seen.is_carried:  # such boxes are not exact enough to train on
+                if not search.is_carried:  # such boxes are not exact enough to train on
                     shots.offer(pixels, people, self.frames, shown_time)
             place = {**about, "frame": self.frames, "time": shown_time}
             records = [place | person.record() for person in people]
-            if detected.heads_to_hide is None:
-                self._annotate([(detected.frame, people)])
-            else:
-                view = detected.prepared.view
-                self._annotate(
-                    self._hider.add(detected.frame, people, view, detected.heads_to_hide)
-                )
+            ready = [(search.frame, people)]
+            if search.heads_to_hide is not None:
+                ready = self._hider.add(search.frame, people, search.view, search.heads_to_hide)
+            self._annotate(ready)
         self.frames += 1
         self._job.count_frame(pixels, is_picture=False)
         return records
@@ -156,11 +142,15 @@ class Analysis:
                 count_person(self._job.done.people, track.estimate())
         return tracks
 
+    def _people(self, search: FrameSearch) -> list[Person]:
+        pixels = search.frame.pixels
+        seconds = float(search.frame.time)
+        detections = self._schedule.finish(search)
+        if self._tracker:
+            return self._tracker.update(pixels, detections, self.frames, seconds, search.is_carried)
+        return self._estimates.people(pixels, detections, seconds, search.is_carried)
+
     def _annotate(self, frames: list[tuple[Frame, list[Person]]]) -> None:
         for frame, people in frames:
             annotate(frame.pixels, people)
             self._annotated.append(frame)
-
-
-def json_line(record: dict[str, Any]) -> str:
-    return json.dumps(record) + "\n"

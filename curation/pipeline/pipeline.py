@@ -1,32 +1,30 @@
 """The pipeline on one picture: detect, cut, analyse heads and bodies, associate."""
 
-import math
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
 
 from curation.core.ages import DEFAULT_RANGES, AgeRanges
-from curation.core.downloads import YOLOX_NANO, YUNET, model_path
+from curation.core.downloads import YOLOX_NANO, model_path
 from curation.core.errors import UsageError
 from curation.core.images import Pixels
+from curation.core.labels import AGE, GENDER
 from curation.core.networks import Estimator
+from curation.core.scenes import HEAD, PERSON
 from curation.core.vision.boxes import Boxes, as_boxes
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop
-from curation.pipeline.detection.association import Association, associate
-from curation.pipeline.detection.close_ups import heads_of, with_close_ups
-from curation.pipeline.detection.detections import (
-    Part,
-    Sighting,
-    doubtful_sightings,
-    paired,
-    parts_of,
-)
-from curation.pipeline.detection.faces import FaceFinder, can_be_judged
-from curation.pipeline.detection.yolox import SMALLEST_PERSON, Detections, Yolox, default_side
-from curation.pipeline.estimation.ages import RangeScores
+from curation.pipeline.detection.association import Association, doubtful_detections, paired
+from curation.pipeline.detection.detections import Detection, Part
+from curation.pipeline.detection.detector import Detector, ScoredBoxes, run_detector
+from curation.pipeline.detection.faces import FaceFinder, can_be_judged, heads_of
+from curation.pipeline.detection.yolox import Yolox, default_side
+from curation.pipeline.estimation.ages import Age, RangeScores
+from curation.pipeline.estimation.labels import attributes_of, odds_of
+from curation.pipeline.estimation.models import body_model, head_models, labels_of
 from curation.pipeline.estimation.person import Person, likelier_gender
 from curation.pipeline.timings import Timings
 
@@ -36,16 +34,16 @@ _MAX_SEARCH_INTERVAL = 1  # seconds
 
 
 class Pipeline:
-    """Finds the people in a picture and estimates their age and gender. Threads may share one.
+    """Finds the people in a picture and estimates their labels. Threads may share one.
 
     Each model is an ONNX file, or the folder of a run from `curate train`.
 
     Args:
         detector: A YOLOX that finds people and heads, or one trained on COCO, which finds people.
-            By default the makers' YOLOX-nano, from `CURATE_MODELS`.
+            By default the makers' YOLOX-nano, from `CURATE_MODELS`. Or a `Detector` of your own.
         face_model: The face detector YuNet. By default from `CURATE_MODELS`.
-        head: A model trained on faces, or two: one for age and one for gender.
-        body: A gender model trained on bodies.
+        head: A model trained on faces, or several with different labels, such as age and gender.
+        body: A model trained on bodies, for any labels but age.
         min_score: The least score of the detector's boxes, between 0 and 1.
         association: How heads are paired with bodies. With `thesis`, one body can get several.
         ranges: The age ranges, such as `0-17,18-64,65+`. By default those of the head model.
@@ -60,7 +58,7 @@ class Pipeline:
 
     def __init__(
         self,
-        detector: Path | str | None = None,
+        detector: Path | str | Detector | None = None,
         face_model: Path | str | None = None,
         head: Path | str | Sequence[Path | str] | None = None,
         body: Path | str | None = None,
@@ -94,27 +92,22 @@ class Pipeline:
         self.min_score = min_score
         self.association = association
         self.timings = Timings()
-        self._heads = _head_models(head)
-        self._body = _body_model(body) if body else None
-        self._detector = Yolox(
-            detector or model_path(YOLOX_NANO, "Or name a model with --detector.")
-        )
-        if detector_size and not self._detector.takes_any_size:
-            raise UsageError(
-                f"{self._detector.path} takes one size of input, so its size cannot be set. "
-                "A detector that is trained now takes any."
-            )
+        self._heads = head_models(head)
+        self._body = body_model(body) if body else None
+        self.labels = labels_of(filter(None, [*self._heads, self._body]))
+        self._detector = _detector(detector, detector_size)
         needs_faces = self._heads or face_model or not self._detector.finds_heads
-        self._faces = _face_finder(face_model) if needs_faces else None
+        self._faces = FaceFinder(face_model) if needs_faces else None
         self._adds_close_ups = bool(needs_faces)  # `find_faces_too` must change no record
-        models_ranges = self._heads[0].card.ranges if self._heads else DEFAULT_RANGES
+        of_ages = sorted(self._heads, key=lambda model: AGE not in model.card.labels)
+        models_ranges = of_ages[0].card.ranges if of_ages else DEFAULT_RANGES
         self.ranges = AgeRanges.parse(ranges or models_ranges)
 
     @property
     def network_seconds(self) -> float:
         """The time spent inside the networks so far, summed over threads."""
         networks = (self._detector, self._faces, self._body, *self._heads)
-        return sum(network.network_seconds for network in networks if network)
+        return sum(getattr(network, "network_seconds", 0.0) for network in networks)
 
     def __call__(self, pixels: Pixels, thorough: bool = True) -> list[Person]:
         """The people in a picture, from left to right.
@@ -124,35 +117,29 @@ class Pipeline:
             thorough: Also search for the small faces of people whose bodies were missed. That takes
                 longer than all the rest, so `predict` leaves it out for video.
         """
-        sightings = self.detect(pixels, thorough)
-        self.estimate_faces(pixels, sightings)
-        self.estimate_bodies(pixels, sightings)
+        detections = self.detect(pixels, thorough)
+        self.estimate_faces(pixels, detections)
+        self.estimate_bodies(pixels, detections)
         with self.timings("other"):
-            return [self.person(sighting) for sighting in sightings]
+            return [self.person(detection) for detection in detections]
 
     def find_faces_too(self) -> None:
         """Give each `Person` a `face`, even where no model needs one."""
-        self._faces = self._faces or _face_finder(None)
+        self._faces = self._faces or FaceFinder()
 
-    def search_cost(self, height: int, width: int, thorough: bool = False) -> str:
+    def search_cost(self, height: int, width: int, thorough: bool = False) -> str | None:
         """A sentence on how small a person the detector finds in such a frame, and at what cost.
+
+        None for a `Detector` of your own.
 
         Args:
             height: The frame's, in pixels.
             width: The frame's, in pixels.
             thorough: True for a picture, and False for a video.
         """
-        sizes = self._detector.input_sizes(height, width, self._side(height, width, thorough))
-        rows, columns = sizes[0]
-        smallest = SMALLEST_PERSON / min(rows / height, columns / width)
-        megapixels = sum(math.prod(size) for size in sizes) / 1e6
-        hint = "--detector-size sets this"
-        if not self._detector.takes_any_size:
-            hint = "this detector takes no other size"
-        return (
-            f"The detector sees {width}x{height} at {columns}x{rows}, and finds people from about "
-            f"{smallest:.0f} pixels tall, for {megapixels:.2f} megapixels of work a frame ({hint})"
-        )
+        if not isinstance(self._detector, Yolox):
+            return None
+        return self._detector.search_cost(height, width, self._side(height, width, thorough))
 
     def possible_heads(self, pixels: Pixels) -> Boxes:
         """Boxes around all that may be a head, to hide besides the heads of the people found.
@@ -165,7 +152,7 @@ class Pipeline:
         with self.timings("detection"):
             return self._faces.possible_heads(pixels)
 
-    def detect(self, pixels: Pixels, thorough: bool, doubtful: bool = False) -> list[Sighting]:
+    def detect(self, pixels: Pixels, thorough: bool, doubtful: bool = False) -> list[Detection]:
         """The first step of a call: heads paired with bodies, from left to right.
 
         Args:
@@ -181,84 +168,83 @@ class Pipeline:
         least_score = min(_DOUBTFUL_SCORE, self.min_score) if doubtful else self.min_score
         side = self._side(pixels.shape[0], pixels.shape[1], thorough)
         with self.timings("detection"):
-            found = self._detector(pixels, least_score, side)
-            kept = [each.where(each.scores >= self.min_score) for each in found]
+            found = run_detector(self._detector, pixels, least_score, side)
+            kept = {name: each.where(each.scores >= self.min_score) for name, each in found.items()}
             heads, faces = self._heads_and_faces(pixels, kept, thorough)
         with self.timings("association"):
-            bodies = kept[0]
-            pairs = associate(heads.xyxy, bodies.xyxy, self.association, bodies.scores)
             fit_faces = [face if face and can_be_judged(face) else None for face in faces]
-            sightings = paired(parts_of(heads), fit_faces, parts_of(bodies), pairs)
-            doubtful_bodies = found[0].where(found[0].scores < self.min_score)
-            sightings += doubtful_sightings(doubtful_bodies, sightings)
-            return sorted(sightings, key=lambda sighting: sighting.xyxy)
+            detections = paired(heads, fit_faces, kept[PERSON], self.association)
+            faint = found[PERSON].where(found[PERSON].scores < self.min_score)
+            detections += doubtful_detections(faint, detections)
+            return sorted(detections, key=lambda detection: detection.xyxy)
 
-    def estimate_faces(self, pixels: Pixels, sightings: Sequence[Sighting]) -> None:
+    def estimate_faces(self, pixels: Pixels, detections: Sequence[Detection]) -> None:
         """A step of a call: run the head models on the faces that are the right way up.
 
         Args:
             pixels: The picture.
-            sightings: From `detect`. Their heads get the estimates.
+            detections: From `detect`. Their heads get the estimates.
         """
         judged = []
         with self.timings("filter_and_cut"):
-            for sighting in sightings:
-                face = sighting.face
+            for detection in detections:
+                face = detection.face
                 if face and self._faces and self._faces.is_upright_face(pixels, face):
-                    sighting.head.shows_upright_face = True
-                    judged.append((sighting.head, face.crop))
+                    detection.head.shows_upright_face = True
+                    judged.append((detection.head, face.crop))
         for model in self._heads:
             self._estimate(model, "head_analysis", pixels, judged)
 
-    def estimate_bodies(self, pixels: Pixels, sightings: Sequence[Sighting]) -> None:
+    def estimate_bodies(self, pixels: Pixels, detections: Sequence[Detection]) -> None:
         """A step of a call: run the body model.
 
         Args:
             pixels: The picture.
-            sightings: From `detect`. Their bodies get the estimates.
+            detections: From `detect`. Their bodies get the estimates.
         """
         if self._body is None:
             return
         bodies = [
-            (sighting.body, Crop.from_xyxy(*map(round, sighting.body.xyxy)))
-            for sighting in sightings
-            if sighting.body.xyxy
+            (detection.body, Crop.from_xyxy(*map(round, detection.body.xyxy)))
+            for detection in detections
+            if detection.body.xyxy
         ]
         self._estimate(self._body, "body_analysis", pixels, bodies)
 
-    def person(self, sighting: Sighting) -> Person:
+    def person(self, detection: Detection) -> Person:
         """The last step of a call: the answers from one frame.
 
         Args:
-            sighting: From `detect`, with its estimates.
+            detection: From `detect`, with its estimates.
         """
-        head = sighting.head
-        body = sighting.body
+        head = detection.head
+        body = detection.body
         person = Person(
             body_xyxy=body.xyxy, head_xyxy=head.xyxy, body_score=body.score, head_score=head.score
         )
         if head.shows_upright_face:
-            person.face = sighting.face
+            person.face = detection.face
         person.head_gender, person.head_gender_score = likelier_gender(head.estimate.get("female"))
         person.body_gender, person.body_gender_score = likelier_gender(body.estimate.get("female"))
-        person.conclude(sighting.age, person.female_odds, self.ranges, self.range_scores)
+        odds = odds_of(detection, self.labels)
+        person.conclude(Age.of(head.estimate), odds.get(GENDER), self.ranges, self.range_scores)
+        person.attributes = attributes_of(odds)
         return person
 
     def _side(self, height: int, width: int, thorough: bool) -> int:
         return self.detector_size or default_side(height, width, thorough)
 
     def _heads_and_faces(
-        self, pixels: Pixels, found: list[Detections], thorough: bool
-    ) -> tuple[Detections, Sequence[Face | None]]:
+        self, pixels: Pixels, found: dict[str, ScoredBoxes], thorough: bool
+    ) -> tuple[ScoredBoxes, Sequence[Face | None]]:
         if self._faces is None:
-            return found[1], [None] * len(found[1].xyxy)
-        height, width = pixels.shape[:2]
-        if not self._detector.finds_heads:
-            faces = self._faces.around(pixels, found[0].xyxy, thorough)
-            return heads_of(faces, height, width), faces
-        heads = found[1]
+            return found[HEAD], [None] * len(found[HEAD].xyxy)
+        if HEAD not in found:
+            faces = self._faces.around(pixels, found[PERSON].xyxy, thorough)
+            return heads_of(faces, pixels), faces
+        heads = found[HEAD]
         if self._adds_close_ups:
-            heads = with_close_ups(heads, heads_of(self._faces.close_ups(pixels), height, width))
+            heads = self._faces.with_close_ups(pixels, heads)
         return heads, self._faces.in_heads(pixels, heads.xyxy)
 
     def _estimate(
@@ -271,28 +257,18 @@ class Pipeline:
                 part.estimate |= estimate
 
 
-def _head_models(paths: Path | str | Sequence[Path | str] | None) -> list[Estimator]:
-    if isinstance(paths, Path | str):
-        paths = [paths]
-    models = [Estimator(path, "face") for path in paths or ()]
-    outputs = [output for model in models for output in model.outputs]
-    if len(set(outputs)) < len(outputs):
+def _detector(given: Path | str | Detector | None, size: int | None) -> Detector:
+    if isinstance(given, Detector) and not isinstance(given, type):
+        return given
+    if not isinstance(given, PathLike | str | None):
         raise UsageError(
-            "Two head models estimate the same thing. Give one, or one for age and one for gender."
+            f"The detector {given!r} is no path, and no Detector: an object that has finds_heads "
+            "and can be called."
         )
-    return models
-
-
-def _body_model(path: Path | str) -> Estimator:
-    model = Estimator(path, "body")
-    if "female" not in model.outputs:
-        raise UsageError(f"{model.path} does not estimate gender, as a body model must.")
-    return model
-
-
-def _face_finder(path: Path | str | None) -> FaceFinder:
-    if not path:
-        return FaceFinder(model_path(YUNET, "Or name a model with --face-model."))
-    if not Path(path).is_file():
-        raise UsageError(f"{path} does not exist. Expected YuNet's ONNX file.")
-    return FaceFinder(Path(path))
+    yolox = Yolox(given or model_path(YOLOX_NANO, "Or name a model with --detector."))
+    if size and not yolox.takes_any_size:
+        raise UsageError(
+            f"{yolox.path} takes one size of input, so its size cannot be set. "
+            "A detector from curate train takes any."
+        )
+    return yolox

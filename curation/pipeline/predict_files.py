@@ -17,13 +17,14 @@ from curation.core.files import storable
 from curation.core.images import ImageFormat, decode, encode, read_bytes
 from curation.core.outputs import OutputFolder
 from curation.core.workers import progress
-from curation.pipeline.analysis import THE_END, Analysis, Detected, Job, frame_workers, json_line
+from curation.pipeline.analysis import THE_END, Analysis, Job, frame_workers
 from curation.pipeline.inputs import has_more_frames, is_picture
 from curation.pipeline.output.blurring import heads_or_tops, pixelate
 from curation.pipeline.output.drawing import annotate
 from curation.pipeline.output.naming import name_outputs
-from curation.pipeline.output.results import PEOPLE, RECORDS, open_results
-from curation.pipeline.tracking.tracker import Track
+from curation.pipeline.output.results import PEOPLE, RECORDS, json_line, open_results
+from curation.pipeline.tracking.search_schedule import FrameSearch
+from curation.pipeline.tracking.track import Track
 from curation.pipeline.video.reader import Frame, Video
 from curation.pipeline.video.writer import recording
 
@@ -125,8 +126,8 @@ class _Files:
             record = opened.enter_context(self._recording(annotated, video))
             bar = opened.enter_context(progress(storable(path.name), video.length, "frame"))
             analysis = Analysis(self.job, float(video.rate), [each for each in shots if each])
-            for detected in self._detected(video, analysis):
-                records = analysis.conclude(detected, **about)
+            for search in self._searches(video, analysis):
+                records = analysis.conclude(search, **about)
                 with self.job.pipeline.timings("other"):
                     waiting.writelines(map(json_line, records))
                     tracks += analysis.ended_tracks()
@@ -156,7 +157,7 @@ class _Files:
             for future in running:
                 future.result()
 
-    def _detected(self, video: Video, analysis: Analysis) -> Iterator[Detected]:
+    def _searches(self, video: Video, analysis: Analysis) -> Iterator[FrameSearch]:
         """The frames in order, with what is in them."""
         frames = iter(video)
 
@@ -165,7 +166,7 @@ class _Files:
                 return next(frames, None)
 
         with frame_workers() as workers:
-            yield from workers.map(analysis.detect, map(analysis.plan, iter(next_frame, None)))
+            yield from workers.map(analysis.prepare, map(analysis.plan, iter(next_frame, None)))
 
     def _record(self, record: dict[str, Any]) -> None:
         self.records.write(json_line(record).encode())

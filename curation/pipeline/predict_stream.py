@@ -11,11 +11,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from curation.core.workers import progress
-from curation.pipeline.analysis import THE_END, Analysis, Detected, Job, frame_workers, json_line
+from curation.pipeline.analysis import THE_END, Analysis, Job, frame_workers
 from curation.pipeline.live.address import Address
 from curation.pipeline.live.streams import LiveStream, Stream, open_stream
 from curation.pipeline.output.growing_files import GrowingFile, VideoParts, new_name
-from curation.pipeline.output.results import PEOPLE, RECORDS, open_results
+from curation.pipeline.output.results import PEOPLE, RECORDS, json_line, open_results
+from curation.pipeline.tracking.search_schedule import FrameSearch
 from curation.pipeline.video.reader import Frame
 
 log = logging.getLogger(__name__)
@@ -46,9 +47,9 @@ def predict_stream(
             return stream.has_ended or (seconds is not None and stream.now >= seconds)
 
         with progress(address.shown, stream.length, "frame") as bar:
-            for detected in _detected(writer.analysis, stream, first, is_over):
-                if detected:
-                    writer.write(detected)
+            for search in _searches(writer.analysis, stream, first, is_over):
+                if search:
+                    writer.write(search)
                     if stream.dropped or bar.postfix:  # a frame counts until it is taken
                         bar.set_postfix(dropped=stream.dropped, refresh=False)
                     bar.update()
@@ -74,9 +75,9 @@ class _Writer:
     _synced_at: float = 0
     _last_frame_time: float = 0
 
-    def write(self, detected: Detected) -> None:
-        clock = self.stream.clock_of(detected.frame)
-        records = self.analysis.conclude(detected, **self.about, clock=clock)
+    def write(self, search: FrameSearch) -> None:
+        clock = self.stream.clock_of(search.frame)
+        records = self.analysis.conclude(search, **self.about, clock=clock)
         with self.job.pipeline.timings("other"):
             self.records.append("".join(map(json_line, records)))
             self.job.done.records += len(records)
@@ -122,17 +123,17 @@ def _open_writer(job: Job, address: Address, stream: Stream, opened: ExitStack) 
     return _Writer(job, about, stream, analysis, files[RECORDS], files[PEOPLE], video)
 
 
-def _detected(
+def _searches(
     analysis: Analysis, stream: Stream, first: Frame, is_over: Callable[[], bool]
-) -> Iterator[Detected | None]:
+) -> Iterator[FrameSearch | None]:
     """The frames in order, each as soon as it is done, and None while there is nothing to do.
 
     A frame is taken only when a core is free for it, so none grows old in a queue.
     """
     with frame_workers() as workers:
 
-        def start(frame: Frame) -> Future[Detected]:
-            return workers.executor.submit(analysis.detect, analysis.plan(frame))
+        def start(frame: Frame) -> Future[FrameSearch]:
+            return workers.executor.submit(analysis.prepare, analysis.plan(frame))
 
         running = deque([start(first)])
         while not is_over():

@@ -17,10 +17,10 @@ from curation.pipeline.inputs import find_inputs, is_picture
 from curation.pipeline.live.address import address_of
 from curation.pipeline.live.tls import Trust
 from curation.pipeline.output.saved_shots import ShotFolder
+from curation.pipeline.output.summary import Predicted, nobody
 from curation.pipeline.pipeline import Pipeline
 from curation.pipeline.predict_files import predict_files
 from curation.pipeline.predict_stream import predict_stream
-from curation.pipeline.summary import Predicted, nobody
 from curation.pipeline.timings import Timings
 
 log = logging.getLogger(__name__)

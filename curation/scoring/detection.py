@@ -10,7 +10,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 from numpy.typing import NDArray
 
 from curation.core.images import Pixels
-from curation.core.scenes import labelled_classes
+from curation.core.scenes import CLASSES, labelled_classes
 from curation.core.vision.boxes import clip
 from curation.pipeline.detection import yolox
 
@@ -43,11 +43,11 @@ def average_precision(
     images = [{"id": row} for row in range(len(labels))]
     truths: list[Annotation] = []
     found: list[Annotation] = []
-    scored = dict.fromkeys(yolox.CLASSES, 0)
+    scored = dict.fromkeys(CLASSES, 0)
     for row, (picture, scale, output) in enumerate(_outputs(detector, pictures, size, batch_size)):
         height, width = picture.shape[:2]
         for name in labelled_classes(labels["attributes"][row].as_py()):
-            label = yolox.CLASSES.index(name)
+            label = CLASSES.index(name)
             scored[name] += 1
             truths += _truths(labels["boxes"][row].as_py(), row, label)
             if label and output.shape[1] == _COLUMNS_OF_A_CLASS:  # it finds no heads
@@ -59,7 +59,7 @@ def average_precision(
                 found.append(_annotation(row, label, xyxy, score=score, iscrowd=0))
 
     precision = _precision(images, truths, found)
-    classes = {name: _scores(precision[:, :, label]) for label, name in enumerate(yolox.CLASSES)}
+    classes = {name: _scores(precision[:, :, label]) for label, name in enumerate(CLASSES)}
     has_boxes = (precision >= 0).all(axis=(0, 1))
     return {**_scores(precision[:, :, has_boxes]), "classes": classes, "scored": scored}
 
@@ -78,7 +78,7 @@ def _truths(boxes: list[dict[str, Any]], row: int, label: int) -> list[Annotatio
     return [
         _annotation(row, label, box["xyxy"], iscrowd=int(box["ignore"]))
         for box in boxes
-        if box["label"] in (yolox.CLASSES[label], "ignore")
+        if box["label"] in (CLASSES[label], "ignore")
     ]
 
 
@@ -120,7 +120,7 @@ def _annotation(image: int, label: int, xyxy: list[float], **more: float) -> Ann
 
 
 def _coco(images: list[dict[str, int]], annotations: list[Annotation]) -> Any:
-    categories = [{"id": number, "name": name} for number, name in enumerate(yolox.CLASSES, 1)]
+    categories = [{"id": number, "name": name} for number, name in enumerate(CLASSES, 1)]
     for number, annotation in enumerate(annotations, 1):
         annotation["id"] = number
     return COCO(

@@ -19,11 +19,11 @@ from faster_coco_eval import COCO, COCOeval_faster
 
 from curation.core.downloads import YOLOX_NANO, model_path
 from curation.core.images import decode
+from curation.core.scenes import HEAD, PERSON
 from curation.pipeline.detection import yolox
 from curation.workflow.engine.workspace import open_workspace
 
 MIN_SCORE = 0.01
-PERSON, HEAD = range(2)
 PENN_FUDAN_BOX = re.compile(r"\((\d+), (\d+)\) - \((\d+), (\d+)\)")
 
 
@@ -75,7 +75,7 @@ def ground_truth(pictures: list[Labelled]) -> COCO:
     )
 
 
-def score(detector: yolox.Yolox, pictures: list[Labelled], label: int, side: int | None) -> str:
+def score(detector: yolox.Yolox, pictures: list[Labelled], label: str, side: int | None) -> str:
     """AP50 and AP, by COCO's own rules."""
     found = []
     for number, picture in enumerate(pictures):

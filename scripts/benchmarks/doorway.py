@@ -16,9 +16,9 @@ import numpy as np
 
 from curation.core.images import Pixels, decode
 from curation.pipeline import Pipeline
-from curation.pipeline.detection.detections import Part, Sighting
+from curation.pipeline.detection.detections import Detection, Part
+from curation.pipeline.tracking.appearance import with_looks
 from curation.pipeline.tracking.tracker import Tracker
-from curation.pipeline.tracking.watching import Seen
 
 RATE = 10
 PEOPLE = 300
@@ -53,7 +53,8 @@ def is_one_track(pipeline: Pipeline, before: list[Pixels], gap: float, after: Pi
         pixels = np.full((240, 320, 3), 128, np.uint8)
         pixels[top:bottom, left:right] = picture
         for _ in range(FRAMES_A_PICTURE):
-            tracker.update(Seen.of(pixels, [Sighting(Part(), Part(BOX, 0.9))]), frame, frame / RATE)
+            detections = with_looks(pixels, [Detection(Part(), Part(BOX, 0.9))])
+            tracker.update(pixels, detections, frame, frame / RATE)
             frame += 1
     return len(tracker.finish()) == 1
 

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import av
 
-from curation.pipeline.estimation.person import Box
+from curation.core.vision.boxes import Box
 
 RATE = 7
 SIZE = (768, 576)

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from curation.pipeline.estimation.person import Box
+from curation.core.vision.boxes import Box
 
 
 def read_lines(path: Path) -> list[dict]:

@@ -17,8 +17,9 @@ from trackers.eval import box_iou
 from curation.core.images import Pixels, decode
 from curation.core.vision.boxes import as_boxes
 from curation.pipeline import Pipeline
-from curation.pipeline.detection.detections import Sighting
-from curation.pipeline.tracking.watching import Watcher
+from curation.pipeline.detection.detections import Detection
+from curation.pipeline.tracking.estimate_cache import EstimateCache
+from curation.pipeline.tracking.search_schedule import SearchSchedule
 
 SECOND_HALF = 397  # its first frame
 
@@ -30,29 +31,30 @@ class Naming(Pipeline):
         self.frame = 0
         self.estimates = 0
 
-    def who(self, sighting: Sighting) -> int | None:
+    def who(self, detection: Detection) -> int | None:
         people = self.truth[self.frame]
-        overlaps = box_iou(as_boxes(sighting.xyxy), as_boxes(list(people.values())))[0]
+        overlaps = box_iou(as_boxes(detection.xyxy), as_boxes(list(people.values())))[0]
         return list(people)[overlaps.argmax()] if overlaps.max() >= 0.5 else None
 
-    def estimate_bodies(self, pixels: Pixels, sightings: Sequence[Sighting]) -> None:
-        self.estimates += len(sightings)
-        for sighting in sightings:
-            sighting.body.estimate = {"person": self.who(sighting)}
+    def estimate_bodies(self, pixels: Pixels, detections: Sequence[Detection]) -> None:
+        self.estimates += len(detections)
+        for detection in detections:
+            detection.body.estimate = {"person": self.who(detection)}
 
 
 def measure(files: dict[int, Path], truth: Tracks, grey: bool) -> str:
     pipeline = Naming(truth)
-    watcher = Watcher(pipeline)
+    schedule = SearchSchedule(pipeline)
+    cache = EstimateCache(pipeline)
     pairs = []
     for frame, file in files.items():
         pixels = decode(file.read_bytes())
         if grey:
             pixels = pixels.mean(axis=2, keepdims=True).astype(np.uint8).repeat(3, axis=2)
         pipeline.frame = frame
-        seen = watcher.detect(pixels)
-        watcher.estimate(seen, frame / RATE)
-        bodies = [each for each in seen.sightings if each.body.xyxy]
+        detections = schedule.detect(pixels)
+        cache.people(pixels, detections, frame / RATE)
+        bodies = [each for each in detections if each.body.xyxy]
         pairs += [(pipeline.who(each), each.body.estimate["person"]) for each in bodies]
     swapped = [now != then for now, then in pairs if now is not None and then is not None]
     reused = 1 - pipeline.estimates / len(pairs)

@@ -17,8 +17,9 @@ import numpy as np
 from curation.core.images import Pixels, decode, encode
 from curation.core.vision.framing import resize
 from curation.pipeline import Pipeline
+from curation.pipeline.tracking.estimate_cache import EstimateCache
+from curation.pipeline.tracking.search_schedule import SearchSchedule
 from curation.pipeline.tracking.tracker import Tracker
-from curation.pipeline.tracking.watching import Watcher
 
 RATE = 10
 HEIGHTS = np.geomspace(50, 200, 16).round().astype(int).tolist()
@@ -37,16 +38,18 @@ def approach(portrait: Pixels) -> Iterator[Pixels]:
 def answers(pipeline: Pipeline, portrait: Pixels) -> dict[str, list[dict]]:
     """The records that have an age, by how they were made."""
     tracker = Tracker(pipeline, RATE)
-    watcher = Watcher(pipeline)
+    cache = EstimateCache(pipeline)
+    detect = SearchSchedule(pipeline).detect
+    detect_doubtful_too = SearchSchedule(pipeline, doubtful=True).detect
     records = defaultdict(list)
     for frame, pixels in enumerate(approach(portrait)):
         anew = [person.record() for person in pipeline(pixels, thorough=False)]
         records["each frame anew"] += anew
         if frame < 3:
             records["the three smallest frames"] += anew
-        reused = watcher.update(watcher.detect(pixels), frame, frame / RATE)
+        reused = cache.people(pixels, detect(pixels), frame / RATE)
         records["each frame, with reuse"] += [person.record() for person in reused]
-        tracker.update(tracker.detect(pixels), frame, frame / RATE)
+        tracker.update(pixels, detect_doubtful_too(pixels), frame, frame / RATE)
     records["the track"] = [track.record() for track in tracker.finish()]
     aged = {}
     for way, made in records.items():

@@ -20,7 +20,7 @@ from trackers import ByteTrackTracker
 from trackers.eval import box_iou, compute_hota_metrics, compute_identity_metrics
 
 from curation.core.vision.boxes import as_boxes
-from curation.pipeline.tracking.tracker import MIN_SECONDS
+from curation.pipeline.tracking.track import MIN_SECONDS
 
 PARTS = {"first half": range(397), "second half": range(397, 795), "whole": range(795)}
 MIN_SCORE = 0.35
@@ -37,7 +37,7 @@ def bytetrack(records: dict[int, list[dict]]) -> tuple[Tracks, set[int]]:
     tracks: Tracks = {}
     for frame, people in records.items():
         scores = np.array([person["body_score"] or person["head_score"] for person in people])
-        boxes = supervision.Detections(as_boxes(list(map(box_of, people))), confidence=scores)
+        boxes = supervision.ScoredBoxes(as_boxes(list(map(box_of, people))), confidence=scores)
         found = tracker.update(boxes, timestamp=frame / RATE)
         pairs = zip(found.tracker_id.tolist(), found.xyxy.tolist(), strict=True)
         tracks[frame] = {number: box for number, box in pairs if number >= 0}

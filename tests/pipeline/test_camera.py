@@ -4,10 +4,10 @@ import cv2
 import pytest
 
 from curation.core.vision.boxes import as_boxes
-from curation.pipeline.detection.detections import Part, Sighting
+from curation.pipeline.detection.detections import Detection, Part
+from curation.pipeline.tracking.appearance import with_looks
 from curation.pipeline.tracking.camera_motion import Camera, Move
 from curation.pipeline.tracking.tracker import Tracker
-from curation.pipeline.tracking.watching import Seen
 from tests.pipeline.drawn import blank, noise
 
 NOBODY = as_boxes([])
@@ -27,8 +27,8 @@ def people_counted(pipeline, shots, score=0.9):
         pixels = background[:, turn : turn + 640].copy()
         left = 400 - turn
         pixels[100:160, left : left + 24] = (200, 30, 30)
-        sighting = Sighting(Part(), Part((left, 100, left + 24, 160), score))
-        tracker.update(Seen.of(pixels, [sighting]), frame, frame / RATE)
+        detection = Detection(Part(), Part((left, 100, left + 24, 160), score))
+        tracker.update(pixels, with_looks(pixels, [detection]), frame, frame / RATE)
     return sum(track.is_a_person for track in tracker.finish())
 
 

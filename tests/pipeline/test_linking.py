@@ -1,12 +1,16 @@
 """The tracker on painted people, whose boxes and scores are given."""
 
 import weakref
+from fractions import Fraction
 
 import pytest
 
-from curation.pipeline.detection.detections import Part, Sighting
+from curation.pipeline.analysis import Analysis, Job
+from curation.pipeline.detection.detections import Detection, Part
+from curation.pipeline.output.summary import Predicted
+from curation.pipeline.tracking.appearance import with_looks
 from curation.pipeline.tracking.tracker import Tracker
-from curation.pipeline.tracking.watching import Seen, Watcher
+from curation.pipeline.video.reader import Frame
 from tests.pipeline.drawn import blank
 
 RATE = 10
@@ -23,13 +27,13 @@ def tracker(pipeline):
 def show(tracker, frame, *people):
     """The track of each person, who is a left edge, a colour and perhaps a score."""
     pixels = blank(240, 640)
-    sightings = []
+    detections = []
     for left, colour, *given in people:
         score = given[0] if given else 0.9
         pixels[60:160, left : left + 40] = colour
         body = Part((left, 60, left + 40, 160), score)
-        sightings.append(Sighting(Part(), body, is_doubtful=score < 0.35))
-    found = tracker.update(Seen.of(pixels, sightings), frame, frame / RATE)
+        detections.append(Detection(Part(), body, is_doubtful=score < 0.35))
+    found = tracker.update(pixels, with_looks(pixels, detections), frame, frame / RATE)
     return [person.track for person in found]
 
 
@@ -46,8 +50,10 @@ def test_a_doubtful_box_continues_a_track_and_starts_none(tracker):
 
 def test_doubtful_boxes_reach_the_tracker_and_no_other_record(pipeline):
     models = pipeline([(20, 20, 120, 200)], min_score=0.95)
-    assert [each.is_doubtful for each in Tracker(models, RATE).detect(blank()).sightings] == [True]
-    assert Watcher(models).detect(blank()).sightings == []
+    for track, doubtful in ((True, [True]), (False, [])):
+        analysis = Analysis(Job(models, Predicted("out"), track, False, []), RATE, [])
+        search = analysis.prepare(analysis.plan(Frame(blank(), Fraction(0))))
+        assert [each.is_doubtful for each in search.detections] == doubtful
 
 
 def test_two_who_meet_unseen_and_turn_back_are_told_apart_by_their_clothes(tracker):
@@ -105,8 +111,8 @@ def test_a_faint_thing_is_counted_only_if_it_walks(tracker):
 def test_a_faint_person_whose_body_is_missed_for_a_while_is_counted_once(tracker):
     for frame in range(40):
         body = Part() if 10 <= frame < 25 else Part((20, 20, 120, 200), 0.4)
-        sighting = Sighting(Part((40, 20, 100, 80), 0.4), body)
-        tracker.update(Seen.of(blank(), [sighting]), frame, frame / RATE)
+        detection = Detection(Part((40, 20, 100, 80), 0.4), body)
+        tracker.update(blank(), with_looks(blank(), [detection]), frame, frame / RATE)
     assert [track.frames for track in tracker.finish()] == [37]
 
 
@@ -123,4 +129,4 @@ def test_finished_tracks_are_handed_over_once_and_forgotten(tracker):
     track = weakref.ref(tracker.finished(time=60)[0])
     assert tracker.finish() == []
     assert track() is None
-    assert tracker._linker.trails == []
+    assert tracker._matcher.tracks == []

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import numpy as np
@@ -77,15 +76,10 @@ def test_without_tracking_only_predicts_own_list_of_people_goes(here, pipeline):
     assert Path("out/people.jsonl").read_text() == "mine"
 
 
-def test_the_output_of_release_0_1_is_replaced_but_not_once_it_is_edited(here, pipeline):
-    save(Path("out/a.jpg"), noise())
-    Path("out/.curate-predict").write_text('["a.jpg"]')
-    for name in ("predictions", "people"):
-        old = {"input": "a.jpg", "track": None, "age_range": None}
-        Path(f"out/{name}.jsonl").write_text(json.dumps(old) + "\n")
-    predict(save(Path("a.jpg"), noise()), "out", pipeline([BODY]))
+def test_an_annotated_file_is_replaced_but_not_once_it_is_edited(here, pipeline):
+    predict(save(Path("a.jpg"), noise()), "out", pipeline())
+    predict("a.jpg", "out", pipeline([BODY]))
     assert [record["output"] for record in records()] == ["a.jpg"]
-    assert not Path("out/people.jsonl").exists()
     save(Path("out/a.jpg"), blank())
     with pytest.raises(UsageError, match=r"did not write out/a\.jpg"):
         predict("a.jpg", "out", pipeline())

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from curation.pipeline.detection.detections import Part, Sighting
-from curation.pipeline.tracking import estimate_cache as recent
-from curation.pipeline.tracking.watching import Seen, Watcher
+from curation.pipeline.detection.detections import Detection, Part
+from curation.pipeline.tracking.appearance import with_looks
+from curation.pipeline.tracking.estimate_cache import OF_FACES, EstimateCache, RecentEstimates
+from curation.pipeline.tracking.search_schedule import SearchSchedule
 from tests.pipeline.drawn import blank, with_face
 
 RATE = 10
@@ -18,19 +19,19 @@ def estimated_in(pipeline):
     """The frames whose body gets a new estimate. Each is its left edge and colour, or None."""
 
     def run(frames):
-        watcher = Watcher(pipeline())
+        cache = EstimateCache(pipeline())
         estimates = {}
         for frame, person in enumerate(frames):
             pixels = blank(240, 640)
-            sightings = []
+            detections = []
             if person:
                 left, colour = person
                 pixels[60:160, left : left + 40] = colour
-                sightings = [Sighting(Part(), Part((left, 60, left + 40, 160), 0.9))]
-            watcher.estimate(Seen.of(pixels, sightings), frame / RATE)
-            for sighting in sightings:
-                assert "female" in sighting.body.estimate
-                estimates.setdefault(id(sighting.body.estimate), (frame, sighting))
+                detections = [Detection(Part(), Part((left, 60, left + 40, 160), 0.9))]
+            cache.people(pixels, with_looks(pixels, detections), frame / RATE)
+            for detection in detections:
+                assert "female" in detection.body.estimate
+                estimates.setdefault(id(detection.body.estimate), (frame, detection))
         return [frame for frame, _ in estimates.values()]
 
     return run
@@ -50,7 +51,7 @@ def test_someone_in_other_clothes_or_another_place_gets_an_estimate(estimated_in
 
 
 def test_a_face_that_looks_the_same_is_estimated_anew_as_it_comes_nearer():
-    faces = recent.RecentEstimates(recent.OF_FACES)
+    faces = RecentEstimates(OF_FACES)
     look = np.zeros((8, 8, 3), np.uint8)
     sides = [40, 44, 47, 50, 54]
     anew = [side for side in sides if faces.reuse([Part((0, 0, side, side), look=look)], time=0)]
@@ -59,13 +60,13 @@ def test_a_face_that_looks_the_same_is_estimated_anew_as_it_comes_nearer():
 
 def test_an_unchanged_face_is_estimated_once_a_second_and_a_changed_one_at_once(pipeline):
     models = pipeline([(20, 20, 120, 200)], [(40, 20, 100, 80)])
-    watcher = Watcher(models)
+    cache = EstimateCache(models)
     estimates = {}
     for frame, level in enumerate([51] * 13 + [190] * 2):
         pixels = with_face(blank(level=level), 70, 50, 40)
-        seen = watcher.detect(pixels)
-        (person,) = watcher.update(seen, frame, frame / RATE)
+        detections = SearchSchedule(models).detect(pixels)
+        (person,) = cache.people(pixels, detections, frame / RATE)
         assert [person] == models(pixels)
         assert person.face
-        estimates.setdefault(id(seen.sightings[0].head.estimate), (frame, seen))
+        estimates.setdefault(id(detections[0].head.estimate), (frame, detections))
     assert [frame for frame, _ in estimates.values()] == [0, 10, 13]

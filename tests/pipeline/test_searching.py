@@ -11,11 +11,10 @@ from curation.core.vision.faces import Face
 from curation.core.vision.framing import UTKFACE_LANDMARKS
 from curation.pipeline import predict
 from curation.pipeline.analysis import Analysis, Job
-from curation.pipeline.detection.detections import Part, Sighting
-from curation.pipeline.summary import Predicted
+from curation.pipeline.detection.detections import Detection, Part
+from curation.pipeline.output.summary import Predicted
 from curation.pipeline.tracking.optical_flow import View, carried
-from curation.pipeline.tracking.search_schedule import Searches
-from curation.pipeline.tracking.watching import Seen
+from curation.pipeline.tracking.search_schedule import SearchSchedule
 from curation.pipeline.video.reader import Frame
 from tests.pipeline.drawn import blank, film, noise, records
 
@@ -28,32 +27,32 @@ def scene(*lefts, seed=0):
     return pixels[:, 100:516].copy()
 
 
-def sighting(left):
+def detection(left):
     xyxy = np.float32([left + 15, 40, left + 45, 70])
     face = Face(xyxy, np.float32(xyxy[:2] + 30 * UTKFACE_LANDMARKS), 0.9)
-    return Sighting(Part(tuple(xyxy), 0.8), Part((left, 40, left + 60, 200), 0.9), face)
+    return Detection(Part(tuple(xyxy), 0.8), Part((left, 40, left + 60, 200), 0.9), face)
 
 
-def carry(sightings, before, now):
-    return carried(sightings, View.of(before), View.of(now))
+def carry(detections, before, now):
+    return carried(detections, View.of(before), View.of(now))
 
 
 def test_each_one_moves_with_their_own_pixels():
-    first, second = carry([sighting(50), sighting(300)], scene(50, 300), scene(58, 295))
+    first, second = carry([detection(50), detection(300)], scene(50, 300), scene(58, 295))
     assert first.body.xyxy == pytest.approx((58, 40, 118, 200), abs=0.5)
     assert first.head.xyxy == pytest.approx((73, 40, 103, 70), abs=0.5)
-    assert first.face.landmarks_xy == pytest.approx(sighting(58).face.landmarks_xy, abs=0.5)
+    assert first.face.landmarks_xy == pytest.approx(detection(58).face.landmarks_xy, abs=0.5)
     assert second.body.xyxy == pytest.approx((295, 40, 355, 200), abs=0.5)
     assert (first.body.score, first.head.score) == (0.9, 0.8)
 
 
 def test_a_box_that_is_carried_over_the_edge_is_cut_off_there():
-    [leaving] = carry([sighting(354)], scene(354), scene(360))
+    [leaving] = carry([detection(354)], scene(354), scene(360))
     assert leaving.body.xyxy == pytest.approx((360, 40, 416, 200), abs=0.5)
 
 
 def test_the_box_of_someone_who_comes_in_stays_at_the_edge():
-    half = Sighting(Part(), Part((0, 40, 30, 200), 0.9))
+    half = Detection(Part(), Part((0, 40, 30, 200), 0.9))
     [coming] = carry([half], scene(-30), scene(-24))
     assert coming.body.xyxy == pytest.approx((0, 40, 36, 200), abs=0.5)
 
@@ -64,7 +63,7 @@ def test_the_box_of_someone_who_comes_in_stays_at_the_edge():
     ids=["gone", "a newcomer", "a jump", "a cut", "another size"],
 )
 def test_what_cannot_be_carried_takes_a_search(now):
-    assert carry([sighting(50)], scene(50), now) is None
+    assert carry([detection(50)], scene(50), now) is None
 
 
 def test_an_empty_scene_needs_no_search_until_someone_comes():
@@ -73,10 +72,15 @@ def test_an_empty_scene_needs_no_search_until_someone_comes():
 
 
 def searched_frames(models, pictures, rate):
-    searches = Searches(models, lambda pixels: Seen(pixels, []))
-    frames = [Frame(pixels, Fraction(number) / rate) for number, pixels in enumerate(pictures)]
-    seen = [searches.seen(searches.prepare(searches.plan(frame), False)) for frame in frames]
-    return [number for number, each in enumerate(seen) if not each.is_carried]
+    schedule = SearchSchedule(models)
+    searched = []
+    for number, pixels in enumerate(pictures):
+        search = schedule.plan(Frame(pixels, Fraction(number) / rate))
+        schedule.prepare(search, must_search=False)
+        assert schedule.finish(search) == []
+        if not search.is_carried:
+            searched.append(number)
+    return searched
 
 
 @pytest.mark.parametrize(
@@ -107,7 +111,7 @@ def test_blur_searches_every_frame_for_what_to_hide(pipeline):
     analysis.plan(Frame(scene(50), Fraction(0)))
     planned = analysis.plan(Frame(scene(50), Fraction(1, 10)))
     assert not planned.is_due
-    assert analysis.detect(planned).heads_to_hide.tolist() == [[50, 40, 110, 72]]
+    assert analysis.prepare(planned).heads_to_hide.tolist() == [[50, 40, 110, 72]]
 
 
 @pytest.mark.parametrize("interval", [-0.1, 5, float("nan")])

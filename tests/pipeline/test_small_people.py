@@ -5,7 +5,8 @@ from curation.core.errors import UsageError
 from curation.core.vision.boxes import as_boxes
 from curation.pipeline import Pipeline
 from curation.pipeline.detection.association import associate
-from curation.pipeline.detection.yolox import Detections, Yolox, _by_size, decode
+from curation.pipeline.detection.detector import ScoredBoxes
+from curation.pipeline.detection.yolox import Yolox, _by_size, decode
 from tests.pipeline.drawn import blank
 from tests.pipeline.models import save_any_size_detector
 
@@ -52,8 +53,8 @@ def test_large_people_come_from_the_coarse_search_and_nobody_twice():
     middling = (100, 0, 200, 450)
     large = (300, 0, 700, 1000)
     half_of_large = (300, 0, 700, 490)
-    fine = Detections(as_boxes([small, middling, half_of_large]), np.float32([0.9, 0.8, 0.7]))
-    coarse = Detections(as_boxes([middling, large]), np.float32([0.6, 0.5]))
+    fine = ScoredBoxes(as_boxes([small, middling, half_of_large]), np.float32([0.9, 0.8, 0.7]))
+    coarse = ScoredBoxes(as_boxes([middling, large]), np.float32([0.6, 0.5]))
     assert list(map(tuple, _by_size(fine, coarse, 480).xyxy)) == [small, middling, large]
 
 

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from curation.pipeline import predict
-from curation.pipeline.detection.detections import Part, Sighting
-from curation.pipeline.tracking.tracker import Track
+from curation.pipeline.detection.detections import Detection, Part
+from curation.pipeline.tracking.track import Track
 from tests.pipeline.drawn import blank, film, records, with_face
 
 BODY = (20, 20, 120, 200)
@@ -28,11 +28,11 @@ def test_tracking_gives_each_person_one_estimate_and_counts_them(here, pipeline)
 
 
 def test_one_clear_face_outweighs_several_small_ones(pipeline):
-    track = Track(1, 0, 0, pipeline())
-    for width, age, female_odds in [(64, 20, 2), *[(16, 60, -2)] * 4]:
-        head = Part(HEAD, estimate={"age": age, "female": 0.5})
+    track = Track(Detection(Part(HEAD), Part()), 0, pipeline())
+    for width, age, female in [(64, 20, 0.9), *[(16, 60, 0.1)] * 4]:
+        head = Part(HEAD, estimate={"age": age, "female": female})
         face = SimpleNamespace(crop=SimpleNamespace(width=width))
-        track.weigh(Sighting(head, Part(), face), female_odds)
+        track.weigh(Detection(head, Part(), face))
     # Each small face has a sixteenth of the pixels.
     assert track.estimate()["age"] == pytest.approx((20 + 60 * 4 / 16) / (1 + 4 / 16))
     assert track.estimate()["gender"] == "female"

@@ -10,7 +10,7 @@ import torch
 
 from curation.core.errors import UsageError
 from curation.core.formats.shards import Shards
-from curation.core.scenes import LABELLED_CLASSES
+from curation.core.scenes import CLASSES, LABELLED_CLASSES
 from curation.core.vision.boxes import grid_cells
 from curation.pipeline.detection import yolox
 from curation.scoring.detection import average_precision
@@ -137,7 +137,7 @@ def test_finding_an_unlabelled_body_costs_no_precision(data):
             corners = np.reshape(box["xyxy"], (2, 2)) / grid[cell, 2]
             output[cell, :2] = corners.mean(axis=0) - grid[cell, :2]
             output[cell, 2:4] = np.log(corners[1] - corners[0])
-            output[cell, [4, 5 + yolox.CLASSES.index(box["label"])]] = 1
+            output[cell, [4, 5 + CLASSES.index(box["label"])]] = 1
         return output[None]
 
     count = len(data.rows)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+Box = tuple[float, float, float, float]
 Boxes = NDArray[np.float32]
 
 STRIDES = (8, 16, 32)  # the sides of the cells in a detector's three grids, in pixels

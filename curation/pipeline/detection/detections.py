@@ -6,14 +6,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from curation.core.networks import Estimate
-from curation.core.vision.boxes import as_boxes
+from curation.core.vision.boxes import Box
 from curation.core.vision.faces import Face
-from curation.pipeline.detection.association import associate
-from curation.pipeline.detection.yolox import Detections
-from curation.pipeline.estimation.ages import Age
-from curation.pipeline.estimation.person import Box
 
 Look = NDArray[Any]  # a face's thumbnail, or a body's colours
+
+_HEADS_TALL = 6  # a body, where only the head was found
 
 
 @dataclass
@@ -28,7 +26,7 @@ class Part:
 
 
 @dataclass
-class Sighting:
+class Detection:
     """A head, a body or both."""
 
     head: Part
@@ -46,44 +44,14 @@ class Sighting:
         return self.body.score or self.head.score or 0
 
     @property
-    def age(self) -> Age | None:
-        estimate = self.head.estimate
-        if "age" not in estimate:
-            return None
-        age = Age(estimate["age"], distribution=estimate.get("age_distribution"))
-        if "age_interval" not in estimate:
-            return age
-        low, high = estimate["age_interval"].tolist()
-        return age._replace(interval=(low, high))
+    def top_xy(self) -> tuple[float, float]:
+        """The middle of the top edge, which is the same for head and body, and seldom hidden."""
+        left, top, right, _ = self.xyxy
+        return (left + right) / 2, top
 
-
-def parts_of(detections: Detections) -> list[Part]:
-    parts = []
-    for xyxy, score in zip(detections.xyxy.tolist(), detections.scores.tolist(), strict=True):
-        left, top, right, bottom = (round(edge, 1) for edge in xyxy)
-        parts.append(Part((left, top, right, bottom), round(score, 3)))
-    return parts
-
-
-def paired(
-    heads: list[Part], faces: list[Face | None], bodies: list[Part], pairs: list[tuple[int, int]]
-) -> list[Sighting]:
-    """Each head with its face and its body, if it has them, and then the bodies left over."""
-    body_of = {head: bodies[body] for head, body in pairs}
-    sightings = [
-        Sighting(head, body_of.get(index, Part()), faces[index]) for index, head in enumerate(heads)
-    ]
-    taken = {body for _, body in pairs}
-    sightings += [Sighting(Part(), body) for index, body in enumerate(bodies) if index not in taken]
-    return sightings
-
-
-def doubtful_sightings(bodies: Detections, others: list[Sighting]) -> list[Sighting]:
-    """Bodies under the minimum score, but for those whose person was sighted by the head."""
-    lone_heads = as_boxes([each.xyxy for each in others if not each.body.xyxy])
-    taken = {body for _, body in associate(lone_heads, bodies.xyxy)}
-    return [
-        Sighting(Part(), body, is_doubtful=True)
-        for index, body in enumerate(parts_of(bodies))
-        if index not in taken
-    ]
+    @property
+    def height(self) -> float:
+        """The whole person's."""
+        _, top, _, bottom = self.xyxy
+        heads = 1 if self.body.xyxy else _HEADS_TALL
+        return max(bottom - top, 1) * heads

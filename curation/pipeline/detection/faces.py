@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from curation.core.downloads import YUNET, model_path
+from curation.core.errors import UsageError
 from curation.core.images import Pixels
 from curation.core.vision.boxes import (
     Boxes,
@@ -14,11 +16,14 @@ from curation.core.vision.boxes import (
     as_boxes,
     best_of_overlapping,
     centres,
+    clip,
     intersections,
+    overlaps,
     sizes,
 )
 from curation.core.vision.faces import MIN_SCORE, Face, FaceDetector, scaled_to, square_look
 from curation.core.vision.framing import Crop
+from curation.pipeline.detection.detector import ScoredBoxes
 
 MIN_FACE = 20  # pixels across the crop
 MIN_FRONTAL = 0.5  # the distance between the eyes over that to the mouth; about 1 from the front
@@ -43,12 +48,19 @@ _MIN_TURNED_SCORE = 0.3  # of the looks in each turn
 _MIN_UPRIGHT_LEAD = 0.1  # of a doubtful face's score over its best one in another turn
 _PART_AREA = 0.04  # of a face's; a doubtful find this small on its head is an ear or a curl
 _SURE_SCORE = 0.85
+_SAME_HEAD = 0.5  # the least intersection over union
+_PART_INSIDE = 0.5  # the share of a box that lies on a larger head, of which it is a part
 
 
 def head_around(faces: Sequence[Face]) -> Boxes:
     """YuNet's box runs from the forehead to the chin; a head has hair and ears too."""
     xyxy = _boxes(faces)
     return as_boxes(xyxy + np.tile(sizes(xyxy), 2) * (-0.15, -0.25, 0.15, 0.03))
+
+
+def heads_of(faces: Sequence[Face], pixels: Pixels) -> ScoredBoxes:
+    scores = np.array([face.score for face in faces], np.float32)
+    return ScoredBoxes(clip(head_around(faces), pixels.shape[1], pixels.shape[0]), scores)
 
 
 def likely_heads(bodies_xyxy: Boxes) -> Boxes:
@@ -74,8 +86,11 @@ class FaceFinder:
     a tile of a mosaic, and the mosaic is searched. That also makes all landmarks equally precise.
     """
 
-    def __init__(self, model: Path) -> None:
-        self._detector = FaceDetector(model)
+    def __init__(self, model: Path | str | None = None) -> None:
+        if model and not Path(model).is_file():
+            raise UsageError(f"{model} does not exist. Expected YuNet's ONNX file.")
+        path = model or model_path(YUNET, "Or name a model with --face-model.")
+        self._detector = FaceDetector(Path(path))
 
     @property
     def network_seconds(self) -> float:
@@ -96,10 +111,18 @@ class FaceFinder:
                 faces.append(face)
         return _one_a_head(faces)
 
-    def close_ups(self, pixels: Pixels) -> list[Face]:
-        """The sure faces that take up much of the frame."""
+    def with_close_ups(self, pixels: Pixels, heads: ScoredBoxes) -> ScoredBoxes:
+        """Add the heads that are too near for a detector that has learnt from wide scenes.
+
+        The eyes and curls that it took for heads are dropped.
+        """
         faces = self._detector.detect(pixels, _COARSE, _COARSE_MARGIN, _MIN_CLOSE_UP_SCORE)
-        return _one_a_head(faces)
+        near = heads_of(_one_a_head(faces), pixels)
+        is_same = overlaps(heads.xyxy, near.xyxy) >= _SAME_HEAD
+        shared = intersections(heads.xyxy, near.xyxy)
+        is_part = (shared > _PART_INSIDE * areas(heads.xyxy)[:, None]).any(axis=1)
+        kept = heads.where(np.asarray(is_same.any(axis=1) | ~is_part))
+        return kept.joined(near.where(np.asarray(~is_same.any(axis=0))))
 
     def in_heads(self, pixels: Pixels, heads_xyxy: Boxes) -> list[Face | None]:
         """The face of each head, or None where none shows."""

@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -11,18 +10,17 @@ from numpy.typing import NDArray
 from curation.core.errors import DataError
 from curation.core.images import Pixels
 from curation.core.networks import Network
+from curation.core.scenes import CLASSES
 from curation.core.vision.boxes import (
     STRIDES,
-    Boxes,
     best_of_overlapping,
     boxes_at_cells,
-    clip,
     grid_cells,
     sizes,
 )
 from curation.core.vision.framing import resize
+from curation.pipeline.detection.detector import ScoredBoxes, classes_of
 
-CLASSES = ("person", "head")
 PADDING = 114
 
 # An output row has a box, its objectness, and then a score for each class. By their length:
@@ -33,7 +31,7 @@ _SHARED_BOX = _FIRST_CLASS + len(CLASSES)
 _BOX_A_CLASS = _ONE_CLASS * len(CLASSES)  # a one-class row for each class, side by side
 
 # Pixels of the network's input.
-SMALLEST_PERSON = 32  # tall; nine in ten of this height are found
+_SMALLEST_PERSON = 32  # tall; nine in ten of this height are found
 _LARGEST_BOX = 480  # the network has seen few larger ones, and finds them in parts
 _USUAL_SIDE = 416  # that it was trained at
 _LARGEST_SINGLE_INPUT = 640
@@ -41,15 +39,6 @@ _LEAST_DEFAULT_SIDE = 512
 _MOST_DEFAULT_SIDE = 1920
 
 _MAX_OVERLAP = 0.5
-_MIN_SIDE = 2  # pixels of a box inside the picture
-
-
-class Detections(NamedTuple):
-    xyxy: Boxes
-    scores: NDArray[np.float32]
-
-    def where(self, rows: NDArray[np.bool_] | list[int]) -> "Detections":
-        return Detections(self.xyxy[rows], self.scores[rows])
 
 
 def letterbox(pixels: Pixels, height: int, width: int) -> tuple[Pixels, float]:
@@ -68,7 +57,7 @@ def as_input(canvases: Pixels) -> NDArray[np.float32]:
 
 def decode(
     output: NDArray[np.float32], size: tuple[int, int], label: int, min_score: float
-) -> Detections:
+) -> ScoredBoxes:
     """One class's boxes in one picture's output, best first, in the canvas's pixels."""
     if output.shape[1] == _BOX_A_CLASS:
         output = output[:, _ONE_CLASS * label :]
@@ -77,7 +66,7 @@ def decode(
     rows = np.flatnonzero(scores >= min_score)
     xyxy = boxes_at_cells(output[rows], grid_cells(*size)[rows])
     kept = best_of_overlapping(xyxy, scores[rows], _MAX_OVERLAP)
-    return Detections(xyxy[kept], scores[rows][kept])
+    return ScoredBoxes(xyxy[kept], scores[rows][kept])
 
 
 def default_side(height: int, width: int, thorough: bool) -> int:
@@ -105,14 +94,8 @@ class Yolox(Network):
 
     def __call__(
         self, pixels: Pixels, min_score: float, side: int = _USUAL_SIDE
-    ) -> list[Detections]:
-        """The people, and then the heads if this model finds them, clipped to the picture.
-
-        Args:
-            pixels: The picture.
-            min_score: The least score of a box.
-            side: The length that the picture's longer side is scaled to.
-        """
+    ) -> dict[str, ScoredBoxes]:
+        """As a `Detector`."""
         height, width = pixels.shape[:2]
         size, *small_size = self.input_sizes(height, width, side)
         found = self._search(pixels, size, min_score)
@@ -120,16 +103,10 @@ class Yolox(Network):
             return found
         large = self._search(pixels, small_size[0], min_score)
         limit = _LARGEST_BOX * max(height, width) / side
-        return [_by_size(*both, limit) for both in zip(found, large, strict=True)]
+        return {name: _by_size(found[name], large[name], limit) for name in found}
 
     def input_sizes(self, height: int, width: int, side: int) -> list[tuple[int, int]]:
-        """The network's input for a picture. After a large one comes a small one, for large people.
-
-        Args:
-            height: The picture's.
-            width: The picture's.
-            side: The length that the picture's longer side is scaled to.
-        """
+        """The network's inputs for a picture. A large one is followed by one for large people."""
         if not self.takes_any_size:
             return [self._file_size]
         size = _fitting_size(height, width, side)
@@ -138,14 +115,29 @@ class Yolox(Network):
             return [size]
         return [size, _fitting_size(height, width, _USUAL_SIDE)]
 
-    def _search(self, pixels: Pixels, size: tuple[int, int], min_score: float) -> list[Detections]:
+    def search_cost(self, height: int, width: int, side: int) -> str:
+        """A sentence on how small a person it finds in such a picture, and at what cost."""
+        inputs = self.input_sizes(height, width, side)
+        rows, columns = inputs[0]
+        smallest = _SMALLEST_PERSON / min(rows / height, columns / width)
+        megapixels = sum(math.prod(size) for size in inputs) / 1e6
+        hint = "--detector-size sets this"
+        if not self.takes_any_size:
+            hint = "this detector takes no other size"
+        return (
+            f"The detector sees {width}x{height} at {columns}x{rows}, and finds people from about "
+            f"{smallest:.0f} pixels tall, for {megapixels:.2f} megapixels of work a frame ({hint})"
+        )
+
+    def _search(
+        self, pixels: Pixels, size: tuple[int, int], min_score: float
+    ) -> dict[str, ScoredBoxes]:
         canvas, scale = letterbox(pixels, *size)
         output = self.run(as_input(canvas[None]))[0][0]
-        found = []
-        for label in range(len(CLASSES) if self.finds_heads else 1):
+        found = {}
+        for label, name in enumerate(classes_of(self)):
             xyxy, scores = decode(output, size, label, min_score)
-            xyxy = clip(xyxy / scale, pixels.shape[1], pixels.shape[0])
-            found.append(Detections(xyxy, scores).where(sizes(xyxy).min(axis=1) >= _MIN_SIDE))
+            found[name] = ScoredBoxes(xyxy / scale, scores).inside(pixels)
         return found
 
     def _graph(self) -> bytes:
@@ -194,10 +186,10 @@ def _fitting_size(height: int, width: int, side: int) -> tuple[int, int]:
     return rows * step, columns * step
 
 
-def _by_size(fine: Detections, coarse: Detections, limit: float) -> Detections:
+def _by_size(fine: ScoredBoxes, coarse: ScoredBoxes, limit: float) -> ScoredBoxes:
     """The fine search's boxes up to this side, and the coarse search's large ones."""
     fine = fine.where(sizes(fine.xyxy).max(axis=1) <= limit)
     # The two overlap, so that a box of about the limit is not left to the other by both.
     coarse = coarse.where(sizes(coarse.xyxy).max(axis=1) >= 0.7 * limit)
-    both = Detections(np.vstack([fine.xyxy, coarse.xyxy]), np.hstack([fine.scores, coarse.scores]))
+    both = fine.joined(coarse)
     return both.where(best_of_overlapping(both.xyxy, both.scores, _MAX_OVERLAP))

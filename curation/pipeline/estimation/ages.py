@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curation.core.ages import AgeRanges
+from curation.core.networks import Estimate
 
 RangeScores = Literal["model", "thesis"]
 
@@ -17,11 +18,18 @@ _LEAST_WIDTH = 1  # years, of an interval
 
 
 class Age(NamedTuple):
-    """A model's answer. Models of release 0.1.0 give the years alone."""
+    """A model's answer. Some models give the years alone."""
 
     years: float
     interval: tuple[float, float] | None = None  # holds the true age nine times in ten
     distribution: NDArray[np.floating] | None = None  # the probability of each age from 0
+
+    @classmethod
+    def of(cls, estimate: Estimate) -> "Age | None":
+        if "age" not in estimate:
+            return None
+        interval = tuple(estimate["age_interval"].tolist()) if "age_interval" in estimate else None
+        return cls(estimate["age"], interval, estimate.get("age_distribution"))
 
     def range_scores(self, ranges: AgeRanges, method: RangeScores) -> dict[str, float]:
         if method == "thesis" or self.distribution is None:

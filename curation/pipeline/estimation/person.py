@@ -1,19 +1,14 @@
 """What the pipeline says of one person in one frame."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from curation.core.ages import AgeRanges
 from curation.core.schema import Gender
+from curation.core.vision.boxes import Box
 from curation.core.vision.faces import Face
 from curation.pipeline.estimation.ages import Age, RangeScores
-
-Box = tuple[float, float, float, float]
-
-# The weight of the body's log-odds against the face's. Body models are as sure as face models,
-# and wrong more often.
-BODY_WEIGHT = 0.5
+from curation.pipeline.estimation.labels import Attributes, probability_of
 
 
 @dataclass
@@ -38,6 +33,8 @@ class Person:
         track: With tracking, the person's number in the video.
         age_interval: The lowest and highest age of the model's 90% interval.
         face: The face's box and landmarks, if it could be judged. Not in the record.
+        attributes: The probability of each further label that the models could judge. For a label
+            with classes, that of each of its words.
     """
 
     body_xyxy: Box | None = None
@@ -56,22 +53,12 @@ class Person:
     track: int | None = None
     age_interval: tuple[float, float] | None = None
     face: Face | None = field(default=None, compare=False, repr=False)
+    attributes: Attributes = field(default_factory=dict)
 
     @property
     def xyxy(self) -> Box:
         """The body's box, or else the head's."""
         return self.body_xyxy or self.head_xyxy or (0, 0, 0, 0)
-
-    @property
-    def female_odds(self) -> float | None:
-        """The log-odds of female, from the face and the body together."""
-        head = _female_odds(self.head_gender, self.head_gender_score)
-        body = _female_odds(self.body_gender, self.body_gender_score)
-        if head is None:
-            return body
-        if body is None:
-            return head
-        return head + BODY_WEIGHT * body
 
     def conclude(
         self,
@@ -81,7 +68,7 @@ class Person:
         range_scores: RangeScores = "model",
     ) -> None:
         """Set the answers that are drawn and counted: the gender, the age and its range."""
-        female = None if female_odds is None else 1 / (1 + math.exp(-female_odds))
+        female = None if female_odds is None else probability_of(female_odds)
         self.gender, self.gender_score = likelier_gender(female)
         self.age = self.age_interval = self.age_range = self.age_range_scores = None
         if age is None:
@@ -95,7 +82,7 @@ class Person:
         self.age_range_scores = age.range_scores(ranges, range_scores)
 
     def record(self) -> dict[str, Any]:
-        """The attributes, as `predictions.jsonl` has them."""
+        """The fields, as `predictions.jsonl` has them."""
         return {key: value for key, value in vars(self).items() if key != "face"}
 
 
@@ -106,11 +93,3 @@ def likelier_gender(female: float | None) -> tuple[Gender | None, float | None]:
     if female >= 0.5:
         return "female", round(female, 4)
     return "male", round(1 - female, 4)
-
-
-def _female_odds(gender: Gender | None, probability: float | None) -> float | None:
-    if probability is None:
-        return None
-    probability = min(probability, 0.9999)
-    odds = math.log(probability / (1 - probability))
-    return odds if gender == "female" else -odds

@@ -148,6 +148,9 @@ def has_timestamps(container: Container) -> bool:
 def outruns_the_clock(connection: Connection, asked_at: float) -> bool:
     """Whether it comes several times as fast as it plays, which no camera can keep up.
 
+    Nothing else tells the two apart: a file of no stated size has the same headers and the same
+    bytes as a camera, and its end looks like a lost connection.
+
     Args:
         connection: One from which no packet has been read. It keeps those that are read here.
         asked_at: When the server was asked, by `time.monotonic`.

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Boxes, as_boxes, clip, intersections, sizes
+from curation.core.vision.boxes import Box, Boxes, as_boxes, clip, intersections, sizes
 from curation.core.vision.framing import resize
 from curation.pipeline.detection.faces import likely_heads
-from curation.pipeline.estimation.person import Box, Person
+from curation.pipeline.estimation.person import Person
 from curation.pipeline.tracking.optical_flow import View, shifts_of
 from curation.pipeline.video.reader import Frame
 
@@ -78,20 +78,10 @@ class _Heads(NamedTuple):
         return self.where(covered < _FOUND_AGAIN * sizes(self.xyxy).prod(axis=1))
 
     def where(self, is_kept: NDArray[np.bool_]) -> "_Heads":
-        return _Heads(
-            self.found_xyxy[is_kept],
-            self.found_time[is_kept],
-            self.xyxy[is_kept],
-            self.step_xy[is_kept],
-        )
+        return self._make(column[is_kept] for column in self)
 
     def joined(self, others: "_Heads") -> "_Heads":
-        return _Heads(
-            np.concatenate([self.found_xyxy, others.found_xyxy]),
-            np.concatenate([self.found_time, others.found_time]),
-            np.concatenate([self.xyxy, others.xyxy]),
-            np.concatenate([self.step_xy, others.step_xy]),
-        )
+        return self._make(np.concatenate(both) for both in zip(self, others, strict=True))
 
 
 @dataclass

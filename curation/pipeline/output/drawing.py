@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Boxes, as_boxes, intersections
-from curation.pipeline.estimation.person import Box, Person
+from curation.core.vision.boxes import Box, Boxes, as_boxes, intersections
+from curation.pipeline.estimation.person import Person
 
 _COLOURS = {"female": (230, 159, 0), "male": (86, 180, 233), None: (200, 200, 200)}
 _BLACK = (0, 0, 0)

@@ -45,7 +45,7 @@ def name_outputs(results: Results, wanted: Mapping[Path, str]) -> dict[Path, str
     for path in wanted:
         if path in names:
             continue
-        # Up to release 0.2.0, only the records said which input an annotated file belongs to.
+        # Lines that name only their input claim the annotated file of its name.
         ran_before = ("input", storable(str(path))) in owners
         names[path] = next(
             name

@@ -24,7 +24,6 @@ ANOTHER_FOLDER = "Choose another folder for the results."
 
 _GROWING = ".curate-stream"  # names the files that a stream has added to since their last receipt
 _MUTEX = ".curate-mutex"
-_OLD_LIST = ".curate-predict"  # release 0.1.0 left no receipt, but a list of the annotated files
 _LONGEST_LINE = 1 << 16  # bytes
 
 
@@ -41,7 +40,7 @@ class Results:
 
     def __init__(self, path: Path, track: bool) -> None:
         self._growing = _growing_files(path)
-        self.folder = OutputFolder(path, [*_of_release_0_1(path), *self._growing])
+        self.folder = OutputFolder(path, self._growing)
         self.names = [RECORDS, PEOPLE] if track else [RECORDS]
         self.folder.claim(self.names)
 
@@ -103,8 +102,12 @@ def open_results(path: Path, track: bool) -> Iterator[Results]:
         raise
 
 
+def json_line(record: dict[str, Any]) -> str:
+    return json.dumps(record) + "\n"
+
+
 def owner_of(line: bytes) -> tuple[str, str]:
-    """The key and the value that say whose line this is. Up to release 0.2.0 it had no `output`."""
+    """The key and the value that say whose line this is: its `output`, or else its `input`."""
     record = _record_in(line)
     key = "output" if "output" in record else "input"
     return key, str(record.get(key))
@@ -129,20 +132,3 @@ def _growing_files(folder: Path) -> list[str]:
         return []
     listed = read_checked_json(folder / _GROWING, ANOTHER_FOLDER)["files"]
     return [name for name in (RECORDS, PEOPLE) if name in listed and (folder / name).is_file()]
-
-
-def _of_release_0_1(folder: Path) -> list[str]:
-    try:
-        names = [str(name) for name in json.loads((folder / _OLD_LIST).read_bytes())]
-    except (OSError, ValueError, TypeError):  # a missing or damaged list proves nothing
-        return []
-    # Once the receipt lists a file, it alone decides, so that a later change is noticed.
-    in_receipt = OutputFolder(folder).lists
-    lists = [name for name in (RECORDS, PEOPLE) if not in_receipt(name)]
-    proven = [name for name in lists if _holds_records(folder / name)]
-    return proven + [name for name in names if not in_receipt(name)]
-
-
-def _holds_records(path: Path) -> bool:
-    """Whether every line is one that predict writes."""
-    return all({"input", "track", "age_range"} <= _record_in(line).keys() for line in _lines(path))

@@ -22,7 +22,7 @@ from curation.core.outputs import OutputFolder, keep_out_of_git
 from curation.pipeline.estimation.person import Person
 from curation.pipeline.output.best_shots import BestShots, Shot, shots_of
 from curation.pipeline.output.growing_files import GrowingFile, new_name
-from curation.pipeline.tracking.tracker import Track
+from curation.pipeline.tracking.track import Track
 
 log = logging.getLogger(__name__)
 

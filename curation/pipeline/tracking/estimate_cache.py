@@ -1,20 +1,19 @@
-"""Estimates that still hold: those of a face that has not changed, or of the same body."""
+"""In a video, an estimate still holds for a face that has not changed, or for the same body."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
-import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, as_boxes, overlaps, sizes
-from curation.core.vision.framing import Crop, cut, resize
-from curation.pipeline.detection.detections import Look, Part
-from curation.pipeline.tracking.appearance import unlikeness
+from curation.pipeline.detection.detections import Detection, Look, Part
+from curation.pipeline.estimation.person import Person
+from curation.pipeline.pipeline import Pipeline
+from curation.pipeline.tracking.appearance import mean_difference, unlikeness
 
-_THUMBNAIL_SIDE = 8
 _MIN_OVERLAP = 0.45  # intersection over union, with the box where it was last seen
 
 
@@ -27,22 +26,36 @@ class Reuse(NamedTuple):
     limit: float
 
 
-def thumbnail_of(pixels: Pixels, crop: Crop) -> Pixels:
-    region = cut(pixels, crop._replace(angle=0))  # a turned cut would be slow
-    # Shrinking by a whole factor is several times as fast as by a fraction.
-    samples = cv2.resize(region, (4 * _THUMBNAIL_SIDE, 4 * _THUMBNAIL_SIDE))
-    return resize(cast(Pixels, samples), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
-
-
-def _mean_difference(first: Look, second: Look) -> float:
-    """In levels out of 255."""
-    return cv2.norm(first, second, cv2.NORM_L1) / first.size
-
-
 # A face that turns may show more, so any change counts. A walking body changes in every frame and
 # keeps its gender, so it need only be the same person's.
-OF_FACES = Reuse(seconds=1, growth=1.2, change=_mean_difference, limit=12)
+OF_FACES = Reuse(seconds=1, growth=1.2, change=mean_difference, limit=12)
 OF_BODIES = Reuse(seconds=3, growth=1.5, change=lambda *both: float(unlikeness(*both)), limit=0.2)
+
+
+class EstimateCache:
+    """Takes the frames of one video in order."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._faces = RecentEstimates(OF_FACES)
+        self._bodies = RecentEstimates(OF_BODIES)
+        self._search_time = 0.0
+
+    def people(
+        self, pixels: Pixels, detections: list[Detection], time: float, is_carried: bool = False
+    ) -> list[Person]:
+        """One for each detection, from a recent estimate that holds, or else from a new one."""
+        if not is_carried:  # estimates run out only at a search, whose boxes are more exact
+            self._search_time = time
+        with_face = [each for each in detections if each.face]
+        with_body = [each for each in detections if each.body.xyxy]
+        with self._pipeline.timings("filter_and_cut"):
+            new_faces = self._faces.reuse([each.head for each in with_face], self._search_time)
+            new_bodies = self._bodies.reuse([each.body for each in with_body], self._search_time)
+        self._pipeline.estimate_faces(pixels, [with_face[index] for index in new_faces])
+        self._pipeline.estimate_bodies(pixels, [with_body[index] for index in new_bodies])
+        with self._pipeline.timings("other"):
+            return [self._pipeline.person(detection) for detection in detections]
 
 
 @dataclass

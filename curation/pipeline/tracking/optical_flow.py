@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from curation.core.images import Pixels
 from curation.core.vision.boxes import Boxes, as_boxes, clip, sizes
 from curation.core.vision.faces import scaled_to
-from curation.pipeline.detection.detections import Part, Sighting
+from curation.pipeline.detection.detections import Detection, Part
 from curation.pipeline.detection.yolox import default_side
 
 # The points that are followed, as shares of a box. Its rim is background, and legs swing.
@@ -46,27 +46,27 @@ class View(NamedTuple):
         return cls(np.asarray(grey, np.uint8), np.asarray(cells, np.uint8), (width, height))
 
 
-def carried(sightings: Sequence[Sighting], before: View, now: View) -> list[Sighting] | None:
-    """The sightings of the frame before, where they are now. None if it takes a search to tell."""
+def carried(detections: Sequence[Detection], before: View, now: View) -> list[Detection] | None:
+    """The detections of the frame before, where they are now. None if it takes a search to tell."""
     if before.frame_size != now.frame_size:
         return None
-    parts = [each.body for each in sightings] + [each.head for each in sightings]
+    parts = [each.body for each in detections] + [each.head for each in detections]
     bodies, heads = np.split(_shifts(parts, before, now), 2)
     # A part that cannot be followed goes with the other.
     bodies = np.where(np.isnan(bodies), heads, bodies)
     heads = np.where(np.isnan(heads), bodies, heads)
     is_lost = np.isnan(bodies[:, 0])
-    is_sure = np.array([not each.is_doubtful for each in sightings], bool)
+    is_sure = np.array([not each.is_doubtful for each in detections], bool)
     if is_lost[is_sure].sum() > _MAX_LOST_SHARE * is_sure.sum():
         return None
     moved = [
-        _moved(sightings[index], heads[index], bodies[index], now.frame_size)
+        _moved(detections[index], heads[index], bodies[index], now.frame_size)
         for index in np.flatnonzero(~is_lost).tolist()
     ]
     moved = [each for each in moved if each.body.xyxy or each.head.xyxy]
-    if _shows_something_new(before, now, as_boxes([each.xyxy for each in (*sightings, *moved)])):
+    if _shows_something_new(before, now, as_boxes([each.xyxy for each in (*detections, *moved)])):
         return None
-    return sorted(moved, key=lambda sighting: sighting.xyxy)
+    return sorted(moved, key=lambda detection: detection.xyxy)
 
 
 def _shifts(parts: Sequence[Part], before: View, now: View) -> NDArray[np.float32]:
@@ -104,15 +104,15 @@ def _followed(points_xy: NDArray[np.float32], start: View, end: View) -> NDArray
 
 
 def _moved(
-    sighting: Sighting,
+    detection: Detection,
     head_shift: NDArray[np.float32],
     body_shift: NDArray[np.float32],
     frame_size: tuple[int, int],
-) -> Sighting:
-    head = _moved_part(sighting.head, head_shift, frame_size)
-    body = _moved_part(sighting.body, body_shift, frame_size)
-    face = sighting.face.moved(shift=head_shift) if sighting.face and head.xyxy else None
-    return replace(sighting, head=head, body=body, face=face)
+) -> Detection:
+    head = _moved_part(detection.head, head_shift, frame_size)
+    body = _moved_part(detection.body, body_shift, frame_size)
+    face = detection.face.moved(shift=head_shift) if detection.face and head.xyxy else None
+    return replace(detection, head=head, body=body, face=face)
 
 
 def _moved_part(part: Part, shift_xy: NDArray[np.float32], frame_size: tuple[int, int]) -> Part:

@@ -1,14 +1,14 @@
 """Which frames of a video are searched for people. Through the others, their boxes are carried."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from curation.core.images import Pixels
-from curation.pipeline.detection.detections import Sighting
+from curation.core.vision.boxes import Boxes
+from curation.pipeline.detection.detections import Detection
 from curation.pipeline.pipeline import Pipeline
+from curation.pipeline.tracking.appearance import with_looks
 from curation.pipeline.tracking.optical_flow import View, carried
-from curation.pipeline.tracking.watching import Seen
 from curation.pipeline.video.reader import Frame
 
 # Where carrying fails, the search holds up every later frame. If it fails often, as with a shaking
@@ -17,30 +17,35 @@ _OFTEN = 0.3  # a share of the recent frames
 _RECENT_RATE = 0.1  # the weight of the last frame in that share
 
 
-class Planned(NamedTuple):
-    frame: Frame
-    is_due: bool  # for a search
+@dataclass
+class FrameSearch:
+    """The search of one frame, which is filled in as it goes."""
 
-
-class Prepared(NamedTuple):
     frame: Frame
     is_due: bool
-    view: View
-    searched: Seen | None
+    view: View = field(init=False, repr=False)
+    detections: list[Detection] | None = None  # the detector's, if it has run in advance
+    heads_to_hide: Boxes | None = None
+    is_carried: bool = False  # its people came from the frame before, with their looks there
 
 
-class Searches:
-    """One video's. Any thread may `prepare`; `plan` and `seen` take the frames in order."""
+class SearchSchedule:
+    """One video's. Any thread may `prepare`; `plan` and `finish` take the frames in order.
 
-    def __init__(self, pipeline: Pipeline, search: Callable[[Pixels], Seen]) -> None:
+    Args:
+        pipeline: What searches.
+        doubtful: Also give the bodies that score under its minimum, for a tracker.
+    """
+
+    def __init__(self, pipeline: Pipeline, doubtful: bool = False) -> None:
         self._pipeline = pipeline
-        self._search = search
+        self._doubtful = doubtful
         self._planned_time = -math.inf
         self._due_time = -math.inf
         self._failing = 0.0
-        self._last: tuple[list[Sighting], View] | None = None
+        self._last: tuple[list[Detection], View] | None = None
 
-    def plan(self, frame: Frame) -> Planned:
+    def plan(self, frame: Frame) -> FrameSearch:
         """A search is due if the next frame would be too late for it."""
         time = float(frame.time)
         next_time = time + (time - self._planned_time)
@@ -49,27 +54,34 @@ class Searches:
         is_due = not interval or round(next_time - self._due_time, 2) > interval
         if is_due:
             self._due_time = time
-        return Planned(frame, is_due)
+        return FrameSearch(frame, is_due)
 
-    def prepare(self, planned: Planned, must_search: bool) -> Prepared:
-        """The work that needs no other frame. `must_search` changes nothing that is `seen`."""
-        pixels = planned.frame.pixels
+    def prepare(self, search: FrameSearch, must_search: bool) -> None:
+        """The work that needs no other frame. `must_search` changes nothing that `finish` gives."""
         with self._pipeline.timings("detection"):
-            view = View.of(pixels)
-        searches = must_search or planned.is_due or self._failing > _OFTEN
-        return Prepared(*planned, view, self._search(pixels) if searches else None)
+            search.view = View.of(search.frame.pixels)
+        if must_search or search.is_due or self._failing > _OFTEN:
+            search.detections = self.detect(search.frame.pixels)
 
-    def seen(self, prepared: Prepared) -> Seen:
-        seen = self._carried(prepared) or prepared.searched or self._search(prepared.frame.pixels)
-        self._last = (seen.sightings, prepared.view)
-        return seen
+    def finish(self, search: FrameSearch) -> list[Detection]:
+        detections = self._carried(search)
+        search.is_carried = detections is not None
+        if detections is None:
+            detections = search.detections
+        if detections is None:
+            detections = self.detect(search.frame.pixels)
+        self._last = (detections, search.view)
+        return detections
 
-    def _carried(self, prepared: Prepared) -> Seen | None:
-        if prepared.is_due or self._last is None:
+    def detect(self, pixels: Pixels) -> list[Detection]:
+        detections = self._pipeline.detect(pixels, thorough=False, doubtful=self._doubtful)
+        with self._pipeline.timings("filter_and_cut"):
+            return with_looks(pixels, detections)
+
+    def _carried(self, search: FrameSearch) -> list[Detection] | None:
+        if search.is_due or self._last is None:
             return None
         with self._pipeline.timings("detection"):
-            sightings = carried(*self._last, prepared.view)
-        self._failing += _RECENT_RATE * ((sightings is None) - self._failing)
-        if sightings is None:
-            return None
-        return Seen(prepared.frame.pixels, sightings, is_carried=True)
+            detections = carried(*self._last, search.view)
+        self._failing += _RECENT_RATE * ((detections is None) - self._failing)
+        return detections

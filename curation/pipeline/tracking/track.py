@@ -1,83 +1,73 @@
-"""What a tracker knows of one person: where they are, and what they look like."""
+"""What a tracker knows of one person: where they are, what they look like, and their labels."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from curation.core.images import Pixels
-from curation.pipeline.detection.detections import Sighting
-from curation.pipeline.tracking.appearance import Colours, colours_of, unlikeness
+from curation.core.labels import GENDER
+from curation.pipeline.detection.detections import Detection
+from curation.pipeline.estimation.ages import Age, MeanAge
+from curation.pipeline.estimation.labels import MeanOdds, attributes_of
+from curation.pipeline.estimation.person import Person
+from curation.pipeline.pipeline import Pipeline
+from curation.pipeline.tracking.appearance import unlikeness
 from curation.pipeline.tracking.kalman import Motion
 
-_CONFIRM_SECONDS = 0.3  # between a new trail's first and last sure sighting
+MIN_SECONDS = 0.5  # in view; a shorter track is a flicker, not a person
+_CONFIRM_SECONDS = 0.3  # between a new track's first and last sure detection
 
-# How long a trail waits to be continued.
+# How long a track waits to be continued.
 _STANDING_SECONDS = 15  # where the person was last seen, and may be standing behind something
 _LEFT_SECONDS = 0.7  # if it ended at the frame's edge, where the next to come is someone else
 _STANDING_COST = 5  # of coming out after a long time, just where one was last seen
 _STANDING_REACH = 0.5  # heights from there, for a cost of 1 more
 
-# After either of these, the trail may go on with another person, though it was not lost.
+# After either of these, the track may go on with another person, though it was not lost.
 _BREAK_SECONDS = 1  # between two frames
 _BREAK_UNLIKENESS = 0.45
 
-_OTHER_LIGHTS = (0.65, 0.8, 1.25, 1.55)  # times the brightness, as for someone now in the shade
-_OTHER_LIGHT_UNLIKENESS = 0.05  # more; in another light, black and grey look alike
-
-_HEADS_TALL = 6  # a body, where only the head was found
-_HEIGHT_RATE = 0.3  # the share of a new sighting in a trail's height
+_HEIGHT_RATE = 0.3  # the share of a new detection in a track's height
 _COLOUR_RATE = 0.1  # and in its colours
 
-
-@dataclass
-class Clue:
-    """What a sighting tells of who it is."""
-
-    sighting: Sighting
-    pixels: Pixels  # the whole frame
-
-    @property
-    def colours(self) -> Colours | None:
-        """None without a body."""
-        return self.sighting.body.look
-
-    @cached_property
-    def colours_in_other_lights(self) -> Colours:
-        xyxy = self.sighting.xyxy
-        return np.array([colours_of(self.pixels, xyxy, light) for light in _OTHER_LIGHTS])
-
-    @property
-    def top(self) -> tuple[float, float]:
-        """The middle of the top edge, which is the same for head and body, and seldom hidden."""
-        left, top, right, _ = self.sighting.xyxy
-        return (left + right) / 2, top
-
-    @property
-    def height(self) -> float:
-        _, top, _, bottom = self.sighting.xyxy
-        heads = 1 if self.sighting.body.xyxy else _HEADS_TALL
-        return max(bottom - top, 1) * heads
+_CLEAR_FACE = 64  # pixels across; up to here, a face shows more the more pixels it has
+_STEADIED = (
+    *("age", "age_interval", "age_range", "age_range_scores"),
+    *("gender", "gender_score", "attributes"),
+)
 
 
-class Trail:
-    """Where one person is, and what they look like. Until it is confirmed it may be nobody."""
+class Track:
+    """One person's way through a video. It takes the same memory however long it is.
 
-    def __init__(self, clue: Clue, time: float) -> None:
-        self.motion = Motion(clue.top, time)
-        self.height = clue.height
-        self.colours = clue.colours
-        self.last_time = time
+    Until it is confirmed it may be nobody, and has neither a number nor frames.
+    """
+
+    def __init__(self, detection: Detection, time: float, pipeline: Pipeline) -> None:
+        self.number = 0
+        self.frames = 0
+        self.first_frame = self.last_frame = 0
+        self.first_time = self.last_time = time
+        self.motion = Motion(detection.top_xy, time)
+        self.height = detection.height
+        self.colours = detection.body.look
         self.is_confirmed = False
         self.is_at_edge = False
         self.is_lost = False
-        self.had_a_break = False  # just before its last sighting, which may thus be a stranger
-        self._first_top = np.array(clue.top, float)
-        self._last_top = np.array(clue.top, float)
-        self._clear_sightings = 1
+        self.had_a_break = False  # just before its last detection, which may thus be a stranger
+        self._first_top = np.array(detection.top_xy, float)
+        self._last_top = np.array(detection.top_xy, float)
+        self._clear_detections = 1
         self._first_sure_time: float | None = None
+        self._seconds_in_view = 0.0
+        self._pipeline = pipeline
+        self._age = MeanAge()
+        self._odds = MeanOdds(pipeline.labels)
+
+    @property
+    def is_a_person(self) -> bool:
+        return self.frames >= 2 and round(self._seconds_in_view, 2) >= MIN_SECONDS
 
     @property
     def patience(self) -> float:
@@ -90,17 +80,11 @@ class Trail:
         distances = np.linalg.norm(tops_xy - self._last_top, axis=1) / self.height
         return np.asarray(_STANDING_COST + (distances / _STANDING_REACH) ** 2)
 
-    def unlikeness(self, clue: Clue) -> float:
+    def unlikeness(self, detection: Detection) -> float:
         """Of the clothes; 0 if either shows none."""
-        if self.colours is None or clue.colours is None:
+        if self.colours is None or detection.body.look is None:
             return 0
-        return float(unlikeness(self.colours, clue.colours))
-
-    def unlikeness_in_any_light(self, clue: Clue) -> float:
-        if self.colours is None or clue.colours is None:
-            return 0
-        least = float(unlikeness(self.colours, clue.colours_in_other_lights).min())
-        return min(self.unlikeness(clue), least + _OTHER_LIGHT_UNLIKENESS)
+        return float(unlikeness(self.colours, detection.body.look))
 
     def shift(self, by_xy: tuple[float, float]) -> None:
         """Take in that the whole scene has moved in the frame."""
@@ -108,28 +92,73 @@ class Trail:
         self._first_top += by_xy
         self._last_top += by_xy
 
-    def follow(self, clue: Clue, time: float, is_clear: bool) -> None:
-        """Take in a sighting. Only a clear one shows the person's own colours."""
+    def follow(self, detection: Detection, time: float, is_clear: bool) -> None:
+        """Take in a detection. Only a clear one shows the person's own colours."""
         is_late = self.is_lost or time - self.last_time > _BREAK_SECONDS
-        self.had_a_break = is_late or self.unlikeness(clue) > _BREAK_UNLIKENESS
+        self.had_a_break = is_late or self.unlikeness(detection) > _BREAK_UNLIKENESS
         self.last_time = time
         self.is_lost = False
-        self._last_top = np.array(clue.top, float)
-        self.motion.correct(clue.top)
+        self._last_top = np.array(detection.top_xy, float)
+        self.motion.correct(detection.top_xy)
         if self.colours is None:  # only the head has been seen
-            self.colours = clue.colours
-            self.height = clue.height
-        elif clue.colours is not None:
-            self.height += _HEIGHT_RATE * (clue.height - self.height)
+            self.colours = detection.body.look
+            self.height = detection.height
+        elif detection.body.look is not None:
+            self.height += _HEIGHT_RATE * (detection.height - self.height)
             if is_clear:
-                self._clear_sightings += 1
-                rate = max(_COLOUR_RATE, 1 / self._clear_sightings)
-                self.colours = self.colours + rate * (clue.colours - self.colours)
+                self._clear_detections += 1
+                rate = max(_COLOUR_RATE, 1 / self._clear_detections)
+                self.colours = self.colours + rate * (detection.body.look - self.colours)
 
-    def confirm(self, clue: Clue, time: float, is_sure: bool) -> None:
+    def confirm(self, detection: Detection, time: float, is_sure: bool) -> None:
         """It is a person once it has been sure for a moment, or has walked its own height."""
         if is_sure:
             if self._first_sure_time is None:
                 self._first_sure_time = time
             self.is_confirmed |= round(time - self._first_sure_time, 3) >= _CONFIRM_SECONDS
-        self.is_confirmed |= math.dist(clue.top, self._first_top) >= self.height
+        self.is_confirmed |= math.dist(detection.top_xy, self._first_top) >= self.height
+
+    def note_frame(self, frame: int, seconds: float) -> None:
+        """Count the frame of its last detection, which stands for this many seconds."""
+        if not self.frames:
+            self.first_frame = frame
+            self.first_time = self.last_time
+        self.last_frame = frame
+        self.frames += 1
+        self._seconds_in_view += seconds
+
+    def weigh(self, detection: Detection) -> None:
+        """Take in a frame's estimates, by how much the frame shows."""
+        clearness = 0.0
+        if detection.face:
+            clearness = min(detection.face.crop.width / _CLEAR_FACE, 1) ** 2
+        age = Age.of(detection.head.estimate)
+        if age is not None:
+            self._age.add(age, clearness)
+        self._odds.add(detection, clearness)
+
+    def steady(self, person: Person) -> None:
+        """Give the person the track's number, and its answers so far."""
+        pipeline = self._pipeline
+        odds = self._odds.value
+        person.track = self.number
+        person.conclude(self._age.value, odds.get(GENDER), pipeline.ranges, pipeline.range_scores)
+        person.attributes = attributes_of(odds)
+
+    def estimate(self) -> dict[str, Any]:
+        """The answers from all its frames so far, under their keys in a record."""
+        whole = Person()
+        self.steady(whole)
+        return {key: getattr(whole, key) for key in _STEADIED}
+
+    def record(self) -> dict[str, Any]:
+        """Its line in `people.jsonl`."""
+        return {
+            "track": self.number,
+            "first_frame": self.first_frame,
+            "last_frame": self.last_frame,
+            "frames": self.frames,
+            "first_time": round(self.first_time, 4),
+            "last_time": round(self.last_time, 4),
+            **self.estimate(),
+        }

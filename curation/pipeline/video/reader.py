@@ -30,7 +30,7 @@ FORMATS = (
 # These have no header, so damage near the start hides what they are. Their ending still tells.
 RAW_STREAMS = {".h264": "h264", ".264": "h264", ".h265": "hevc", ".265": "hevc", ".hevc": "hevc"}
 _OPTIONS = {"protocol_whitelist": "file", "format_whitelist": FORMATS, "flv_full_metadata": "1"}
-# Before release 19, av refuses a file whose title is not UTF-8 unless it is told otherwise.
+# av < 19 refuses a file whose title is not UTF-8 unless it is told otherwise.
 ANY_TITLE: dict[str, Any] = {}
 if int(av.__version__.split(".")[0]) < 19:
     ANY_TITLE["metadata_errors"] = "replace"
@@ -305,7 +305,7 @@ def _stated_rate(stream: av.VideoStream) -> Fraction:
 
 
 def _fraction(ratio: Any) -> Fraction:
-    """One of av's ratios, whose type depends on its release; 0 if the file does not state it."""
+    """One of av's ratios, whose type depends on its version; 0 if the file does not state it."""
     if not ratio or not ratio.denominator:
         return Fraction(0)
     return Fraction(ratio.numerator, ratio.denominator)
