@@ -1,5 +1,6 @@
 """Video as cameras and browsers write it, and as players need it."""
 
+import re
 from pathlib import Path
 
 import av
@@ -112,6 +113,45 @@ def test_frames_lost_in_a_transport_stream_are_reported(here):
     video = Video(with_lost_frames("in.ts", "libx264", 10, 15))
     assert len(list(video)) == 25
     assert "damaged" in video.fault
+
+
+def without_stated_length(name):
+    """A file of small frames, several of which a loss takes whole, and where each begins."""
+    frames = [blank(64, 96, 4 * number) for number in range(60)]
+    options = {"codec": "libvpx", "live": "1"} if name.endswith(".webm") else {}
+    path = Path(film(name, frames, **options))
+    content = bytearray(path.read_bytes())
+    for cluster in re.finditer(b"\x1f\x43\xb6\x75", bytes(content)):  # a browser states no size
+        length = 9 - content[cluster.end()].bit_length()
+        content[cluster.end() : cluster.end() + length] = ((2 << 7 * length) - 1).to_bytes(length)
+    path.write_bytes(content)
+    with av.open(path) as container:
+        return path, [packet.pos for packet in container.demux(video=0) if packet.size]
+
+
+@pytest.mark.parametrize("name", ["in.ts", "in.m2ts", "in.webm"])
+def test_a_file_of_no_stated_length_is_damaged_where_its_pieces_do_not_join_up(here, name):
+    path, starts = without_stated_length(name)
+    whole = path.read_bytes()
+    video = Video(path)
+    assert (len(list(video)), video.fault) == (60, None)
+    for first in range(10, 50, 3):
+        before = whole[: starts[first] + 7]
+        for content in (before, before + whole[starts[first + 8] + 12 :]):
+            path.write_bytes(content)
+            video = Video(path)
+            assert len(list(video)) < 60
+            assert "damaged" in video.fault
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"), [("in.ts", bytes(300), b""), ("in.mkv", b"", bytes(300))]
+)
+def test_bytes_outside_a_whole_recording_are_no_damage(here, name, before, after):
+    path = Path(film(name, [blank(64, 64)] * 20))
+    path.write_bytes(before + path.read_bytes() + after)
+    video = Video(path)
+    assert (len(list(video)), video.fault) == (20, None)
 
 
 def test_a_stream_that_appears_midway_ends_in_no_error(here):

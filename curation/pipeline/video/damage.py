@@ -1,11 +1,13 @@
 """Signs that a video has lost frames. FFmpeg's readers skip what is damaged, and raise no error."""
 
 import os
+import re
 import struct
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +23,11 @@ _ASF_ERROR_CORRECTION = b"\x82\0\0"
 _ASF_LOSS = "freeing incomplete packet"  # FFmpeg logs this one as a mere warning
 _AVI_CHUNK_HEADER = 8  # bytes
 _AVI_UNKNOWN_SIZE = b"\xff" * 4
+_MATROSKA_SEGMENT = 0x8538067  # the element that holds all but the header
+_TS_SYNC = b"G"  # each packet's first byte
+_TS_PACKET = 188  # bytes
+_TS_STRIDES = (188, 192, 204)  # from one packet to the next; some add a time or a checksum
+_TS_PACKETS_A_READ = 4096
 _LONGEST_STEP = 1.5  # frames, between two timestamps without a gap
 
 
@@ -53,8 +60,8 @@ def is_mp4(container: av.container.InputContainer) -> bool:
     return "mp4" in container.format.name.split(",")
 
 
-def lacks_promised_data(path: Path, container: av.container.InputContainer) -> bool:
-    """Whether an AVI, ASF or FLV file holds less than its header says."""
+def has_broken_structure(path: Path, container: av.container.InputContainer) -> bool:
+    """Whether a file holds less than its header says, or its pieces do not join up to its end."""
     format = container.format.name
     if format == "flv":
         stated = container.metadata.get("filesize", "")
@@ -64,7 +71,55 @@ def lacks_promised_data(path: Path, container: av.container.InputContainer) -> b
             size = file.read(8)[4:]
             is_stated = size != _AVI_UNKNOWN_SIZE
             return is_stated and path.stat().st_size < int.from_bytes(size, "little")
+        if format == "mpegts":
+            return _has_broken_ts_packet(file)
+        if format.startswith("matroska"):
+            return _has_broken_element(file)
         return format == "asf" and _lacks_asf_packets(file)
+
+
+def _has_broken_ts_packet(file: IO[bytes]) -> bool:
+    """A recording may begin anywhere. From its first packets on, each must follow the last."""
+    head = file.read(_TS_PACKET * _TS_PACKETS_A_READ)
+    for stride in _TS_STRIDES:
+        first = re.search(b"(%b.{%d}){4}" % (_TS_SYNC, stride - 1), head, re.DOTALL)
+        if first:
+            rest = (file.seek(0, os.SEEK_END) - first.start()) % stride
+            file.seek(first.start())
+            pieces = iter(partial(file.read, stride * _TS_PACKETS_A_READ), b"")
+            is_out_of_step = any(piece[::stride].strip(_TS_SYNC) for piece in pieces)
+            return is_out_of_step or 0 < rest < _TS_PACKET
+    return False
+
+
+def _has_broken_element(file: IO[bytes]) -> bool:
+    """Each element states its size, but for those that hold others and were written live."""
+    end = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    while file.tell() < end:
+        try:
+            name = _matroska_number(file)
+            size = _matroska_number(file)
+        except ValueError:
+            return True
+        if size is not None and file.tell() + size > end:
+            return True
+        if size is not None and name == _MATROSKA_SEGMENT:
+            break
+        file.seek(size or 0, os.SEEK_CUR)
+    return False
+
+
+def _matroska_number(file: IO[bytes]) -> int | None:
+    """Its leading zeros count its further bytes. All ones mean that it is not known."""
+    first = file.read(1)
+    length = 9 - int.from_bytes(first).bit_length()
+    stored = first + file.read(length - 1)
+    if length > 8 or len(stored) < length:
+        raise ValueError("no number")
+    all_ones = (1 << 7 * length) - 1
+    number = int.from_bytes(stored) & all_ones
+    return None if number == all_ones else number
 
 
 def _lacks_asf_packets(file: IO[bytes]) -> bool:

@@ -17,7 +17,7 @@ from curation.pipeline.video.damage import (
     AviFrames,
     Gaps,
     complaints,
-    lacks_promised_data,
+    has_broken_structure,
     skipped_while_opening,
 )
 from curation.pipeline.video.display import Screen
@@ -134,7 +134,7 @@ class Video:
         with container:
             self._is_damaged |= skipped_while_opening(container, complainers)
             if isinstance(source, Path):
-                self._is_damaged |= lacks_promised_data(source, container)
+                self._is_damaged |= has_broken_structure(source, container)
             for frame in self._decoded(container):
                 time = self._clock.time_of(frame.pts)
                 if frame.is_corrupt:
