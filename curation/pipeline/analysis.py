@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,7 +26,6 @@ from curation.pipeline.tracking.track import Track
 from curation.pipeline.tracking.tracker import Tracker
 from curation.pipeline.video.reader import Frame
 
-THE_END = math.inf  # as a time
 _MAX_THREADS = 8  # each has a few frames in memory
 
 
@@ -70,19 +69,24 @@ class Job:
 class Analysis:
     """One video's frames. Any thread may `prepare`; the rest is called in the frames' order.
 
-    Attributes:
-        frames: How many have been concluded.
+    `write` takes each annotated frame. With `blur`, those come a little after their records.
     """
 
-    def __init__(self, job: Job, frames_a_second: float, shots: Sequence[TrackShots]) -> None:
-        self.frames = 0
+    def __init__(
+        self,
+        job: Job,
+        frames_a_second: float,
+        shots: Sequence[TrackShots],
+        write: Callable[[Frame], None],
+    ) -> None:
+        self._frames = 0
         self._job = job
         self._shots = shots
+        self._write = write
         self._tracker = Tracker(job.pipeline, frames_a_second) if job.track else None
         self._estimates = EstimateCache(job.pipeline)  # a tracker has its own
         self._schedule = SearchSchedule(job.pipeline, doubtful=job.track)
         self._hider = Hider()
-        self._annotated: list[Frame] = []
 
     def plan(self, frame: Frame) -> FrameSearch:
         return self._schedule.plan(frame)
@@ -107,30 +111,27 @@ class Analysis:
             for shots in self._shots:
                 shots.start_anew(after_a_break)
                 if not search.is_carried:  # such boxes are not exact enough to train on
-                    shots.offer(pixels, people, self.frames, shown_time)
-            place = {**about, "frame": self.frames, "time": shown_time}
+                    shots.offer(pixels, people, self._frames, shown_time)
+            place = {**about, "frame": self._frames, "time": shown_time}
             records = [place | person.record() for person in people]
             ready = [(search.frame, people)]
             if search.heads_to_hide is not None:
                 ready = self._hider.add(search.frame, people, search.view, search.heads_to_hide)
-            self._annotate(ready)
-        self.frames += 1
+        self._annotate(ready)
+        self._frames += 1
         self._job.count_frame(pixels, is_picture=False)
         return records
 
-    def annotated_frames(self, is_last_call: bool = False) -> list[Frame]:
-        """Those since the last call. With `blur`, they come a little after their records."""
-        if is_last_call:
-            self._annotate(self._hider.finish())
-        frames = self._annotated
-        self._annotated = []
-        return frames
+    def finish(self) -> list[Track]:
+        """Write the frames that still wait, and end every track."""
+        self._annotate(self._hider.finish())
+        return self.ended_tracks(math.inf)
 
     def ended_tracks(self, now: float | None = None) -> list[Track]:
         """Those since the last call. Their people are counted, and their shots saved.
 
         Args:
-            now: The present, if no frames are coming. `THE_END` ends every track.
+            now: The present, if no frames are coming.
         """
         if self._tracker is None:
             return []
@@ -147,10 +148,13 @@ class Analysis:
         seconds = float(search.frame.time)
         detections = self._schedule.finish(search)
         if self._tracker:
-            return self._tracker.update(pixels, detections, self.frames, seconds, search.is_carried)
+            return self._tracker.update(
+                pixels, detections, self._frames, seconds, search.is_carried
+            )
         return self._estimates.people(pixels, detections, seconds, search.is_carried)
 
     def _annotate(self, frames: list[tuple[Frame, list[Person]]]) -> None:
         for frame, people in frames:
-            annotate(frame.pixels, people)
-            self._annotated.append(frame)
+            with self._job.pipeline.timings("other"):
+                annotate(frame.pixels, people)
+            self._write(frame)

@@ -12,7 +12,7 @@ from curation.core.downloads import YOLOX_NANO, model_path
 from curation.core.errors import UsageError
 from curation.core.images import Pixels
 from curation.core.labels import AGE, GENDER
-from curation.core.networks import Estimator
+from curation.core.networks import Estimator, Network
 from curation.core.scenes import HEAD, PERSON
 from curation.core.vision.boxes import Boxes, as_boxes
 from curation.core.vision.faces import Face
@@ -99,15 +99,18 @@ class Pipeline:
         needs_faces = self._heads or face_model or not self._detector.finds_heads
         self._faces = FaceFinder(face_model) if needs_faces else None
         self._adds_close_ups = bool(needs_faces)  # `find_faces_too` must change no record
-        of_ages = sorted(self._heads, key=lambda model: AGE not in model.card.labels)
-        models_ranges = of_ages[0].card.ranges if of_ages else DEFAULT_RANGES
+        cards = [model.card for model in self._heads]
+        age_cards = [card for card in cards if AGE in card.labels] or cards
+        models_ranges = age_cards[0].ranges if age_cards else DEFAULT_RANGES
         self.ranges = AgeRanges.parse(ranges or models_ranges)
 
     @property
     def network_seconds(self) -> float:
         """The time spent inside the networks so far, summed over threads."""
         networks = (self._detector, self._faces, self._body, *self._heads)
-        return sum(getattr(network, "network_seconds", 0.0) for network in networks)
+        return sum(
+            each.network_seconds for each in networks if isinstance(each, Network | FaceFinder)
+        )
 
     def __call__(self, pixels: Pixels, thorough: bool = True) -> list[Person]:
         """The people in a picture, from left to right.

@@ -17,7 +17,7 @@ from curation.core.files import storable
 from curation.core.images import ImageFormat, decode, encode, read_bytes
 from curation.core.outputs import OutputFolder
 from curation.core.workers import progress
-from curation.pipeline.analysis import THE_END, Analysis, Job, frame_workers
+from curation.pipeline.analysis import Analysis, Job, frame_workers
 from curation.pipeline.inputs import has_more_frames, is_picture
 from curation.pipeline.output.blurring import heads_or_tops, pixelate
 from curation.pipeline.output.drawing import annotate
@@ -125,18 +125,15 @@ class _Files:
             shots = [opened.enter_context(each.of_video(path)) for each in self.job.shot_folders]
             record = opened.enter_context(self._recording(annotated, video))
             bar = opened.enter_context(progress(storable(path.name), video.length, "frame"))
-            analysis = Analysis(self.job, float(video.rate), [each for each in shots if each])
+            rate = float(video.properties.rate)
+            analysis = Analysis(self.job, rate, [each for each in shots if each], record)
             for search in self._searches(video, analysis):
                 records = analysis.conclude(search, **about)
                 with self.job.pipeline.timings("other"):
                     waiting.writelines(map(json_line, records))
                     tracks += analysis.ended_tracks()
-                for frame in analysis.annotated_frames():
-                    record(frame)
                 bar.update()
-            for frame in analysis.annotated_frames(is_last_call=True):
-                record(frame)
-            return tracks + analysis.ended_tracks(THE_END)
+            return tracks + analysis.finish()
 
     @contextmanager
     def _recording(self, path: Path, like: Video) -> Iterator[Callable[[Frame], None]]:

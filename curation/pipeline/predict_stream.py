@@ -8,15 +8,15 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 
 from curation.core.workers import progress
-from curation.pipeline.analysis import THE_END, Analysis, Job, frame_workers
+from curation.pipeline.analysis import Analysis, Job, frame_workers
 from curation.pipeline.live.address import Address
 from curation.pipeline.live.streams import LiveStream, Stream, open_stream
 from curation.pipeline.output.growing_files import GrowingFile, VideoParts, new_name
 from curation.pipeline.output.results import PEOPLE, RECORDS, json_line, open_results
 from curation.pipeline.tracking.search_schedule import FrameSearch
+from curation.pipeline.tracking.track import Track
 from curation.pipeline.video.reader import Frame
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def predict_stream(
         stream, first = opened.enter_context(open_stream(address))
         job.started = time.perf_counter()
         interrupted = opened.enter_context(_interruption())
-        writer = _open_writer(job, address, stream, opened)
+        writer = _Writer(job, address, stream, opened)
         if isinstance(stream, LiveStream):
             log.info("Reading %s. Ctrl-C stops.", address.shown)
 
@@ -57,70 +57,62 @@ def predict_stream(
         if isinstance(stream, LiveStream):
             job.done.dropped_frames = stream.dropped
             job.done.reconnections = stream.reconnections
-        writer.write_frames(is_last_call=True)
-        writer.write_people(THE_END)
+        writer.write_people(writer.analysis.finish())
     if stream.fault:
         job.done.faults[address.shown] = stream.fault
 
 
-@dataclass
 class _Writer:
-    job: Job
-    about: dict[str, str]  # how each line begins
-    stream: Stream
-    analysis: Analysis
-    records: GrowingFile
-    people: GrowingFile
-    video: VideoParts
-    _synced_at: float = 0
-    _last_frame_time: float = 0
+    """One run's files, which `opened` closes."""
+
+    def __init__(self, job: Job, address: Address, stream: Stream, opened: ExitStack) -> None:
+        output = job.done.output
+        results = opened.enter_context(open_results(output, job.track))
+        results.let_grow()
+        run = new_name("stream", output)
+        self._job = job
+        self._stream = stream
+        self._about = {"input": address.shown, "output": run}  # how each line begins
+        self._synced_at = 0.0
+        self._last_frame_time = 0.0
+
+        self._files = {name: GrowingFile(output / name, may_exist=True) for name in results.names}
+        for file in self._files.values():
+            opened.callback(file.close)
+            file.append("")  # so that a reader can begin to follow it
+        self._video = opened.enter_context(closing(VideoParts(output, run, stream.properties)))
+        folders = job.shot_folders
+        shots = [opened.enter_context(each.of_stream(run, address.shown)) for each in folders]
+        self.analysis = Analysis(job, float(stream.properties.rate), shots, self._write_frame)
 
     def write(self, search: FrameSearch) -> None:
-        clock = self.stream.clock_of(search.frame)
-        records = self.analysis.conclude(search, **self.about, clock=clock)
-        with self.job.pipeline.timings("other"):
-            self.records.append("".join(map(json_line, records)))
-            self.job.done.records += len(records)
-            self.write_people()
-        self.write_frames()
-        self._last_frame_time = self.stream.now
+        clock = self._stream.clock_of(search.frame)
+        records = self.analysis.conclude(search, **self._about, clock=clock)
+        with self._job.pipeline.timings("other"):
+            self._files[RECORDS].append("".join(map(json_line, records)))
+            self._job.done.records += len(records)
+            self.write_people(self.analysis.ended_tracks())
+        self._last_frame_time = self._stream.now
 
-    def write_frames(self, is_last_call: bool = False) -> None:
-        for frame in self.analysis.annotated_frames(is_last_call):
-            with self.job.pipeline.timings("codec"):
-                self.video.append(frame)
-
-    def write_people(self, now: float | None = None) -> None:
-        for track in self.analysis.ended_tracks(now):
+    def write_people(self, ended: list[Track]) -> None:
+        for track in ended:
             if track.is_a_person:
-                self.people.append(json_line(self.about | track.record()))
+                self._files[PEOPLE].append(json_line(self._about | track.record()))
 
     def keep_up(self) -> None:
         """What has to be done now and then, whether frames come or not."""
         if time.monotonic() - self._synced_at < _SYNC_SECONDS:
             return
-        if self.stream.now - self._last_frame_time > _OUTAGE_SECONDS:
-            self.write_people(self.stream.now)
-        for file in (self.records, self.people, self.video):
+        if self._stream.now - self._last_frame_time > _OUTAGE_SECONDS:
+            self.write_people(self.analysis.ended_tracks(self._stream.now))
+        for file in self._files.values():
             file.sync()
+        self._video.sync()
         self._synced_at = time.monotonic()
 
-
-def _open_writer(job: Job, address: Address, stream: Stream, opened: ExitStack) -> _Writer:
-    output = job.done.output
-    results = opened.enter_context(open_results(output, job.track))
-    results.let_grow()
-    run = new_name("stream", output)
-
-    files = {name: GrowingFile(output / name, may_exist=True) for name in (RECORDS, PEOPLE)}
-    for name in results.names:
-        opened.callback(files[name].close)
-        files[name].append("")  # so that a reader can begin to follow it
-    video = opened.enter_context(closing(VideoParts(output, run, stream.properties)))
-    shots = [opened.enter_context(each.of_stream(run, address.shown)) for each in job.shot_folders]
-    analysis = Analysis(job, float(stream.properties.rate), shots)
-    about = {"input": address.shown, "output": run}
-    return _Writer(job, about, stream, analysis, files[RECORDS], files[PEOPLE], video)
+    def _write_frame(self, frame: Frame) -> None:
+        with self._job.pipeline.timings("codec"):
+            self._video.append(frame)
 
 
 def _searches(

@@ -30,7 +30,7 @@ from curation.pipeline.video.writer import recording
 def write(path: Path, frames: Iterable[Pixels], like: Video) -> Path:
     with recording(path, like) as recorder:
         for number, pixels in enumerate(frames):
-            recorder.append(Frame(pixels.copy(), number / like.rate))
+            recorder.append(Frame(pixels.copy(), number / like.properties.rate))
     return path
 
 

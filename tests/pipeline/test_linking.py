@@ -51,7 +51,7 @@ def test_a_doubtful_box_continues_a_track_and_starts_none(tracker):
 def test_doubtful_boxes_reach_the_tracker_and_no_other_record(pipeline):
     models = pipeline([(20, 20, 120, 200)], min_score=0.95)
     for track, doubtful in ((True, [True]), (False, [])):
-        analysis = Analysis(Job(models, Predicted("out"), track, False, []), RATE, [])
+        analysis = Analysis(Job(models, Predicted("out"), track, False, []), RATE, [], write=print)
         search = analysis.prepare(analysis.plan(Frame(blank(), Fraction(0))))
         assert [each.is_doubtful for each in search.detections] == doubtful
 

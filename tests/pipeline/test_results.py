@@ -100,7 +100,7 @@ def test_a_killed_run_loses_no_earlier_result_and_can_be_repeated(here, pipeline
     assert len(list(Path("out").glob("*.mp4"))) == 3
 
 
-def test_results_of_release_0_2_stay_until_their_own_input_comes_again(here, pipeline):
+def test_lines_without_an_output_stay_until_their_own_input_comes_again(here, pipeline):
     old = {
         "a.mp4": "an annotated video",
         "predictions.jsonl": json.dumps({"input": "door/a.mp4"}) + "\n",

@@ -107,7 +107,7 @@ def test_a_carried_frame_has_its_records_and_keeps_the_estimate(here, pipeline, 
 
 def test_blur_searches_every_frame_for_what_to_hide(pipeline):
     job = Job(pipeline([(50, 40, 110, 200)]), Predicted("out"), False, blur=True, shot_folders=[])
-    analysis = Analysis(job, 10, [])
+    analysis = Analysis(job, 10, [], write=print)
     analysis.plan(Frame(scene(50), Fraction(0)))
     planned = analysis.plan(Frame(scene(50), Fraction(1, 10)))
     assert not planned.is_due

@@ -137,6 +137,7 @@ class Yolox(Network):
         found = {}
         for label, name in enumerate(classes_of(self)):
             xyxy, scores = decode(output, size, label, min_score)
+            scores = scores.clip(max=1)  # a runtime's sigmoid can round to just over it
             found[name] = ScoredBoxes(xyxy / scale, scores).inside(pixels)
         return found
 

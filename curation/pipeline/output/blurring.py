@@ -1,8 +1,9 @@
 """Hiding heads, in a video also while the detectors have lost them."""
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -78,10 +79,11 @@ class _Heads(NamedTuple):
         return self.where(covered < _FOUND_AGAIN * sizes(self.xyxy).prod(axis=1))
 
     def where(self, is_kept: NDArray[np.bool_]) -> "_Heads":
-        return self._make(column[is_kept] for column in self)
+        return _Heads._make(column[is_kept] for column in self)
 
     def joined(self, others: "_Heads") -> "_Heads":
-        return self._make(np.concatenate(both) for both in zip(self, others, strict=True))
+        columns: Iterable[Any] = zip(self, others, strict=True)
+        return _Heads._make(np.concatenate(both) for both in columns)
 
 
 @dataclass

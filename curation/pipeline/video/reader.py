@@ -122,8 +122,7 @@ class Video:
             rate = _measured_rate(container, stream) if is_file else None
             self.properties = Properties.of(stream, rate)
             start = Fraction(container.start_time or 0, av.time_base)
-        self.rate = self.properties.rate
-        self._clock = _Clock(start, self.rate, self.properties.time_base)
+        self._clock = _Clock(start, self.properties.rate, self.properties.time_base)
 
     def __iter__(self) -> Iterator[Frame]:
         screen = Screen(self.properties.pixel_shape)
@@ -157,7 +156,7 @@ class Video:
     def _decoded(self, container: av.container.InputContainer) -> Iterator[av.VideoFrame]:
         stream = cast(av.VideoStream, container.streams[self._index])
         avi = AviFrames(stream) if container.format.name == "avi" else None
-        gaps = Gaps(stream, self.rate)
+        gaps = Gaps(stream, self.properties.rate)
         packets = 0
         reached = 0.0  # seconds, by any stream: the sound may outlast the picture
         for packet in chain(self._read_ahead, self._packets(container)):
@@ -222,7 +221,7 @@ class Video:
         promised = (container.duration or 0) / av.time_base
         if container.format.name == "avi":  # its duration is worked out from the file's size
             promised = max(promised, float((self.length or 0) * self.properties.time_base))
-        tolerance = max(1, float(3 / self.rate))
+        tolerance = max(1, float(3 / self.properties.rate))
         if packets and (packets == self.length or reached >= promised - tolerance):
             return None
         return f"its header promises {promised:.1f} s"
