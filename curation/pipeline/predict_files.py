@@ -18,15 +18,16 @@ from curation.core.files import storable
 from curation.core.images import decode, encode, read_bytes
 from curation.core.outputs import OutputFolder
 from curation.core.workers import progress
-from curation.pipeline.analysis import THE_END, Analysis, Detected, Job, frame_workers, json_line
-from curation.pipeline.drawing import annotate
-from curation.pipeline.hiding import heads_or_tops, pixelate
+from curation.pipeline.analysis import Analysis, Job, frame_workers
 from curation.pipeline.inputs import has_more_frames, is_picture
-from curation.pipeline.naming import name_outputs
-from curation.pipeline.recording import recording
-from curation.pipeline.results import PEOPLE, RECORDS, open_results
-from curation.pipeline.tracking import Track
-from curation.pipeline.video import Frame, Video
+from curation.pipeline.output.blurring import heads_or_tops, pixelate
+from curation.pipeline.output.drawing import annotate
+from curation.pipeline.output.naming import name_outputs
+from curation.pipeline.output.results import PEOPLE, RECORDS, json_line, open_results
+from curation.pipeline.tracking.search_schedule import FrameSearch
+from curation.pipeline.tracking.track import Track
+from curation.pipeline.video.reader import Frame, Video
+from curation.pipeline.video.writer import recording
 
 _JPEG_QUALITY = 92
 _WAITING_FRAMES = 3  # to be encoded
@@ -125,18 +126,15 @@ class _Files:
             shots = [opened.enter_context(each.of_video(path)) for each in self.job.shot_folders]
             record = opened.enter_context(self._recording(annotated, video))
             bar = opened.enter_context(progress(storable(path.name), video.length, "frame"))
-            analysis = Analysis(self.job, float(video.rate), [each for each in shots if each])
-            for detected in self._detected(video, analysis):
-                records = analysis.conclude(detected, **about)
+            rate = float(video.properties.rate)
+            analysis = Analysis(self.job, rate, [each for each in shots if each], record)
+            for search in self._searches(video, analysis):
+                records = analysis.conclude(search, **about)
                 with self.job.pipeline.timings("other"):
                     waiting.writelines(map(json_line, records))
                     tracks += analysis.ended_tracks()
-                for frame in analysis.annotated_frames():
-                    record(frame)
                 bar.update()
-            for frame in analysis.annotated_frames(is_last_call=True):
-                record(frame)
-            return tracks + analysis.ended_tracks(THE_END)
+            return tracks + analysis.finish()
 
     @contextmanager
     def _recording(self, path: Path, like: Video) -> Iterator[Callable[[Frame], None]]:
@@ -157,7 +155,7 @@ class _Files:
             for future in running:
                 future.result()
 
-    def _detected(self, video: Video, analysis: Analysis) -> Iterator[Detected]:
+    def _searches(self, video: Video, analysis: Analysis) -> Iterator[FrameSearch]:
         """The frames in order, with what is in them."""
         frames = iter(video)
 
@@ -166,7 +164,7 @@ class _Files:
                 return next(frames, None)
 
         with frame_workers() as workers:
-            yield from workers.map(analysis.detect, map(analysis.plan, iter(next_frame, None)))
+            yield from workers.map(analysis.prepare, map(analysis.plan, iter(next_frame, None)))
 
     def _record(self, record: dict[str, Any]) -> None:
         self.records.write(json_line(record).encode())

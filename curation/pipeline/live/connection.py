@@ -1,0 +1,236 @@
+"""Opening a camera or a URL with FFmpeg, and telling a live stream from a video with an end."""
+
+import atexit
+import errno
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
+from weakref import WeakSet
+
+import av
+import av.logging
+
+from curation.core.errors import DataError
+from curation.core.images import MAX_PIXELS
+from curation.pipeline.live.address import SCHEMES, Address
+from curation.pipeline.live.hls import Playlist
+from curation.pipeline.video.damage import complaints, is_mp4, skipped_while_opening
+from curation.pipeline.video.reader import (
+    ANY_TITLE,
+    FORMATS,
+    Properties,
+    cause_of,
+    packets_of,
+    picture_stream,
+)
+
+Container = av.container.InputContainer
+Result = TypeVar("Result")
+
+STALL_SECONDS = 10.0  # without a picture; then the connection is given up
+
+_PLAYLIST_PATIENCE = 3  # times as long, since HLS sends a few seconds at once
+_OPTIONS = {
+    # A server cannot name a file on this machine.
+    "protocol_whitelist": ",".join([*SCHEMES, "tls", "rtp", "crypto", "httpproxy"]),
+    "format_whitelist": ",".join([FORMATS, "rtsp", "jpeg_pipe"]),
+    "rtsp_flags": "prefer_tcp",  # UDP loses packets whenever the machine is busy
+    "allowed_media_types": "video",
+    # By default, FFmpeg studies several seconds of a stream before it gives the first frame.
+    "analyzeduration": str(av.time_base // 2),
+    "fpsprobesize": "0",
+    "max_pixels": str(MAX_PIXELS),
+}
+_PLAYLIST_OPTIONS = {
+    "format_whitelist": ",".join([FORMATS, "hls", "aac"]),
+    # Both take FFmpeg's own connections.
+    "http_persistent": "0",
+    "http_multiple": "0",
+}
+_CAMERA_OPTIONS = {"avfoundation": {"framerate": "30"}}  # no Mac's camera has its default, 29.97
+_NO_TIMESTAMPS = 0x80  # FFmpeg's flag for a format that has none
+
+_DOWNLOAD_PACE = 4  # times as fast as it plays
+_LONGEST_BURST = 30  # seconds of video; a live server may begin with its last few at once
+_BUFFER_SECONDS = 0.1  # to take the packets that came while the connection was opened
+
+_threads: WeakSet[threading.Thread] = WeakSet()
+
+
+@dataclass
+class Connection:
+    """An open stream.
+
+    Attributes:
+        container: FFmpeg's, with a stream of pictures.
+        playlist: What fetches its segments, if it has any.
+        read_ahead: The packets that have been taken from it already.
+        is_damaged: Whether FFmpeg has skipped damage so far.
+    """
+
+    container: Container
+    playlist: Playlist | None = None
+    read_ahead: list[Any] = field(default_factory=list)
+    is_damaged: bool = False
+
+
+class _NoVideoError(DataError):
+    """What the server sends is in none of the formats that were allowed."""
+
+
+def connect(address: Address) -> Connection:
+    av.logging.set_level(None)  # FFmpeg's messages hold the URL
+    connection = _connect(address)
+    if picture_stream(connection.container) is None:
+        connection.container.close()
+        raise DataError("it has no picture")
+    return connection
+
+
+def _connect(address: Address) -> Connection:
+    if address.device_format:
+        options = _CAMERA_OPTIONS.get(address.device_format, {})
+        return Connection(_open(address, address.device_format, options))
+    try:
+        with complaints() as complainers:
+            container = _open(address, None, _OPTIONS | address.trust.ffmpeg_options())
+        return Connection(container, is_damaged=skipped_while_opening(container, complainers))
+    except _NoVideoError:  # FFmpeg is not allowed to follow a playlist by itself
+        playlist = Playlist(address.target, address.trust, STALL_SECONDS)
+        variant = playlist.best_variant() if address.target.startswith("http") else None
+        if variant is None:
+            raise
+    try:
+        options = _OPTIONS | _PLAYLIST_OPTIONS
+        container = _open(replace(address, target=variant), "hls", options, playlist)
+    except DataError as error:
+        raise DataError(playlist.failure or str(error)) from None
+    return Connection(container, playlist)
+
+
+def bytes_at(address: Address) -> Iterator[bytes]:
+    """The file behind a URL, piece by piece, as far as it comes."""
+    options = _OPTIONS | address.trust.ffmpeg_options() | {"format_whitelist": "data"}
+    with _open(address, "data", options) as container, suppress(av.FFmpegError):
+        yield from map(bytes, container.demux())
+
+
+def patience(address: Address) -> float:
+    """How many seconds without a picture are a stall."""
+    is_playlist = ".m3u8" in address.target
+    return STALL_SECONDS * _PLAYLIST_PATIENCE if is_playlist else STALL_SECONDS
+
+
+def has_an_end(container: Container) -> bool:
+    """Whether the server says how long its video is."""
+    format = container.format.name
+    if format in ("hls", "rtsp"):
+        return bool(container.duration)
+    if format == "mpjpeg":  # some cameras state a made-up size
+        return False
+    if (container.size or 0) > 0:
+        return True
+    if is_mp4(container):  # a live one has the duration of its first fragments
+        return any(stream.frames for stream in container.streams.video)
+    return bool(container.duration)
+
+
+def has_timestamps(container: Container) -> bool:
+    """FFmpeg makes some up for Motion JPEG and raw streams, at 25 frames a second."""
+    is_raw = container.format.flags & _NO_TIMESTAMPS
+    return not is_raw and container.format.name not in ("mpjpeg", "jpeg_pipe")
+
+
+def outruns_the_clock(connection: Connection, asked_at: float) -> bool:
+    """Whether it comes several times as fast as it plays, which no camera can keep up.
+
+    Nothing else tells the two apart: a file of no stated size has the same headers and the same
+    bytes as a camera, and its end looks like a lost connection.
+
+    Args:
+        connection: One from which no packet has been read. It keeps those that are read here.
+        asked_at: When the server was asked, by `time.monotonic`.
+    """
+    container = connection.container
+    if container.format.name in ("hls", "rtsp") or not has_timestamps(container):
+        return False
+    stream = cast(av.VideoStream, picture_stream(container))
+    frame_seconds = float(1 / Properties.of(stream).rate)
+    buffer_read_at = time.monotonic() + _BUFFER_SECONDS
+    played = 0.0  # seconds
+
+    def is_fast() -> bool:
+        return played > _DOWNLOAD_PACE * (time.monotonic() - asked_at)
+
+    with complaints() as complainers, suppress(av.FFmpegError):  # the next reader meets it again
+        for packet in packets_of(container):
+            if packet.stream is stream and packet.size:
+                connection.read_ahead.append(packet)
+                played += frame_seconds
+            if played > _LONGEST_BURST or (time.monotonic() > buffer_read_at and not is_fast()):
+                break
+    connection.is_damaged |= skipped_while_opening(container, complainers)
+    return is_fast()
+
+
+def in_background(work: Callable[[], None]) -> threading.Thread:
+    """Start a thread that may wait inside FFmpeg."""
+    thread = threading.Thread(target=work, daemon=True)
+    _threads.add(thread)
+    thread.start()
+    return thread
+
+
+@atexit.register
+def _wait_for_background() -> None:
+    """A wait inside FFmpeg cannot be cut short, and it crashes once Python has been shut down."""
+    for thread in list(_threads):
+        thread.join(_PLAYLIST_PATIENCE * STALL_SECONDS + 1)
+
+
+def interruptibly(call: Callable[[], Result]) -> Result:
+    """The call's result. Python answers no Ctrl-C while its main thread waits inside FFmpeg."""
+    result: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(call())
+        except Exception as error:
+            result.set_exception(error)
+
+    in_background(run)
+    while not result.done():
+        wait([result], timeout=0.2)  # Windows lets no Ctrl-C into a wait without an end
+    return result.result()
+
+
+def _open(
+    address: Address, format: str | None, options: dict[str, str], playlist: Playlist | None = None
+) -> Container:
+    settings = {"timeout": patience(address), **ANY_TITLE}
+    if playlist:
+        settings["io_open"] = playlist.open
+    try:
+        return cast(Container, av.open(address.target, "r", format, options, **settings))
+    except av.FFmpegError as error:
+        refusal = _in_words(error, address)
+    raise refusal  # out here, it is not chained to FFmpeg's error, which holds the URL
+
+
+def _in_words(error: av.FFmpegError, address: Address) -> DataError:
+    if address.device_format and isinstance(error, FileNotFoundError):
+        return DataError(
+            "there is no such camera, and no file or folder with its number as the name"
+        )
+    if isinstance(error, av.error.HTTPUnauthorizedError | av.error.HTTPForbiddenError):
+        return DataError("the server refuses the user or the password")
+    if isinstance(error, av.error.InvalidDataError | av.error.ArgumentError):
+        return _NoVideoError(f"it sends no video that curate reads ({error.strerror})")
+    objection = None
+    if error.errno == errno.EIO:
+        objection = address.trust.objection_to(address.shown, STALL_SECONDS)
+    return DataError(objection or cause_of(error))
