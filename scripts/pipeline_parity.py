@@ -15,10 +15,11 @@ from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.images import Pixels, decode
 from curation.core.vision.framing import resize
 from curation.pipeline import Pipeline
+from curation.scoring import seen
 from curation.steps.frames import USED
 from curation.steps.pictures import source_files
-from curation.training import seen, validation
-from curation.training.network import AgeGenderNetwork
+from curation.training import validation
+from curation.training.network import LabelNetwork
 from curation.training.run import Run
 from curation.workflow import open_workspace
 
@@ -44,7 +45,7 @@ def main(folder: Path, source: str, count: int = 300) -> None:
     space = open_workspace()
     run = Run.open(folder)
     model = run.trained_model()
-    assert isinstance(model, AgeGenderNetwork)
+    assert isinstance(model, LabelNetwork)
     data = validation.held_out(run, Shards.open(space.shards("face")), "test")
     labels = data.rows.labels
     wanted = (

@@ -7,6 +7,7 @@ import click
 
 from curation.cli import options, scores
 from curation.cli.command import Summary, command, table
+from curation.scoring.records import Difference, in_words, interval_in_words, title, worth_showing
 
 _LETTERS = {"first": "A", "second": "B", None: ""}
 
@@ -35,14 +36,14 @@ def compare(folder: Path, **given: Any) -> Summary:
     lines.append(f"Compared on {done['samples']:,} {done['split']} samples that both have")
     if done["relabelled"]:
         lines.append(f"{done['relabelled']:,} have other labels in B's shards. A's labels count.")
-    rows = [_row(scores.LABELS[name], name, each) for name, each in done["scores"].items()]
+    rows = [_row(name, done["scores"][name]) for name in worth_showing(done["scores"])]
     if len(done["by_source"]) > 1:
         for source, part in done["by_source"].items():
             shown = {
                 name: each for name, each in part["scores"].items() if name in JUDGED_BY_SOURCE
             }
             rows.append([source, *[""] * 6])
-            rows += [_row(f"  {scores.LABELS[name]}", name, each) for name, each in shown.items()]
+            rows += [_row(name, each, "  ") for name, each in shown.items()]
     lines.append(table(["", "scored", "A", "B", "B - A", "95% interval", "better"], rows))
     lines.append(
         'A model is "better" where the interval leaves out 0 and an exact paired test agrees.\n'
@@ -53,19 +54,18 @@ def compare(folder: Path, **given: Any) -> Summary:
     return Summary(done, "\n".join(lines))
 
 
-def _side(letter: str, side: dict[str, Any]) -> list[str]:
-    details = [f"   {line}" for line in scores.coverage(side)]
+def _side(letter: str, side: Any) -> list[str]:
+    details = [f"   {line}" for line in scores.coverage(side, side["samples"])]
     return [f"{letter}: {side['path']} on {side['shards']}", *details]
 
 
-def _row(label: str, name: str, score: dict[str, Any]) -> list[str]:
-    form = "{:+.1%}" if name in scores.SHARES else "{:+.2f}"
+def _row(name: str, score: Difference, indent: str = "") -> list[str]:
     return [
-        label,
+        indent + title(name),
         scores.counted(score["scored"], score["small"]),
-        scores.figure(name, score["first"]),
-        scores.figure(name, score["second"]),
-        form.format(score["difference"]),
-        " to ".join(map(form.format, score["ci95"] or ())),
+        in_words(name, score["first"]),
+        in_words(name, score["second"]),
+        in_words(name, score["difference"], "+"),
+        interval_in_words(name, score["ci95"], "+"),
         _LETTERS[score["better"]],
     ]

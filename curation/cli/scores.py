@@ -1,85 +1,87 @@
 """Scores as text."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, cast
 
 from curation.cli.command import table
 from curation.core.errors import first_few
+from curation.scoring.records import (
+    INSTANCE_F1,
+    MAIN,
+    AgeCheckReport,
+    Coverage,
+    DetectorReport,
+    Figure,
+    Rate,
+    Report,
+    Scores,
+    TableCounts,
+    figures,
+    guessed,
+    in_words,
+    interval_in_words,
+    named_groups,
+    rates_of,
+    title,
+    worth_showing,
+)
 
-Metrics = dict[str, Any]
-
-LABELS = {
-    "age_mae": "age MAE",
-    "age_mae_mean_over_ranges": "mean over ranges",
-    "age_years_outside_band": "years outside a band",
-    "range_accuracy": "range accuracy",
-    "range_one_off_accuracy": "within one range",
-    "decade_accuracy": "decade accuracy",
-    "age_interval_coverage": "interval coverage",
-    "age_interval_width": "interval width",
-    "gender_accuracy": "gender accuracy",
-    "gender_balanced_accuracy": "balanced accuracy",
-}
-SHARES = {name for name in LABELS if name.endswith(("accuracy", "coverage"))}
 SMALL = "*"
 
-_BY_GROUP = ("age_mae", "age_years_outside_band", "gender_accuracy")
 _BY_SOURCE = (
-    ("age_mae_mean_over_ranges", "gender_balanced_accuracy"),
+    ("age_mae_mean_over_ranges", "gender_balanced_accuracy", INSTANCE_F1),
     ("age_interval_coverage", "age_interval_width"),
 )
 _MOST_ATTRIBUTES = 4  # PETA has a hundred
 
 
-def headline(metrics: Metrics) -> str:
-    """What was scored, and the scores over all of it."""
-    scores = _detector_scores if "classes" in metrics else _age_and_gender_scores
-    return "\n".join([*coverage(metrics), scores(metrics), *_notes([metrics])])
+def headline(stored: Mapping[str, Any]) -> str:
+    """What was scored, and the scores over all of it, from what `workflow.evaluate` gives."""
+    report = cast(Report | DetectorReport, stored)
+    lines = list(coverage(report, report["samples"]))
+    if "classes" in report:
+        return "\n".join([*lines, _detector_scores(report)])
+    return "\n".join([*lines, _scores(report), *_notes(report, [])])
 
 
-def in_full(metrics: Metrics) -> str:
+def in_full(stored: Mapping[str, Any]) -> str:
     """The headline, the scores of each source and group, and any age check."""
-    if "classes" in metrics:
-        return headline(metrics)
-    attributes = _attributes(metrics)
+    if "classes" in stored:
+        return headline(stored)
+    report = cast(Report, stored)
+    attributes = _attributes(report)
     shown = attributes[:_MOST_ATTRIBUTES]
-    groups = _groups(metrics, shown)
-    sources = _groups({"by_source": metrics["by_source"]}, [])
-    blocks = ["\n".join([*coverage(metrics), _age_and_gender_scores(metrics)])]
-    blocks.append(_by_group(groups, _BY_GROUP))
+    groups = named_groups(report, shown)
+    sources = {f"source: {name}": part for name, part in report["by_source"].items()}
+    blocks = ["\n".join([*coverage(report, report["samples"]), _scores(report)])]
+    blocks.append(_by_group(groups, MAIN))
     blocks += [_by_group(sources, names) for names in _BY_SOURCE]
-    notes = _notes([metrics, *groups.values()])
+    notes = _notes(report, list(groups.values()))
     if attributes[_MOST_ATTRIBUTES:]:
         others = first_few(attributes[_MOST_ATTRIBUTES:], 3)
         notes.append(f"metrics.json also has the scores by {others}.")
     blocks.append("\n".join(notes))
-    if "age_check" in metrics:
-        blocks.append(_age_check(metrics["age_check"], shown))
+    if "age_check" in report:
+        blocks.append(_age_check(report["age_check"], shown))
     return "\n\n".join(filter(None, blocks))
 
 
-def coverage(about: Metrics) -> Iterator[str]:
+def coverage(about: Coverage, samples: int) -> Iterator[str]:
     """Lines on which rows were scored, and which were not."""
-    title = f"{about['samples']:,} {about['split']} samples"
+    line = f"{samples:,} {about['split']} samples"
     left_out = about["left_out_as_trained_on"]
     if left_out:
-        title += f", after leaving out {left_out:,} that the run was trained on"
-    if about.get("left_out_as_children"):
-        title += f", without their {about['left_out_as_children']:,} oversampled children"
-    yield title
-    if about.get("scored_although_trained_on"):
+        line += f", after leaving out {left_out:,} that the run was trained on"
+    if about["left_out_as_children"]:
+        line += f", without their {about['left_out_as_children']:,} oversampled children"
+    yield line
+    if about["scored_although_trained_on"]:
         yield (
             f"The run was TRAINED ON {about['scored_although_trained_on']:,} of them. These scores "
             "show its fit, and not how it does on new pictures."
         )
     if "table" in about:
-        yield from _table_coverage(about["table"], about["samples"])
-
-
-def figure(name: str, value: float | None) -> str:
-    if value is None:
-        return ""
-    return f"{value:.1%}" if name in SHARES else f"{value:.2f}"
+        yield from _table_coverage(about["table"], samples)
 
 
 def counted(rows: int, is_small: bool) -> str:
@@ -92,7 +94,7 @@ def small_note() -> str:
     return f"{SMALL} Fewer than {FEW_PEOPLE} people: too small a group to rely on."
 
 
-def _table_coverage(counts: Metrics, scored: int) -> Iterator[str]:
+def _table_coverage(counts: TableCounts, scored: int) -> Iterator[str]:
     parts = {
         "scored": scored,
         "with no estimate": counts["without_estimate"],
@@ -107,50 +109,49 @@ def _table_coverage(counts: Metrics, scored: int) -> Iterator[str]:
     )
 
 
-def _notes(parts: list[Metrics]) -> list[str]:
-    """The first part is the whole."""
-    notes = list(_missed_coverage(parts[0]))
-    if any(part.get("small") for part in parts):
+def _notes(report: Report, parts: list[Scores]) -> list[str]:
+    notes = list(_missed_coverage(report))
+    if any(part["small"] for part in (report, *parts)):
         notes.append(small_note())
     return notes
 
 
-def _missed_coverage(metrics: Metrics) -> Iterator[str]:
+def _missed_coverage(report: Report) -> Iterator[str]:
     """A table does not say what share its interval is meant to hold."""
     from curation.core.formats.modelcard import INTERVAL_SHARE
 
-    ends = metrics.get("age_interval_coverage_ci95")
-    if ends and ends[1] < INTERVAL_SHARE and "table" not in metrics:
+    held = figures(report).get("age_interval_coverage")
+    if held and held.ci95 and held.ci95[1] < INTERVAL_SHARE and "table" not in report:
         yield (
             f"The age interval is too narrow for these pictures: it holds "
-            f"{metrics['age_interval_coverage']:.0%} of their ages, not {INTERVAL_SHARE:.0%}."
+            f"{held.value:.0%} of their ages, not {INTERVAL_SHARE:.0%}."
         )
 
 
-def _detector_scores(metrics: dict[str, Any]) -> str:
+def _detector_scores(report: DetectorReport) -> str:
     rows = [
-        [name, metrics["scored"][name], f"{scores['ap']:.3f}", f"{scores['ap50']:.3f}"]
-        for name, scores in metrics["classes"].items()
+        [name, report["scored"][name], f"{scores['ap']:.3f}", f"{scores['ap50']:.3f}"]
+        for name, scores in report["classes"].items()
         if scores["ap"] is not None
     ]
     return table(["", "scored", "AP", "AP50"], rows)
 
 
-def _age_and_gender_scores(metrics: Metrics) -> str:
-    scored = metrics["scored"]
+def _scores(report: Report) -> str:
+    found = figures(report)
     rows = [
         [
-            label,
-            counted(scored[name], name in metrics["small"]),
-            figure(name, metrics[name]),
-            _interval(name, metrics),
-            figure(name, metrics["constant_guess"][name]),
+            title(name),
+            counted(found[name].rows, found[name].small),
+            in_words(name, found[name].value),
+            interval_in_words(name, found[name].ci95),
+            in_words(name, guessed(report, name)),
         ]
-        for name, label in LABELS.items()
-        if metrics[name] is not None
+        for name in worth_showing(found)
     ]
     guess_title = "constant guess" if any(row[-1] for row in rows) else ""
     text = table(["", "scored ", "model", "95% interval", guess_title], rows)
+    scored = report["scored"]
     in_no_range = scored["age_mae"] + scored["age_years_outside_band"] - scored["range_accuracy"]
     if in_no_range:
         text += (
@@ -160,48 +161,36 @@ def _age_and_gender_scores(metrics: Metrics) -> str:
     return text
 
 
-def _interval(name: str, metrics: Metrics) -> str:
-    return " to ".join(figure(name, end) for end in metrics[f"{name}_ci95"] or ())
-
-
-def _attributes(metrics: Metrics) -> list[str]:
+def _attributes(report: Report) -> list[str]:
     """Those that divide the rows, the one with the most values first."""
-    by_attribute = metrics["by_attribute"]
+    by_attribute = report["by_attribute"]
     dividing = [name for name, values in by_attribute.items() if len(values) > 1]
     return sorted(dividing, key=lambda name: -len(by_attribute[name]))
 
 
-def _groups(metrics: Metrics, attributes: list[str]) -> dict[str, Metrics]:
-    """Each group's part of the scores, by its label."""
-    columns = [("source", metrics["by_source"]), ("gender", metrics.get("by_gender", {}))]
-    columns += [(name, metrics["by_attribute"][name]) for name in attributes]
-    return {
-        f"{column}: {value}": part for column, parts in columns for value, part in parts.items()
-    }
-
-
-def _by_group(groups: dict[str, Metrics], names: tuple[str, ...]) -> str:
+def _by_group(groups: dict[str, Scores], names: Sequence[str]) -> str:
     """A line for each group, with the rows, the figure and the interval of each of these scores."""
-    shown = [name for name in names if any(part[name] is not None for part in groups.values())]
+    found = {group: figures(part) for group, part in groups.items()}
+    shown = [name for name in names if any(name in part for part in found.values())]
     if not shown:
         return ""
-    header = [title for name in shown for title in ("scored ", f"{LABELS[name]} (95%)")]
+    header = [cell for name in shown for cell in ("scored ", f"{title(name)} (95%)")]
     rows = [
-        [label, *(cell for name in shown for cell in _cells(name, part))]
-        for label, part in groups.items()
+        [group, *(cell for name in shown for cell in _cells(name, part.get(name)))]
+        for group, part in found.items()
     ]
     return table(["", *header], rows)
 
 
-def _cells(name: str, part: Metrics) -> tuple[str, str]:
-    if part[name] is None:
+def _cells(name: str, figure: Figure | None) -> tuple[str, str]:
+    if figure is None:
         return "", ""
-    interval = _interval(name, part).replace("%", "")
-    text = figure(name, part[name]) + (f" ({interval})" if interval else "")
-    return counted(part["scored"][name], name in part["small"]), text
+    interval = interval_in_words(name, figure.ci95).replace("%", "")
+    text = in_words(name, figure.value) + (f" ({interval})" if interval else "")
+    return counted(figure.rows, figure.small), text
 
 
-def _age_check(check: Metrics, attributes: list[str]) -> str:
+def _age_check(check: AgeCheckReport, attributes: list[str]) -> str:
     legal_age = check["legal_age"]
     youngest, oldest = check["oldest_minors"]
     titles = {
@@ -209,14 +198,14 @@ def _age_check(check: Metrics, attributes: list[str]) -> str:
         "oldest_minors_passed": f"{youngest} to {oldest} who pass",
         "adults_challenged": "adults challenged",
     }
-    groups = {"all": check, **_groups(check, attributes)}
+    groups = {"all": rates_of(check), **named_groups(check, attributes)}
     rows = [[label, *(_rate(part[name]) for name in titles)] for label, part in groups.items()]
     lines = [
         f"Age check for {legal_age}: an estimate of {check['threshold']} or more passes "
         "(95% intervals)",
         table(["", *titles.values()], rows),
     ]
-    straddling = check["straddling_passed"]
+    straddling = groups["all"]["straddling_passed"]
     if straddling["of"]:
         lines.append(
             f"Left out: {straddling['of']:,} samples whose band holds both minors and adults, of "
@@ -228,8 +217,8 @@ def _age_check(check: Metrics, attributes: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _rate(rate: Metrics) -> str:
-    if not rate["of"]:
+def _rate(rate: Rate) -> str:
+    if not rate["ci95"]:
         return "no rows"
     low, high = rate["ci95"]
     share = f"{rate['share']:.1%} ({low * 100:.1f} to {high * 100:.1f})"

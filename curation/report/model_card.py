@@ -3,9 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from curation.core.errors import first_few
 from curation.core.formats.checksums import BLANK_SEAL
+from curation.core.label_numbers import further, is_binary
+from curation.core.labels import GENDER, Label
 from curation.report.markdown import table, text
 from curation.scoring.intervals import FEW_PEOPLE
+from curation.scoring.records import BALANCED, Figure, in_words, interval_in_words, title
+from curation.training.history import History
 
 _OUTPUTS = {
     "age": "the age in years",
@@ -14,22 +19,23 @@ _OUTPUTS = {
     "age_distribution": "the probability of each age from 0 to 100; the last includes the older",
     "output": "for each cell and class: a box, its objectness and the class's probability",
 }
-_SCORES = {
-    "age_mae": ("age MAE", "{:.2f}"),
-    "age_years_outside_band": ("years outside a band", "{:.2f}"),
-    "age_interval_coverage": ("ages inside the interval", "{:.1%}"),
-    "gender_accuracy": ("gender accuracy", "{:.1%}"),
-}
 _LIMITS = (
-    "It estimates age and binary perceived gender as its sources label them. Those labels are "
+    "It estimates {labels} as its sources label them. Those labels are "
     "partly guesses, and the sources are no sample of any population. Score it on your own "
     "pictures before you rely on it."
 )
+_BALANCED = (
+    "The probabilities of the further labels take each of a label's words as equally common. "
+    "So 0.5 is the threshold for balanced accuracy, and a rare yes is given more often than it "
+    "is true."
+)
 
 
-def model_card(name: str, history: Mapping[str, Any]) -> str:
+def model_card(name: str, history: History) -> str:
     """The card of the run of this name, from its `history.json`. It has yet to be sealed."""
     card = history["card"]
+    assert card
+    labels = Label.all_from(card["labels"])
     about = card["about"]
     millions = history["parameters"] / 1e6
     start = about.get("pretrained_weights")
@@ -37,12 +43,12 @@ def model_card(name: str, history: Mapping[str, Any]) -> str:
         f"# {text(name)}",
         f"{text(about['model'])} for {card['kind']} pictures, with {millions:.2f}M parameters, "
         "trained by curate.",
-        "" if card["kind"] == "scene" else _LIMITS,
+        _limits(labels),
         _sources(about["sources"]),
         f"It started from the weights of {text(start)}." if start else "",
         _scores(about.get("val_scores", [])),
         _input(card),
-        _outputs(history["outputs"], about),
+        _outputs(history["outputs"], labels, about),
         f"<!-- {BLANK_SEAL} -->",
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
@@ -60,30 +66,37 @@ def _sources(sources: Sequence[Mapping[str, Any]]) -> str:
     )
 
 
+def _limits(labels: Sequence[Label]) -> str:
+    names = ("binary perceived gender" if each == GENDER else text(each.name) for each in labels)
+    return _LIMITS.format(labels=first_few(names, 10)) if labels else ""
+
+
 def _scores(groups: Sequence[Mapping[str, Any]]) -> str:
     if not groups:
         return ""
-    names = [name for name in _SCORES if name in groups[0]]
-    header = ["", *(_SCORES[name][0] for name in names)]
-    lines = [
-        [text(group["group"]), *(_cell(group.get(name), _SCORES[name][1]) for name in names)]
-        for group in groups
-    ]
-    return (
-        "## Scores on val\n\n"
+    whole = groups[0]
+    of_labels = [name for name in whole if name.endswith(BALANCED)]
+    names = [name for name in whole if name not in ("group", *of_labels)]
+    lines = [[text(group["group"]), *(_cell(group, name) for name in names)] for group in groups]
+    tables = [table(["", *map(title, names)], lines)]
+    if of_labels:
+        lines = [[text(name.removesuffix(BALANCED)), _cell(whole, name)] for name in of_labels]
+        tables.append(table(["label", "balanced accuracy"], lines))
+    introduction = (
         "Val chose the epoch and calibrated the interval, so test is the fairer measure: "
         "`curate evaluate` scores it. Each score has its 95% interval and its rows; "
-        f"\\* marks fewer than {FEW_PEOPLE} people.\n\n{table(header, lines)}"
+        f"\\* marks fewer than {FEW_PEOPLE} people."
     )
+    return "\n\n".join(["## Scores on val", introduction, *tables])
 
 
-def _cell(score: Mapping[str, Any] | None, form: str) -> str:
-    if not score:
+def _cell(group: Mapping[str, Any], name: str) -> str:
+    if name not in group:
         return ""
-    interval = " to ".join(map(form.format, score["ci95"] or ()))
-    details = "; ".join(filter(None, [interval, f"{score['rows']:,}"]))
-    mark = " \\*" if score["small"] else ""
-    return f"{form.format(score['value'])} ({details}){mark}"
+    figure = Figure(**group[name])
+    details = "; ".join(filter(None, [interval_in_words(name, figure.ci95), f"{figure.rows:,}"]))
+    mark = " \\*" if figure.small else ""
+    return f"{in_words(name, figure.value)} ({details}){mark}"
 
 
 def _input(card: Mapping[str, Any]) -> str:
@@ -112,9 +125,18 @@ def _input(card: Mapping[str, Any]) -> str:
     return "\n\n".join(paragraphs)
 
 
-def _outputs(names: Sequence[str], about: Mapping[str, Any]) -> str:
-    lines = [[f"`{name}`", _OUTPUTS[name]] for name in names]
+def _meaning(label: Label) -> str:
+    if is_binary(label):
+        return "the probability of yes"
+    return f"the probability of each of {text(', '.join(label.words))}"
+
+
+def _outputs(names: Sequence[str], labels: Sequence[Label], about: Mapping[str, Any]) -> str:
+    meanings = _OUTPUTS | {label.name: _meaning(label) for label in further(labels)}
+    lines = [[f"`{name}`", meanings[name]] for name in names]
     section = f"## Outputs\n\n{table(['in this order', ''], lines)}"
+    if further(labels):
+        section += f"\n\n{_BALANCED}"
     rows = about.get("calibrated_on")
     if rows is None:
         return section

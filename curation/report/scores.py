@@ -1,5 +1,7 @@
 """Plots of a run: its curves, and where its estimates go wrong."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,19 +9,28 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from curation.report.figures import BLUE, GREY, INK, ORANGE, as_bytes, figure
+from curation.scoring.records import (
+    BALANCED,
+    CURVES,
+    MEAN_ACCURACY,
+    AgeCheckReport,
+    DetectorReport,
+    Report,
+    figures,
+    guessed,
+    rates_of,
+    title,
+)
+from curation.training.history import History
 
 _MOST_RANGES_WITH_NUMBERS = 16
-_CURVES = {
-    "loss": "Training loss",
-    "age_mae": "Validation MAE (years)",
-    "gender_accuracy": "Validation gender accuracy",
-    "ap50": "Validation AP at IoU 0.5",
-}
+_INCHES_A_LABEL = 0.16
 
 
-def curves_png(history: dict[str, Any]) -> bytes:
-    epochs = history["epochs"]
-    shown = [name for name in _CURVES if name in epochs[0]]
+def curves_png(history: History) -> bytes:
+    epochs: Sequence[Mapping[str, Any]] = history["epochs"]
+    titles = {"loss": "Training loss"} | {name: f"Validation {title(name)}" for name in CURVES}
+    shown = [name for name in titles if name in epochs[0]]
     with figure(3.4 * len(shown), 2.8) as drawn:
         for axes, name in zip(drawn.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
             axes.plot(
@@ -29,27 +40,33 @@ def curves_png(history: dict[str, Any]) -> bytes:
                 color=BLUE,
             )
             axes.axvline(history["best_epoch"], color=ORANGE, linewidth=1, label="epoch kept")
-            axes.set(title=_CURVES[name], xlabel="Epoch")
+            axes.set(title=titles[name], xlabel="Epoch")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         drawn.axes[0].legend()
         return as_bytes(drawn, "png")
 
 
-def evaluation_png(metrics: dict[str, Any]) -> bytes:
+def evaluation_png(report: Report | DetectorReport) -> bytes:
+    if "classes" in report:
+        with figure(4.6, 4) as drawn:
+            _precision(drawn.add_subplot(), report)
+            return as_bytes(drawn, "png")
+    found = figures(report)
     panels = {
-        "per_age": _error_per_age,
+        "age_mae": _error_per_age,
         "range_accuracy": _confusion,
-        "gender_accuracy": _gender,
-        "classes": _precision,
+        "gender_accuracy": partial(_by_group, name="gender_accuracy"),
+        MEAN_ACCURACY: _by_label,
     }
-    shown = [draw for key, draw in panels.items() if metrics.get(key) not in (None, {})]
-    with figure(4.6 * max(len(shown), 1), 4) as drawn:
+    shown: list[Any] = [draw for name, draw in panels.items() if name in found]
+    height = max(_INCHES_A_LABEL * sum(name.endswith(BALANCED) for name in found), 4)
+    with figure(4.6 * max(len(shown), 1), height) as drawn:
         for number, draw in enumerate(shown, 1):
-            draw(drawn.add_subplot(1, len(shown), number), metrics)
+            draw(drawn.add_subplot(1, len(shown), number), report)
         return as_bytes(drawn, "png")
 
 
-def age_check_png(check: dict[str, Any]) -> bytes:
+def age_check_png(check: AgeCheckReport) -> bytes:
     """Each rate with its interval, against the threshold."""
     legal_age = check["legal_age"]
     youngest, oldest = check["oldest_minors"]
@@ -62,12 +79,13 @@ def age_check_png(check: dict[str, Any]) -> bytes:
     with figure(6.4, 4) as drawn:
         axes = drawn.add_subplot()
         for name, (label, colour) in lines.items():
-            if not check[name]["of"]:
+            rows = rates_of(check)[name]["of"]
+            if not rows:
                 continue
             rates = [point[name] for point in check["curve"]]
             lows, highs = np.array([rate["ci95"] for rate in rates]).T
             shares = [rate["share"] for rate in rates]
-            axes.plot(thresholds, shares, color=colour, label=f"{label} (of {check[name]['of']:,})")
+            axes.plot(thresholds, shares, color=colour, label=f"{label} (of {rows:,})")
             axes.fill_between(thresholds, lows, highs, color=colour, alpha=0.15, linewidth=0)
         axes.axvline(check["threshold"], color=GREY, linewidth=1, label="The threshold scored")
         axes.set(title=f"Age check for {legal_age}, with 95% intervals", ylim=(0, None))
@@ -78,21 +96,23 @@ def age_check_png(check: dict[str, Any]) -> bytes:
         return as_bytes(drawn, "png")
 
 
-def _error_per_age(axes: Axes, metrics: dict[str, Any]) -> None:
-    per_age = metrics["per_age"]
+def _error_per_age(axes: Axes, report: Report) -> None:
+    per_age = report["per_age"]
+    mae = figures(report)["age_mae"]
     colours = [BLUE if entry["samples"] >= 5 else GREY for entry in per_age.values()]
     axes.bar(
-        list(map(int, per_age)), [entry["mae"] for entry in per_age.values()], 1, color=colours
+        list(map(int, per_age)), [entry["mae"] or 0 for entry in per_age.values()], 1, color=colours
     )
-    axes.axhline(metrics["age_mae"], color=ORANGE, linewidth=1.2)
-    overall = f"{metrics['age_mae']:.2f} over {metrics['scored']['age_mae']:,} samples"
+    axes.axhline(mae.value, color=ORANGE, linewidth=1.2)
+    overall = f"{mae.value:.2f} over {mae.rows:,} samples"
     axes.set(title=f"MAE per age ({overall})", ylabel="Years")
     axes.set_xlabel("Age (grey: fewer than 5 samples)")
 
 
-def _confusion(axes: Axes, metrics: dict[str, Any]) -> None:
-    counts = np.array(metrics["confusion"])
-    labels = metrics["ranges"]
+def _confusion(axes: Axes, report: Report) -> None:
+    counts = np.array(report["confusion"])
+    labels = report["ranges"]
+    accuracy = figures(report)["range_accuracy"]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     if len(labels) <= _MOST_RANGES_WITH_NUMBERS:
@@ -102,32 +122,42 @@ def _confusion(axes: Axes, metrics: dict[str, Any]) -> None:
             axes.text(column, row, f"{share * 100:.0f}", ha="center", va="center", color=colour)
     axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right")
     axes.set_yticks(range(len(labels)), labels)
-    right = f"{metrics['range_accuracy']:.1%} of {metrics['scored']['range_accuracy']:,} right"
+    right = f"{accuracy.value:.1%} of {accuracy.rows:,} right"
     axes.set(title=f"Age ranges, % of row ({right})", xlabel="Estimated", ylabel="Labelled")
     axes.grid(False)
 
 
-def _gender(axes: Axes, metrics: dict[str, Any]) -> None:
-    parts = [("all", metrics), *metrics["by_gender"].items()]
-    if len(metrics["by_source"]) > 1:
-        parts += metrics["by_source"].items()
-    accuracies = {
-        f"{name}\n{part['scored']['gender_accuracy']:,}": part["gender_accuracy"]
-        for name, part in parts
-        if part["gender_accuracy"] is not None
-    }
-    bars = axes.bar(list(accuracies), list(accuracies.values()), 0.6, color=BLUE)
+def _by_group(axes: Axes, report: Report, name: str) -> None:
+    parts = [("all", report), *report["by_gender"].items()]
+    if len(report["by_source"]) > 1:
+        parts += report["by_source"].items()
+    found = [(group, figures(part).get(name)) for group, part in parts]
+    shares = {f"{group}\n{each.rows:,}": each.value for group, each in found if each}
+    bars = axes.bar(list(shares), list(shares.values()), 0.6, color=BLUE)
     axes.bar_label(bars, fmt="{:.1%}")
-    guess = metrics["constant_guess"]["gender_accuracy"]
-    title = "Gender accuracy"
+    heading = title(name).capitalize()
+    guess = guessed(report, name)
     if guess is not None:
         axes.axhline(guess, color=ORANGE, linewidth=1.2)
-        title += " (line: a constant guess)"
-    axes.set(title=title, ylim=(0, 1.05))
+        heading += " (line: a constant guess)"
+    axes.set(title=heading, ylim=(0, 1.05))
 
 
-def _precision(axes: Axes, metrics: dict[str, Any]) -> None:
-    for (name, scores), colour in zip(metrics["classes"].items(), (BLUE, ORANGE), strict=True):
+def _by_label(axes: Axes, report: Report) -> None:
+    found = figures(report)
+    names = [name for name in found if name.endswith(BALANCED)]
+    for place, name in enumerate(names):
+        axes.plot(found[name].ci95 or [], [place, place], color=BLUE, linewidth=1)
+        axes.plot(found[name].value, place, "o", color=BLUE, markersize=4)
+        axes.plot(guessed(report, name) or np.nan, place, "|", color=ORANGE, markersize=9)
+    axes.set_yticks(range(len(names)), [name.removesuffix(BALANCED) for name in names])
+    axes.set(title=f"Balanced accuracy (mean {found[MEAN_ACCURACY].value:.1%})", xlim=(0, 1.02))
+    axes.set(xlabel="With 95% intervals; orange: a constant guess", ylim=(len(names), -1))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _precision(axes: Axes, report: DetectorReport) -> None:
+    for (name, scores), colour in zip(report["classes"].items(), (BLUE, ORANGE), strict=True):
         curve = scores["precision_at_recall"]
         if curve:
             axes.plot(

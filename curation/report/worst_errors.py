@@ -1,23 +1,23 @@
 """A sheet of the pictures with the worst estimates. Its captions have only what shards have."""
 
 import textwrap
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
 from curation.core.ages import MAX_AGE
 from curation.core.formats.stored_pictures import StoredPictures
 from curation.core.images import Pixels, decode
+from curation.core.label_numbers import Values, answers, by_word, further, numbered_words
+from curation.core.labels import Label
 from curation.report.figures import as_bytes, figure
-from curation.scoring.estimates import Estimates, Values
+from curation.scoring.estimates import Estimates
 
 _TO = "\N{RIGHTWARDS ARROW}"
 _COLUMNS = 8
 _AGE_ERRORS = 24
-_GENDER_ERRORS = 16
+_WORD_ERRORS = 16
 _CELL_INCHES = 1.15
 # Lengths in widths of a cell.
 _PICTURE = 0.92
@@ -28,24 +28,30 @@ _ID_CHARACTERS = 28  # in a line
 
 def worst_errors_png(predictions: pa.Table, pictures: StoredPictures) -> bytes:
     rows = Estimates.of(predictions)
-    how_wrong = np.where(rows.gender_hits == 0, np.abs(rows.estimated_female - rows.female), 0)
+    how_wrong = np.array([_how_wrong(rows, label) for label in rows.truths])  # labels x rows
+    worst_label = [list(rows.truths)[place] for place in how_wrong.argmax(0)]
+    of_ages = _worst(rows.years_off, _AGE_ERRORS)
+    of_words = _worst(how_wrong.max(0), _WORD_ERRORS)
     sections = {
-        "Ages furthest from their label": (_worst(rows.years_off, _AGE_ERRORS), _age_caption),
-        "Wrong genders, the surest first": (_worst(how_wrong, _GENDER_ERRORS), _gender_caption),
+        "Ages furthest from their label": {row: _age_caption(rows, row) for row in of_ages},
+        "Wrong answers, the surest first": {
+            row: _word_caption(rows, row, worst_label[row]) for row in of_words
+        },
     }
     with figure(_COLUMNS * _CELL_INCHES, 1) as drawn:
         drawn.set_layout_engine("none")
         axes = drawn.add_axes((0.01, 0, 0.99, 1))
         top = 0.05
-        for title, (places, caption) in sections.items():
-            if not len(places):
+        for title, captions in sections.items():
+            if not captions:
                 continue
             axes.text(0, top, f"{title} (label {_TO} estimate)", va="top", size=11)
-            for number, row in enumerate(predictions.take(places).to_pylist()):
+            for number, (place, caption) in enumerate(captions.items()):
+                [row] = predictions.slice(place, 1).to_pylist()
                 line, left = divmod(number, _COLUMNS)
                 corner = (left, top + _TITLE + line * _LINE)
-                _tile(axes, corner, decode(pictures[row["row"]]), caption(row), row["sample_id"])
-            top += _TITLE + np.ceil(len(places) / _COLUMNS) * _LINE
+                _tile(axes, corner, decode(pictures[row["row"]]), caption, row["sample_id"])
+            top += _TITLE + np.ceil(len(captions) / _COLUMNS) * _LINE
         note = "This sheet shows real people."
         axes.text(0, top, note if axes.images else "No estimate is wrong.", va="top")
         height = top + _TITLE
@@ -55,9 +61,9 @@ def worst_errors_png(predictions: pa.Table, pictures: StoredPictures) -> bytes:
         return as_bytes(drawn, "png")
 
 
-def _worst(errors: Values, count: int) -> NDArray[np.intp]:
+def _worst(errors: Values, count: int) -> list[int]:
     wrong = np.flatnonzero(errors > 0)
-    return wrong[np.argsort(-errors[wrong], kind="stable")[:count]]
+    return list(wrong[np.argsort(-errors[wrong], kind="stable")[:count]])
 
 
 def _tile(
@@ -72,14 +78,24 @@ def _tile(
     axes.text(left, below + 0.1, textwrap.fill(sample_id, _ID_CHARACTERS), va="top", size=4.5)
 
 
-def _age_caption(row: dict[str, Any]) -> str:
-    label = str(row["age_min"])
-    if row["age_max"] > row["age_min"]:
-        label += "+" if row["age_max"] == MAX_AGE else f"-{row['age_max']}"
-    return f"{label} {_TO} {row['estimated_age']:.0f}"
+def _how_wrong(rows: Estimates, label: Label) -> Values:
+    """How sure the model is of each wrong answer; 0 for the others."""
+    return np.where(rows.hits(label) == 0, by_word(rows.chances[label]).max(1), 0)
 
 
-def _gender_caption(row: dict[str, Any]) -> str:
-    if row["gender"] == "female":
-        return f"female {_TO} {1 - row['estimated_female']:.0%} male"
-    return f"male {_TO} {row['estimated_female']:.0%} female"
+def _age_caption(rows: Estimates, row: int) -> str:
+    low = rows.age_min[row]
+    high = rows.age_max[row]
+    label = f"{low:.0f}"
+    if high > low:
+        label += "+" if high == MAX_AGE else f"-{high:.0f}"
+    return f"{label} {_TO} {rows.estimated_age[row]:.0f}"
+
+
+def _word_caption(rows: Estimates, row: int, label: Label) -> str:
+    words = (*numbered_words(label), "another")  # which is number -1
+    chances = rows.chances[label][[row]]
+    [true] = answers(rows.truths[label][[row]])
+    [given] = answers(chances)
+    name = f"{label.name}: " if further([label]) else ""
+    return f"{name}{words[true]} {_TO} {by_word(chances).max():.0%} {words[given]}"

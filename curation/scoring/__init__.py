@@ -1,1 +1,1 @@
-"""Scores of age and gender estimates, whoever made them. Nothing here needs torch."""
+"""Scores of a run, or of anyone's estimates. Nothing here needs torch."""

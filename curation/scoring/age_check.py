@@ -2,15 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pyarrow as pa
 
 from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError, UsageError
-from curation.scoring.estimates import Estimates, Metrics, breakdown, hits
-from curation.scoring.intervals import FEW_PEOPLE, Score, share_interval
+from curation.scoring.estimates import Estimates, breakdown, hits
+from curation.scoring.intervals import Score, share_interval
+from curation.scoring.records import AgeCheckReport, Rate, Rates
 
 _OLDEST_MINORS = 5  # years below the legal age, so 13 to 17 for 18
 _CURVE_PAST_THRESHOLD = 15  # years
@@ -35,13 +36,13 @@ class AgeCheck:
     def oldest_minors(self) -> tuple[int, int]:
         return max(self.legal_age - _OLDEST_MINORS, 0), self.legal_age - 1
 
-    def report(self, predictions: pa.Table) -> Metrics:
+    def report(self, predictions: pa.Table) -> AgeCheckReport:
         """The rates over all rows, for each group, and for other thresholds."""
         rows = Estimates.of(predictions)
         if np.isnan(rows.years_off).all():
             raise DataError("An age check needs rows with both an age and an estimate of it.")
         thresholds = range(self.legal_age, self.threshold + _CURVE_PAST_THRESHOLD + 1)
-        return {
+        found = {
             "legal_age": self.legal_age,
             "threshold": self.threshold,
             "oldest_minors": list(self.oldest_minors),
@@ -49,8 +50,9 @@ class AgeCheck:
             **breakdown(predictions, lambda places: self._rates(rows[places], self.threshold)),
             "curve": [{"threshold": each, **self._rates(rows, each)} for each in thresholds],
         }
+        return cast(AgeCheckReport, found)
 
-    def _rates(self, rows: Estimates, threshold: int) -> Metrics:
+    def _rates(self, rows: Estimates, threshold: int) -> Rates:
         """A band counts only where the whole of it lies. One across the legal age stands apart."""
         estimated = ~np.isnan(rows.estimated_age)
         passes = rows.estimated_age >= threshold
@@ -67,11 +69,11 @@ class AgeCheck:
         return {name: _rate(Score(values), rows) for name, values in outcomes.items()}
 
 
-def _rate(score: Score, rows: Estimates) -> Metrics:
+def _rate(score: Score, rows: Estimates) -> Rate:
     return {
         "count": int(np.nansum(score.values)),
         "of": score.rows,
         "share": score.mean,
         "ci95": share_interval(score, rows.person),
-        "small": 0 < score.people(rows.person) < FEW_PEOPLE,
+        "small": score.is_small(rows.person),
     }

@@ -9,19 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from curation.core.ages import AgeRanges
-from curation.core.formats.predictions import ESTIMATES
-from curation.scoring.estimates import Estimates, Metrics, breakdown
-from curation.scoring.intervals import People, Score
-from curation.scoring.metrics import certainty, scores_of
+from curation.core.label_numbers import answers
+from curation.scoring.estimates import Estimates, breakdown
+from curation.scoring.intervals import People, Score, interval
+from curation.scoring.metrics import scores_of
 from curation.scoring.paired_test import p_values
+from curation.scoring.records import MAIN, Comparison, Difference, Differences
 
-_LABELS = ("age_min", "age_max", "gender")
 _CHANCE_OF_A_FALSE_WINNER = 0.05  # in a whole comparison
 _NEITHER_IS_BETTER = ("age_interval_coverage", "age_interval_width")  # one is paid with the other
-JUDGED_BY_SOURCE = (
-    *("age_mae", "age_mae_mean_over_ranges", "age_years_outside_band"),
-    *("gender_accuracy", "gender_balanced_accuracy"),
-)
+JUDGED_BY_SOURCE = (*MAIN, "age_mae_mean_over_ranges", "gender_balanced_accuracy")
 
 
 def sample_keys(rows: pa.Table) -> list[tuple[str, str]]:
@@ -38,27 +35,25 @@ def paired(first: pa.Table, second: pa.Table) -> tuple[pa.Table, pa.Table]:
 
 def count_relabelled(first: pa.Table, second: pa.Table) -> int:
     """How many paired rows have other labels in the second's shards than in the first's."""
-    labels = (rows.select(_LABELS).to_pylist() for rows in (first, second))
-    return sum(ours != theirs for ours, theirs in zip(*labels, strict=True))
+    ours = Estimates.of(first)
+    theirs = Estimates.of(second)
+    pairs = [(ours.age_min, theirs.age_min), (ours.age_max, theirs.age_max)]
+    shared = ours.truths.keys() & theirs.truths.keys()
+    differs = [np.nan_to_num(one, nan=-1) != np.nan_to_num(other, nan=-1) for one, other in pairs]
+    differs += [answers(ours.truths[label]) != answers(theirs.truths[label]) for label in shared]
+    return int(np.any(differs, axis=0).sum())
 
 
-def report(first: pa.Table, second: pa.Table, ranges: AgeRanges) -> Metrics:
+def report(first: pa.Table, second: pa.Table, ranges: AgeRanges) -> Comparison:
     """The scores of paired rows by the first's labels. A difference is the second less the first.
 
     A score covers the rows for which both have its estimate. Its `better` is `first`, `second` or
     None. Only the scores of all rows and the main ones of each source are judged.
     """
-    ours = Estimates.of(first)
-    theirs = Estimates.of(second)
-    of_first = {}
-    of_second = {}
-    for name in ESTIMATES:
-        lacking = np.isnan(getattr(ours, name) + getattr(theirs, name))
-        of_first[name] = np.where(lacking, np.nan, getattr(ours, name))
-        of_second[name] = np.where(lacking, np.nan, getattr(theirs, name))
-    theirs = replace(ours, **of_second)
-    ours = replace(ours, **of_first)
-    by_group = breakdown(first, lambda places: _figures(ours[places], theirs[places], ranges))
+    ours, theirs = Estimates.of(first).beside(Estimates.of(second))
+    by_group = breakdown(
+        first, lambda places: _figures(ours[places], theirs[places], ranges, is_group=True)
+    )
     overall = _figures(ours, theirs, ranges)
 
     lines = _lines(overall, ours, theirs, ranges, overall["scores"].keys() - _NEITHER_IS_BETTER)
@@ -72,13 +67,17 @@ def report(first: pa.Table, second: pa.Table, ranges: AgeRanges) -> Metrics:
 class _Line(NamedTuple):
     """A score on which one model may be called better."""
 
-    figures: Metrics
+    figures: Difference
     difference: Score
     people: People
 
 
 def _lines(
-    part: Metrics, first: Estimates, second: Estimates, ranges: AgeRanges, names: Collection[str]
+    part: Differences,
+    first: Estimates,
+    second: Estimates,
+    ranges: AgeRanges,
+    names: Collection[str],
 ) -> list[_Line]:
     differences = _differences(scores_of(first, ranges), scores_of(second, ranges))
     return [
@@ -96,7 +95,7 @@ def _judge(lines: list[_Line], people: int) -> None:
         sums[:] = np.bincount(line.people, added, people)
     for line, p in zip(lines, p_values(by_person), strict=True):
         line.figures["p"] = round(float(p), 5)
-        low, high = line.figures["ci95"]
+        low, high = line.figures["ci95"] or (0, 0)
         if p <= _CHANCE_OF_A_FALSE_WINNER and not low <= 0 <= high:
             higher_is_better = line.difference.is_share
             line.figures["better"] = "second" if (low > 0) == higher_is_better else "first"
@@ -110,22 +109,22 @@ def _differences(first: dict[str, Score], second: dict[str, Score]) -> dict[str,
     }
 
 
-def _figures(first: Estimates, second: Estimates, ranges: AgeRanges) -> Metrics:
-    ours = scores_of(first, ranges)
-    theirs = scores_of(second, ranges)
-    differences = _differences(ours, theirs)
-    found = certainty(differences, first)
+def _figures(
+    first: Estimates, second: Estimates, ranges: AgeRanges, is_group: bool = False
+) -> Differences:
+    ours = scores_of(first, ranges, is_group)
+    theirs = scores_of(second, ranges, is_group)
     scores = {
-        name: {
-            "first": ours[name].mean,
-            "second": theirs[name].mean,
-            "difference": difference.mean,
-            "ci95": found[f"{name}_ci95"],
-            "scored": difference.rows,
-            "small": name in found["small"],
-            "p": None,
-            "better": None,
-        }
-        for name, difference in differences.items()
+        name: Difference(
+            first=ours[name].mean,
+            second=theirs[name].mean,
+            difference=difference.mean,
+            ci95=interval(difference, first.person),
+            scored=difference.rows,
+            small=difference.is_small(first.person),
+            p=None,
+            better=None,
+        )
+        for name, difference in _differences(ours, theirs).items()
     }
     return {"samples": len(first), "scores": scores}

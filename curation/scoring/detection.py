@@ -13,6 +13,7 @@ from curation.core.images import Pixels
 from curation.core.scenes import labelled_classes
 from curation.core.vision.boxes import clip
 from curation.pipeline import yolox
+from curation.scoring.records import DetectorScores, Precision
 
 Annotation = dict[str, Any]
 Detector = Callable[[NDArray[np.float32]], NDArray[np.float32]]
@@ -28,7 +29,7 @@ def average_precision(
     pictures: Iterable[Pixels],
     size: tuple[int, int],
     batch_size: int = 1,
-) -> dict[str, Any]:
+) -> DetectorScores:
     """`ap` over IoU 0.5 to 0.95 and `ap50`, for each class and on average.
 
     A class is scored only in the pictures that label it, and `scored` says how many those are.
@@ -95,9 +96,9 @@ def _precision(
     return evaluation.eval["precision"][:, :, :, 0, -1]
 
 
-def _scores(precision: Any) -> dict[str, Any]:
+def _scores(precision: Any) -> Precision:
     if not precision.size or (precision < 0).any():  # there is no such box to find
-        return dict.fromkeys(("ap", "ap50", "precision_at_recall"))
+        return {"ap": None, "ap50": None, "precision_at_recall": None}
     curve = precision[0].reshape(precision.shape[1], -1).mean(axis=1)
     return {
         "ap": round(float(precision.mean()), 5),

@@ -2,22 +2,25 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from curation.core import label_numbers
 from curation.core.ages import AgeRanges
-from curation.core.formats.predictions import ESTIMATES
+from curation.core.formats.predictions import chances_in
+from curation.core.label_numbers import Values, answers, as_numbers, column_numbers, is_known
+from curation.core.labels import Label
+from curation.scoring.records import Groups, Part
 
-Values = NDArray[np.float32]
 MAX_GROUPS = 30  # a column with more values holds measurements or free text
+_OF_AGE = ("estimated_age", "age_low", "age_high")
 
-Metrics = dict[str, Any]
+Guess = Mapping[str, float | str | None]  # one answer to each label, by its name
 RowsByValue = dict[str, list[int]]
 
 
@@ -25,33 +28,43 @@ RowsByValue = dict[str, list[int]]
 class Estimates:
     """Labels and estimates, row by row, with NaN where there is none."""
 
-    age_min: Values
-    age_max: Values
-    female: Values
     person: NDArray[np.intp]
     """A number for each `group_id`: rows that share one are not independent evidence."""
+    age_min: Values
+    age_max: Values
     estimated_age: Values
-    estimated_female: Values
     age_low: Values
     age_high: Values
+    truths: dict[Label, Values]
+    """Of each label of words."""
+    chances: dict[Label, Values]
+    """The estimates of those."""
 
     @classmethod
     def of(cls, predictions: pa.Table) -> Self:
         """From the rows of a `predictions.parquet`."""
         people = predictions["group_id"].combine_chunks().dictionary_encode(null_encoding="encode")
+        chances = chances_in(predictions)
         return cls(
-            age_min=_values(predictions["age_min"]),
-            age_max=_values(predictions["age_max"]),
-            female=_values(pc.equal(predictions["gender"], "female")),
             person=people.indices.to_numpy().astype(np.intp),
-            **{name: _values(predictions[name]) for name in ESTIMATES},
+            truths=label_numbers.truths(predictions, chances),
+            chances=chances,
+            **{
+                name: column_numbers(predictions[name]) for name in ("age_min", "age_max", *_OF_AGE)
+            },
         )
 
     def __len__(self) -> int:
         return len(self.person)
 
     def __getitem__(self, rows: Any) -> "Estimates":
-        return Estimates(*(getattr(self, field.name)[rows] for field in fields(self)))
+        def part(values: Any) -> Any:
+            if isinstance(values, dict):
+                return {label: each[places] for label, each in values.items()}
+            return values[places]
+
+        places = np.asarray(rows)
+        return Estimates(*(part(getattr(self, field.name)) for field in fields(self)))
 
     @property
     def years_off(self) -> Values:
@@ -71,11 +84,11 @@ class Estimates:
         """NaN for a row with no band."""
         return np.where(self.age_min < self.age_max, self.years_off, np.nan)
 
-    @property
-    def gender_hits(self) -> Values:
+    def hits(self, label: Label) -> Values:
         """1 where the estimate is right, 0 where it is wrong, NaN where either is lacking."""
-        known = ~np.isnan(self.female + self.estimated_female)
-        return hits((self.estimated_female >= 0.5) == (self.female == 1), known)
+        truth = self.truths[label]
+        chances = self.chances[label]
+        return hits(answers(chances) == answers(truth), is_known(truth) & is_known(chances))
 
     @property
     def interval_hits(self) -> Values:
@@ -89,17 +102,34 @@ class Estimates:
         true[np.isnan(self.estimated_age)] = -1
         return true, ranges.index(np.rint(self.estimated_age).clip(0))
 
-    def guessing(self, age: float | None, gender: str | None) -> "Estimates":
+    def guessing(self, guess: Guess) -> "Estimates":
         """The same rows with one answer for all. What the model leaves NaN stays NaN."""
-        female = np.nan if gender is None else gender == "female"
-        years = np.nan if age is None else age
+        answer: dict[str, Any] = defaultdict(lambda: None, guess)
+        years = np.nan if answer["age"] is None else answer["age"]
         return replace(
             self,
             estimated_age=self.estimated_age * 0 + years,
-            estimated_female=self.estimated_female * 0 + female,
             age_low=self.age_low * np.nan,
             age_high=self.age_high * np.nan,
+            chances={
+                label: chances * 0 + as_numbers(label, [answer[label.name]])
+                for label, chances in self.chances.items()
+            },
         )
+
+    def beside(self, other: "Estimates") -> tuple["Estimates", "Estimates"]:
+        """Both models' estimates of the same rows, with these labels, where both have one."""
+        shared = [label for label in self.chances if label in other.chances]
+
+        def where_both(own: Estimates, beside: Estimates) -> Estimates:
+            return replace(
+                self,
+                truths={label: self.truths[label] for label in shared},
+                chances={label: own.chances[label] + beside.chances[label] * 0 for label in shared},
+                **{name: getattr(own, name) + getattr(beside, name) * 0 for name in _OF_AGE},
+            )
+
+        return where_both(self, other), where_both(other, self)
 
 
 def hits(right: NDArray[np.bool_], known: NDArray[np.bool_]) -> Values:
@@ -107,10 +137,10 @@ def hits(right: NDArray[np.bool_], known: NDArray[np.bool_]) -> Values:
     return np.where(known, right, np.nan).astype(np.float32)
 
 
-def breakdown(predictions: pa.Table, score: Callable[[list[int]], Metrics]) -> Metrics:
+def breakdown(predictions: pa.Table, score: Callable[[list[int]], Part]) -> Groups[Part]:
     """What `score` makes of the rows of each source, gender and value of an attribute."""
 
-    def scores_by(places: RowsByValue) -> Metrics:
+    def scores_by(places: RowsByValue) -> dict[str, Part]:
         return {value: score(places[value]) for value in sorted(places)}
 
     attributes = _rows_by_attribute(predictions["attributes"].to_pylist())
@@ -120,10 +150,6 @@ def breakdown(predictions: pa.Table, score: Callable[[list[int]], Metrics]) -> M
         "by_gender": scores_by(_rows_by_value(predictions["gender"].to_pylist())),
         "by_attribute": {name: scores_by(attributes[name]) for name in categories},
     }
-
-
-def _values(column: pa.ChunkedArray) -> Values:
-    return np.asarray(column.cast(pa.float32()).to_numpy(), np.float32)
 
 
 def _rows_by_value(values: Iterable[str | None]) -> RowsByValue:

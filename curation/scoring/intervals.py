@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from curation.scoring.estimates import Values
+from curation.core.label_numbers import Values
+from curation.scoring.records import Interval
 
 People = NDArray[np.intp]
 Floats = NDArray[np.float64]
-Interval = list[float] | None
 
 FEW_PEOPLE = 30  # a score over fewer is marked as small
 _TAIL = 0.025
@@ -33,6 +33,8 @@ class Score:
     """Whether every value is 0 or 1."""
     is_difference: bool = False
     """Whether it is one such score less another."""
+    is_derived: bool = False
+    """Whether it is a share that is made of other shares. Then only its mean is from 0 to 1."""
 
     @property
     def known(self) -> NDArray[np.bool_]:
@@ -49,6 +51,9 @@ class Score:
 
     def people(self, people: People) -> int:
         return len(np.unique(people[self.known]))
+
+    def is_small(self, people: People) -> bool:
+        return 0 < self.people(people) < FEW_PEOPLE
 
     @property
     def weights(self) -> Floats:
@@ -69,7 +74,7 @@ class Score:
 
 
 def interval(score: Score, people: People) -> Interval:
-    if score.is_share and not score.is_difference:
+    if score.is_share and not (score.is_difference or score.is_derived):
         return share_interval(score, people)
     return _mean_interval(score, people)
 
@@ -115,7 +120,8 @@ def _mean_interval(score: Score, people: People) -> Interval:
         margin = stdtrit(score.people(people) - 1, 1 - _TAIL) * np.sqrt(
             variance + 2 * usual_weight**2
         )
-        return [_rounded(max(mean - margin, -1)), _rounded(min(mean + margin, 1))]
+        lowest = -1 if score.is_difference else 0
+        return [_rounded(max(mean - margin, lowest)), _rounded(min(mean + margin, 1))]
     margin = _student(score, people) * np.sqrt(variance)
     if score.is_difference:
         return [_rounded(mean - margin), _rounded(mean + margin)]

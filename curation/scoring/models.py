@@ -9,9 +9,9 @@ import numpy as np
 
 from curation.core.errors import DataError, UsageError
 from curation.core.images import Pixels
+from curation.core.label_numbers import Values
 from curation.core.networks import Estimator, Network
 from curation.core.vision.framing import resize
-from curation.scoring.estimates import Values
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def move_to(network: Network, device: str | None) -> None:
 def estimate(
     model: Estimator, pictures: Iterable[Pixels], downscale: int | None = None
 ) -> dict[str, Values]:
-    """The `ESTIMATES` of each picture. `downscale` first shrinks it to that height."""
+    """The model's outputs for the pictures. `downscale` first shrinks each to that height."""
     fitted = (model.card.preprocessing(coarse(each, downscale)) for each in pictures)
     found = []
     while some := list(islice(fitted, _PICTURES_IN_MEMORY)):
@@ -46,20 +46,7 @@ def estimate(
     outputs = {name: np.array([each[name] for each in found], np.float32) for name in model.outputs}
     if not all(np.isfinite(values).all() for values in outputs.values()):
         raise DataError(f"{model.path} gives estimates that are not numbers, so it has no score.")
-    return as_estimates(outputs)
-
-
-def as_estimates(outputs: dict[str, Values]) -> dict[str, Values]:
-    """A model's outputs as `ESTIMATES`, with NaN for those that it lacks."""
-    rows = len(next(iter(outputs.values())))
-    nothing = np.full(rows, np.nan, np.float32)
-    low, high = outputs.get("age_interval", np.column_stack([nothing, nothing])).T
-    return {
-        "estimated_age": outputs.get("age", nothing),
-        "estimated_female": outputs.get("female", nothing),
-        "age_low": low,
-        "age_high": high,
-    }
+    return outputs
 
 
 def coarse(image: Pixels, coarse_height: int | None) -> Pixels:

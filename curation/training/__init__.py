@@ -1,6 +1,6 @@
 """Reading shards, and training models on them, which needs the `train` extra.
 
-Opening a run (`run`) and scoring it (`evaluate`) need no torch.
+Opening a run (`run`) needs no torch.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from curation.core.formats import runs
 from curation.core.formats.checksums import BLANK_SEAL
-from curation.core.formats.versions import RUN_FORMAT
+from curation.core.formats.migrations.runs import current_tensors
+from curation.training.history import Epoch
 
 Tensors = dict[str, Tensor]
 
@@ -23,7 +24,7 @@ class Progress:
     loss_sum: float = 0
     seconds: float = 0
     best_epoch: int = 0
-    history: list[dict[str, Any]] = field(default_factory=list)
+    history: list[Epoch] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Checkpoint:
 
 def save_tensors(path: Path, tensors: Tensors, header: dict[str, Any] | None = None) -> None:
     # All under one key, since safetensors writes several in no fixed order.
-    state = json.dumps(RUN_FORMAT.stamp({**(header or {}), "seal": BLANK_SEAL}))
+    state = json.dumps(runs.RUN_FORMAT.stamp({**(header or {}), "seal": BLANK_SEAL}))
     on_cpu = {name: value.cpu().contiguous() for name, value in tensors.items()}
     with runs.sealed_file(path) as partial:
         partial.write_bytes(save(on_cpu, {"state": state}))
@@ -75,4 +76,4 @@ def load_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
             header = json.loads((file.metadata() or {}).get("state", "{}"))
     except (SafetensorError, ValueError) as error:
         raise runs.damaged(path, error) from error
-    return tensors, RUN_FORMAT.migrate({"format_version": 1, **header}, path)
+    return current_tensors(tensors), runs.as_current(header, path)

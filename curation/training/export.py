@@ -24,17 +24,20 @@ def export(model: nn.Module, example: Tensor, outputs: Sequence[str]) -> onnx.Mo
     """`example` is a batch of at least three real inputs. The graph takes a batch of any size."""
     model = model.cpu().eval()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    numbered = {f"output {place}": name for place, name in enumerate(outputs)}
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             model,
             (example[:2].clone(),),
             input_names=["image"],
-            output_names=list(outputs),
+            output_names=list(numbered),
             dynamic_shapes=(_free_axes(model),),
             verbose=False,
         )
     assert program is not None
     graph: onnx.ModelProto = program.model_proto
+    # A label may be called as torch calls a value inside the graph, such as "view".
+    _rename(graph.graph, {name: f"inner {name}" for name in outputs} | numbered)
     for node in graph.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of this machine
     del graph.graph.metadata_props[:]
@@ -55,6 +58,14 @@ def write(graph: onnx.ModelProto, card: ModelCard, path: Path) -> None:
     onnx.helper.set_model_props(graph, {**card.to_metadata(), SEAL_KEY: BLANK_SEAL})
     with sealed_file(path) as partial:
         partial.write_bytes(graph.SerializeToString())
+
+
+def _rename(graph: onnx.GraphProto, names: dict[str, str]) -> None:
+    for value in (*graph.initializer, *graph.value_info, *graph.output):
+        value.name = names.get(value.name, value.name)
+    for node in graph.node:
+        for values in (node.input, node.output):
+            values[:] = [names.get(name, name) for name in values]
 
 
 def _free_axes(model: nn.Module) -> dict[int, Any]:

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from curation.core.errors import UsageError
+from curation.core.errors import UsageError, first_few
 from curation.core.files import file_sha256
 from curation.core.formats import runs
 from curation.core.formats.shards import Shards
-from curation.training.evaluate import check_fit
-from curation.training.network import AgeGenderNetwork
+from curation.scoring.evaluate import check_fit
+from curation.training import learnt_labels
+from curation.training.network import LabelNetwork
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
 from curation.training.settings import TrainSettings, epochs_for
@@ -18,7 +19,7 @@ from curation.training.settings import TrainSettings, epochs_for
 # The settings that shape the network, and so are the parent's.
 _SHAPE = (
     "model",
-    "task",
+    "labels",
     "age_loss",
     "head",
     "pretrained",
@@ -45,13 +46,13 @@ def settings_from(
     inherited["input_size"] = parent.settings.input_size or f"{size.height}x{size.width}"
     if parent.settings.age_loss == "range":
         inherited["ranges"] = parent.ranges
-    options = dict(options)
+    options = learnt_labels.asked_for(options)
     if options.pop("paper", False):
         raise _fixed("paper", parent)
     _require_same_network(parent, TrainSettings(**inherited), TrainSettings(**inherited | options))
-    if shards.kind != "scene" and labelled.isdisjoint(parent.settings.task.split("-")):
+    if shards.kind != "scene" and labelled.isdisjoint(parent.settings.labels):
         raise UsageError(
-            f"No train row of these shards has a label for {parent.settings.task}. "
+            f"No train row of these shards has a label for {first_few(parent.settings.labels)}. "
             'Label some with "curate review".'
         )
     is_first_tuning = parent.settings.start is None
@@ -81,25 +82,24 @@ def _require_same_network(parent: Run, inherited: TrainSettings, asked: TrainSet
 
 
 def _fixed(option: str, parent: Run) -> UsageError:
+    typed = "labels or --task" if option == "labels" else option.replace("_", "-")
     return UsageError(
-        f"--{option.replace('_', '-')} cannot be changed with --from: "
+        f"--{typed} cannot be changed with --from: "
         f"the network is that of {parent.folder}. Leave it out."
     )
 
 
 @torch.no_grad()
-def keep_unlabelled_outputs(start: AgeGenderNetwork, data: ShardDataset) -> None:
-    """Where a train row has no age, or no gender, teach the model its own first answer.
+def keep_unlabelled_outputs(start: LabelNetwork, data: ShardDataset) -> None:
+    """Where a train row lacks one of the labels, teach the model its own first answer.
 
-    Otherwise the layers that both share would move on, and an output that few rows label would
+    Otherwise the layers that all share would move on, and an output that few rows label would
     silently go wrong.
     """
-    columns = {"age": ("age_min", "age_max"), "female": ("female",)}
-    for output in columns.keys() & start.outputs:
-        unlabelled = data.kept[np.isnan(data.labels[columns[output][0]][data.kept])]
-        for first in range(0, len(unlabelled), _BATCH_SIZE):
-            rows = unlabelled[first : first + _BATCH_SIZE]
-            answers = start(data.plain(rows).to(start.mean.device))
-            values = answers[start.outputs.index(output)].cpu().numpy()
-            for name in columns[output]:
-                data.labels[name][rows] = values.round() if output == "age" else values
+    is_whole = np.all([data.has(label) for label in start.labels], axis=0)
+    unlabelled = data.kept[~is_whole[data.kept]]
+    for first in range(0, len(unlabelled), _BATCH_SIZE):
+        rows = unlabelled[first : first + _BATCH_SIZE]
+        for name, answers in start.as_labels(data.plain(rows).to(start.mean.device)).items():
+            given = data.labels[name][rows]
+            data.labels[name][rows] = np.where(np.isnan(given), answers.cpu().numpy(), given)

@@ -1,6 +1,7 @@
 """What a run gets once its model has learnt: a calibrated interval, a card, and its files."""
 
 import logging
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, replace
 from typing import Any, cast
 
@@ -12,15 +13,26 @@ from curation.core.files import file_sha256
 from curation.core.formats import runs
 from curation.core.formats.modelcard import FACE_TEMPLATE, ModelCard
 from curation.core.formats.shards import Shards
-from curation.scoring.estimates import Metrics
+from curation.core.label_numbers import further
+from curation.core.labels import Label
+from curation.scoring.evaluate import evaluate
 from curation.scoring.models import coarse
+from curation.scoring.records import (
+    BALANCED,
+    INSTANCE_F1,
+    MAIN,
+    Report,
+    Scores,
+    figures,
+    named_groups,
+)
 from curation.training import interval
 from curation.training.ages import OLDEST_CLASS
 from curation.training.checkpoints import Progress, save_tensors
-from curation.training.evaluate import evaluate
 from curation.training.export import export, write
+from curation.training.history import History
 from curation.training.models import pretrained_weights
-from curation.training.network import AgeGenderNetwork
+from curation.training.network import LabelNetwork
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
 
@@ -29,12 +41,7 @@ log = logging.getLogger(__name__)
 _MOST_ROWS_TO_CALIBRATE_ON = 5000
 _FAR = 1 / 3  # of the resolution
 _BATCH_SIZE = 128
-_SCORES_ON_THE_CARD = (
-    "age_mae",
-    "age_years_outside_band",
-    "age_interval_coverage",
-    "gender_accuracy",
-)
+_SCORES_ON_THE_CARD = (*MAIN, "age_interval_coverage", INSTANCE_F1)
 
 
 def finish(
@@ -51,20 +58,22 @@ def finish(
     about["pretrained_weights"] = _starting_weights(run, parent)
     if run.kind == "face" and run.framed:
         about["face_template"] = FACE_TEMPLATE
-    if isinstance(model, AgeGenderNetwork) and model.age:
+    if isinstance(model, LabelNetwork) and model.age:
         about |= _calibrate(model, validation, parent_spread)
     save_tensors(run.folder / runs.WEIGHTS, model.state_dict())
 
     example = validation.plain(np.arange(5) % len(validation.rows))
     jpeg_quality = None if run.settings.augment == "camera" else shards.jpeg_quality
-    card = ModelCard(run.kind, run.preprocessing, run.ranges, run.framed, jpeg_quality, about)
+    card = ModelCard(
+        run.kind, run.preprocessing, run.ranges, run.framed, jpeg_quality, about, run.labels
+    )
     graph = export(model, example, model.outputs)
     write(graph, card, run.folder / runs.MODEL)
     scores = evaluate(run, shards, "val")
-    if run.kind != "scene":  # the file carries its own scores
-        card = replace(card, about={**about, "val_scores": _scores_by_group(scores)})
+    if "classes" not in scores:  # the file carries its own scores
+        card = replace(card, about={**about, "val_scores": _scores_by_group(scores, run.labels)})
         write(graph, card, run.folder / runs.MODEL)
-    history = {
+    history: History = {
         "best_epoch": progress.best_epoch,
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
         "training_seconds": round(progress.seconds),
@@ -81,16 +90,16 @@ def finish(
 def _starting_weights(run: Run, parent: Run | None) -> str | None:
     """A fine-tuned run has its parent's settings, but the file that they name may have changed."""
     if parent and run.settings.weights:
-        about = parent.history().get("card", {}).get("about", {})
-        if "pretrained_weights" in about:
-            return cast(str | None, about["pretrained_weights"])
+        card = parent.history()["card"]
+        if card and "pretrained_weights" in card["about"]:
+            return cast(str | None, card["about"]["pretrained_weights"])
     return pretrained_weights(run.settings)
 
 
 @torch.no_grad()
 def _calibrate(
-    model: AgeGenderNetwork, data: ShardDataset, fallback: interval.Spread | None
-) -> Metrics:
+    model: LabelNetwork, data: ShardDataset, fallback: interval.Spread | None
+) -> dict[str, float]:
     """Give the model its interval, and say on how many rows and how well that was calibrated.
 
     Bands serve only where there are too few exact ages. Each then stands for an age drawn from it.
@@ -128,23 +137,14 @@ def _near_and_far(data: ShardDataset, rows: NDArray[np.intp]) -> torch.Tensor:
     return torch.from_numpy(pictures)
 
 
-def _scores_by_group(report: Metrics) -> list[Metrics]:
-    """The main scores: of all rows, and of each source, gender and category."""
-    groups = [("all", report)]
-    splits = [("source", report["by_source"]), ("gender", report["by_gender"])]
-    for title, parts in [*splits, *report["by_attribute"].items()]:
-        groups += [(f"{title}: {value}", part) for value, part in parts.items()]
-    return [{"group": name, **_main_scores(part)} for name, part in groups]
+def _scores_by_group(report: Report, labels: Iterable[Label]) -> list[dict[str, object]]:
+    """The main scores of all rows and of each group, and each further label's of all rows."""
+    of_labels = [f"{label.name}{BALANCED}" for label in further(labels)]
+    groups = [{"group": "all", **_figures(report, [*_SCORES_ON_THE_CARD, *of_labels])}]
+    for name, part in named_groups(report, report["by_attribute"]).items():
+        groups.append({"group": name, **_figures(part, _SCORES_ON_THE_CARD)})
+    return groups
 
 
-def _main_scores(scores: Metrics) -> Metrics:
-    return {
-        name: {
-            "value": scores[name],
-            "ci95": scores[f"{name}_ci95"],
-            "rows": scores["scored"][name],
-            "small": name in scores["small"],
-        }
-        for name in _SCORES_ON_THE_CARD
-        if scores[name] is not None
-    }
+def _figures(scores: Scores, names: Collection[str]) -> dict[str, object]:
+    return {name: figure._asdict() for name, figure in figures(scores).items() if name in names}

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +15,7 @@ from curation.core.errors import DataError, UsageError
 from curation.core.seeds import draw
 from curation.core.workers import progress
 from curation.training.checkpoints import Checkpoint, Progress, Tensors
+from curation.training.history import Validation
 from curation.training.machine import Machine, from_first_rank, memory_format
 from curation.training.precision import half_type, mixed
 from curation.training.reader import Batch, ShardDataset
@@ -34,7 +34,7 @@ class Trainer:
 
     model: nn.Module
     data: ShardDataset
-    validate: Callable[[], dict[str, Any]]
+    validate: Callable[[], Validation]
     settings: TrainSettings
     checkpoint: Path
     machine: Machine
@@ -155,18 +155,18 @@ class Trainer:
         self.scaler.update()
         return float(loss.detach())
 
-    def _end_epoch(self, scores: dict[str, Any]) -> None:
+    def _end_epoch(self, scores: Validation) -> None:
         state = self.progress
         state.epoch += 1
-        entry = {"epoch": state.epoch, "loss": state.loss_sum / state.step, **scores}
+        entry = scores.of_epoch(state.epoch, state.loss_sum / state.step)
         state.history.append(entry)
         state.step = 0
         state.loss_sum = 0
-        if entry["score"] <= min(each["score"] for each in state.history):
+        if scores.score <= min(each["score"] for each in state.history):
             state.best_epoch = state.epoch
             self.best = {name: value.clone() for name, value in self.model.state_dict().items()}
         if self.machine.rank == 0:
-            log.info(_in_words(entry))
+            log.info("epoch %d, loss %.4g, %s", state.epoch, entry["loss"], scores)
 
     def _save(self) -> None:
         if self.machine.rank == 0:
@@ -187,9 +187,7 @@ class Trainer:
         self.best = saved.best
         self.progress = saved.progress
         parameters = [each for group in self.optimizer.param_groups for each in group["params"]]
-        # A detector of format 1 had other layers, and its optimiser starts afresh.
-        has_these_layers = saved.model.keys() == self.model.state_dict().keys()
-        for number, state in saved.optimizer.items() if has_these_layers else ():
+        for number, state in saved.optimizer.items():
             parameter = parameters[number]
             self.optimizer.state[parameter] = {
                 name: _laid_out_as(parameter, value) for name, value in state.items()
@@ -197,17 +195,6 @@ class Trainer:
         if saved.scaler:
             self.scaler.load_state_dict(saved.scaler)
         log.info("Resuming at step %d of epoch %d", self.progress.step + 1, self.progress.epoch + 1)
-
-
-def _in_words(entry: dict[str, Any]) -> str:
-    scored = entry.get("scored", {})
-    parts = []
-    for name, value in entry.items():
-        if name in scored:
-            parts.append(f"{name} {value:.4g} over {scored[name]:,} val rows")
-        elif name != "scored":
-            parts.append(f"{name} {value:.4g}")
-    return ", ".join(parts)
 
 
 def _laid_out_as(parameter: Tensor, state: Tensor) -> Tensor:

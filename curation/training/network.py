@@ -1,21 +1,30 @@
-"""An age and gender network, whole: from the shards' pixels to years and a probability."""
+"""A network of labels, whole: from the shards' pixels to years and probabilities."""
 
-from typing import Self
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, Self, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import UsageError
+from curation.core.formats.modelcard import output_name
+from curation.core.label_numbers import by_word, further, of_words
+from curation.core.labels import AGE, Label
 from curation.core.vision.framing import Preprocessing, parse_size
 from curation.training import models
 from curation.training.ages import age_head
 from curation.training.batchnorm import calibrate
+from curation.training.heads import Words, Years
 from curation.training.interval import Spread
 from curation.training.machine import memory_format
-from curation.training.reader import Batch
+from curation.training.reader import Batch, ShardDataset
 from curation.training.settings import TrainSettings
+
+Item = TypeVar("Item")
 
 # From RGB to what a backbone takes. YUV is BT.601's.
 _COLOURS = {
@@ -27,16 +36,26 @@ _CROP_SHARE = 8 / 9  # of the side, for centre and five-crop testing
 _PICTURES_FOR_BATCH_NORMS = 128
 
 
-class AgeGenderNetwork(nn.Module):
-    """It maps a batch to its loss, or bare pictures to a tuple in the order of `outputs`."""
+class LabelNetwork(nn.Module):
+    """It maps a batch to its loss, or bare pictures to a tuple in the order of `outputs`.
+
+    `labels` are in the order of their declaration, so age is the first if it is among them.
+    """
 
     statistics_rows = 2048
     colours: Tensor
     mean: Tensor
     deviation: Tensor
+    heads: Any
+    """One for each label."""
 
     def __init__(
-        self, settings: TrainSettings, preprocessing: Preprocessing, ranges: AgeRanges, load: bool
+        self,
+        settings: TrainSettings,
+        labels: Sequence[Label],
+        preprocessing: Preprocessing,
+        ranges: AgeRanges,
+        load: bool,
     ) -> None:
         super().__init__()
         backbone = models.build(settings, load)
@@ -58,12 +77,13 @@ class AgeGenderNetwork(nn.Module):
         self.register_buffer("mean", torch.tensor(mean, dtype=torch.float32))
         self.register_buffer("deviation", torch.tensor(deviation, dtype=torch.float32))
 
-        self.age = age_head(settings.age_loss, ranges) if "age" in settings.task else None
-        self.has_gender = "gender" in settings.task
-        self.gender_weight = settings.gender_weight
+        self.labels = tuple(labels)
+        self.age = age_head(settings.age_loss, ranges) if AGE in labels else None
+        self.heads = nn.ModuleList([Years(self.age)] if self.age else [])
+        self.heads.extend(Words(label, settings.gender_weight) for label in of_words(labels))
         self.spread: Spread | None = None  # until training ends
         self.register_load_state_dict_pre_hook(_expect_spread)  # type: ignore[no-untyped-call]
-        output_count = (self.age.size if self.age else 0) + self.has_gender
+        output_count = sum(head.size for head in self.heads)
 
         widths = backbone.head if settings.head is None else settings.head
         dropout = backbone.dropout if settings.dropout is None else settings.dropout
@@ -73,13 +93,16 @@ class AgeGenderNetwork(nn.Module):
 
     @property
     def outputs(self) -> list[str]:
-        present = {
-            "age": self.age,
-            "female": self.has_gender,
-            "age_interval": self.spread,
-            "age_distribution": self.spread,
-        }
-        return [name for name in present if present[name]]
+        names = [output_name(label) for label in self.labels]
+        return self._in_order(names, ["age_interval", "age_distribution"] if self.spread else [])
+
+    def balance(self, data: ShardDataset) -> None:
+        """Learn each further label as if its words were equally common in these rows."""
+        weights = data.rows.labels["weight"].fill_null(1).to_numpy()[data.kept]
+        for label, head in zip(self.labels, self.heads, strict=True):
+            if further([label]):
+                truth = np.nan_to_num(by_word(data.labels[label.name][data.kept]))
+                head.balance(torch.from_numpy(weights @ truth))
 
     def start_from(self, parent: Self) -> None:
         """Take its weights in their order, since another dropout renumbers the dense layers."""
@@ -108,25 +131,35 @@ class AgeGenderNetwork(nn.Module):
     def forward(self, batch: Batch | Tensor) -> Tensor | tuple[Tensor, ...]:
         if isinstance(batch, dict):
             return self._loss(batch)
-        output = self._mean_output(batch)
-        estimates = []
-        if self.age:
-            logits, age = self._years(output)
-            estimates.append(age)
-        if self.has_gender:
-            estimates.append(output[:, -1].sigmoid())
-        if self.spread:
-            estimates += self.spread(logits, age)
+        parts = self._by_head(self._mean_output(batch))
+        estimates = [head(output) for head, output in parts]
+        if self.age and self.spread:
+            of_age = self.spread(self.age.year_logits(parts[0][1]), estimates[0])
+            estimates = self._in_order(estimates, of_age)
         return tuple(estimates)
 
     def years(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Each picture's logits of the years, and its age."""
-        return self._years(self._mean_output(images))
-
-    def _years(self, output: Tensor) -> tuple[Tensor, Tensor]:
         assert self.age
-        of_age = output[:, : self.age.size]
-        return self.age.year_logits(of_age), self.age(of_age)
+        output = self._mean_output(images)[:, : self.age.size]
+        return self.age.year_logits(output), self.age(output)
+
+    def as_labels(self, images: Tensor) -> Batch:
+        """The labels that would teach the network its own answers for these pictures."""
+        labels: Batch = {}
+        for head, output in self._by_head(self._mean_output(images)):
+            labels |= head.as_labels(output)
+        return labels
+
+    def _in_order(self, of_labels: Sequence[Item], of_spread: Sequence[Item]) -> list[Item]:
+        """The further labels' outputs come last."""
+        first = len(self.labels) - len(further(self.labels))
+        return [*of_labels[:first], *of_spread, *of_labels[first:]]
+
+    def _by_head(self, output: Tensor) -> list[tuple[Years | Words, Tensor]]:
+        ends = accumulate(head.size for head in self.heads)
+        pairs = zip(self.heads, ends, strict=True)
+        return [(head, output[:, end - head.size : end]) for head, end in pairs]
 
     def _mean_output(self, images: Tensor) -> Tensor:
         views = self._views(images)
@@ -138,17 +171,8 @@ class AgeGenderNetwork(nn.Module):
         views = self._views(batch["image"], training=True)
         output = self._raw(views[int(torch.randint(len(views), ()))])
         total = output.sum() * 0  # so that a batch without labels still has a gradient
-        if self.age:
-            known = ~batch["age_min"].isnan()
-            low = batch["age_min"][known]
-            high = batch["age_max"][known]
-            total += self.age.loss(output[known, : self.age.size], low, high).sum()
-        if self.has_gender:
-            known = ~batch["female"].isnan()
-            loss = functional.binary_cross_entropy_with_logits(
-                output[known, -1], batch["female"][known], reduction="sum"
-            )
-            total += self.gender_weight * loss
+        for head, of_head in self._by_head(output):
+            total += head.loss(of_head, batch)
         return total / len(output)
 
     def _coloured(self, images: Tensor) -> Tensor:
@@ -190,8 +214,8 @@ class AgeGenderNetwork(nn.Module):
             ) from error
 
 
-def _expect_spread(network: AgeGenderNetwork, weights: dict[str, Tensor], *_: object) -> None:
-    """Only the weights of a finished run have one, and not those of format 1."""
+def _expect_spread(network: LabelNetwork, weights: dict[str, Tensor], *_: object) -> None:
+    """Only weights that have been calibrated have one."""
     network.spread = Spread() if any(map(_is_of_spread, weights)) else None
 
 

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
@@ -12,12 +12,21 @@ from typing import Any
 import numpy as np
 
 from curation.core.ages import AgeRanges
-from curation.core.errors import DataError, UsageError
+from curation.core.errors import DataError, UsageError, first_few, suggestion
 from curation.core.files import json_sha256
 from curation.core.formats import runs
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
-from curation.training import finetuning
+from curation.core.label_numbers import (
+    NEVER_LEARNT,
+    TAKEN_NAMES,
+    by_word,
+    learnable,
+    numbered_words,
+    truths,
+)
+from curation.core.labels import AGE, GENDER
+from curation.training import finetuning, learnt_labels
 from curation.training.models import about_weights
 from curation.training.run import Run
 from curation.training.settings import PAPER, RECIPE, TrainSettings, resolve
@@ -47,9 +56,11 @@ def plan(
             )
     if "steps" in options and "epochs" in options:
         raise UsageError("Give --steps or --epochs, not both.")
-    guess = _constant_guess(shards)
-    labelled = {label for label, value in guess.items() if value is not None}
+    _require_learnable(learnt_labels.asked_for(options).get("labels", ()), shards)
+    guess, labelled = _commonest(shards)
     settings = _settings(shards, labelled, options, parent)
+    learnt = tuple(label for label in shards.declared if label.name in settings.labels)
+    learnt = parent.labels if parent else learnt
     named_after = options | {"start": settings.start} if parent else options
     folder = runs_folder / (name or _default_name(shards, named_after))
     if parent and folder.resolve() == parent.folder.resolve():
@@ -58,13 +69,14 @@ def plan(
     return Run(
         folder=folder,
         settings=settings,
+        labels=learnt,
         kind=shards.kind,
         preprocessing=shards.preprocessing,
         ranges=str(AgeRanges.parse(settings.ranges or shards.ranges)),
         shards=shards.url or relative.as_posix(),
         shards_digest=shards.digest,
         world_size=world_size,
-        constant_guess=guess,
+        constant_guess={label.name: guess.get(label.name) for label in (AGE, GENDER, *learnt)},
         framed=shards.framed,
         sources=_sources(shards, describe, settings, parent),
         recipe=RECIPE,
@@ -72,7 +84,7 @@ def plan(
 
 
 def as_begun(run: Run, options: dict[str, Any]) -> Run:
-    """The run with the defaults that it was begun with, if those were an earlier release's."""
+    """The run with the defaults that it was begun with, if those were another recipe's."""
     if not any((run.folder / name).is_file() for name in (runs.CHECKPOINT, runs.HISTORY)):
         return run
     if not (run.folder / runs.SETTINGS).is_file():
@@ -84,7 +96,8 @@ def as_begun(run: Run, options: dict[str, Any]) -> Run:
     # An option that was stored as it is typed has not changed, whatever it resolves to today.
     changed = {name for name in asked if asked[name] != getattr(stored.settings, name, None)}
     update = {name: value for name, value in run.settings if name in {*changed, "start"}}
-    return replace(run, settings=stored.settings.model_copy(update=update), recipe=stored.recipe)
+    settings = stored.settings.model_copy(update=update)
+    return replace(run, settings=settings, labels=stored.labels, recipe=stored.recipe)
 
 
 def _settings(
@@ -124,7 +137,7 @@ def _sources(
 
 
 def _parents_sources(parent: Run) -> list[str]:
-    """The source of each train row of a run of format 1, which does not list them."""
+    """The source of each train row of a run that lists no sources."""
     ids = TrainedSamples.read(parent.folder).train["sample_id"].to_pylist()
     return [each.partition("/")[0] for each in ids]
 
@@ -134,16 +147,46 @@ def _described(source_of_each_row: list[str], describe: Describe) -> list[dict[s
     return [{**describe(name), "rows": tally[name]} for name in sorted(tally)]
 
 
-def _constant_guess(shards: Shards) -> dict[str, Any]:
-    """Train's median age and commoner gender; None for a label that no row has."""
-    labels = shards.labels("train", ["age_min", "age_max", "gender"])
-    lowest = labels["age_min"].drop_null().to_numpy()
-    highest = labels["age_max"].drop_null().to_numpy()
-    genders, tallies = np.unique(labels["gender"].drop_null().to_numpy(), return_counts=True)
-    return {
-        "age": float(np.median((lowest + highest) / 2)) if len(lowest) else None,
-        "gender": genders[tallies.argmax()] if len(genders) else None,
-    }
+def _require_learnable(names: Iterable[str], shards: Shards) -> None:
+    known = [label.name for label in learnable(shards.declared)]
+    for name in names:
+        if name.lower() in NEVER_LEARNT:
+            raise UsageError(
+                f"{name} cannot be learnt: curate predicts no ethnicity. "
+                'It serves only to score by group, in "curate evaluate".'
+            )
+        if name.lower() in TAKEN_NAMES and name in [label.name for label in shards.declared]:
+            raise UsageError(
+                f'A label called "{name}" cannot be learnt, since an output or a score has that '
+                "name. Rename its column, and ingest it again."
+            )
+        if name not in known:
+            raise UsageError(
+                f'{shards.location} has no label "{name}".{suggestion(name, known)} '
+                f"It has {first_few(known, 200)}."
+            )
+
+
+def _commonest(shards: Shards) -> tuple[dict[str, float | str | None], set[str]]:
+    """Train's median age and each other label's commonest word, and the labels that it can teach.
+
+    A further label needs rows of two words: a list of the people with hats says nothing of others.
+    """
+    rows = shards.labels("train", ["age_min", "age_max", GENDER.name, "labels"])
+    lowest = rows["age_min"].drop_null().to_numpy()
+    highest = rows["age_max"].drop_null().to_numpy()
+    guess: dict[str, float | str | None] = {AGE.name: None}
+    labelled = set()
+    if len(lowest):
+        guess[AGE.name] = float(np.median((lowest + highest) / 2))
+        labelled.add(AGE.name)
+    for label, truth in truths(rows, learnable(shards.declared)).items():
+        tally = dict(zip(numbered_words(label), np.nansum(by_word(truth), axis=0), strict=True))
+        seen = [word for word in label.words if tally[word]]
+        guess[label.name] = max(seen, key=tally.__getitem__, default=None)
+        if len(seen) >= (1 if label == GENDER else 2):
+            labelled.add(label.name)
+    return guess, labelled
 
 
 def _default_name(shards: Shards, options: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """A PyTorch dataset of ready batches over shards."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 from torch.utils.data import IterableDataset, get_worker_info
 
 from curation.core.errors import DataError, UsageError
+from curation.core.formats.modelcard import output_name
 from curation.core.formats.shards import Shards
+from curation.core.label_numbers import is_known, learnable, truths
+from curation.core.labels import Label
 from curation.core.schema import SPLITS, Split
 from curation.core.seeds import draw, draws
 from curation.training.augment import AUGMENTATIONS, AugmentationName, Keys, mix
@@ -28,9 +31,11 @@ class ShardDataset(IterableDataset[Batch]):
     """One split's batches. Iterate over it, or wrap it in `DataLoader(data, batch_size=None)`.
 
     A batch has `image` (uint8, batch x height x width x RGB), `sample_id`, `row`, and `age`,
-    `age_min`, `age_max` and `female` as floats, with NaN where there is no label. Each row comes
-    exactly once an epoch, over all workers and ranks. Its place and its augmentation depend on
-    the seed, the epoch and its id alone. In training, each pass is the next epoch.
+    `age_min`, `age_max` and `female` as floats. Each further label is under its name: 1 for yes
+    and 0 for no, or for classes batch x words, with a 1 for the row's. NaN means no label.
+
+    Each row comes exactly once an epoch, over all workers and ranks. Its place and its augmentation
+    depend on the seed, the epoch and its id alone. In training, each pass is the next epoch.
 
     In training, shards that were balanced by weights are the exception: every epoch has as many
     rows as the weights add up to, and a row comes as often as its weight, rounded down or up,
@@ -49,6 +54,7 @@ class ShardDataset(IterableDataset[Batch]):
         world_size: The number of processes; by default that of `torch.distributed`.
         decode_up_to: A split of at most this many bytes of pixels is decoded once, into a
             temporary file. A larger one is decoded as it is read.
+        labels: Those to serve besides age; by default all that the shards declare.
     """
 
     def __init__(
@@ -63,6 +69,7 @@ class ShardDataset(IterableDataset[Batch]):
         rank: int | None = None,
         world_size: int | None = None,
         decode_up_to: int = DECODE_ONCE_UP_TO,
+        labels: Iterable[Label] | None = None,
     ) -> None:
         if split not in SPLITS or augment not in AUGMENTATIONS or batch_size < 1:
             raise UsageError(
@@ -81,7 +88,9 @@ class ShardDataset(IterableDataset[Batch]):
         self._ids = self.rows.labels["sample_id"]
         self._keys = draws(0, "reader", self._ids.to_pylist()).astype(np.uint64)
         self.labels = {name: self.rows.years(name) for name in ("age", "age_min", "age_max")}
-        self.labels["female"] = self.rows.female.copy()
+        served = learnable(shards.declared) if labels is None else labels
+        for label, numbers in truths(self.rows.labels, served).items():
+            self.labels[output_name(label)] = numbers
         self.keep(np.ones(len(self.rows), bool))
         # The next epoch and first step of each reader. Workers are copies that may last only one
         # pass, so this is in shared memory. No two of them write to one line.
@@ -119,6 +128,10 @@ class ShardDataset(IterableDataset[Batch]):
             keys = mix(self._keys[self.kept] ^ np.uint64(draw(self.seed, "cycle")))
             chosen_weights = weights.fill_null(1).to_numpy()[self.kept]
             self._weighted = WeightedEpochs(self.kept, chosen_weights, keys)
+
+    def has(self, label: Label) -> NDArray[np.bool_]:
+        """Which rows have the label."""
+        return is_known(self.labels[output_name(label) if label.words else "age_min"])
 
     @property
     def rows_an_epoch(self) -> int:

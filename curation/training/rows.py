@@ -2,12 +2,9 @@
 
 import math
 import tempfile
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from curation.core.formats.shards import Shards
@@ -58,12 +55,6 @@ class SplitRows:
     def years(self, column: str) -> NDArray[np.float32]:
         """An age column, with NaN for null."""
         return np.array(self.labels[column].to_numpy(), np.float32)
-
-    @cached_property
-    def female(self) -> NDArray[np.float32]:
-        """1, 0, or NaN for null."""
-        is_female = pc.equal(self.labels["gender"], "female")
-        return np.asarray(is_female.cast(pa.float32()).to_numpy(), np.float32)
 
     def _decode_all(self, shape: tuple[int, ...]) -> Pixels:
         # The file has no name, so even a killed run leaves nothing behind.

@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from curation.core.ages import AgeRanges
 from curation.core.buckets import is_url
 from curation.core.errors import UsageError
 from curation.core.formats import runs
 from curation.core.formats.modelcard import check_model_file
+from curation.core.labels import Label
 from curation.core.schema import Kind
 from curation.core.vision.framing import Preprocessing, parse_size
+from curation.scoring.estimates import Guess
+from curation.training.history import History
 from curation.training.settings import TrainSettings
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 class Run:
     folder: Path
     settings: TrainSettings
+    labels: tuple[Label, ...]
+    """Those that its settings name, as its shards declare them."""
     kind: Kind
     preprocessing: Preprocessing
     ranges: str
@@ -29,13 +34,13 @@ class Run:
     """Their URL, or their folder from this one."""
     shards_digest: str
     world_size: int
-    constant_guess: dict[str, Any]
-    """Train's median age and commoner gender."""
-    framed: bool = True
-    sources: Sequence[dict[str, Any]] = ()
+    constant_guess: Guess
+    """Train's median age, and the commonest word of each other label."""
+    sources: Sequence[dict[str, Any]]
     """The `title`, `terms`, `credit` and train `rows` of each, those of its parent too."""
-    recipe: int = 1
+    recipe: int
     """The version of the defaults that filled in its settings."""
+    framed: bool = True
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -49,6 +54,7 @@ class Run:
         try:
             record["settings"] = TrainSettings(**record["settings"])
             record["preprocessing"] = Preprocessing(**record["preprocessing"])
+            record["labels"] = Label.all_from(record["labels"])
             return cls(folder, **record)
         except (KeyError, TypeError) as error:
             raise runs.damaged(path, repr(error)) from error
@@ -80,8 +86,8 @@ class Run:
     def is_finished(self) -> bool:
         return (self.folder / runs.HISTORY).exists()
 
-    def history(self) -> dict[str, Any]:
-        return runs.read_record(self.folder / runs.HISTORY)
+    def history(self) -> History:
+        return cast(History, runs.read_record(self.folder / runs.HISTORY))
 
     def new_model(self, load: bool) -> "nn.Module":
         """The run's network before training. `load` fetches the weights that it starts from."""
@@ -91,10 +97,10 @@ class Run:
             from curation.training.detection.yolox import Detector
 
             return Detector(self.settings, load)
-        from curation.training.network import AgeGenderNetwork
+        from curation.training.network import LabelNetwork
 
         ranges = AgeRanges.parse(self.ranges)
-        return AgeGenderNetwork(self.settings, self.preprocessing, ranges, load)
+        return LabelNetwork(self.settings, self.labels, self.preprocessing, ranges, load)
 
     def require_finished(self) -> None:
         if not self.is_finished:

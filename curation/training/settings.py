@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, Field
 
 from curation.core.errors import UsageError
 from curation.core.schema import Kind
-from curation.core.settings import Settings
+from curation.core.settings import Names, Settings
 from curation.core.vision.framing import Preprocessing
+from curation.training import learnt_labels
 from curation.training.augment import AugmentationName
 
 Task = Literal["age", "gender", "age-gender", "detect"]
@@ -34,7 +35,9 @@ Numbers = Annotated[
 
 class TrainSettings(Settings):
     model: str
-    task: Task
+    task: Task | None = None
+    labels: Names = ()
+    """What to learn, as age,gender,backpack. By default age and gender, or else all the others."""
     epochs: int = Field(ge=1)
     steps: int | None = Field(None, ge=1)
     """Instead of `epochs`."""
@@ -140,21 +143,23 @@ def resolve(
     Args:
         kind: Of the shards.
         size: Of their pictures.
-        labelled: `age` and `gender`, each if any train row has it.
+        labelled: The labels that their train rows can teach.
         rows: In an epoch.
         options: Those of `TrainSettings` that were given, and `paper`.
     """
-    options = dict(options)
+    options = learnt_labels.asked_for(options)
     if options.pop("paper", False):
         options = PAPER | options
     pretrained = options.get("pretrained", True)
     if kind != "scene" and not pretrained:
         options.setdefault("model", _MOBILENET)  # the cheapest to train whole
-    recipe = _recipe(kind, size, options.get("model", _BY_KIND[kind]["model"]), pretrained)
+    model = options.get("model", _BY_KIND[kind]["model"])
+    recipe = _recipe(kind, size, model, pretrained)
     if "epochs" not in recipe:
         recipe["epochs"] = epochs_for(kind, rows)
-    if recipe["task"] == "age-gender" and len(labelled) == 1:
-        [recipe["task"]] = labelled
+    is_for_one_task = kind == "scene" or "task" in _BY_MODEL.get(model, {})
+    learnt = learnt_labels.by_default(recipe["task"], set() if is_for_one_task else labelled)
+    recipe |= learnt_labels.as_settings(learnt)
     settings = TrainSettings(**(recipe | options))
     _check(settings, kind, options, labelled)
     if settings.model == "mobilenetv2" and settings.width in (None, 1):
@@ -210,9 +215,4 @@ def _check(
             raise UsageError(
                 f"--{option} goes with {owner}, and would do nothing for this {model}."
             )
-    unlabelled = sorted(set(settings.task.split("-")) - labelled - {"detect"})
-    if unlabelled:
-        raise UsageError(
-            f"No train row of these shards has a label for {' or '.join(unlabelled)}. "
-            "Choose another --task."
-        )
+    learnt_labels.require_labelled(settings.labels, labelled)

@@ -9,22 +9,22 @@ import numpy as np
 import pyarrow.compute as pc
 import torch
 
-from curation.core.errors import DataError, UsageError
+from curation.core.errors import DataError, UsageError, first_few
 from curation.core.formats import runs
 from curation.core.formats.predictions import shareable_labels
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.seeds import draws
 from curation.core.workers import cores
-from curation.training import finetuning, seen
+from curation.scoring import seen
+from curation.training import finetuning
 from curation.training.finish import finish
 from curation.training.fit import Trainer
 from curation.training.machine import Machine, from_first_rank
-from curation.training.network import AgeGenderNetwork
+from curation.training.network import LabelNetwork
 from curation.training.reader import ShardDataset
 from curation.training.restart import take_over, where_to_train
 from curation.training.run import Run
-from curation.training.settings import TrainSettings
 from curation.training.validation import held_out, validation_scores
 
 log = logging.getLogger(__name__)
@@ -65,13 +65,15 @@ def _learn(
 ) -> None:
     torch.manual_seed(run.settings.seed)
     model: Any = run.new_model(load=state == "new" and not parent)
-    data = _train_data(shards, run.settings)
+    data = _train_data(shards, run)
+    if isinstance(model, LabelNetwork):
+        model.balance(data)
     start = parent.trained_model() if parent else None
     if start:
         model.start_from(start)
     elif state == "new":
         _take_statistics(model, data)
-    if isinstance(start, AgeGenderNetwork):
+    if isinstance(start, LabelNetwork):
         finetuning.keep_unlabelled_outputs(model.to(machine.device).eval(), data)
     validation = cache(lambda: _validation_data(run, shards, data, parent))  # only rank 0 needs it
     if parent:  # this may refuse, which is better before training than after
@@ -125,8 +127,9 @@ def _state(run: Run, restart: bool) -> State:
     return "resumed"
 
 
-def _train_data(shards: Shards, settings: TrainSettings) -> ShardDataset:
-    """The rows that have a label for the task, up to the limit."""
+def _train_data(shards: Shards, run: Run) -> ShardDataset:
+    """The rows that have one of the run's labels, up to the limit."""
+    settings = run.settings
     data: ShardDataset
     if shards.kind == "scene":
         from curation.training.detection.scenes import SceneDataset
@@ -134,20 +137,24 @@ def _train_data(shards: Shards, settings: TrainSettings) -> ShardDataset:
         data = SceneDataset(shards, "train", settings)
     else:
         data = ShardDataset(
-            shards, "train", settings.batch_size, augment=settings.augment, seed=settings.seed
+            shards,
+            "train",
+            settings.batch_size,
+            augment=settings.augment,
+            seed=settings.seed,
+            labels=run.labels,
         )
     useful = np.ones(len(data.rows), bool)
-    if settings.task == "age":
-        useful = ~np.isnan(data.rows.years("age_min"))
-    elif settings.task == "gender":
-        useful = ~np.isnan(data.rows.female)
+    if run.labels:
+        useful = np.any([data.has(label) for label in run.labels], axis=0)
     hashes = draws(settings.seed, "limit", data.rows.labels["sample_id"].to_pylist())
     highest_kept = np.sort(hashes[useful])[: settings.limit][-1]
     data.keep(useful & (hashes <= highest_kept))
     needed = _SMALLEST_BATCH * data.world_size
     if data.rows_an_epoch < needed:
         raise DataError(
-            f"{shards.location} has {data.rows_an_epoch} train row(s) for {settings.task}, "
+            f"{shards.location} has {data.rows_an_epoch} train row(s) for "
+            f"{settings.task or first_few(settings.labels)}, "
             f"and at least {needed} are needed. Add pictures, or split with other --ratios."
         )
     return data

@@ -1,23 +1,28 @@
 """Scoring a model while it is trained, to choose its best epoch."""
 
+from statistics import fmean
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import nn
 
 from curation.core.ages import AgeRanges
-from curation.core.errors import DataError
+from curation.core.errors import DataError, first_few
+from curation.core.formats.predictions import prediction_rows
 from curation.core.formats.shards import Shards
+from curation.core.label_numbers import of_words
 from curation.core.schema import Split
 from curation.scoring import metrics
-from curation.scoring.estimates import Estimates, Metrics
-from curation.scoring.models import as_estimates
-from curation.training.network import AgeGenderNetwork
+from curation.scoring.estimates import Estimates
+from curation.scoring.records import BALANCED, CURVES, DetectorScores
+from curation.training.history import Validation
+from curation.training.network import LabelNetwork
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
 
 _BATCH_SIZE = 128
-_YEARS_FOR_ALL_GENDERS_WRONG = 25  # so a point of accuracy weighs a quarter of a year
+_YEARS_FOR_ALL_WORDS_WRONG = 25  # so a point of accuracy weighs a quarter of a year
 
 
 def held_out(run: Run, shards: Shards, split: Split) -> ShardDataset:
@@ -27,11 +32,11 @@ def held_out(run: Run, shards: Shards, split: Split) -> ShardDataset:
         from curation.training.detection.scenes import SceneDataset
 
         return SceneDataset(shards, split, run.settings, training=False, rank=0, world_size=1)
-    return ShardDataset(shards, split, _BATCH_SIZE, training=False, rank=0, world_size=1)
+    return ShardDataset(shards, split, _BATCH_SIZE, training=False, rank=0, world_size=1, labels=())
 
 
 @torch.no_grad()
-def estimate(model: AgeGenderNetwork, data: ShardDataset) -> Estimates:
+def estimate(model: LabelNetwork, data: ShardDataset) -> Estimates:
     """The labels of the rows that the data serves, with what the model makes of them."""
     outputs = []
     for batch in data:
@@ -42,44 +47,40 @@ def estimate(model: AgeGenderNetwork, data: ShardDataset) -> Estimates:
             "The model's estimates are not numbers: it has diverged. "
             "Train with a lower --learning-rate."
         )
-    groups = data.rows.labels["group_id"].take(data.kept).to_numpy()
-    return Estimates(
-        age_min=data.rows.years("age_min")[data.kept],
-        age_max=data.rows.years("age_max")[data.kept],
-        female=data.rows.female[data.kept],
-        person=np.unique(groups, return_inverse=True)[1],
-        **as_estimates(dict(zip(model.outputs, joined, strict=True))),
+    by_name = dict(zip(model.outputs, joined, strict=True))
+    return Estimates.of(prediction_rows(data.rows.labels, data.kept, by_name, model.labels))
+
+
+def validation_scores(run: Run, model: nn.Module, data: ShardDataset) -> Validation:
+    if not isinstance(model, LabelNetwork):
+        found = _detector_scores(run, model, data)
+        return Validation(-(found["ap"] or 0), {"ap50": (found["ap50"] or 0, len(data.kept))})
+    scores = metrics.scores_of(estimate(model, data), AgeRanges.parse(run.ranges))
+    means = {name: mean for name, score in scores.items() if (mean := score.mean) is not None}
+
+    def first_known(*names: str) -> list[float]:
+        return [means[name] for name in names if name in means][:1]
+
+    # Val is not balanced, so each range and each word counts alike.
+    years = first_known("age_mae_mean_over_ranges", "age_mae", "age_years_outside_band")
+    accuracies = []
+    for label in of_words(run.labels):
+        accuracies += first_known(f"{label.name}{BALANCED}", f"{label.name}_accuracy")
+    if not years and not accuracies:
+        raise DataError(
+            f"No val row has a label for {first_few(run.settings.labels)}, "
+            "so no best epoch can be chosen."
+        )
+    score = sum(years)
+    if accuracies:
+        score += _YEARS_FOR_ALL_WORDS_WRONG * (1 - fmean(accuracies))
+    return Validation(
+        score, {name: (means[name], scores[name].rows) for name in CURVES if name in means}
     )
 
 
-def validation_scores(run: Run, model: nn.Module, data: ShardDataset) -> Metrics:
-    """The epoch's figures, with the `score` by which the best epoch is chosen; lower is better."""
-    if not isinstance(model, AgeGenderNetwork):
-        found = _detector_scores(run, model, data)
-        scored = {"ap50": len(data.kept)}
-        return {"score": -(found["ap"] or 0), "ap50": found["ap50"] or 0, "scored": scored}
-    scores = metrics.headline(estimate(model, data), AgeRanges.parse(run.ranges))
-
-    def first_known(*names: str) -> float | None:
-        return next((scores[name] for name in names if scores[name] is not None), None)
-
-    # Val is not balanced, so each range and each gender counts alike.
-    years = first_known("age_mae_mean_over_ranges", "age_mae", "age_years_outside_band")
-    accuracy = first_known("gender_balanced_accuracy", "gender_accuracy")
-    if years is None and accuracy is None:
-        raise DataError(
-            f"No val row has a label for {run.settings.task}, so no best epoch can be chosen."
-        )
-    score = years or 0
-    if accuracy is not None:
-        score += _YEARS_FOR_ALL_GENDERS_WRONG * (1 - accuracy)
-    shown = [name for name in ("age_mae", "gender_accuracy") if scores[name] is not None]
-    scored = {name: scores["scored"][name] for name in shown}
-    return {"score": score, **{name: scores[name] for name in shown}, "scored": scored}
-
-
 @torch.no_grad()
-def _detector_scores(run: Run, model: nn.Module, data: ShardDataset) -> Metrics:
+def _detector_scores(run: Run, model: nn.Module, data: ShardDataset) -> DetectorScores:
     from curation.scoring.detection import average_precision
 
     device = next(model.parameters()).device

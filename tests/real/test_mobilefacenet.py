@@ -4,9 +4,10 @@ import torch
 
 from curation.core.ages import AgeRanges
 from curation.core.images import decode
+from curation.core.labels import AGE
 from curation.core.vision import embeddings
 from curation.core.vision.framing import Preprocessing, resize
-from curation.training.network import AgeGenderNetwork
+from curation.training.network import LabelNetwork
 from curation.training.settings import resolve
 
 
@@ -28,7 +29,7 @@ def test_before_training_it_computes_the_embedders_own_features(data, unpacked, 
     images = np.stack([resize(decode(path.read_bytes()), side, side) for path in photos])
     size = Preprocessing(side, side)
     settings = resolve("face", size, {"age"}, 1000, {"input_size": str(side), "freeze": freeze})
-    model = AgeGenderNetwork(settings, size, AgeRanges.parse(), load=True)
+    model = LabelNetwork(settings, [AGE], size, AgeRanges.parse(), load=True)
     model.take_statistics(torch.from_numpy(images))
 
     ours = []

@@ -20,7 +20,7 @@ from curation.core.formats.predictions import Predictions
 from curation.core.formats.shards import Shards
 from curation.core.images import decode
 from curation.core.networks import Estimator
-from curation.training import evaluate
+from curation.scoring import evaluate
 
 RUN = Path("runs/tiny")
 

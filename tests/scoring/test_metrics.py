@@ -3,15 +3,24 @@ import pytest
 
 from curation.cli.scores import headline
 from curation.core.ages import AgeRanges
+from curation.core.formats.predictions import Predictions
 from curation.scoring import comparison, metrics
 from curation.scoring.age_check import AgeCheck
 from tests.scoring.made_up import predictions
 
 RANGES = AgeRanges.parse()
+ABOUT = {
+    "split": "test",
+    "left_out_as_trained_on": 0,
+    "left_out_as_children": 0,
+    "scored_although_trained_on": 0,
+}
 
 
 def report(**columns):
-    return metrics.report(predictions(**columns), RANGES, {"age": 30, "gender": "male"})
+    return metrics.report(
+        Predictions(predictions(**columns), ABOUT), RANGES, {"age": 30, "gender": "male"}
+    )
 
 
 def test_the_scores_are_those_worked_out_by_hand():
@@ -91,7 +100,7 @@ def test_a_range_with_one_person_widens_the_interval_of_the_mean_over_ranges():
 def test_an_age_interval_that_clearly_misses_its_coverage_is_pointed_out(held, is_said):
     ages = [30] * held + [50] * (100 - held)
     scores = report(age_min=ages, estimated_age=[30] * 100, age_low=[25] * 100, age_high=[35] * 100)
-    said = headline({**scores, "split": "test", "left_out_as_trained_on": 0})
+    said = headline(scores)
     assert (f"it holds {held}% of their ages, not 90%" in said) == is_said
 
 

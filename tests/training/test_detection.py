@@ -10,7 +10,7 @@ from curation.core.formats.shards import Shards
 from curation.demo.drawing import street
 from curation.pipeline import Pipeline
 from curation.pipeline.yolox import PADDING, Yolox
-from curation.training import evaluate
+from curation.scoring import evaluate
 from curation.training.batchnorm import calibrate
 from curation.training.detection import scenes
 from curation.training.detection.yolox import Detector

@@ -12,8 +12,9 @@ from curation.core.errors import UsageError
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.demo import generate
-from curation.training import finish, seen
-from curation.training.evaluate import evaluate
+from curation.scoring import seen
+from curation.scoring.evaluate import evaluate
+from curation.training import finish
 from curation.training.reader import ShardDataset
 from curation.training.run import Run
 from tests.training.exports import quick_export

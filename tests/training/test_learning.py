@@ -4,7 +4,7 @@ import pytest
 
 from curation.core.ages import AgeRanges
 from curation.core.formats.shards import Shards
-from curation.scoring.metrics import headline
+from curation.scoring.metrics import scores_of
 from curation.training import train, validation
 from curation.training.machine import machine
 from curation.training.plan import plan
@@ -59,9 +59,9 @@ def test_it_learns(shards, tmp_path, monkeypatch, name):
         train.train(run, source, here)
     rows = validation.estimate(learnt[0], validation.held_out(run, source, "test"))
     ranges = AgeRanges.parse(run.ranges)
-    scores = headline(rows, ranges)
-    guessed = headline(rows.guessing(**run.constant_guess), ranges)
-    if "age" in run.settings.task:
-        assert scores["age_mae"] < 0.65 * guessed["age_mae"]
-    if "gender" in run.settings.task:
-        assert scores["gender_balanced_accuracy"] > 0.85
+    scores = scores_of(rows, ranges)
+    guessed = scores_of(rows.guessing(run.constant_guess), ranges)
+    if "age" in run.settings.labels:
+        assert scores["age_mae"].mean < 0.65 * guessed["age_mae"].mean
+    if "gender" in run.settings.labels:
+        assert scores["gender_balanced_accuracy"].mean > 0.85

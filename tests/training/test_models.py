@@ -10,21 +10,22 @@ from torch import nn
 from curation.core.ages import AgeRanges
 from curation.core.errors import DataError, UsageError
 from curation.core.formats.modelcard import ModelCard
+from curation.core.labels import AGE, GENDER
 from curation.core.vision.framing import Preprocessing
 from curation.training import models
 from curation.training.ages import age_head
 from curation.training.machine import memory_format
 from curation.training.models import about_weights, pretrained_weights
-from curation.training.network import AgeGenderNetwork
+from curation.training.network import LabelNetwork
 from curation.training.settings import TrainSettings, resolve
 
 SIZE = Preprocessing(75, 75)
 
 
 def network(**options):
-    return AgeGenderNetwork(
-        resolve("face", SIZE, {"age", "gender"}, 1000, options), SIZE, AgeRanges.parse(), load=False
-    ).eval()
+    settings = resolve("face", SIZE, {"age", "gender"}, 1000, options)
+    labels = [label for label in (AGE, GENDER) if label.name in settings.labels]
+    return LabelNetwork(settings, labels, SIZE, AgeRanges.parse(), load=False).eval()
 
 
 def traced(model):

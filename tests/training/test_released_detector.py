@@ -3,6 +3,7 @@
 import torch
 from yolox.models import YoloPafpn, YoloxHead, YoloxModule
 
+from curation.core.formats.migrations.runs import current_tensors
 from curation.pipeline import yolox
 from curation.training.detection.yolox import Detector
 from tests.training.scenes import scene_settings
@@ -22,7 +23,7 @@ def test_its_weights_give_the_same_boxes_and_scores():
     with torch.no_grad():
         released.backbone(images)  # for statistics that let the picture through to the output
         wanted = released.eval()(images)[0].numpy()
-        model.load_state_dict(released.state_dict(prefix="network."))
+        model.load_state_dict(current_tensors(released.state_dict(prefix="network.")))
         got = model.eval()(images)[0][0].numpy()
     for label in range(2):
         torch.testing.assert_close(

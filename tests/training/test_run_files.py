@@ -21,7 +21,8 @@ from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.networks import Estimator
 from curation.demo.writing import save, write
-from curation.training import evaluate, finish, fit, models, train
+from curation.scoring import evaluate
+from curation.training import finish, fit, models, train
 from curation.training.run import Run
 from tests.helpers import contents, face, own_source, photo, read, used
 from tests.training.exports import quick_export

@@ -19,6 +19,7 @@ from curation.demo.writing import save, write
 from curation.steps.pictures import source_files
 from curation.training import finish, fit, train
 from curation.training.checkpoints import load_tensors
+from curation.training.history import Validation
 from tests.helpers import face
 from tests.training.exports import quick_export
 
@@ -215,7 +216,7 @@ def test_it_stops_early_and_keeps_the_best_epoch(quickly, monkeypatch):
 
     def scripted(_, model, __):
         weights.append(model.output.bias.detach().clone())
-        return {"score": next(scores)}
+        return Validation(next(scores), {})
 
     monkeypatch.setattr(train, "validation_scores", scripted)
     done = quickly(epochs=9, patience=2, limit=64)

@@ -17,12 +17,14 @@ from typing import Any, Self
 
 from curation.core.errors import DamagedError, DataError
 from curation.core.formats.checksums import seal_holds
-from curation.core.formats.versions import MODEL_FORMAT
+from curation.core.formats.migrations.runs import CARD_MIGRATIONS
+from curation.core.formats.versions import Format
 from curation.core.images import Pixels, decode, encode
 from curation.core.labels import AGE, GENDER, Label
 from curation.core.schema import Kind
 from curation.core.vision.framing import UTKFACE_LANDMARKS, Crop, Preprocessing
 
+MODEL_FORMAT = Format(CARD_MIGRATIONS)
 METADATA_KEY = "curate"
 SEAL_KEY = "curate_seal"  # the metadata that holds the file's checksum
 INTERVAL_SHARE = 0.9  # of the true ages, which `age_interval` holds

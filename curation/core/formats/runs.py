@@ -9,8 +9,11 @@ from typing import Any
 from curation.core.errors import DamagedError
 from curation.core.files import file_sha256
 from curation.core.formats.checksums import checked_json_text, read_checked_json, seal, seal_holds
-from curation.core.formats.versions import RUN_FORMAT
-from curation.core.outputs import OutputFolder, is_no_newer
+from curation.core.formats.migrations import runs as migrations
+from curation.core.formats.versions import Format
+from curation.core.outputs import OutputFolder
+
+RUN_FORMAT = Format(migrations.RUN_MIGRATIONS)
 
 SETTINGS = "run.json"
 SAMPLES = "samples.parquet"
@@ -36,8 +39,8 @@ _ADVICE = "Copy it again, or delete it and train the run again with --restart."
 def run_outputs(folder: Path) -> OutputFolder:
     """A run's folder, to write to.
 
-    A run of format 1, or one that was copied without its hidden files, has no receipt. There,
-    `run.json` vouches for the files that a run has.
+    A run that was copied without its hidden files has no receipt. There, `run.json` vouches for
+    the files that a run has.
     """
     outputs = OutputFolder(folder)
     proven = [CHECKPOINT] if outputs.lists(CHECKPOINT) else []  # a changed one is only damaged
@@ -68,8 +71,16 @@ def write_record(folder: Path, name: str, content: Mapping[str, Any]) -> None:
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    """Read one of a run's JSON files. Of those of format 1, only `run.json` gives its version."""
-    return RUN_FORMAT.migrate({"format_version": 1, **read_checked_json(path, _ADVICE)}, path)
+    """Read one of a run's JSON files."""
+    return as_current(read_checked_json(path, _ADVICE), path)
+
+
+def as_current(header: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """The content or the header of one of a run's files, in the current format."""
+    try:
+        return RUN_FORMAT.migrate(migrations.with_version(header), path)
+    except (KeyError, TypeError) as error:
+        raise damaged(path, repr(error)) from error
 
 
 @contextmanager
@@ -88,7 +99,7 @@ def verify(path: Path) -> None:
         )
     holds = seal_holds(path)
     if holds is None:
-        holds = _json_or_nothing(path.with_name(SETTINGS)).get("format_version") == 1
+        holds = migrations.has_no_seals(_json_or_nothing(path.with_name(SETTINGS)))
     if not holds:
         raise damaged(path, "its checksum fails")
 
@@ -124,7 +135,7 @@ def _is_as_trained(model: Path) -> bool:
         return bool(file_sha256(model) == digests[model.name])
     if seal_holds(model) is False:
         return False
-    return not history.is_file() or is_no_newer(model, [history])
+    return not history.is_file() or migrations.is_untouched(model, history)
 
 
 def _json_or_nothing(path: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Starting YOLOX-nano from an ONNX export, which needs no pickle, or from older weights."""
+"""Starting YOLOX-nano from an ONNX export, which needs no pickle."""
 
 from pathlib import Path
 from typing import Any
@@ -53,24 +53,6 @@ def load_onnx(backbone: nn.Module, branch: nn.Module, path: Path, label: int) ->
             conv.weight.copy_(weight / length[:, None, None, None])
             norm.weight.copy_(length * (1 + norm.eps) ** 0.5)
             norm.bias.copy_(bias)
-
-
-def split_shared_branch(_: nn.Module, weights: dict[str, Tensor], prefix: str, *__: Any) -> None:
-    """Rewrite the weights of release 0.1.0, in which both classes had one neck and one head.
-
-    Each class gets its own of those, with its row of the last layer, and so computes the same.
-    """
-    old_prefix = f"{prefix}network."
-    for key in [key for key in weights if key.startswith(old_prefix)]:
-        value = weights.pop(key)
-        part, _dot, rest = key.removeprefix(old_prefix).partition(".")
-        if rest.startswith("backbone."):
-            weights[prefix + rest] = value
-            continue
-        new_part = "neck" if part == "backbone" else "head"
-        for label, name in enumerate(CLASSES):
-            own = value[[label]] if rest.startswith("cls_preds.") else value
-            weights[f"{prefix}branches.{name}.{new_part}.{rest}"] = own
 
 
 def _convolutions(path: Path) -> list[tuple[Tensor, Tensor]]:

@@ -12,7 +12,7 @@ from curation.core.scenes import CLASSES
 from curation.core.vision.boxes import STRIDES
 from curation.training.batchnorm import calibrate
 from curation.training.detection.loss import Truth, detection_loss
-from curation.training.detection.weights import load_onnx, split_shared_branch
+from curation.training.detection.weights import load_onnx
 from curation.training.machine import memory_format
 from curation.training.reader import Batch
 from curation.training.settings import TrainSettings
@@ -92,7 +92,6 @@ class Detector(nn.Module):
         self._frozen += [self.branches[name] for name in settings.kept_classes]
         for module in self._frozen:
             module.requires_grad_(False)
-        self.register_load_state_dict_pre_hook(split_shared_branch)  # type: ignore[no-untyped-call]
 
     def train(self, mode: bool = True) -> Self:
         """What is frozen keeps its batch norms' statistics too."""

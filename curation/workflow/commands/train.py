@@ -115,8 +115,8 @@ def train(
     require_torch()
     from curation.report.model_card import model_card
     from curation.report.scores import curves_png
+    from curation.scoring.evaluate import evaluate
     from curation.training import train as training
-    from curation.training.evaluate import evaluate
     from curation.training.machine import machine
     from curation.training.plan import as_begun, plan
     from curation.training.run import Run
@@ -165,12 +165,11 @@ def train(
         return None
 
     history = run.history()
-    # The history of format 1 has no scores of the finished model.
-    validation = history.get("validation") or evaluate(run, source, "val")
+    validation = history["validation"] or evaluate(run, source, "val")
     if not (run.folder / runs.CURVES).exists():
         with runs.run_outputs(run.folder).file(runs.CURVES) as path:
             path.write_bytes(curves_png(history))
-    if "card" in history and not (run.folder / runs.CARD).exists():
+    if history["card"] and not (run.folder / runs.CARD).exists():
         with runs.sealed_file(run.folder / runs.CARD) as path:
             path.write_text(model_card(run.folder.name, history), encoding="utf-8", newline="\n")
     if not (run.folder / runs.METRICS).exists():
@@ -182,7 +181,7 @@ def train(
         epochs=len(history["epochs"]),
         best_epoch=history["best_epoch"],
         training_seconds=history["training_seconds"],
-        validation=validation,
+        validation=dict(validation),
         test_rows=source.rows("test"),
     )
 

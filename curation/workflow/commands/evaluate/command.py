@@ -5,9 +5,10 @@ from typing import Any
 
 from curation.core.ages import AgeRanges
 from curation.core.errors import UsageError
+from curation.core.labels import AGE
 from curation.core.schema import Split
 from curation.scoring.age_check import AgeCheck
-from curation.training.evaluate import evaluate as detector_scores
+from curation.scoring.evaluate import evaluate as detector_scores
 from curation.workflow.commands.evaluate import evaluations
 from curation.workflow.commands.evaluate.evaluations import Candidate, Evaluation, Question
 from curation.workflow.commands.evaluate.relatives import relatives_of
@@ -64,13 +65,13 @@ def evaluate(
     if trained.kind == "scene":
         if ranges or downscale or check:
             raise UsageError(
-                "--ranges, --downscale and --age-check are for age and gender models, "
+                "--ranges, --downscale and --age-check are for models of labels, "
                 "not for a detector."
             )
         relatives = relatives_of(space, question.shards, split, trained)
         scores = detector_scores(trained, question.shards, split, device, relatives)
         return evaluation.store_scores(scores)
-    if check and trained.settings.task == "gender":
+    if check and AGE not in trained.labels:
         raise UsageError(f"{trained.folder} estimates no age, so it cannot make an age check.")
     found, _ = evaluations.run_predictions(space, trained, question, device)
     return evaluation.store(found)

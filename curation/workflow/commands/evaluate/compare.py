@@ -102,8 +102,8 @@ def _require_comparable(candidates: list[Candidate]) -> None:
     if len({run.kind for run in trained}) > 1:
         kinds = (f"{run.folder} takes {run.kind} pictures" for run in trained)
         raise UsageError(f"{' and '.join(kinds)}, so no row can serve both.")
-    if {run.settings.task for run in trained} == {"age", "gender"}:
-        tasks = (f"{run.folder} estimates only {run.settings.task}" for run in trained)
+    if len(trained) == 2 and set(trained[0].labels).isdisjoint(trained[1].labels):
+        tasks = (f"{run.folder} estimates only {first_few(run.settings.labels)}" for run in trained)
         raise UsageError(f"{' and '.join(tasks)}, so they have no score in common.")
 
 

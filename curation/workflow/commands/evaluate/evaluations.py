@@ -16,12 +16,13 @@ from curation.core.files import file_sha256, find, json_sha256
 from curation.core.formats import runs
 from curation.core.formats.predictions import Predictions
 from curation.core.formats.shards import INDEX_NAME, Shards
+from curation.core.labels import AGE, GENDER
 from curation.core.outputs import OutputFolder
 from curation.core.schema import SPLITS, Split
-from curation.scoring import metrics
+from curation.scoring import evaluate, metrics
 from curation.scoring.age_check import AgeCheck
+from curation.scoring.records import DetectorReport, Report
 from curation.sources.tables.text import is_table_name
-from curation.training import evaluate
 from curation.training.run import Run
 from curation.workflow.commands.evaluate.prediction_table import read_predictions
 from curation.workflow.commands.evaluate.relatives import relatives_of
@@ -31,7 +32,7 @@ from curation.workflow.shards import home_of
 log = logging.getLogger(__name__)
 
 IN_REPORTS = "evaluations"  # the folder of tables' scores, and of every sheet of worst errors
-_NO_GUESS = {"age": None, "gender": None}
+_NO_GUESS = dict.fromkeys((AGE.name, GENDER.name))
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,7 @@ class Evaluation:
         question = self._question
         run = self._candidate.run
         guess = run.constant_guess if run else _NO_GUESS
-        scores = metrics.report(predictions.rows, self._candidate.ranges(question), guess)
+        scores = metrics.report(predictions, self._candidate.ranges(question), guess)
         if not any(scores["scored"].values()):
             raise DataError(
                 f"Nothing can be scored: no {question.split} row of {question.shards.location} "
@@ -201,9 +202,9 @@ class Evaluation:
         for name, content in plots.items():
             with output.file(self._name(name)) as partial:
                 partial.write_bytes(content)
-        return self.store_scores({**predictions.about, **scores})
+        return self.store_scores(scores)
 
-    def store_scores(self, scores: dict[str, Any]) -> dict[str, Any]:
+    def store_scores(self, scores: Report | DetectorReport) -> dict[str, Any]:
         """Write `metrics.json` and its plot, which is all that a detector has."""
         from curation.report.scores import evaluation_png
 

@@ -1,128 +1,33 @@
 """A table of someone else's predictions, matched to the rows of a split."""
 
 import logging
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError, UsageError, first_few
 from curation.core.formats import predictions
 from curation.core.formats.checksums import seal_holds
-from curation.core.formats.predictions import ESTIMATES, Predictions
+from curation.core.formats.predictions import Predictions
 from curation.core.formats.shards import Shards
+from curation.core.label_numbers import Values, further, is_known, learnable
+from curation.core.labels import Label
 from curation.core.schema import Split
-from curation.sources.tables.columns import PATH_NAMES
-from curation.sources.tables.text import Row, column_key, table
+from curation.scoring.records import Coverage
+from curation.sources.tables.text import table
+from curation.workflow.commands.evaluate.prediction_columns import ADVICE, KEYS, Columns
 from curation.workflow.commands.evaluate.sample_names import SampleNames
 from curation.workflow.engine.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_KEYS = ("sample_id", *PATH_NAMES, "sha256", "id")
-_NAMES = {
-    "age": ("age",),
-    "gender": ("gender", "sex"),
-    "female": ("female", "p_female", "prob_female", "female_prob", "female_probability"),
-    "age_low": ("age_low", "age_lower"),
-    "age_high": ("age_high", "age_upper"),
-}
-_LABELS = ("age", "gender", "sex", "female")
-_MARKS = ("estimated", "estimate", "est", "predicted", "prediction", "pred")
-_LOOKS_ESTIMATED = re.compile(r"pred|estimat|guess|output")
-_YEARS_PAST_THE_ENDS = 30  # a regression may overshoot, but not into months or years of birth
-_ADVICE = 'A table of predictions has a "sample_id" or a "path", and an "age", a "gender" or both.'
-
-
-@dataclass(frozen=True)
-class _Columns:
-    """In the header's own spelling."""
-
-    key: str
-    roles: dict[str, str]
-
-    @classmethod
-    def of(cls, row: Row) -> Self:
-        key = next(row.names[column_key(name)] for name in _KEYS if row.has(name))
-        marked = {role: _marked_columns(row, names) for role, names in _NAMES.items()}
-        roles = {}
-        for role, names in _NAMES.items():
-            plain = [row.names[column_key(name)] for name in names if row.has(name)]
-            if any(marked.values()):  # beside "predicted_age", "age" and "gender" are the labels
-                plain = [name for name in plain if column_key(name) not in _LABELS]
-            found = marked[role] or plain
-            if len(found) > 1:
-                raise DataError(f"{row.path}: the {role} could be in {first_few(found)}. Keep one.")
-            if found:
-                roles[role] = found[0]
-        if not roles.keys() & {"age", "gender", "female"}:
-            raise DataError(
-                f"{row.path} has no estimates among {first_few(row.names.values(), 12)}. {_ADVICE}"
-            )
-        if ("age_low" in roles) != ("age_high" in roles):
-            raise DataError(f'{row.path}: an interval needs both "age_low" and "age_high".')
-        unread = [name for name in row.names.values() if name not in roles.values()]
-        doubtful = [name for name in unread if _LOOKS_ESTIMATED.search(name.casefold())]
-        if doubtful and not any(marked.values()):
-            raise DataError(
-                f"{row.path}: the estimates could be in {first_few(roles.values())} or in "
-                f'{first_few(doubtful)}. Call their columns "estimated_age" and "estimated_gender".'
-            )
-        return cls(key, roles)
-
-    def estimates(self, row: Row) -> list[float | None]:
-        """In the order of `ESTIMATES`."""
-        low = self._years(row, "age_low")
-        high = self._years(row, "age_high")
-        if (low is None) != (high is None) or (low or 0) > (high or 0):
-            raise row.error("its interval needs both ends, the lower one first.")
-        return [self._years(row, "age"), self._female(row), low, high]
-
-    def _years(self, row: Row, role: str) -> float | None:
-        years = self._number(row, role)
-        if years is None or (role == "age" and years == -1):
-            return None
-        if not -_YEARS_PAST_THE_ENDS <= years <= MAX_AGE + _YEARS_PAST_THE_ENDS:
-            raise row.error(f"{self.roles[role]} is {years:g}, which is no age in years.")
-        return years
-
-    def _female(self, row: Row) -> float | None:
-        """A stated gender is the answer, whatever threshold its maker applied to a probability."""
-        if "gender" in self.roles:
-            gender = row.gender(self.roles["gender"])
-            return None if gender is None else float(gender == "female")
-        answer = row[self.roles.get("female")].casefold()
-        if answer in ("true", "false"):
-            return float(answer == "true")
-        female = self._number(row, "female")
-        if female is not None and not 0 <= female <= 1:
-            raise row.error(f"{self.roles['female']} is {female:g}, not a probability from 0 to 1.")
-        return female
-
-    def _number(self, row: Row, role: str) -> float | None:
-        if role not in self.roles:
-            return None
-        column = self.roles[role]
-        if re.fullmatch(r"\d+,\d{3}", row[column]):  # no estimate is in the thousands
-            return float(row[column].replace(",", "."))
-        return row.number(column)
-
-
-def _marked_columns(row: Row, names: tuple[str, ...]) -> list[str]:
-    """The columns that say that they hold an estimate, as `pred_age` and `age (estimated)` do."""
-    keys = [column_key(name) for name in names]
-    marked = {each for key in keys for mark in _MARKS for each in (mark + key, key + mark)}
-    return [name for key, name in row.names.items() if key in marked]
-
 
 @dataclass
 class _Matched:
-    estimates: NDArray[np.float32]
-    """Of every row of the split, in the order of `ESTIMATES`."""
+    estimates: dict[str, Values]
+    """Of every row of the split, as a model's outputs."""
     lines: dict[int, int]
     """For each row of the split that the table has, the line that has it."""
     unknown: list[str]
@@ -149,27 +54,29 @@ def read_predictions(
         needed: The hashes of the files that must have a row. By default all of the split.
     """
     if shards.kind == "scene":
-        raise UsageError(f"{shards.location} holds scenes, which have no age or gender to score.")
+        raise UsageError(f"{shards.location} holds scenes, which have no labels to score.")
     shards.require_rows(split)
     labels = predictions.shareable_labels(shards, split)
     ids = labels["sample_id"].to_pylist()
     is_child = labels["parent_id"].is_valid().to_numpy()
     place_of = {ids[place]: int(place) for place in np.flatnonzero(~is_child)}
-    matched = _match(path, place_of, len(ids), SampleNames(shards, space))
+    others = further(learnable(shards.declared))
+    matched = _match(path, place_of, len(ids), SampleNames(shards, space), others)
     absent = [place for place in place_of.values() if place not in matched.lines]
     sha256s = labels["sha256"].to_pylist()
     missing = [ids[place] for place in absent if needed is None or sha256s[place] in needed]
     where = f"the {split} split of {shards.location}"
     _require_covered(path, where, matched, missing, partial)
 
-    answered = np.flatnonzero(~np.isnan(matched.estimates[:, :2]).all(axis=1))
+    known = [is_known(each) for name, each in matched.estimates.items() if name != "age_interval"]
+    answered = np.flatnonzero(np.any(known, axis=0))
     if not len(answered):
         raise DataError(f"{path} has no estimate for any sample of {where}: its cells are empty.")
-    estimates = dict(zip(ESTIMATES, matched.estimates[answered].T, strict=True))
-    errors = estimates["estimated_age"] - labels["age"].to_numpy()[answered]
+    estimates = {name: values[answered] for name, values in matched.estimates.items()}
+    errors = estimates["age"] - labels["age"].to_numpy()[answered]
     if set(errors[~np.isnan(errors)]) == {0}:
         log.warning("%s: every age is the label's. Are these the labels, not estimates?", path)
-    about = {
+    about: Coverage = {
         "split": split,
         "shards_digest": shards.digest,
         "left_out_as_trained_on": 0,
@@ -186,18 +93,21 @@ def read_predictions(
             "samples_without_row": len(absent),
         },
     }
-    return Predictions(predictions.prediction_rows(labels, answered, estimates), about)
+    estimated = [label for label in others if label.name in estimates]
+    return Predictions(predictions.prediction_rows(labels, answered, estimates, estimated), about)
 
 
-def _match(path: Path, place_of: dict[str, int], length: int, names: SampleNames) -> _Matched:
+def _match(
+    path: Path, place_of: dict[str, int], length: int, names: SampleNames, others: Sequence[Label]
+) -> _Matched:
     if path.suffix.lower() == ".parquet" and seal_holds(path) is False:
         raise predictions.damaged(path)
-    matched = _Matched(np.full((length, len(ESTIMATES)), np.nan, np.float32), {}, [], [])
+    matched = _Matched({}, {}, [], [])
     header = None
-    for row in table(path, _KEYS, advice=_ADVICE):
+    for row in table(path, KEYS, advice=ADVICE):
         if row.names is not header:  # each sheet has its own
             header = row.names
-            columns = _Columns.of(row)
+            columns = Columns.of(row, others)
             matched.columns = [columns.key, *columns.roles.values()]
         matched.rows += 1
         name = row[columns.key]
@@ -221,7 +131,10 @@ def _match(path: Path, place_of: dict[str, int], length: int, names: SampleNames
                 "Keep one row for each sample."
             )
         matched.lines[place] = row.line
-        matched.estimates[place] = np.array(columns.estimates(row), float)
+        for output, value in columns.estimates(row).items():
+            if output not in matched.estimates:
+                matched.estimates[output] = np.full((length, *np.shape(value)), np.nan, np.float32)
+            matched.estimates[output][place] = value
     return matched
 
 

@@ -2,29 +2,53 @@
 
 import logging
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from curation.core.ages import AgeRanges
-from curation.core.errors import DataError, UsageError, require_extra
+from curation.core.errors import DataError, UsageError, first_few, require_extra
 from curation.core.formats import runs
 from curation.core.formats.predictions import Predictions, prediction_rows, shareable_labels
 from curation.core.formats.shards import Shards
 from curation.core.formats.trained_samples import TrainedSamples
 from curation.core.images import Pixels, decode
+from curation.core.labels import Label
 from curation.core.networks import Estimator, Network
-from curation.core.schema import Split
+from curation.core.schema import Kind, Split
+from curation.core.vision.framing import Preprocessing
 from curation.core.workers import cores
-from curation.scoring import metrics, models
-from curation.scoring.estimates import Metrics
-from curation.training import seen
-from curation.training.run import Run
+from curation.scoring import metrics, models, seen
+from curation.scoring.estimates import Guess
+from curation.scoring.records import Coverage, DetectorReport, Report
 
 log = logging.getLogger(__name__)
 
 VERSION = 3  # raise it when the same run and shards would give other predictions
+
+
+class Run(Protocol):
+    """What scoring needs of `training.run.Run`."""
+
+    @property
+    def folder(self) -> Path: ...
+    @property
+    def kind(self) -> Kind: ...
+    @property
+    def labels(self) -> tuple[Label, ...]: ...
+    @property
+    def preprocessing(self) -> Preprocessing: ...
+    @property
+    def framed(self) -> bool: ...
+    @property
+    def ranges(self) -> str: ...
+    @property
+    def constant_guess(self) -> Guess: ...
+    @property
+    def scene_size(self) -> tuple[int, int]: ...
 
 
 def evaluate(
@@ -33,7 +57,7 @@ def evaluate(
     split: Split = "test",
     device: str | None = None,
     relatives: pa.Table | None = None,
-) -> Metrics:
+) -> Report | DetectorReport:
     """The scores of any run, a detector too, with no file written. It need not have finished.
 
     `relatives` are the pictures that a workspace links to the split's, as `seen` takes them.
@@ -41,8 +65,7 @@ def evaluate(
     if run.kind == "scene":
         return _detector_scores(run, shards, split, device, relatives)
     found = predict(run, shards, split, device=device, relatives=relatives)
-    scores = metrics.report(found.rows, AgeRanges.parse(run.ranges), run.constant_guess)
-    return {**found.about, **scores}
+    return metrics.report(found, AgeRanges.parse(run.ranges), run.constant_guess)
 
 
 def predict(
@@ -53,18 +76,18 @@ def predict(
     device: str | None = None,
     relatives: pa.Table | None = None,
 ) -> Predictions:
-    """An age or gender model's estimates for the rows of a split that are scored."""
+    """A model's estimates for the rows of a split that are scored."""
     rows, about = _rows_to_score(run, shards, split, relatives)
     model = Estimator(run.folder / runs.MODEL, run.kind)
     models.move_to(model, device)
     estimates = models.estimate(model, _pictures(shards, split, rows), downscale)
-    table = prediction_rows(shareable_labels(shards, split), rows, estimates)
+    table = prediction_rows(shareable_labels(shards, split), rows, estimates, model.card.labels)
     return Predictions(table, {**about, "downscale": downscale})
 
 
 def _detector_scores(
     run: Run, shards: Shards, split: Split, device: str | None, relatives: pa.Table | None
-) -> Metrics:
+) -> DetectorReport:
     require_extra("detector", "faster_coco_eval")
     from curation.scoring.detection import average_precision
 
@@ -84,7 +107,7 @@ def _pictures(shards: Shards, split: Split, rows: NDArray[np.intp]) -> Iterator[
 
 def _rows_to_score(
     run: Run, shards: Shards, split: Split, relatives: pa.Table | None
-) -> tuple[NDArray[np.intp], Metrics]:
+) -> tuple[NDArray[np.intp], Coverage]:
     """Which rows of the split are scored, and the counts of the others.
 
     What the run was trained on is left out, except from train, which is scored to see the fit.
@@ -104,7 +127,7 @@ def _rows_to_score(
             f"The run was trained on all {len(scored):,} {split} rows of {shards.location}, "
             "or on their people or copies, or chose its epoch by them."
         )
-    about = {
+    about: Coverage = {
         "split": split,
         "shards_digest": shards.digest,
         "left_out_as_trained_on": int(left_out.sum()),
@@ -126,6 +149,15 @@ def check_fit(run: Run, shards: Shards) -> None:
             'Only one of the run and the shards had "--framing none". '
             "The score holds if that one was tight."
         )
+    declared = {label.name: label for label in shards.declared}
+    for label in run.labels:
+        new_words = set(declared.get(label.name, label).words) - set(label.words)
+        if new_words:
+            log.warning(
+                "The model cannot answer %s for %s, so it gets those rows wrong.",
+                first_few(sorted(new_words)),
+                label.name,
+            )
     ours = run.preprocessing
     theirs = shards.preprocessing
     same_shape = ours.height * theirs.width == ours.width * theirs.height
