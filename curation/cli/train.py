@@ -27,6 +27,7 @@ _M_MMAP_THRESHOLD = -3
     "[default: mobilefacenet for faces, convnext_atto for bodies]",
 )
 @click.option("--task", type=click.Choice(["age", "gender", "age-gender", "detect"]))
+@click.option("--labels", metavar="A,B", help="What to learn, as age,gender,backpack.")
 @click.option("--epochs", type=int, help="[default: by the number of train rows]")
 @click.option("--steps", type=int, help="Train for this many steps, instead of --epochs.")
 @click.option("--name", help="[default: made from the shards' name and the options]")

@@ -46,6 +46,7 @@ def train(
     from_run: Path | str | None = None,
     model: str | None = None,
     task: "Task | None" = None,
+    labels: Sequence[str] | str | None = None,
     epochs: int | None = None,
     steps: int | None = None,
     batch_size: int | None = None,
@@ -84,7 +85,8 @@ def train(
         from_run: The name or folder of a run to fine-tune. What it saw still counts as seen.
         model: `mobilefacenet`, any timm backbone, `mobilenetv2`, `compact`, `body-cnn`,
             `yolox-face-gender`, `yolox-face-age` or `yolox-body-gender`.
-        task: What to learn. By default what the shards have labels for.
+        task: A short name for labels.
+        labels: What to learn. By default age and gender, or else all the others.
         epochs: The most passes over train. By default it suits the number of train rows.
         steps: The number of steps, instead of `epochs`.
         batch_size: Rows in a step, on each rank.
@@ -124,6 +126,7 @@ def train(
     options = {
         "model": model,
         "task": task,
+        "labels": labels,
         "epochs": epochs,
         "steps": steps,
         "batch_size": batch_size,
