@@ -67,8 +67,11 @@ def _sources(sources: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _limits(labels: Sequence[Label]) -> str:
-    names = ("binary perceived gender" if each == GENDER else text(each.name) for each in labels)
-    return _LIMITS.format(labels=first_few(names, 10)) if labels else ""
+    if not labels:
+        return ""
+    names = ["binary perceived gender" if each == GENDER else text(each.name) for each in labels]
+    listed = " and ".join(names) if len(names) == 2 else first_few(names, 10)
+    return _LIMITS.format(labels=listed)
 
 
 def _scores(groups: Sequence[Mapping[str, Any]]) -> str:

@@ -149,15 +149,7 @@ def check_fit(run: Run, shards: Shards) -> None:
             'Only one of the run and the shards had "--framing none". '
             "The score holds if that one was tight."
         )
-    declared = {label.name: label for label in shards.declared}
-    for label in run.labels:
-        new_words = set(declared.get(label.name, label).words) - set(label.words)
-        if new_words:
-            log.warning(
-                "The model cannot answer %s for %s, so it gets those rows wrong.",
-                first_few(sorted(new_words)),
-                label.name,
-            )
+    _check_words(run, shards)
     ours = run.preprocessing
     theirs = shards.preprocessing
     same_shape = ours.height * theirs.width == ours.width * theirs.height
@@ -167,3 +159,21 @@ def check_fit(run: Run, shards: Shards) -> None:
             f"{shards.location} is framed otherwise than the run's pictures were. "
             f'Write it with "curate shard --size {ours.height}x{ours.width} --fit {ours.fit}".'
         )
+
+
+def _check_words(run: Run, shards: Shards) -> None:
+    declared = {label.name: label for label in shards.declared}
+    for label in run.labels:
+        theirs = declared.get(label.name, label)
+        if theirs.type != label.type:
+            raise UsageError(
+                f"{label.name} is {' or '.join(label.words)} to {run.folder}, "
+                f"but {' or '.join(theirs.words)} in {shards.location}. Rename one of them."
+            )
+        new_words = [word for word in theirs.words if word not in label.words]
+        if new_words:
+            log.warning(
+                "The model cannot answer %s for %s, so it gets those rows wrong.",
+                first_few(new_words),
+                label.name,
+            )

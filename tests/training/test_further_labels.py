@@ -20,6 +20,7 @@ from curation.core.formats.shards import INDEX_NAME, Shards
 from curation.core.images import decode, encode
 from curation.core.labels import AGE, GENDER, Label
 from curation.core.networks import Estimator
+from curation.scoring.evaluate import check_fit
 from curation.training import ShardDataset, finish
 from curation.training.heads import Words
 from curation.training.run import Run
@@ -116,6 +117,16 @@ def test_a_runs_predictions_are_a_table_that_scores_alike(run, labelled, here, c
     for name in ("badge_balanced_accuracy", "view_accuracy", "mean_accuracy", "instance_f1"):
         assert done["scores"][name]["first"] == done["scores"][name]["second"] == own[name]
     assert "view balanced accuracy" in curate("compare", run, run).stdout
+
+
+def test_shards_that_mean_something_else_by_a_label_are_not_scored_silently(run, labelled, caplog):
+    def check(*declared):
+        check_fit(Run.open(run), replace(Shards.open(labelled), declared=declared))
+
+    check(replace(VIEW, words=("front", "back")))
+    assert "cannot answer back for view" in caplog.text
+    with pytest.raises(UsageError, match=r"badge is no or yes to .* but red or blue in"):
+        check(Label("badge", "classes", ("red", "blue")))
 
 
 def test_a_table_may_estimate_a_further_label_alone(labelled, here):
