@@ -75,7 +75,8 @@ def _tile(
     axes.imshow(pixels, extent=extent, interpolation="nearest", aspect="auto")
     below = top + height + 0.02
     axes.text(left, below, caption, va="top", size=6.5)
-    axes.text(left, below + 0.1, textwrap.fill(sample_id, _ID_CHARACTERS), va="top", size=4.5)
+    below += 0.1 * len(caption.splitlines())
+    axes.text(left, below, textwrap.fill(sample_id, _ID_CHARACTERS), va="top", size=4.5)
 
 
 def _how_wrong(rows: Estimates, label: Label) -> Values:
@@ -97,5 +98,5 @@ def _word_caption(rows: Estimates, row: int, label: Label) -> str:
     chances = rows.chances[label][[row]]
     [true] = answers(rows.truths[label][[row]])
     [given] = answers(chances)
-    name = f"{label.name}: " if further([label]) else ""
+    name = f"{label.name}\n" if further([label]) else ""
     return f"{name}{words[true]} {_TO} {by_word(chances).max():.0%} {words[given]}"

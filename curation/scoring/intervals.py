@@ -35,6 +35,8 @@ class Score:
     """Whether it is one such score less another."""
     is_derived: bool = False
     """Whether it is a share that is made of other shares. Then only its mean is from 0 to 1."""
+    unseen_variance: float = 0
+    """Of a derived share, what its rows cannot show: a class of a few rows may agree by chance."""
 
     @property
     def known(self) -> NDArray[np.bool_]:
@@ -118,7 +120,7 @@ def _mean_interval(score: Score, people: People) -> Interval:
         # one more person on whom each wins.
         usual_weight = np.square(np.bincount(people, score.weights)).sum()
         margin = stdtrit(score.people(people) - 1, 1 - _TAIL) * np.sqrt(
-            variance + 2 * usual_weight**2
+            variance + 2 * usual_weight**2 + score.unseen_variance
         )
         lowest = -1 if score.is_difference else 0
         return [_rounded(max(mean - margin, lowest)), _rounded(min(mean + margin, 1))]

@@ -1,6 +1,7 @@
 """Scores of the labels of words: each one's accuracy, and the field's two scores over all."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,11 @@ def _mean_accuracy(balanced: Sequence[Score]) -> Score:
         return balanced[0]
     means, pulls = zip(*map(_mean_and_pulls, scored), strict=True)
     known = np.any([score.known for score in scored], axis=0)
-    return _as_mean_of_rows(float(np.mean(means)), np.mean(pulls, axis=0), known)
+    mean = _as_mean_of_rows(float(np.mean(means)), np.mean(pulls, axis=0), known)
+    # Allow for one more row in each class that goes the other way.
+    sizes = [[rows.sum() for rows in score.rows_by_class()] for score in scored]
+    row_weights = [1 / (size * len(each) * len(scored)) for each in sizes for size in each]
+    return replace(mean, unseen_variance=float(np.square(row_weights).sum()))
 
 
 def _instance_f1(rows: Estimates) -> Score:

@@ -43,19 +43,20 @@ def test_a_class_that_the_model_lacks_counts_as_wrong():
     assert (scores["coat_accuracy"].mean, scores["coat_accuracy"].rows) == (0.5, 2)
 
 
-def drawn(random, count):
+def drawn(random, count, share):
     """A hard picture is hard for every label."""
     labels = [Label(f"label{number}") for number in range(4)]
     right = random.choice([0.6, 0.98], count)
-    truths = {label: random.random(count) < 0.15 for label in labels}
+    truths = {label: random.random(count) < share for label in labels}
     chances = {label: truths[label] == (random.random(count) < right) for label in labels}
     return estimates(truths, chances)
 
 
+@pytest.mark.parametrize("share", [0.15, 0.02])
 @pytest.mark.parametrize("name", ["mean_accuracy", "instance_f1"])
-def test_the_intervals_of_the_scores_over_all_labels_hold_the_true_value(name):
+def test_the_intervals_of_the_scores_over_all_labels_hold_the_true_value(name, share):
     random = np.random.default_rng(0)
-    true = label_scores(drawn(random, 200_000))[name].mean
-    samples = [drawn(random, 300) for _ in range(200)]
+    true = label_scores(drawn(random, 200_000, share))[name].mean
+    samples = [drawn(random, 300, share) for _ in range(200)]
     ends = np.array([interval(label_scores(rows)[name], rows.person) for rows in samples])
     assert 0.92 <= np.mean((ends[:, 0] <= true) & (true <= ends[:, 1])) <= 0.99

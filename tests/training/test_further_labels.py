@@ -20,6 +20,7 @@ from curation.core.formats.shards import INDEX_NAME, Shards
 from curation.core.images import decode, encode
 from curation.core.labels import AGE, GENDER, Label
 from curation.core.networks import Estimator
+from curation.report import worst_errors
 from curation.scoring.evaluate import check_fit
 from curation.training import ShardDataset, finish
 from curation.training.heads import Words
@@ -129,10 +130,13 @@ def test_shards_that_mean_something_else_by_a_label_are_not_scored_silently(run,
         check(Label("badge", "classes", ("red", "blue")))
 
 
-def test_a_table_may_estimate_a_further_label_alone(labelled, here):
+def test_a_table_may_estimate_a_further_label_alone(labelled, here, monkeypatch):
+    captions = set()
+    monkeypatch.setattr(worst_errors, "_tile", lambda *tile: captions.add(tile[3]))
     rows = pl.read_parquet(labelled / "test-*.parquet").select("sample_id")
     rows.with_columns(Badge=pl.lit("no")).write_csv("theirs.csv")
-    scores = workflow.evaluate("theirs.csv", labelled, images=False)
+    scores = workflow.evaluate("theirs.csv", labelled)
+    assert captions == {"badge\nyes \N{RIGHTWARDS ARROW} 100% no"}
     assert (scores["badge_balanced_accuracy"], scores["gender_accuracy"]) == (0.5, None)
     rows.with_columns(view=pl.lit("above")).write_csv("theirs.csv")
     with pytest.raises(DataError, match='view is "above", not one of left, front, right'):
