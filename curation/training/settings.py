@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field
 
 from curation.core.choices import AugmentationName, Kind
 from curation.core.errors import UsageError
-from curation.core.settings import NO_OPTION, Settings, Typed
+from curation.core.settings import NO_OPTION, Names, Settings, Typed
+from curation.training import learnt_labels
 
 if TYPE_CHECKING:
     from curation.core.vision.framing import Preprocessing
@@ -38,8 +39,11 @@ class TrainSettings(Settings):
     """mobilefacenet, any timm backbone, mobilenetv2, compact, body-cnn, yolox-face-gender,
     yolox-face-age or yolox-body-gender. By default mobilefacenet for faces, convnext_atto for
     bodies, yolox-nano for scenes; mobilenetv2_100 if not pretrained."""
-    task: Task
-    """What to learn. By default what the shards label; gender for bodies."""
+    task: Task | None = None
+    """A short name for labels, or `detect` for scenes."""
+    labels: Annotated[Names, Typed("A,B")] = ()
+    """What to learn, as age,gender,backpack. By default age and gender (gender for bodies), or
+    where the shards have neither, all their labels."""
     epochs: int = Field(ge=1)
     """The most passes over train. By default by the model and the number of rows."""
     steps: int | None = Field(None, ge=1)
@@ -163,21 +167,23 @@ def resolve(
     Args:
         kind: Of the shards.
         size: Of their pictures.
-        labelled: `age` and `gender`, each if any train row has it.
+        labelled: The labels that their train rows can teach.
         rows: In an epoch.
         options: Those of `TrainSettings` that were given.
     """
-    options = dict(options)
+    options = learnt_labels.asked_for(options)
     if options.pop("paper", False):
         options = PAPER | options
     pretrained = options.get("pretrained", True)
     if kind != "scene" and not pretrained:
         options.setdefault("model", _MOBILENET)  # the cheapest to train whole
-    recipe = _recipe(kind, size, options.get("model", _BY_KIND[kind]["model"]), pretrained)
+    model = options.get("model", _BY_KIND[kind]["model"])
+    recipe = _recipe(kind, size, model, pretrained)
     if "epochs" not in recipe:
         recipe["epochs"] = epochs_for(kind, rows)
-    if recipe["task"] == "age-gender" and len(labelled) == 1:
-        [recipe["task"]] = labelled
+    is_for_one_task = kind == "scene" or "task" in _BY_MODEL.get(model, {})
+    learnt = learnt_labels.by_default(recipe["task"], set() if is_for_one_task else labelled)
+    recipe |= learnt_labels.as_settings(learnt)
     settings = TrainSettings(**(recipe | options))
     _check(settings, kind, options, labelled)
     if settings.model == "mobilenetv2" and settings.width in (None, 1):
@@ -233,9 +239,4 @@ def _check(
             raise UsageError(
                 f"--{option} goes with {owner}, and would do nothing for this {model}."
             )
-    unlabelled = sorted(set(settings.task.split("-")) - labelled - {"detect"})
-    if unlabelled:
-        raise UsageError(
-            f"No train row of these shards has a label for {' or '.join(unlabelled)}. "
-            "Choose another --task."
-        )
+    learnt_labels.require_labelled(settings.labels, labelled)

@@ -41,11 +41,7 @@ def shards_to_3(header: Header) -> Header:
     # Removing rows from shards of version 1 left them without origins under a header of version 2.
     if not header.get("origins"):
         header = shards_to_2(header)
-    return with_two_labels({"names": "hashed", **header})
-
-
-def with_two_labels(header: Header) -> Header:
-    return {**header, "labels": [AGE.stored(), GENDER.stored()]}
+    return {"names": "hashed", **header, "labels": [AGE.stored(), GENDER.stored()]}
 
 
 def samples_to_3(header: Header) -> Header:
