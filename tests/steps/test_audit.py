@@ -176,12 +176,15 @@ def test_a_swapped_or_shifted_source_is_named_and_no_other():
     rows = flipped(truth, truth.filter(source="swapped")["sample_id"])
     rows = aged(rows, truth.filter(source="shifted")["sample_id"], 15)
     ranked, remarks = audited(rows, truth)
-    assert [line.rsplit(":", 1)[0] for line in remarks[:-1]] == [
+    assert [line.rsplit(":", 1)[0] for line in remarks[:-2]] == [
         "shifted: ages look shifted",
         "swapped: genders look swapped",
     ]
     assert all(sample_id.startswith("swapped/") for sample_id in first(ranked, "gender", 50))
-    assert remarks[-1] == "Whether all the ages of large are shifted, only --run RUN can tell."
+    assert remarks[-2:] == [
+        "Whether all the genders of large are swapped, only --run RUN can tell.",
+        "Whether all the ages of large are shifted, only --run RUN can tell.",
+    ]
 
 
 def test_a_swap_is_named_by_a_judge_that_is_often_wrong():
@@ -198,15 +201,6 @@ def test_a_shifted_source_does_not_teach_ages():
     suspects = ranked.filter(finding="age").drop_nulls("reason")["sample_id"]
     assert suspects.str.starts_with("shifted/").sum() > 350
     assert suspects.str.starts_with("large/").sum() < 10
-
-
-@pytest.mark.parametrize("is_swapped", [False, True])
-def test_an_only_source_is_held_against_the_sketches(is_swapped):
-    truth = people("a", 300)
-    rows = flipped(truth, truth["sample_id"]) if is_swapped else truth
-    ranked, remarks = audited(rows, truth, towards_female=np.eye(LENGTH)[1])
-    assert remarks[0].startswith("a: genders look swapped") == is_swapped
-    assert len(ranked.filter(finding="gender")) == 300
 
 
 def test_heaps_and_the_noise_of_copies_are_measured():

@@ -10,7 +10,6 @@ from curation.sources import registry
 from curation.steps.audit import faces, relatives, remarks
 from curation.steps.audit.opinions import MIN_TEACHERS, SIGN, opinions
 from curation.steps.audit.remarks import Remark
-from curation.steps.audit.ridge import Floats
 from curation.steps.audit.settings import AUDIT
 from curation.steps.embeddings import Embedded
 from curation.steps.frames import USED
@@ -41,8 +40,6 @@ class Evidence:
     """Rows of `faces.SIGNS`."""
     estimates: pl.DataFrame | None = None
     """A run's `age` and `female` for the pool's used rows, in their order."""
-    towards_female: Floats | None = None
-    """What `sketches` gives for the embedder."""
 
 
 def audit(evidence: Evidence) -> tuple[pl.DataFrame, list[str]]:
@@ -81,7 +78,7 @@ def audit(evidence: Evidence) -> tuple[pl.DataFrame, list[str]]:
 def _remarks(evidence: Evidence, used: pl.DataFrame, copies: pl.DataFrame) -> list[Remark]:
     found = [*remarks.heaped_ages(evidence.given), *remarks.noise_of_copies(copies)]
     if evidence.embedded is not None:
-        found += remarks.against_other_sources(used, evidence.embedded, evidence.towards_female)
+        found += remarks.against_other_sources(used, evidence.embedded)
     if evidence.estimates is not None:
         found += remarks.against_run(used, evidence.estimates)
     return found
@@ -103,9 +100,13 @@ def _limits(evidence: Evidence, rows: pl.DataFrame) -> list[str]:
         )
         if rows[column].count() and not rows[opinion].count()
     ]
-    if evidence.estimates is None and rows["far"].count():
-        first = remarks.by_authority(rows.drop_nulls("age_min"))[0]
-        limits.append(f"Whether all the ages of {first} are shifted, only --run RUN can tell.")
+    for column, opinion, doubt in (
+        ("gender", "female", "genders of {} are swapped"),
+        ("age_min", "far", "ages of {} are shifted"),
+    ):
+        if evidence.estimates is None and rows[opinion].count():
+            first = remarks.by_authority(rows.drop_nulls(column))[0]
+            limits.append(f"Whether all the {doubt.format(first)}, only --run RUN can tell.")
     return limits
 
 
@@ -165,7 +166,7 @@ def _ages(rows: pl.DataFrame, copies: pl.DataFrame) -> pl.DataFrame:
         reason=pl.when(score >= SUSPECT_AGE).then(_sentences(looks, "age_case")),
     )
     disputed = _with_copies(rows.filter(pl.col("age_min").is_null()), copies, "age")
-    ages = pl.col("labels").explode()
+    ages = pl.col("of_copies").explode()
     disputed = disputed.group_by("sample_id").agg(
         score=pl.lit(SUSPECT_AGE),
         suggestion=ages.get((ages - likely.first()).abs().arg_min()).cast(pl.String),
@@ -177,7 +178,9 @@ def _ages(rows: pl.DataFrame, copies: pl.DataFrame) -> pl.DataFrame:
 def _with_copies(rows: pl.DataFrame, copies: pl.DataFrame, label: str) -> pl.DataFrame:
     """Those rows whose copies disagree on a label, with the copies' `labels`."""
     labels = pl.col(label).drop_nulls().unique().sort().implode().over("photo", "source")
-    disputes = copies.select("sample_id", labels=labels).filter(pl.col("labels").list.len() > 1)
+    disputes = copies.select("sample_id", of_copies=labels).filter(
+        pl.col("of_copies").list.len() > 1
+    )
     return rows.join(disputes, on="sample_id")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from curation.core.vision.embeddings import NORM, Embeddings
+from curation.core.vision.embeddings import NORM
 from curation.sources import registry
 from curation.steps.audit import ridge
 from curation.steps.audit.opinions import MIDDLE_AGE, MIN_TEACHERS, SIGN, floats
@@ -23,8 +23,6 @@ _SURE_SIGMAS = 2.5
 _SHIFTED_FROM = 7  # years; sources that are labelled well differ by a few
 _OLD = 60  # years
 _LEAST_SLOPE = 0.2  # of guesses against labels, below which a judge is not heard
-_MIN_FOR_SKETCHES = 75  # rows of each gender; fewer give too unsteady a model
-_AGAINST_SKETCHES = -0.1  # a cosine; right labels give about 0.1 to 0.3
 _TEEN = 13  # years; a younger face says too little of gender
 
 
@@ -91,13 +89,8 @@ def by_authority(rows: pl.DataFrame) -> list[str]:
     return sorted(sizes, key=lambda name: (name not in registry(), -sizes[name], name))
 
 
-def against_other_sources(
-    rows: pl.DataFrame, embedded: Embedded, towards_female: Floats | None
-) -> Iterator[Remark]:
-    """Judge each source by a linear model of those before it that raised no doubt.
-
-    Where there are none, its genders are held against `towards_female`, from `sketches`.
-    """
+def against_other_sources(rows: pl.DataFrame, embedded: Embedded) -> Iterator[Remark]:
+    """Judge each source by a linear model of those before it that raised no doubt."""
     signs = floats(rows, pl.when(MIDDLE_AGE.fill_null(_TEEN) >= _TEEN).then(SIGN))
     roots = np.sqrt(floats(rows, MIDDLE_AGE))
     for labels, check in ((signs, _swapped), (roots, _shifted)):
@@ -111,9 +104,6 @@ def against_other_sources(
             if teaches.sum() >= MIN_TEACHERS and is_judged.sum() >= _MIN_JUDGED:
                 guesses = _linear_guesses(embedded, labels, teaches, is_judged)
                 remark = check(source, labels[is_judged], guesses, " and ".join(trusted))
-            elif check is _swapped and towards_female is not None:
-                vectors = embedded.vectors[is_judged]
-                remark = _against_sketches(source, signs[is_judged], vectors, towards_female)
             if remark:
                 yield remark
             else:
@@ -147,21 +137,6 @@ def _swapped(source: str, signs: Floats, guesses: Floats, judge: str) -> Remark 
     if agreement >= limit:
         return None
     text = f"genders look swapped: only {agreement:.0%} are as {judge} would label them"
-    return Remark(source, text, doubts="gender")
-
-
-def _against_sketches(
-    source: str, signs: Floats, vectors: Embeddings, towards_female: Floats
-) -> Remark | None:
-    if min(np.sum(signs < 0), np.sum(signs > 0)) < _MIN_FOR_SKETCHES:
-        return None
-    step = len(signs) // ridge.MAX_TEACHERS + 1
-    centred = np.asarray(vectors[::step] / NORM, np.float32)
-    centred -= centred.mean(axis=0)
-    weights = ridge.solve(centred.T @ centred, centred.T @ signs[::step])
-    if weights @ towards_female >= _AGAINST_SKETCHES * np.linalg.norm(weights):
-        return None
-    text = "genders look swapped: a model of its labels takes sketched women for men"
     return Remark(source, text, doubts="gender")
 
 

@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from curation.core.settings import Settings
 
-VERSION = 2
+VERSION = 3
 FINDINGS = ("not_a_face", "gender", "age")
 AUDIT = pa.schema(
     [

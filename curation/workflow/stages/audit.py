@@ -10,7 +10,6 @@ import polars as pl
 from curation.core.errors import DamagedError, UsageError
 from curation.core.files import file_sha256, find
 from curation.core.schema import Kind
-from curation.core.vision.embeddings import model_files
 from curation.steps import embeddings
 from curation.steps.audit import run
 from curation.steps.audit.settings import AUDIT, VERSION, AuditSettings
@@ -41,7 +40,7 @@ def _make(task: Task[AuditSettings]) -> None:
 
 
 def evidence_of(task: Task[AuditSettings]) -> "Evidence":
-    from curation.steps.audit import findings, sketches
+    from curation.steps.audit import findings
 
     space = task.space
     columns = dict.fromkeys((*_LABELS, *_PLACE, *embeddings.COLUMNS, "descriptor"))
@@ -49,11 +48,9 @@ def evidence_of(task: Task[AuditSettings]) -> "Evidence":
     used = pool.filter(USED)
     embedded = None
     signs = None
-    towards_female = None
     for checked in task.dataset.tasks_of("not_a_face"):
         embedded = embeddings.embed(used, space.roots(task.kind), space.engine, space.cache)
         signs = checked.manifest.read()
-        towards_female = sketches.towards_female(*model_files())
     run_folder = _run_folder(task)
     if task.settings.run and not run_folder:
         log.warning("The run %s is gone, so the audit does without it", task.settings.run)
@@ -65,7 +62,6 @@ def evidence_of(task: Task[AuditSettings]) -> "Evidence":
         embedded=embedded,
         signs=signs,
         estimates=run_estimates(task.dataset, run_folder, used) if run_folder else None,
-        towards_female=towards_female,
     )
 
 
