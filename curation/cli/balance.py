@@ -20,6 +20,10 @@ _SOURCES_SHOWN = 4  # as many as fit a terminal
 @click.option("--per-age", type=int, metavar="N", help="At most N train rows of each year of age.")
 @click.option("--per-gender", type=int, metavar="N", help="At most N train rows of each gender.")
 @click.option(
+    "--per-class", type=int, metavar="N", help="At most N train rows with each word of --label."
+)
+@click.option("--label", metavar="NAME", help="The label that --per-class balances.")
+@click.option(
     "--kind", type=click.Choice(["face", "body"]), help="The pool to balance. [default: face]"
 )
 @click.option("--max-age", type=int, metavar="N", help="Exclude older train rows.")

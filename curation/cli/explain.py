@@ -8,6 +8,7 @@ import click
 
 from curation.cli.command import Summary, command
 from curation.cli.split import METHODS
+from curation.core.errors import first_few
 
 if TYPE_CHECKING:
     from curation.workflow.commands.explain import Fate, Story
@@ -86,7 +87,7 @@ def _fate(fate: "Fate", kind: str) -> str:
 def _labels(row: Mapping[str, Any]) -> str:
     low = row["age_min"]
     high = row["age_max"]
-    gender = row["gender"] or "no gender"
-    if low is None:
-        return f"no age, {gender}"
-    return f"age {low}, {gender}" if low == high else f"age {low} to {high}, {gender}"
+    age = f"age {low}" if low == high else f"age {low} to {high}"
+    further = sorted(row["labels"].items(), key=lambda label: label[1] == "no")
+    words = (f"{name}: {word}" for name, word in further)
+    return first_few(["no age" if low is None else age, row["gender"] or "no gender", *words], 14)

@@ -8,10 +8,12 @@ import click
 from curation.cli import options
 from curation.cli.command import Summary, command
 from curation.cli.text import accounted, listed
+from curation.core.errors import first_few
 
 if TYPE_CHECKING:
     from curation.workflow.summaries import Ingested
 
+_COUNTED = 5  # labels; of more, only the names fit
 _COLUMNS = {
     "path": "The table's column for the picture.",
     "age": "Its column for the age, or none.",
@@ -54,6 +56,9 @@ def _column_options(function: options.Function) -> options.Function:
     "--ages",
     metavar="CODES",
     help='What age codes mean, as 0=0-2,1=3-9; or "years", if small numbers are years.',
+)
+@click.option(
+    "--labels", metavar="A,B", help="Further columns to learn: each yes or no, or a few classes."
 )
 @_column_options
 @click.option(
@@ -100,6 +105,8 @@ def _facts(done: "Ingested") -> list[str]:
     if done.kind == "face" and done.ages:
         facts["ages"] = "{} to {}".format(*done.ages)
     facts["genders"] = listed(done.genders)
+    counted = (f"{name} ({listed(words) or 'never given'})" for name, words in done.labels.items())
+    facts["labels"] = first_few(counted if len(done.labels) <= _COUNTED else done.labels, 30)
     if done.kind != "scene":
         facts["subjects"] = f"{done.subjects:,}" if done.subjects else "none named"
     facts["flagged"] = listed(done.flags)

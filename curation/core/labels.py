@@ -4,9 +4,13 @@ In a manifest and in shards, `age` and `gender` have columns of their own. Every
 key of the JSON object in the column `labels`, with one of its words; an unknown one is left out.
 """
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
+
+from curation.core.errors import DataError, UsageError, first_few
+from curation.core.schema import MANIFEST
 
 LabelType = Literal["years", "yes_no", "classes"]
 YES_NO = ("no", "yes")
@@ -29,3 +33,71 @@ class Label:
 
 AGE = Label("age", "years", ())
 GENDER = Label("gender", "classes", ("female", "male"))
+
+AGE_AND_GENDER = (AGE, GENDER)
+
+AGE_COLUMNS = ("age", "age_min", "age_max")
+LABEL_COLUMNS = (*AGE_COLUMNS, "gender", "labels")
+"""Where a manifest and shards hold the labels."""
+
+_ETHNICITY = re.compile(r"(^|_)(races?|racial|ethni[a-z]*)(\d|_|$)")
+_OF_MODELS = re.compile(r"age|estimated_|(female|image|row)$")
+_OF_CORRECTIONS = ("sample", "exclude", "note", "notes")
+
+
+def snake_case(title: str) -> str:
+    """`Hard Hat` and `hardHat` are `hard_hat`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)
+    return "_".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def label_name(title: str) -> str:
+    """The name of the further label in a column with this title."""
+    name = snake_case(title)
+    if _ETHNICITY.search(name):
+        raise UsageError(
+            f'"{title}" cannot be a label: curate predicts no ethnicity. Leave it out of --labels. '
+            'As an attribute, scores are broken down by it once "shard --keep-columns" names it.'
+        )
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+        raise UsageError(
+            f'"{title}" cannot be a label\'s name. Rename the column, with the letters a to z '
+            "and then any digits."
+        )
+    if _OF_MODELS.match(name) or name in (*MANIFEST.names, *_OF_CORRECTIONS):
+        raise UsageError(
+            f'"{title}" cannot be a label\'s name: curate uses that name itself, and all that '
+            'begin with "age" or "estimated". Rename the column.'
+        )
+    return name
+
+
+def declare(words_by_source: Mapping[str, Mapping[str, Collection[str]]]) -> tuple[Label, ...]:
+    """Age, gender and the further labels, from the words that each source has for each of those."""
+    names = sorted({name for labels in words_by_source.values() for name in labels})
+    further = (
+        _declared(name, {source: each.get(name, ()) for source, each in words_by_source.items()})
+        for name in names
+    )
+    return (*AGE_AND_GENDER, *further)
+
+
+def _declared(name: str, words_by_source: Mapping[str, Collection[str]]) -> Label:
+    given = {source: set(words) for source, words in words_by_source.items() if words}
+    with_classes = [source for source, words in given.items() if not words <= set(YES_NO)]
+    if not with_classes:
+        return Label(name)
+    classes = sorted({word for source in with_classes for word in given[source]})
+    with_yes_no = [source for source in given if source not in with_classes]
+    if with_yes_no:
+        raise DataError(
+            f'The label "{name}" is yes or no in {first_few(with_yes_no)}, but has the classes '
+            f"{first_few(classes)} in {first_few(with_classes)}. Rename one of the columns, or "
+            "write both in the same words, and ingest it again."
+        )
+    return Label(name, "classes", tuple(classes))
+
+
+def further(declared: Iterable[Label]) -> list[Label]:
+    """Those that are in the column `labels`."""
+    return [label for label in declared if label not in AGE_AND_GENDER]

@@ -38,6 +38,7 @@ REASONS = {
     "other_source": "the balancing was limited to other sources",
     "no_age_bin": "its age fits no bin of the balancing",
     "no_gender": "it has no gender to be balanced by",
+    "no_class": "it lacks the label that it is to be balanced by",
     "over_cap": "its bin was full",
 }
 

@@ -14,8 +14,7 @@ from curation.core.schema import Gender
 Random = np.random.Generator
 Box = tuple[int, int, int, int]  # left, top, width, height
 
-# Eyes, nose and corners of the mouth, as shares of a face's side. A second run of the demo knows
-# the files of release 0.1.0 by drawing them again, so the drawings must not change.
+# Eyes, nose and corners of the mouth, as shares of a face's side.
 _LANDMARKS = np.array(
     [(0.295, 0.287), (0.685, 0.287), (0.485, 0.509), (0.312, 0.671), (0.651, 0.671)]
 )
@@ -26,6 +25,8 @@ _SUBPIXEL_BITS = 4  # OpenCV takes coordinates as fixed-point numbers
 class Person:
     age: int
     gender: Gender
+    backpack: bool = False
+    hat: bool = False
 
     @classmethod
     def drawn(cls, random: Random) -> "Person":
@@ -141,9 +142,14 @@ def _figure(canvas: Pixels, box: Box, person: Person, random: Random) -> Box:
     pen.polygon([(0.1, 0.22), (0.9, 0.22), (1, 0.55), (0, 0.55)], shirt)
     if person.gender == "female":
         pen.polygon([(0.2, 0.48), (0.8, 0.48), (1, 0.78), (0, 0.78)], (215, 60, 110))
+    if person.backpack:
+        pen.oval((0.5, 0.37), (0.36, 0.14), (15, 15, 15))
+        pen.oval((0.5, 0.37), (0.28, 0.11), (255, 225, 0))
     side = box[3] * 0.16
     left = box[0] + (box[2] - side) / 2
     _face(_Pen(canvas, (left, box[1] + 0.28 * side, side, side)), person, random)
+    if person.hat:
+        pen.polygon([(0.3, 0), (0.7, 0), (0.95, 0.06), (0.05, 0.06)], (0, 235, 235))
     return round(left), box[1], round(side), round(1.3 * side)
 
 

@@ -4,6 +4,7 @@ Nothing here is imported from the loaders, so that a loader's mistake shows in i
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,22 @@ from curation.demo.writing import save, save_matlab, write
 _PETA_BANDS = {"Less15": 15, "Less30": 30, "Less45": 45, "Less60": 60, "Larger60": 120}
 
 
+def _walker(random: Random) -> Person:
+    """Half of them carry a backpack, and a third wear a hat."""
+    person = Person.drawn(random)
+    return replace(person, backpack=person.age % 2 == 0, hat=person.age % 3 == 0)
+
+
 def pa100k(folder: Path, count: int, random: Random) -> None:
-    people = [Person.drawn(random) for _ in range(count)]
+    people = [_walker(random) for _ in range(count)]
     names = np.array([[f"{number + 1:06}.jpg"] for number in range(count)], object)
     labels = []
     for (name,), person in zip(names, people, strict=True):
         save(folder / "release_data/release_data" / name, pedestrian(person, random))
         age = person.age
-        labels.append([person.gender == "female", age < 18, 18 <= age <= 60, age > 60, True])
-    attributes = ("Female", "AgeLess18", "Age18-60", "AgeOver60", "Front")
+        bands = [age < 18, 18 <= age <= 60, age > 60]
+        labels.append([person.gender == "female", *bands, True, person.backpack, person.hat])
+    attributes = ("Female", "AgeLess18", "Age18-60", "AgeOver60", "Front", "Backpack", "Hat")
     content = {"attributes": np.array([[name] for name in attributes], object)}
     parts = np.split(np.arange(count), [count * 4 // 6, count * 5 // 6])
     for split, rows in zip(("train", "val", "test"), parts, strict=True):
@@ -39,12 +47,18 @@ def peta(folder: Path, count: int, random: Random) -> None:
         people: dict[str, Person] = {}
         for number in range(size):
             key = f"{number // 2:04}"
-            person = people.setdefault(key, Person.drawn(random))
+            person = people.setdefault(key, _walker(random))
             save(archive / f"{key}_{number % 2:03}.jpg", pedestrian(person, random))
         lines = []
         for key, person in people.items():
             band = next(name for name, oldest in _PETA_BANDS.items() if person.age <= oldest)
-            lines.append(f"{key} hairShort personal{band} personal{person.gender.title()}")
+            tokens = [
+                f"personal{band}",
+                f"personal{person.gender.title()}",
+                "carryingBackpack" if person.backpack else "carryingNothing",
+                "accessoryHat" if person.hat else "accessoryNothing",
+            ]
+            lines.append(" ".join([key, "hairShort", *tokens]))
         write(archive / "Label.txt", *lines)
 
 
@@ -56,7 +70,7 @@ def market1501(folder: Path, count: int, random: Random) -> None:
         subject = number // 2 + 1
         split = "train" if subject % 2 else "test"
         key = f"{subject:04}"
-        person = people[split].setdefault(key, Person.drawn(random))
+        person = people[split].setdefault(key, _walker(random))
         name = f"{key}_c{number % 2 + 1}s1_{number:06}_01.jpg"
         save(root / f"bounding_box_{split}" / name, pedestrian(person, random))
     nobody, _ = street(random, people=0, height=128, width=64)
@@ -65,6 +79,8 @@ def market1501(folder: Path, count: int, random: Random) -> None:
         split: {
             "age": [3] * len(members),
             "gender": [1 if person.gender == "male" else 2 for person in members.values()],
+            "backpack": [1 + person.backpack for person in members.values()],
+            "hat": [1 + person.hat for person in members.values()],
             "image_index": np.array(list(members), object),
         }
         for split, members in people.items()

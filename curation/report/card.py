@@ -8,8 +8,9 @@ import polars as pl
 
 from curation.core.ages import AgeRanges
 from curation.core.formats.shards import Shards
+from curation.core.labels import further
 from curation.core.schema import GENDERS, REASONS, SPLITS
-from curation.report import markdown
+from curation.report import facts, markdown
 from curation.sources.base import Source
 from curation.steps.frames import USED, age_range, counts
 
@@ -111,6 +112,8 @@ def _summary(shards: Shards) -> str:
     if shards.kind != "scene":
         sentences.append("Gender is binary and as the sources label it.")
         sentences.append("A label that is absent or disputed is null.")
+    if further(shards.declared):
+        sentences.append("The column `labels` has each further label that is known, as JSON.")
     return "\n".join(sentences)
 
 
@@ -133,6 +136,8 @@ def _rows(shards: Shards, rows: pl.DataFrame, sources: Sequence[Source]) -> str:
     for label, condition in conditions:
         tally = counts(used.filter(condition)["split"])
         lines.append([label, *(f"{tally.get(split, 0):,}" for split in splits)])
+    for word, tally in facts.words_by_split(rows, shards.declared).items():
+        lines.append([markdown.text(word), *(f"{tally[split]:,}" for split in splits)])
     table = markdown.table(["", *splits], lines)
     if not rows["weight"].count():
         return table

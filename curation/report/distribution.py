@@ -13,17 +13,16 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from curation.core.ages import MAX_AGE, AgeRanges
+from curation.core.labels import GENDER, LABEL_COLUMNS, Label
 from curation.core.schema import Kind
 from curation.report.figures import BLUE, GREY, INK, ORANGE, as_bytes, figure
 from curation.steps.balance.bins import IS_BAND, LAST_YEAR_OF_BAND, range_of_year, with_years
+from curation.steps.labels import word_of
 
 COLUMNS = (
     "sample_id",
     "source",
-    "age",
-    "age_min",
-    "age_max",
-    "gender",
+    *LABEL_COLUMNS,
     "split",
     "parent_id",
     "weight",
@@ -51,6 +50,8 @@ class Panel:
     before: pl.DataFrame | None = None
     seed: int = 0
     """Of the balancing."""
+    label: Label | None = None
+    """Its words are the coarse bins. By default faces have ranges of age, and bodies genders."""
 
     @property
     def caption(self) -> str:
@@ -67,13 +68,18 @@ class Panel:
             high = f"{self.rows.select(pl.col('age_min').max()).item()}+"
         return f"{self.title}  (n = {count}, ages {low}\N{EN DASH}{high})"
 
+    @property
+    def coarse_label(self) -> Label | None:
+        return self.label or (GENDER if self.kind == "body" else None)
+
     def binned(self, rows: pl.DataFrame) -> tuple[list[str], pl.Series]:
         """The labels of the coarse bins, and each row's."""
+        if self.coarse_label:
+            words = rows.select(word_of(self.coarse_label.name))
+            return list(self.coarse_label.words), words.to_series()
         if self.kind == "face":
             ranges = with_years(rows, self.seed).select(range_of_year(self.ranges))
             return self.ranges.labels, ranges.to_series()
-        if self.kind == "body":
-            return list(_GENDERS)[:2], rows["gender"]
         crowds = AgeRanges.parse("0-4,5-9,10-19,20-49,50+")
         places = crowds.index(_people(rows).clip(0, 50).to_numpy())
         return crowds.labels, pl.Series(crowds.labels).gather(places)
@@ -91,6 +97,8 @@ def as_text(panel: Panel, width: int = 40) -> str:
     caption = panel.caption.replace("\N{EN DASH}", "-").replace("\N{RIGHTWARDS ARROW}", "->")
     if panel.kind == "scene":
         caption += ", people a picture"
+    if panel.label:
+        caption += f", {panel.label.name}"
     lines = [caption]
     for label, count in tally.items():
         bar = "#" * math.ceil(width * count / most)
@@ -229,7 +237,9 @@ def _coarse(axes: Axes, panel: Panel) -> None:
         headroom = 1.25
     if len(labels) <= 12:
         _write_counts(axes, totals, heights)
-    name = {"face": "Age range", "body": "Gender", "scene": "People in the picture"}[panel.kind]
+    name = "People in the picture" if panel.kind == "scene" else "Age range"
+    if panel.coarse_label:
+        name = panel.coarse_label.name.capitalize()
     axes.set(xlabel=name, ylim=(0, max(heights.max(), 1) * headroom))
 
 
@@ -247,7 +257,7 @@ def _bars(axes: Axes, rows: pl.DataFrame, labels: list[str], values: pl.Series) 
         heights = _sizes(rows.filter(chosen), labels, values.filter(chosen))
         axes.bar(range(len(labels)), heights, 0.75, bottom=floor, **style)
         floor += heights
-    ticks = [label.replace("-", "\N{EN DASH}") for label in labels]
+    ticks = [label.replace("-", "\N{EN DASH}").replace("$", r"\$") for label in labels]
     axes.set_xticks(range(len(labels)), ticks, fontsize=8, rotation=0 if len(labels) <= 9 else 45)
     return floor.round().astype(int)
 

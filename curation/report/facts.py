@@ -1,9 +1,13 @@
 """The facts that the report shows, from the manifests alone."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
+from curation.core.labels import Label, further
+from curation.core.schema import SPLITS
+from curation.steps import labels
 from curation.steps.dedupe.pairs import SAME_PHOTO
 from curation.steps.frames import SPLIT_RANK, USED, connected, lottery, source_of
 
@@ -12,10 +16,12 @@ Fact = dict[str, Any]
 SHOWN = 60
 COPIES_SHOWN = 6
 GROUPS_SHOWN = 10
-_GENDER_DISPUTE_IN_YEARS = 20  # a dispute over gender ranks with one over this many years
+_DISPUTE_IN_YEARS = 20  # a dispute over a word ranks with one over this many years
 
 
-def as_corrected(ingested: pl.DataFrame, pool: pl.DataFrame) -> pl.DataFrame:
+def as_corrected(
+    ingested: pl.DataFrame, pool: pl.DataFrame, corrections: Sequence[Mapping[str, Any]]
+) -> pl.DataFrame:
     """The sources' rows that the user has left in or has labelled, with their corrected genders.
 
     Copies and leaks are among them, and a gender that the pool dropped as disputed is as given.
@@ -23,16 +29,21 @@ def as_corrected(ingested: pl.DataFrame, pool: pl.DataFrame) -> pl.DataFrame:
     taken_out = pool.filter(pl.col("excluded").is_in(["correction", "no_label"]))["sample_id"]
     kept_copy = pl.coalesce("duplicate_of", "sample_id")
     left_in = pool.filter(~kept_copy.is_in(taken_out.implode()))
-    outcomes = left_in.select("sample_id", new_gender="gender", outcome="excluded")
+    removals = [line for line in corrections if line["sets_gender"] and not line["gender"]]
+    named = pl.col("sample_id").is_in([line["sample_id"] for line in removals])
+    is_removed = kept_copy.is_in(pool.filter(named).select(kept_copy).to_series().implode())
+    outcomes = left_in.select(
+        "sample_id", new_gender="gender", outcome="excluded", is_removed=is_removed
+    )
     rows = ingested.join(outcomes, on="sample_id", maintain_order="left")
     was_brought_back = pl.col("outcome").ne_missing(pl.col("excluded"))
     return rows.filter(USED | was_brought_back).with_columns(
-        gender=pl.coalesce("new_gender", "gender")
+        gender=pl.when(~pl.col("is_removed")).then(pl.coalesce("new_gender", "gender"))
     )
 
 
 def disputed_photos(
-    ingested: pl.DataFrame, rows: pl.DataFrame, pairs: pl.DataFrame
+    ingested: pl.DataFrame, rows: pl.DataFrame, pairs: pl.DataFrame, declared: Sequence[Label]
 ) -> tuple[int, list[Fact]]:
     """How many photos have copies, and the photos whose labels, as given, disagree most."""
     outcomes = rows.select(
@@ -48,16 +59,36 @@ def disputed_photos(
         .join(outcomes, on="sample_id")
         .sort(pl.col("outcome") == "duplicate", "sample_id")
     )
-    photos = copies.group_by("photo").agg(
+    disputed = (
+        pl.when(pl.col(labels.column_of(label)).drop_nulls().n_unique() > 1).then(
+            pl.lit(label.name)
+        )
+        for label in labels.with_words(declared)
+    )
+    words = labels.spread(copies, declared)
+    photos = words.group_by("photo").agg(
         count=pl.len(),
         years=(pl.col("age_min").max() - pl.col("age_max").min()).fill_null(0).clip(0),
-        genders_differ=pl.col("gender").drop_nulls().n_unique() > 1,
+        disputed=pl.concat_str(disputed, separator=", ", ignore_nulls=True),
     )
-    dispute = pl.col("years") + _GENDER_DISPUTE_IN_YEARS * pl.col("genders_differ")
+    dispute = pl.col("years") + _DISPUTE_IN_YEARS * (pl.col("disputed") != "")
     worst = photos.sort(-dispute, "photo").head(SHOWN).to_dicts()
     for photo in worst:
         photo["rows"] = copies.filter(photo=photo["photo"]).head(COPIES_SHOWN)
     return len(photos), worst
+
+
+def words_by_split(rows: pl.DataFrame, declared: Sequence[Label]) -> dict[str, dict[str, int]]:
+    """For each word of each further label, as `hat: yes`, how many used rows each split has."""
+    used = rows.select("split", "excluded", "gender", "labels").filter(USED)
+    tallies = {split: labels.word_counts(used.filter(split=split), declared) for split in SPLITS}
+    return {
+        f"{label.name}: {word}": {
+            split: tally[label.name].get(word, 0) for split, tally in tallies.items()
+        }
+        for label in further(declared)
+        for word in label.words
+    }
 
 
 def overlap(pairs: pl.DataFrame) -> list[Fact]:

@@ -11,6 +11,7 @@ import jinja2
 import polars as pl
 
 from curation.core.ages import MAX_AGE
+from curation.core.labels import Label
 from curation.core.schema import FLAGS, REASONS, SPLITS, Kind
 from curation.report import facts
 from curation.report.distribution import Panel, as_svg
@@ -57,6 +58,7 @@ class Evidence:
     corrections: Sequence[Mapping[str, Any]]
     roots: Roots | None
     """None for a page that may be passed on, which has no pictures and names nobody."""
+    declared: Sequence[Label]
     people: pl.DataFrame | None = None
     """Pairs that show one person; None if nobody was recognised by face."""
     audit: pl.DataFrame | None = None
@@ -65,7 +67,7 @@ class Evidence:
 
     @cached_property
     def corrected(self) -> pl.DataFrame:
-        return facts.as_corrected(self.ingested, self.pool)
+        return facts.as_corrected(self.ingested, self.pool, self.corrections)
 
 
 def render(evidence: Evidence) -> str:
@@ -83,6 +85,7 @@ def render(evidence: Evidence) -> str:
         splits=_split_sizes(evidence.rows),
         funnel=_funnel(evidence),
         plot=data_uri("image/svg+xml", as_svg(evidence.panels)),
+        words=facts.words_by_split(evidence.rows, evidence.declared),
         sources=[_source(source, originals, evidence, gallery) for source in evidence.sources],
         copies=_copies(evidence, gallery),
         groups=_groups(originals, evidence, gallery),
@@ -163,7 +166,9 @@ def _source(source: Source, originals: pl.DataFrame, evidence: Evidence, gallery
 
 
 def _copies(evidence: Evidence, gallery: Gallery) -> Fact:
-    count, photos = facts.disputed_photos(evidence.ingested, evidence.rows, evidence.pairs)
+    count, photos = facts.disputed_photos(
+        evidence.ingested, evidence.rows, evidence.pairs, evidence.declared
+    )
     return {
         "overlap": facts.overlap(evidence.pairs),
         "count": count,

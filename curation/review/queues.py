@@ -100,7 +100,11 @@ def conflict_queue(samples: pl.DataFrame, given: pl.DataFrame, audit: pl.DataFra
         .agg(
             years=(pl.col("age_min").max() - pl.col("age_max").min()).fill_null(0).clip(0),
             genders_differ=pl.col("gender").drop_nulls().n_unique() > 1,
-            labels=label_text().unique(maintain_order=True).head(4).str.join("; "),
+            labels=label_text()
+            .unique(maintain_order=True)
+            .head(4)
+            .str.join("; ")
+            .replace("", None),
         )
     )
     lost_age = (pl.col("years") > 0) & pl.col("age_min").is_null()

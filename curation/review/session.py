@@ -17,7 +17,7 @@ from curation.review.labels import age_text, label_text, typed_cells
 from curation.review.queues import Label, Queue
 from curation.review.sheet import Cells
 from curation.steps.pictures import Roots, SourceFile, source_files
-from curation.steps.split.corrections import YES
+from curation.steps.split.corrections import verdict_of
 
 Json = dict[str, Any]
 
@@ -200,7 +200,7 @@ class Session:
 
     def _decision(self, sample_id: str, snapshot: Snapshot) -> Json:
         cells = self.decisions.of(sample_id, snapshot)
-        excluded = cells["exclude"].casefold() in YES
+        excluded = verdict_of(cells["exclude"]) == "yes"
         return {
             "excluded": excluded,
             "kept": bool(cells["exclude"]) and not excluded,

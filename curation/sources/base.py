@@ -55,6 +55,8 @@ class TableOptions:
     """The tables' own name for any of path, age, gender, subject, split and box."""
     genders: Mapping[str, Gender | None] = field(default_factory=dict)
     ages: AgeCodes = field(default_factory=AgeCodes)
+    labels: tuple[str, ...] = ()
+    """The further labels, each of which has a column."""
     box_format: str | None = None
     kind: Kind = "face"
     levels: tuple[str, ...] = ()
@@ -129,6 +131,7 @@ class Sample:
     age: int | None = None
     band: tuple[int, int] | None = None  # inclusive; a band of one year is an exact age
     gender: Gender | None = None
+    labels: Mapping[str, str] | None = None  # each further one that is known: yes, no or a class
     subject: str | None = None
     official_split: Split | None = None
     attributes: dict[str, Any] | None = None
@@ -171,6 +174,8 @@ class Source:
     """Which of the real files the loader has met."""
     mirror: str = ""
     """Where else to get it."""
+    version: int = 1
+    """Raise it when the loader would give other rows. Stored manifests of it are then renewed."""
 
 
 @dataclass(frozen=True)

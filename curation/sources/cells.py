@@ -1,4 +1,4 @@
-"""The ways in which people write an age, a gender or a split."""
+"""The ways in which people write an age, a gender, a split, or yes and no."""
 
 import calendar
 import re
@@ -15,6 +15,10 @@ _UNKNOWN |= {"--", "\N{EN DASH}", "\N{EM DASH}", "n.a.", "n.a"}
 _GENDERS: dict[str, Gender] = {
     **dict.fromkeys(("f", "female", "females", "woman", "women", "girl", "girls"), "female"),
     **dict.fromkeys(("m", "male", "males", "man", "men", "boy", "boys"), "male"),
+}
+_YES_NO = {
+    **dict.fromkeys(("yes", "y", "true", "1", "x"), "yes"),
+    **dict.fromkeys(("no", "n", "false", "0"), "no"),
 }
 _SPLITS: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -62,6 +66,16 @@ def plain(text: str) -> str:
 
 def gender_word(text: str) -> Gender | None:
     return _GENDERS.get(plain(text).removesuffix("."))
+
+
+@lru_cache(maxsize=4096)
+def class_word(text: str) -> str:
+    """One spelling for a class. pandas writes 1 as 1.0 in a column with an empty cell."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", plain(text).removeprefix("'"))
+
+
+def yes_no_word(text: str) -> str | None:
+    return _YES_NO.get(class_word(text))
 
 
 def split_word(text: str) -> Split | None:

@@ -17,6 +17,7 @@ import numpy as np
 from curation.core.schema import Gender, Split
 from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.sources.tables.matlab import variables
+from curation.sources.vocabulary import yes_or_no
 
 FOLDERS = ("bounding_box_train", "bounding_box_test", "query", "gt_bbox")
 SPLITS: tuple[Split, ...] = ("train", "test")
@@ -31,6 +32,23 @@ WORDS = {
     "clothes": ("lower_type", {1: "dress", 2: "pants"}),
 }
 
+_COLOURS = ("black", "white", "red", "purple", "yellow", "pink", "blue", "green", "brown")
+SHARED_NAMES = {
+    "bag": "shoulder_bag",
+    **{f"up{colour}": f"upper_body_{colour}" for colour in _COLOURS},
+    **{f"down{colour}": f"lower_body_{colour}" for colour in _COLOURS},
+    "upgray": "upper_body_grey",
+    "downgray": "lower_body_grey",
+}
+# The shared labels that follow from `WORDS`: each is yes where all of these attributes hold.
+FROM_WORDS = {
+    "long_hair": {"hair": "long"},
+    "short_sleeves": {"sleeves": "short"},
+    "long_sleeves": {"sleeves": "long"},
+    "skirt": {"lower_type": "dress"},
+    "shorts": {"lower_type": "pants", "lower_length": "short"},
+    "trousers": {"lower_type": "pants", "lower_length": "long"},
+}
 _YES = 2
 _NAME = re.compile(r"(?P<person>-1|\d{4})_c(?P<camera>\d)s\d+_\d+_\d+", re.IGNORECASE)
 
@@ -70,13 +88,15 @@ def _people(path: Path) -> Iterator[Sample]:
                 codes = dict(zip(fields, values, strict=True))
                 person = codes.pop("image_index")
                 gender = GENDERS.get(codes.pop("gender"))
+                attributes = _attributes(codes)
                 yield Sample(
                     person,
                     None,
                     gender=gender,
+                    labels=_labels(codes, attributes),
                     subject=person,
                     official_split=split,
-                    attributes=_attributes(codes),
+                    attributes=attributes,
                 )
 
 
@@ -89,6 +109,14 @@ def _attributes(codes: dict[str, int]) -> dict[str, str | bool]:
         elif code == _YES:
             attributes[field] = True
     return attributes
+
+
+def _labels(codes: dict[str, int], attributes: dict[str, str | bool]) -> dict[str, str]:
+    labels = yes_or_no(codes.keys() - WORDS.keys(), attributes, SHARED_NAMES)
+    for name, needed in FROM_WORDS.items():
+        if needed.keys() <= attributes.keys():
+            labels[name] = "yes" if needed.items() <= attributes.items() else "no"
+    return labels
 
 
 SOURCE = Source(
@@ -109,4 +137,5 @@ SOURCE = Source(
         "from https://github.com/vana77/Market-1501_Attribute"
     ),
     checked="all pictures and labels",
+    version=2,
 )

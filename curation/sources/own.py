@@ -13,7 +13,8 @@ from curation.sources.base import Download, File, Layout, LayoutError, Sample, S
 from curation.sources.cells import split_in_name
 from curation.sources.names import file_keys, names_of, with_extension
 from curation.sources.sizes import SizeCheck
-from curation.sources.tables.entries import Entry, LabelTable
+from curation.sources.tables import label_words
+from curation.sources.tables.entries import Entry, LabelTable, refuse_unread_subjects
 from curation.sources.tables.paths import Finder
 from curation.sources.tables.samples import embedded_samples, samples_of_photo, warn_of_disputes
 from curation.sources.tables.text import NoHeaderError, is_table_name
@@ -95,6 +96,7 @@ def _read_tables(download: Download) -> dict[Path, list[Entry]]:
         raise LayoutError("no table")
     entries = {}
     faults = []
+    maybe_subjects: set[str] = set()
     for path in options.paths or present:
         table = LabelTable(path, options)
         try:
@@ -103,9 +105,14 @@ def _read_tables(download: Download) -> dict[Path, list[Entry]]:
             if options.paths:
                 raise
             faults.append(fault)
+        if table.columns and not table.is_shard:
+            maybe_subjects.update(table.columns.maybe_subjects(options))
         _report_columns(table, download)
     if not entries:
         raise faults[0]
+    every_entry = [entry for rows in entries.values() for entry in rows]
+    refuse_unread_subjects(every_entry, sorted(maybe_subjects))
+    label_words.settle(every_entry)
     beside = [path for home in {table.parent for table in entries} for path in home.iterdir()]
     others = {*present, *(path for path in beside if _may_hold_labels(path.name))}
     unread = sorted(path.name for path in others - entries.keys())

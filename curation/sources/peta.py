@@ -9,8 +9,9 @@ is the dataset's label.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from curation.core.ages import MAX_AGE
@@ -19,6 +20,7 @@ from curation.core.schema import SPLITS, Gender
 from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.sources.tables.matlab import variables
 from curation.sources.tables.text import words
+from curation.sources.vocabulary import yes_or_no
 
 SUBSETS = (
     "3DPeS",
@@ -40,6 +42,24 @@ BANDS = {  # exclusive, although they read as cumulative
     "personalLess60": (46, 60),
     "personalLarger60": (61, MAX_AGE),
 }
+SHARED_NAMES = {  # it has sunglasses, but says nothing of other glasses
+    "carryingBackpack": "backpack",
+    "accessoryHat": "hat",
+    "carryingMessengerBag": "shoulder_bag",
+    "upperBodyShortSleeve": "short_sleeves",
+    "upperBodyLongSleeve": "long_sleeves",
+    "lowerBodyShorts": "shorts",
+    "lowerBodyHotPants": "shorts",
+    "lowerBodyShortSkirt": "skirt",
+    "lowerBodyLongSkirt": "skirt",
+    "lowerBodyTrousers": "trousers",
+    "lowerBodyJeans": "trousers",
+    "lowerBodySuits": "trousers",
+    "footwearBoots": "boots",
+    "footwearSneaker": "footwear_sneakers",  # as PETA.mat spells it
+    "hairLong": "long_hair",
+}
+_FAMILY = re.compile(r".*(Sleeve)$|(accessory|carrying|footwear|hair|lowerBody|upperBody)[A-Z]")
 
 
 def load(download: Download) -> Iterator[Sample]:
@@ -53,7 +73,7 @@ def load(download: Download) -> Iterator[Sample]:
 
 
 def _from_lists(download: Download, lists: list[Path]) -> Iterator[Sample]:
-    people = {}
+    tokens_of = {}
     for path in lists:
         subset = _subset(path.parent.name, path.parent.parent.name)
         for number, (key, *tokens) in words(path):
@@ -63,7 +83,10 @@ def _from_lists(download: Download, lists: list[Path]) -> Iterator[Sample]:
                     f'and found "{key[:40]}".'
                 )
             person = f"{subset}/{key.partition('.')[0]}"  # CUHK's key is a whole file name
-            people[person] = _sample(person, person, tokens)
+            tokens_of[person] = tokens
+    known = {token for tokens in tokens_of.values() for token in tokens}
+    people = {each: _sample(each, each, tokens, known) for each, tokens in tokens_of.items()}
+
     pictured = set()
     for file in download.images:
         subset = _subset(*file.folders[:2])
@@ -83,27 +106,40 @@ def _from_mat(download: Download, path: Path) -> Iterator[Sample]:
         }
         for number, _, subset, key, *flags in peta["data"].tolist():
             tokens = [name for name, flag in zip(peta["attribute"], flags, strict=True) if flag]
-            sample = _sample(f"{number:05}", f"{SUBSETS[subset - 1]}/{key}", tokens)
+            person = f"{SUBSETS[subset - 1]}/{key}"
+            sample = _sample(f"{number:05}", person, tokens, peta["attribute"])
             samples[sample.key] = replace(sample, official_split=splits.get(number))
     yield from samples.values()
     for file in download.images:
         yield samples.get(file.stem, Sample(file.stem, None)).at(file)
 
 
-def _sample(key: str, person: str, tokens: Collection[str]) -> Sample:
+def _sample(key: str, person: str, tokens: Collection[str], known: Iterable[str]) -> Sample:
+    """`tokens` are the attributes that hold, of all that are `known` in the download."""
     genders = {GENDERS[token] for token in tokens if token in GENDERS}
     bands = {BANDS[token] for token in tokens if token in BANDS}
+    # A line that says nothing of the hair, say, leaves all of that family unknown.
+    families = set(map(_family, tokens)) - {None}
+    judged = (token for token in known if _family(token) in families)
+    is_a_person = bool(genders or bands)  # one line is about a pushchair alone
     return Sample(
         key,
         None,
         band=bands.pop() if len(bands) == 1 else None,
         gender=genders.pop() if len(genders) == 1 else None,
+        labels=yes_or_no(judged, set(tokens), SHARED_NAMES) if is_a_person else None,
         subject=person,
         attributes={
             "subset": person.partition("/")[0],
             **dict.fromkeys(set(tokens) - {*GENDERS, *BANDS}, True),
         },
     )
+
+
+@cache
+def _family(token: str) -> str | None:
+    match = _FAMILY.match(token)
+    return (match[1] or match[2]) if match else None
 
 
 def _subset(folder: str, above: str) -> str:
@@ -126,4 +162,5 @@ SOURCE = Source(
     credit="Deng et al., 2014",
     aliases=("PETA dataset",),
     checked="all pictures and labels",
+    version=2,
 )

@@ -4,7 +4,7 @@ import polars as pl
 
 COLUMNS = (
     *("sample_id", "shared_id", "parent_id", "sha256", "split", "excluded"),
-    *("age_min", "age_max", "gender", "boxes"),
+    *("age_min", "age_max", "gender", "labels", "boxes"),
 )
 CHANGE_COLUMNS = ("change", "sample_id", "split", "before", "after")
 CHANGES = (
@@ -40,10 +40,11 @@ def changes(before: pl.DataFrame, after: pl.DataFrame, key: str = "sample_id") -
     stays = pl.col("key").is_not_null() & pl.col("key_new").is_not_null()
     is_used = pl.col("excluded_new").is_null()
     was_used = pl.col("excluded").is_null()
+    is_relabelled = differs("labels") | differs("further") | differs("boxes")
     tests = {
         "added": (pl.col("key").is_null(), values("state")),
         "removed": (pl.col("key_new").is_null(), values("state")),
-        "relabelled": (differs("labels") | differs("boxes"), values("labels")),
+        "relabelled": (stays & is_relabelled, (_labels_text("", "_new"), _labels_text("_new", ""))),
         "moved": (differs("split"), values("split")),
         "newly_excluded": (stays & was_used & ~is_used, values("state")),
         "newly_used": (stays & ~was_used & is_used, values("state")),
@@ -64,6 +65,17 @@ def changes(before: pl.DataFrame, after: pl.DataFrame, key: str = "sample_id") -
     )
 
 
+def _labels_text(own: str, other: str) -> pl.Expr:
+    """One side's labels, with only those further ones that the other side has not."""
+
+    def words(suffix: str) -> pl.Expr:
+        return pl.col(f"further{suffix}").str.extract_all(r'"\w+": ".*?"')
+
+    changed = words(own).list.set_difference(words(other)).list.sort()
+    text = pl.concat_list(f"labels{own}", changed).list.join(", ")
+    return text.str.replace_all('"', "")
+
+
 def _described(rows: pl.DataFrame, key: str) -> pl.DataFrame:
     """The rows with their `labels` and `state` in words, and a `key` to pair them by."""
     absent = [column for column in COLUMNS if column not in rows]
@@ -78,6 +90,7 @@ def _described(rows: pl.DataFrame, key: str) -> pl.DataFrame:
     return rows.drop_nulls("sample_id").with_columns(
         key=pl.coalesce(key, "sample_id"),
         labels=labels,
+        further=pl.col("labels").fill_null(""),
         state=pl.coalesce("excluded", "split", pl.lit("used")),
         short_hash=pl.col("sha256").str.head(12),
     )

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path, PurePosixPath
@@ -13,10 +14,12 @@ import polars as pl
 from PIL import ExifTags, Image
 
 from curation.core.images import decode, encode
+from curation.core.labels import Label, further
 from curation.core.scenes import CLASSES, LABELLED_CLASSES, labelled_classes
 from curation.core.schema import SPLITS
 from curation.core.workers import progress
 from curation.steps.frames import USED
+from curation.steps.labels import column_of, spread
 from curation.steps.pictures import Roots, source_files
 from curation.steps.scenes import BodyBox, clipped_boxes
 
@@ -230,13 +233,15 @@ def _is_plain(data: bytes) -> bool:
     return False
 
 
-def table(rows: pl.DataFrame, roots: Roots) -> pl.DataFrame:
+def table(rows: pl.DataFrame, roots: Roots, declared: Sequence[Label]) -> pl.DataFrame:
     """One flat row a sample, with its picture's full path and no cell that a spreadsheet runs."""
     absolute = {source: root.as_posix() for source, root in roots.items()}
-    flat = rows.with_columns(
+    names = {column_of(label): label.name for label in further(declared)}
+    flat = spread(rows, declared).rename(names)
+    flat = flat.with_columns(
         pl.col("crop").name.prefix_fields("crop_"),
         path=pl.col("source").replace_strict(absolute) + "/" + pl.col("path"),
         flags=pl.col("flags").list.join(" "),
     )
-    flat = flat.drop("boxes", "descriptor", "seed").unnest("crop")
+    flat = flat.drop("labels", "boxes", "descriptor", "seed").unnest("crop")
     return flat.with_columns(pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1"))

@@ -73,6 +73,7 @@ def plan(
     """
     size = settings.preprocessing(kind)
     largest_row = size.height * size.width * _BYTES_A_PIXEL + _ROW_OVERHEAD
+    largest_row += rows.select(pl.col("labels").str.len_bytes().max()).item() or 0
     rows_a_file = max(int(settings.max_mb * 1e6 / largest_row), 1)
     labels = shared.select(CARRIED)
     # The order follows the shared ids, or it would tell of the names.

@@ -6,27 +6,19 @@ from dataclasses import dataclass
 import polars as pl
 
 from curation.core.errors import DataError
+from curation.core.labels import LABEL_COLUMNS, Label
 from curation.core.schema import Kind
 from curation.core.workers import Engine, progress
 from curation.steps import expectations
 from curation.steps.balance import BalanceSettings, bins
 from curation.steps.frames import TRAIN, USED, connected, person
+from curation.steps.labels import HAS_A_LABEL, gathered, spread
 from curation.steps.pictures import Roots, SourceFile, chunks
 from curation.steps.split.groups import linking
 
 VERSION = 2
 NAMED_ROWS = 100
-HELD_OUT_COLUMNS = (
-    "sample_id",
-    "split",
-    "excluded",
-    "sha256",
-    "age",
-    "age_min",
-    "age_max",
-    "gender",
-)
-
+HELD_OUT_COLUMNS = ("sample_id", "split", "excluded", "sha256", *LABEL_COLUMNS)
 IS_CHILD = pl.col("parent_id").is_not_null()
 
 
@@ -64,7 +56,7 @@ def leak_checks(rows: pl.DataFrame, pairs: pl.DataFrame) -> Iterator[Check]:
     ):
         leaking = used.drop_nulls(column).filter(pl.col("split").n_unique().over(column) > 1)
         yield Check.of(f"no {what} is used in two splits", leaking["sample_id"])
-    inherited = ["split", "sha256", "age", "gender", "group_id"]
+    inherited = ["split", "sha256", "group_id", *LABEL_COLUMNS]
     parents = rows.filter(USED, TRAIN, ~IS_CHILD).select(*inherited, parent_id="sample_id")
     children = rows.filter(USED, IS_CHILD)
     strays = children.join(parents, on=["parent_id", *inherited], how="anti", nulls_equal=True)
@@ -73,8 +65,15 @@ def leak_checks(rows: pl.DataFrame, pairs: pl.DataFrame) -> Iterator[Check]:
 
 
 def label_check(rows: pl.DataFrame) -> Check:
-    has_no_label = pl.all_horizontal(pl.col("age_min", "gender", "boxes").is_null())
-    return Check.of("every used row has a label", rows.filter(USED, has_no_label)["sample_id"])
+    unlabelled = rows.filter(USED, ~HAS_A_LABEL, pl.col("boxes").is_null())
+    return Check.of("every used row has a label", unlabelled["sample_id"])
+
+
+def word_check(rows: pl.DataFrame, declared: Sequence[Label]) -> Check:
+    texts = rows.select("labels").drop_nulls().unique()
+    strange = spread(texts, declared).filter(gathered(declared).ne_missing(pl.col("labels")))
+    failing = rows.filter(pl.col("labels").is_in(strange["labels"].implode()))
+    return Check.of("every further label is declared, and so is its word", failing["sample_id"])
 
 
 def accounting_check(rows: pl.DataFrame, ingested: pl.DataFrame) -> Check:

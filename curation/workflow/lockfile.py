@@ -31,13 +31,15 @@ Lock = dict[str, Any]
 _CACHED_LOCKS = 60  # more than a year of weekly builds
 
 # The columns in each digest. A change to one makes earlier locks fail: add a digest instead.
-_DIGESTS = {
+_DIGESTS: dict[str, tuple[str, ...]] = {
     "ids": (),
     "files": ("sha256",),
     "labels": ("age", "age_min", "age_max", "gender", "subject_id", "boxes"),
     "splits": ("group_id", "split", "excluded", "parent_id"),
     "weights": ("weight",),
+    "further_labels": ("labels",),
 }
+_ONLY_IF_GIVEN = ("weights", "further_labels")  # a lock without these is what it always was
 
 
 def lock_of(walker: Walker) -> Lock:
@@ -55,8 +57,8 @@ def lock_of(walker: Walker) -> Lock:
 def _digests(rows: pl.DataFrame) -> dict[str, int | str]:
     digests: dict[str, int | str] = {"rows": len(rows), "used": rows["excluded"].null_count()}
     for name, columns in _DIGESTS.items():
-        if name == "weights" and not rows["weight"].count():
-            continue  # so that the lock of a dataset with no weights is what it always was
+        if name in _ONLY_IF_GIVEN and not rows[columns[0]].count():
+            continue
         digest = hashlib.sha256()
         for chunk in rows.select("sample_id", *columns).iter_slices():
             digest.update("".join(json.dumps(row) + "\n" for row in chunk.iter_rows()).encode())

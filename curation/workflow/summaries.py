@@ -43,6 +43,8 @@ class Ingested(Tally):
     flags: dict[str, int]
     ages: tuple[int, int] | None
     genders: dict[str, int]
+    labels: dict[str, dict[str, int]]
+    """For each further label, how many used rows have each of its words."""
     subjects: int
     unlisted: int
     """How many pictures lie beside a table's with no row in it. They were not read."""

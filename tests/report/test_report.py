@@ -176,3 +176,8 @@ def test_charts_leaks_and_subjects_follow_the_corrections(here):
 def test_a_band_is_printed_as_a_band(here, band, shown):
     own_table(f"a,1,{band},f,,train", f"b,1,{band},f,,train", "c,2,30,m,,test")
     assert f"{shown}, female train as {shown}, female" in section(workflow.report(), "copies")
+
+
+def test_a_gender_that_was_corrected_to_unknown_is_no_second_gender(page):
+    write(Path("corrections.csv"), "sample_id,gender", "mine/other,unknown")
+    assert "mine/sam" not in section(workflow.report(), "subjects")

@@ -219,3 +219,18 @@ def test_a_saved_decision_survives_a_kill(reviewable):
             process.kill()
     workflow.split()
     assert by_id(read("face"))["own/00"]["gender"] == "female"
+
+
+def test_a_decision_leaves_the_correction_of_a_further_label_as_it_is(reviewable):
+    table = Path("own/labels.csv")
+    table.write_text(table.read_text().replace("subject", "subject,apron"))
+    workflow.ingest("own", labels="apron")
+    FILE.write_text("sample_id,apron\nown/01,yes\n")
+    with workflow.review() as server:
+        edit = api(server, "decide", decision("01", "label", "50"))["edit"]
+        workflow.split()
+        assert by_id(read("face"))["own/01"]["age"] == 50
+        api(server, f"undo/{edit}", {})
+    workflow.split()
+    row = by_id(read("face"))["own/01"]
+    assert (row["age"], row["labels"]) == (20, '{"apron": "yes"}')

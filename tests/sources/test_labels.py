@@ -212,3 +212,33 @@ def test_crowdhuman_masks_have_no_head_and_an_ignored_head_keeps_its_person(load
 def test_a_damaged_label_file_is_named_with_its_fault(load, source, name, text, cause):
     with pytest.raises(DataError, match=f"{Path(name).stem}.*{cause}"):
         load(source, **{name: text})
+
+
+def test_petas_attributes_are_no_only_where_their_family_was_judged(load):
+    lines = [
+        "1 personalMale carryingBackpack accessoryHat lowerBodyHotPants upperBodyShortSleeve "
+        "upperBodyCasual",
+        "2 personalMale carryingNothing lowerBodyShorts upperBodyVNeck",
+        "3 carryingBabyBuggy",
+    ]
+    names = [f"MIT/archive/{number}_a.jpg" for number in (1, 2, 3)]
+    samples = load("peta", *names, **{"MIT/archive/Label.txt": "\n".join(lines)})
+    first, second, pushchair = (sample.labels for sample in samples.values())
+    shared = ("backpack", "hat", "shorts", "short_sleeves", "upper_body_vneck", "glasses")
+    assert list(map(first.get, shared)) == ["yes", "yes", "yes", "yes", "no", None]
+    assert list(map(second.get, shared)) == ["no", None, "yes", None, "yes", None]
+    assert pushchair is None
+
+
+def test_markets_codes_give_the_shared_labels(load, tmp_path):
+    common = {"gender": 1, "backpack": 2, "bag": 1, "upgray": 2, "up": 2, "down": 2}
+    train = {**common, "clothes": 2, "image_index": "0001"}
+    test = {**common, "clothes": 1, "image_index": "0002"}
+    savemat(tmp_path / "market_attribute.mat", {"market_attribute": {"train": train, "test": test}})
+    names = ("market_attribute.mat", "0001_c1s1_1_0.jpg", "0002_c1s1_1_0.jpg")
+    in_shorts, in_a_dress = load("market1501", *names).values()
+    assert in_shorts.labels == {
+        **dict.fromkeys(("backpack", "upper_body_grey", "short_sleeves", "shorts"), "yes"),
+        **dict.fromkeys(("shoulder_bag", "long_sleeves", "skirt", "trousers"), "no"),
+    }
+    assert in_a_dress.labels == {**in_shorts.labels, "shorts": "no", "skirt": "yes"}

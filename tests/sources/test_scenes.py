@@ -114,7 +114,8 @@ def test_voc_faults_are_counted_and_classes_can_be_renamed(here, curate):
     voc("set/Annotations/b.xml")
     voc("set/Annotations/c.xml", ("person", BOX), size=(200, 160))
     write(Path("set/ImageSets/Main/test.txt"), "a")
-    said = curate("ingest", "voc", "set", "--name", "own", "--classes", "Person=head").output
+    command = ("ingest", "voc", "set", "--name", "own", "--classes")
+    said = curate(*command, "Person=head,personnn=none").output
     for fact in ('"person" as head', '"personnn" (1)', "without area", "outside their picture"):
         assert fact in said
     a, b, c, d = by_id(read("sources/own")).values()
@@ -132,7 +133,7 @@ def test_yolo_shares_are_of_the_picture_as_displayed_and_a_polygon_gives_its_box
     write(Path("set/a.jpg"), turned.getvalue())
     lines = ["0 0.3 0.5 0.4 0.5 0.93", "1 0.1 0.25 0.5 0.3 0.2 0.75", "2 0.5 0.5 0.1 0.1"]
     write(Path("set/a.txt"), *lines)
-    row = ingested("yolo", classes="0=person,1=head")["own/a"]
+    row = ingested("yolo", classes="0=person,1=head,2=none")["own/a"]
     assert boxes(row) == [("person", BOX, False), ("head", BOX, False)]
     assert row["attributes"] is None
 
@@ -208,3 +209,23 @@ def test_one_stray_person_among_heads_does_not_make_all_bodies_background(here):
         voc(f"set/{number}.xml", ("head" if number else "person", BOX))
     attributes = [row["attributes"] for row in ingested("voc").values()]
     assert attributes == [None] + ['{"labelled_classes": "head"}'] * 21
+
+
+@pytest.mark.parametrize("name", ["guard", "personnn", "man on bike", "7"])
+def test_a_class_that_may_be_people_is_never_left_out_unasked(here, name):
+    picture("set/a.jpg")
+    voc("set/a.xml", ("person", BOX), (name, [50, 10, 70, 40]), ("Traffic lights", BOX))
+    with pytest.raises(DataError, match=f'class "{name}" is.*--classes "{name}=person"'):
+        ingested("voc")
+    assert len(ingested("voc", classes=f"{name}=person")["own/a"]["boxes"]) == 2
+    for classes in (f"{name}=none", "*=none"):
+        assert boxes(ingested("voc", classes=classes)["own/a"]) == [("person", BOX, False)]
+
+
+def test_an_attribute_of_boxes_can_be_a_label(here):
+    picture("set/a.jpg")
+    attribute = "<attributes><attribute><name>vest</name><value>{}</value></attribute></attributes>"
+    objects = [("person", BOX, attribute.format(True)), ("x", [60, 9, 90, 70], attribute.format(0))]
+    voc("set/a.xml", *objects)
+    rows = ingested("voc", kind="body", labels="vest").values()
+    assert [row["labels"] for row in rows] == ['{"vest": "yes"}', '{"vest": "no"}']

@@ -285,3 +285,13 @@ def test_a_correction_labels_a_row_but_not_a_picture_that_was_never_read():
     write("corrections.csv", "sample_id,age", "own/2,30", "own/3,40")
     workflow.split(people=False)
     assert used(read("face"))["age"].to_list() == [20, 30]
+
+
+@pytest.mark.parametrize("title", ["visitor", "Guest ID", "name", "patientID"])
+def test_a_column_that_may_say_who_is_who_must_be_settled(title):
+    put("1.jpg", "2.jpg")
+    table = write("t.csv", f"path,age,{title},camera name", "1.jpg,30,Al,gate", "2.jpg,31,Al,gate")
+    with pytest.raises(DataError, match=f'--subject-column "{title}".*--subject-column none'):
+        ingest(table)
+    assert ingest(table, columns={"subject": title}).subjects == 1
+    assert ingest(table, columns={"subject": "none"}).subjects == 0

@@ -18,12 +18,32 @@ _PEOPLE = {
 _POSTURES = {"sitting", "seated", "standing", "walking", "running", "lying", "fallen", "other"}
 _NEGATIONS = {"no", "non", "not", "fake", "without"}
 _IGNORED = {"ignore", "ignored", "crowd"}
+# The last words of COCO's and VOC's classes, and what else is often boxed beside people.
+_THINGS = """
+    aeroplane airplane apple backpack bag ball banana bat bear bed bench bicycle bike bird boat book
+    bottle bowl broccoli bus cake car carriage carrot cart cat chair clock couch cow cup diningtable
+    dog donut drier elephant face fork frisbee giraffe glass glove hand handbag hat helmet horse
+    hydrant keyboard kite knife laptop light mask meter microwave motorbike motorcycle mouse orange
+    oven phone pizza plant plate pottedplant racket refrigerator remote sandwich scissors sheep sign
+    sink skateboard skis snowboard sofa spoon suitcase surfboard table tie toaster toilet toothbrush
+    train truck tv tvmonitor umbrella van vase vehicle vest zebra
+"""
+ALL_OTHERS = "*"  # in --classes
 
 
 def label_of(class_name: str, download: Download) -> str | None:
     """Person, head or ignore; None for a class that is left out."""
     label = download.classes.get(class_name.strip().casefold(), _usual_label(class_name))
     return None if label == "none" else label
+
+
+def is_in_doubt(class_name: str, download: Download) -> bool:
+    """Whether a class that is left out could be people: neither the user nor its name says no."""
+    if download.classes.keys() & {class_name.strip().casefold(), ALL_OTHERS}:
+        return False
+    words = words_of(class_name)
+    is_a_thing = words and words[-1] in words_of(_THINGS)
+    return not is_a_thing or any(map(_means_a_person, words))
 
 
 def words_of(class_name: str) -> list[str]:

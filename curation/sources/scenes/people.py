@@ -1,4 +1,4 @@
-"""From scenes to faces or bodies: a sample for each box, with the age and gender that it carries.
+"""From scenes to faces or bodies: a sample for each box, with the labels that it carries.
 
 A label is in the name of the box's class, such as `female` or `male_20-29`, or in an attribute.
 """
@@ -16,8 +16,9 @@ from curation.sources.label_names import Labels, read_together, shown
 from curation.sources.scenes.classes import ANYBODY, label_of, words_of
 from curation.sources.scenes.scene import Box, Scene
 from curation.sources.sizes import SizeCheck
+from curation.sources.tables import label_words
 from curation.sources.tables.columns import Columns
-from curation.sources.tables.entries import Entry, subject_key
+from curation.sources.tables.entries import Entry, refuse_unread_subjects, subject_key
 from curation.sources.tables.samples import samples_of_photo, warn_of_disputes
 from curation.sources.tables.text import Row, column_key
 
@@ -29,12 +30,15 @@ def people(scenes: Sequence[Scene], keys: Sequence[str], download: Download) -> 
     reader = _BoxReader(scenes, by_class, download)
     entries = [reader.entries(scene) for scene in scenes]
     download.table.ages.refuse_class_numbers(reader.ages, str(scenes[0].label_file))
-    if not any(entry.band or entry.gender for of_scene in entries for entry in of_scene):
+    every_entry = [entry for of_scene in entries for entry in of_scene]
+    refuse_unread_subjects(every_entry, reader.maybe_subjects)
+    label_words.settle(every_entry)
+    if not any(entry.labels for entry in every_entry):
         names = dict.fromkeys(box.class_name for scene in scenes for box in scene.boxes)
         raise DataError(
             f"No box carries an age or a gender. The classes are {first_few(names, 20) or 'none'}. "
             "Say what they mean, as in --genders 0=male,1=female or --ages child=0-12,adult=18+, "
-            "or name an attribute with --age-column or --gender-column."
+            "or name an attribute with --age-column, --gender-column or --labels."
         )
     sizes = SizeCheck(download)
     disputes: list[str] = []
@@ -50,7 +54,9 @@ def _classes_taken(scenes: Sequence[Scene], download: Download) -> dict[str, Lab
     labels = read_together(counts, download.table, "classes")
     kinds = {name: _kind_named(name, download) for name in counts}
     kind = download.table.kind
-    described = {box.class_name for scene in scenes for box in scene.boxes if _is_described(box)}
+    keys = set(map(column_key, ("age", "gender", *download.table.labels)))
+    boxes = (box for scene in scenes for box in scene.boxes)
+    described = {box.class_name for box in boxes if _is_described(box, keys)}
     taken = {}
     for name in sorted(counts):
         found = {role: labels[name][role] for role in ("gender", "age") if labels[name].get(role)}
@@ -83,8 +89,8 @@ def _is_ignored(class_name: str, download: Download) -> bool:
     return label_of(class_name, download) == "ignore"
 
 
-def _is_described(box: Box) -> bool:
-    return any(value and column_key(name) in ("age", "gender") for name, value in box.attributes)
+def _is_described(box: Box, label_keys: set[str]) -> bool:
+    return any(value and column_key(name) in label_keys for name, value in box.attributes)
 
 
 class _BoxReader:
@@ -100,6 +106,7 @@ class _BoxReader:
         self._names = {column_key(name): name for box in boxes for name, _ in box.attributes}
         self._options = options = _without_box(download.table, self._names)
         self._columns = Columns.of(Row(scenes[0].label_file, 0, {}, self._names), options)
+        self.maybe_subjects = self._columns.maybe_subjects(options)
         if self._names:
             download.remarks.append(f"the boxes' attributes: {self._columns}")
         for sentence in self._columns.passed_over(options):
@@ -122,16 +129,14 @@ class _BoxReader:
         cells = {self._names[column_key(name)]: value for name, value in box.attributes}
         row = Row(scene.label_file, number, cells, self._names, f"{scene.name}, box")
         columns = self._columns
-        band = columns.age(row, self._options.ages)
-        if band and (written := columns.age_as_written(row)):
+        labels = columns.labels(row, self._options)
+        if "age" in labels and (written := columns.age_as_written(row)):
             self.ages[written] += 1
-        of_class = self._by_class[box.class_name]
         return Entry(
             table=scene.label_file,
             line=number,
             path=scene.name,
-            band=band or of_class.get("age"),
-            gender=columns.gender(row, self._options) or of_class.get("gender"),
+            labels=self._by_class[box.class_name] | labels,
             subject=subject_key(row[columns.roles.get("subject")]),
             split=scene.split,
             framing=base.Box(*(round(edge, 2) for edge in box.xyxy)),
@@ -154,6 +159,5 @@ def _without_box(options: TableOptions, names: dict[str, str]) -> TableOptions:
 
 def _completed(same: list[Entry]) -> list[Entry]:
     """A box that is drawn twice, once for its gender and once for its age, has both."""
-    band = next((entry.band for entry in same if entry.band), None)
-    gender = next((entry.gender for entry in same if entry.gender), None)
-    return [replace(each, band=each.band or band, gender=each.gender or gender) for each in same]
+    first_given = {name: value for entry in reversed(same) for name, value in entry.labels.items()}
+    return [replace(each, labels=first_given | each.labels) for each in same]

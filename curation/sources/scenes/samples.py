@@ -10,7 +10,7 @@ from curation.core.errors import DataError, UsageError, first_few, suggestion
 from curation.core.scenes import CLASSES, LABELLED_CLASSES
 from curation.core.schema import Split
 from curation.sources.base import Download, Sample
-from curation.sources.scenes.classes import label_of
+from curation.sources.scenes.classes import ALL_OTHERS, is_in_doubt, label_of
 from curation.sources.scenes.people import people
 from curation.sources.scenes.scene import Box, Scene, keys_of, pictures_beside
 from curation.sources.sizes import Size, SizeCheck, picture_size
@@ -101,6 +101,8 @@ def _one_per_picture(scenes: list[Scene], download: Download) -> list[Scene]:
 def _check_classes_option(scenes: list[Scene], download: Download) -> None:
     present = {box.class_name.strip().casefold() for scene in scenes for box in scene.boxes}
     wanted = {name for name, label in download.classes.items() if label != "none"}
+    if ALL_OTHERS in wanted:
+        raise UsageError(f'In --classes, "{ALL_OTHERS}" can only be none. Name each class to keep.')
     for name in sorted(wanted - present):
         message = f'--classes names "{name}", which no box has.{suggestion(name, present)}'
         if not present & wanted:
@@ -120,6 +122,14 @@ def _class_labels(scenes: list[Scene], download: Download) -> dict[str, str | No
         raise DataError(
             f"No class is a person or a head. The classes are {_listed(labels)}. "
             "Say which are, as in --classes walker=person,1=head."
+        )
+    in_doubt = [name for name, label in labels.items() if not label and is_in_doubt(name, download)]
+    if in_doubt:
+        name = in_doubt[0].strip().casefold()
+        raise DataError(
+            f"It is not clear what the class {_listed(in_doubt)} is. If it is people and is left "
+            f'out, they are taught as background. Say which, with --classes "{name}=person", or '
+            f'head, ignore or none. "{ALL_OTHERS}=none" there leaves out all that you do not name.'
         )
     read = [f'"{name}" as {label}' for name, label in labels.items() if label]
     download.remarks.append(f"Read the class {first_few(read, 20)}.")

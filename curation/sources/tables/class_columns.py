@@ -10,13 +10,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from curation.sources.base import TableOptions
+from curation.sources.cells import class_word, yes_no_word
 from curation.sources.label_names import check_ages, read_name
 from curation.sources.tables.text import Row
-
-_MARKS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "x"), True),
-    **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "-1", ""), False),
-}
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,9 @@ class ClassColumns:
 
 
 def _mark(row: Row, column: str) -> bool | None:
-    return _MARKS.get((row.text(column) or "").casefold())
+    cell = class_word(row.text(column) or "")
+    word = "no" if cell in ("", "-1") else yes_no_word(cell)
+    return None if word is None else word == "yes"
 
 
 def _is_named(column: str, options: TableOptions) -> bool:

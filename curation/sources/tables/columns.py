@@ -3,15 +3,16 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 from curation.core.ages import MAX_AGE
-from curation.core.errors import DataError, UsageError, first_few
+from curation.core.errors import DataError, UsageError, first_few, suggestion
 from curation.core.formats.saved_shots import FOLDERS, columns_of
+from curation.core.labels import snake_case
 from curation.core.schema import Gender
 from curation.sources.ages import AgeCodes
 from curation.sources.base import Box, TableOptions
-from curation.sources.cells import Band, gender_word
+from curation.sources.cells import Band, class_word, gender_word
 from curation.sources.sizes import Size
 from curation.sources.tables.class_columns import ClassColumns
 from curation.sources.tables.text import Row, column_key
@@ -38,8 +39,9 @@ _LOOKS_LIKE = {
     "age": re.compile(r"\b(ages?|agegroup|years|birth\w*|born|dob|labels?|class)\b"),
     "gender": re.compile(r"\b(genders?|sex|male|female|man|woman|labels?|class)\b"),
     "subject": re.compile(
-        r"\b(subjects?|persons?|people|identity|name|user|visitor|customer|patient|participant"
-        r"|employee|celeb\w*|track|pid)\b(?! ([xywh](min|max|\d)?|left|top|right|bottom)\b)"
+        r"^(first |last |full |sur)?name$|\b(subjects?|persons?|people|identity|user|visitor"
+        r"|customer|client|guest|member|patient|participant|student|employee|worker|actor|speaker"
+        r"|celeb\w*|track|pid)(id)?\b(?! ([xywh](min|max|\d)?|left|top|right|bottom)\b)"
     ),
     "split": re.compile(r"\b(split|subset|partition|train|test|val)\b"),
     "box": re.compile(r"\b(b?box(es)?|rect|[xy] ?(min|max))\b"),
@@ -76,6 +78,7 @@ class Columns:
     box_format: str
     size: tuple[str, ...]  # the attributes with the width and height of a box's picture, or nothing
     classes: dict[str, ClassColumns]  # for the age or the gender, where no one column has it
+    further: dict[str, str]  # the column of each further label
     attributes: tuple[str, ...]
     folder: str | None  # an attribute that may say where a bare file name lies
 
@@ -98,6 +101,8 @@ class Columns:
             age_bounds = ()
         box, box_format = _box_columns(row, options)
         taken = {*found.values(), *age_bounds, *box}
+        further = {name: _label_column(name, row, taken) for name in options.labels}
+        taken.update(further.values())
         sizes = (_spelt(row, names) for names in _SIZE_NAMES if box)
         size = next((names for names in sizes if names and taken.isdisjoint(names)), ())
         has = {*found, *options.columns, *(["age"] if age_bounds else [])}
@@ -105,13 +110,14 @@ class Columns:
         taken.update(name for each in classes.values() for name in each.labels)
         attributes = tuple(name for name in row.names.values() if name not in taken)
         folder = next((name for name in attributes if column_key(name) in _FOLDER_KEYS), None)
-        return cls(found, age_bounds, box, box_format, size, classes, attributes, folder)
+        return cls(found, age_bounds, box, box_format, size, classes, further, attributes, folder)
 
     def __str__(self) -> str:
         sources = {role: [name] for role, name in self.roles.items()}
         sources["age"] = [*sources.get("age", []), *self.age_bounds]
         sources.update({role: list(each.labels) for role, each in self.classes.items()})
         sources["box"] = list(self.box)
+        sources["further labels"] = list(self.further.values())
         sources["picture size"] = list(self.size)
         read = [f"{role} from {', '.join(names)}" for role, names in sources.items() if names]
         if self.attributes:
@@ -132,8 +138,7 @@ class Columns:
         has = self.covered(options)
         sentences = []
         for name in self.attributes:
-            words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold()
-            roles = [role for role, pattern in _LOOKS_LIKE.items() if pattern.search(words)]
+            roles = _looks_like(name)
             wanted = " or ".join(f"--{role}-column" for role in roles if role not in has)
             if wanted:
                 sentences.append(
@@ -142,12 +147,25 @@ class Columns:
                 )
         return sentences
 
-    def gender(self, row: Row, options: TableOptions) -> Gender | None:
+    def maybe_subjects(self, options: TableOptions) -> list[str]:
+        """The attributes whose titles speak of a person, unless it is settled who is who."""
+        if "subject" in self.covered(options):
+            return []
+        return [name for name in self.attributes if "subject" in _looks_like(name)]
+
+    def labels(self, row: Row, options: TableOptions) -> dict[str, Any]:
+        """The row's labels, less the empty ones. `label_words.settle` reads the further ones."""
+        labels: dict[str, Any] = {name: class_word(row[name]) for name in self.further}
+        labels["age"] = self._age(row, options.ages)
+        labels["gender"] = self._gender(row, options)
+        return {name: value for name, value in labels.items() if value}
+
+    def _gender(self, row: Row, options: TableOptions) -> Gender | None:
         if "gender" in self.classes:
             return cast(Gender | None, self.classes["gender"].label(row))
         return row.gender(self.roles.get("gender"), options.genders)
 
-    def age(self, row: Row, codes: AgeCodes) -> Band | None:
+    def _age(self, row: Row, codes: AgeCodes) -> Band | None:
         if "age" in self.classes:
             return cast(Band | None, self.classes["age"].label(row))
         band = row.age(self.roles.get("age"), codes)
@@ -213,6 +231,27 @@ def named_columns(options: TableOptions) -> list[str]:
     given = {role: name for role, name in options.columns.items() if name != NO_COLUMN}
     box = given.pop("box", None)
     return [*given.values(), *(box.split(",") if box else [])]
+
+
+def _looks_like(title: str) -> list[str]:
+    words = snake_case(title).replace("_", " ")
+    return [role for role, pattern in _LOOKS_LIKE.items() if pattern.search(words)]
+
+
+def _label_column(name: str, row: Row, taken: Collection[str]) -> str:
+    if not row.has(name):
+        titles = list(row.names.values())
+        raise DataError(
+            f'{row.path} has no column "{name}", which --labels names.{suggestion(name, titles)} '
+            f"It has {first_few(titles, 20) or 'none'}."
+        )
+    column = row.names[column_key(name)]
+    if column in taken:
+        raise UsageError(
+            f'{row.path}: the column "{column}" is read already, and cannot be a further label '
+            "too. Leave it out of --labels."
+        )
+    return column
 
 
 def _column(role: str, row: Row, options: TableOptions) -> str | None:

@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +13,9 @@ from typing import Any
 
 from curation.core.errors import DataError, UsageError
 from curation.core.formats.shards import INDEX_NAME, Shards
-from curation.core.schema import Gender, Split
+from curation.core.schema import Split
 from curation.sources.base import TIGHT, Box, Margin, TableOptions
-from curation.sources.cells import Band, plain
+from curation.sources.cells import plain
 from curation.sources.sizes import Size
 from curation.sources.tables import json_cells, typed
 from curation.sources.tables.columns import PATH_NAMES, Columns, named_columns
@@ -37,8 +37,7 @@ class Entry:
     table: Path
     line: int
     path: str  # normalised, with forward slashes
-    band: Band | None
-    gender: Gender | None
+    labels: dict[str, Any]  # those that it gives: the age as a band, and each other as a word
     subject: str | None
     split: Split | None
     framing: Box | Margin | None
@@ -104,7 +103,7 @@ class LabelTable:
             if not self.is_shard:
                 row, columns = self._with_json_cells(row, columns)
             entry = self._entry(row, columns)
-            if entry.band and (written := columns.age_as_written(row)):
+            if "age" in entry.labels and (written := columns.age_as_written(row)):
                 ages[written] += 1
             if "subject" in columns.roles:
                 subjects.add(row, columns.roles["subject"])
@@ -174,8 +173,7 @@ class LabelTable:
             table=self.path,
             line=row.line,
             path=_normalised(path),
-            band=columns.age(row, self.options.ages),
-            gender=columns.gender(row, self.options),
+            labels=columns.labels(row, self.options),
             subject=subject_key(row[roles.get("subject")]),
             split=row.split(roles.get("split")),
             framing=box,
@@ -187,6 +185,7 @@ class LabelTable:
 
     def _read_as_shard(self, row: Row, entry: Entry) -> None:
         entry.key = row["sample_id"]
+        entry.labels |= json.loads(row["labels"] or "{}")
         entry.attributes = json.loads(row["attributes"] or "{}")
         entry.framing = self._framing_of_shard
 
@@ -214,6 +213,21 @@ def subject_key(cell: str) -> str | None:
     if name.endswith(".0") and name[:-2].removeprefix("-").isdecimal():
         name = name[:-2]  # pandas writes 7 as 7.0 in a column with an empty cell
     return None if name in _NOBODY or cell in _EMPTY_CELL_AS_WRITTEN else name
+
+
+def refuse_unread_subjects(entries: Iterable[Entry], titles: Collection[str]) -> None:
+    """Stop if one of these attributes may say that two pictures show one person."""
+    first_picture: dict[tuple[str, str], str] = {}
+    for entry in entries if titles else ():
+        for title in titles:
+            name = subject_key(entry.attributes.get(title, ""))
+            if name and first_picture.setdefault((title, name), entry.path) != entry.path:
+                raise DataError(
+                    f'{entry.table}: the column "{title}" may say who is in each picture. If it '
+                    f'does, give --subject-column "{title}", so that nobody is both in train and '
+                    "in test. If not, give --subject-column none. A recipe has that as "
+                    f'columns = {{ subject = "{title}" }}.'
+                )
 
 
 def _is_a_total(row: Row, columns: Columns) -> bool:

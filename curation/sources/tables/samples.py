@@ -5,6 +5,7 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from curation.core.errors import DataError, first_few
 from curation.sources.base import Box, Download, File, Sample
@@ -51,13 +52,14 @@ def samples_of_photo(
     for suffix, same in by_box.items():
         sample_key = key + suffix if len(by_box) > 1 else key
         fullest = _fullest(key, same)
-        sample = _sample(sample_key, file, fullest or _agreed(same), download, sizes)
+        taken = fullest or _agreed(same)
+        sample = _sample(sample_key, file, taken, download, sizes)
         sample.official_split = next((row.split for row in same if row.split), None)
         if len(same) > 1:
             download.counts["repeated rows"] += len(same) - 1
         if not fullest:
             disputes.append(f"{key} ({_lines(same)})")
-        if not (fullest or sample.band or sample.gender):
+        if not (fullest or taken.labels):
             sample.excluded = "label_conflict"
         elif not suffix and len(by_box) > 1:  # it could be about any of the people with a box
             sample.excluded = "bad_label"
@@ -75,35 +77,34 @@ def warn_of_disputes(disputes: list[str]) -> None:
 
 def _agreed(rows: list[Entry]) -> Entry:
     """Only the labels that every one of the rows gives."""
-    first = rows[0]
-    attributes = {
-        name: cell
-        for name, cell in first.attributes.items()
-        if all(row.attributes.get(name) == cell for row in rows)
-    }
     return replace(
-        first,
-        band=first.band if all(row.band == first.band for row in rows) else None,
-        gender=first.gender if all(row.gender == first.gender for row in rows) else None,
+        rows[0],
+        labels=_in_all([row.labels for row in rows]),
         subject=next((row.subject for row in rows if row.subject), None),
-        attributes=attributes,
+        attributes=_in_all([row.attributes for row in rows]),
     )
+
+
+def _in_all(cells: list[dict[str, Any]]) -> dict[str, Any]:
+    first = cells[0]
+    return {
+        name: cell for name, cell in first.items() if all(each.get(name) == cell for each in cells)
+    }
 
 
 def _fullest(key: str, rows: list[Entry]) -> Entry | None:
     """The row that says all that the others say of one sample. None if there is no such row."""
-    given = {
-        label: {getattr(row, label) for row in rows} - {None}
-        for label in ("band", "gender", "subject", "split")
-    }
-    for label in ("subject", "split"):
-        if len(given[label]) > 1:
+    subjects = {row.subject for row in rows} - {None}
+    splits = {row.split for row in rows} - {None}
+    for label, given in (("subject", subjects), ("split", splits)):
+        if len(given) > 1:
             raise DataError(
                 f"{key} is listed twice with a different {label} ({_lines(rows)}). Keep one row, "
                 "or give each a box if they are about different people."
             )
+    labels = {label for row in rows for label in row.labels.items()}
     for row in rows:
-        if all(given[label] <= {getattr(row, label)} for label in ("band", "gender", "subject")):
+        if labels <= row.labels.items() and subjects <= {row.subject}:
             return row
     return None
 
@@ -111,11 +112,13 @@ def _fullest(key: str, rows: list[Entry]) -> Entry | None:
 def _sample(
     key: str, file: File | None, row: Entry, download: Download, sizes: SizeCheck
 ) -> Sample:
+    labels = dict(row.labels)
     sample = Sample(
         key,
         file,
-        band=row.band,
-        gender=row.gender,
+        band=labels.pop("age", None),
+        gender=labels.pop("gender", None),
+        labels=labels,
         subject=row.subject,
         official_split=row.split,
         attributes=row.attributes,

@@ -1,13 +1,17 @@
 """Which bin a row counts in. A band counts as one of its years, and keeps its label."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from curation.core.ages import MAX_AGE, AgeRanges
-from curation.core.schema import GENDERS
+from curation.core.errors import UsageError, first_few, suggestion
+from curation.core.labels import LABEL_COLUMNS, Label
 from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import lottery
+from curation.steps.labels import HAS_A_LABEL, with_words, word_of
 
-COLUMNS = ("sample_id", "parent_id", "age", "age_min", "age_max", "gender")
+COLUMNS = ("sample_id", "parent_id", *LABEL_COLUMNS)
 OUTSIDE_THE_CAPS = "outside_the_caps"
 
 IS_BAND = pl.col("age").is_null() & pl.col("age_min").is_not_null()
@@ -49,14 +53,13 @@ def with_bins(rows: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
     A row is outside the caps if it lacks the label that the bins are of, and may stay.
     """
     year = pl.col("year")
-    gender = pl.col("gender")
-    if settings.by_gender:
-        label = gender
-        is_outside = gender.is_null() & settings.weights
+    if settings.class_label:
+        label = word_of(settings.class_label)
+        is_outside = label.is_null() & settings.weights
     else:
         ranges = AgeRanges.parse(settings.ranges)
         label = year.cast(pl.String) if settings.per_age else range_of_year(ranges)
-        is_outside = year.is_null() & gender.is_not_null()
+        is_outside = year.is_null() & HAS_A_LABEL
     is_young_enough = year.fill_null(0) <= _oldest(settings)
     return with_years(rows, settings.seed).with_columns(
         pl.when(is_young_enough).then(label).alias("bin"),
@@ -64,17 +67,30 @@ def with_bins(rows: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
     )
 
 
-def bin_labels(rows: pl.DataFrame, settings: BalanceSettings) -> list[str]:
+def bin_labels(
+    rows: pl.DataFrame, settings: BalanceSettings, declared: Sequence[Label]
+) -> list[str]:
     """Every bin's label in order, the empty ones too. The rows need `year`."""
     oldest = _oldest(settings)
-    if settings.by_gender:
-        return list(GENDERS)
+    if settings.class_label:
+        return list(label_named(settings.class_label, declared).words)
     if settings.per_age:
         years = [year for year in rows["year"].drop_nulls().unique() if year <= oldest]
         return [str(year) for year in range(min(years, default=0), max(years, default=-1) + 1)]
     ranges = AgeRanges.parse(settings.ranges)
     labelled = zip(ranges.labels, ranges.bounds, strict=True)
     return [label for label, (low, _) in labelled if low <= oldest]
+
+
+def label_named(name: str, declared: Sequence[Label]) -> Label:
+    """The label whose words are to be the bins."""
+    choices = {label.name: label for label in with_words(declared)}
+    if name not in choices:
+        raise UsageError(
+            f'"{name}" is no label to balance by.{suggestion(name, choices)} '
+            f"The sources have {first_few(choices, 30)}."
+        )
+    return choices[name]
 
 
 def _oldest(settings: BalanceSettings) -> int:

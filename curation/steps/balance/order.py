@@ -47,7 +47,8 @@ def queue_of(rows: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
 
 def _through_the_bins(cells: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
     """Merge the orders of each bin's cells into one."""
-    if cells["source"].n_unique() == 1 and not cells["is_band"].any():
+    is_by_further_label = settings.class_label not in (None, "gender")
+    if cells["source"].n_unique() == 1 and not (cells["is_band"].any() or is_by_further_label):
         evened = _in_turns(_in_turns(cells, ["bin", "year"]), ["bin"])
         if not _ties_gender_to_age(evened, settings):
             return evened
@@ -80,7 +81,7 @@ def _ties_gender_to_age(queue: pl.DataFrame, settings: BalanceSettings) -> bool:
     """Whether, at any cap, this order ties the two more than keeping each bin's mix would."""
     from scipy.special import chdtri
 
-    age = range_of_year(AgeRanges.parse(settings.ranges)) if settings.by_gender else pl.col("bin")
+    age = range_of_year(AgeRanges.parse(settings.ranges)) if settings.class_label else pl.col("bin")
     labelled = queue.select("place", "in_bin", "gender", age=age).drop_nulls()
     if labelled.is_empty():
         return False

@@ -7,6 +7,7 @@ from curation.steps.balance.bins import OUTSIDE_THE_CAPS, with_bins
 from curation.steps.balance.order import queue_of
 from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import TRAIN, USED, counts, exclude, lottery
+from curation.steps.labels import word_of
 
 VERSION = 2
 
@@ -36,8 +37,9 @@ def balance(pool: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
 
 def _without_misfits(rows: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
     """Exclude the train rows that are in no bin, but for those that stay outside the caps."""
-    if settings.per_gender and not settings.weights:
-        rows = rows.with_columns(exclude(TRAIN & pl.col("gender").is_null(), "no_gender"))
+    if settings.class_label and not settings.weights:
+        reason = "no_gender" if settings.class_label == "gender" else "no_class"
+        rows = rows.with_columns(exclude(TRAIN & word_of(settings.class_label).is_null(), reason))
     misfits = pl.col("bin").is_null() & ~pl.col(OUTSIDE_THE_CAPS)
     return rows.with_columns(exclude(TRAIN & misfits, "no_age_bin"))
 

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from curation.core.ages import DEFAULT_RANGES, MAX_AGE
 from curation.core.errors import UsageError
 from curation.core.files import json_sha256
+from curation.core.labels import snake_case
 from curation.core.schema import KINDS
 from curation.core.settings import Names, RangesText, Settings, checked_name
 from curation.steps.render import Preset
@@ -21,6 +22,10 @@ class BalanceSettings(Settings):
     """At most this many train rows of each year of age."""
     per_gender: int | None = Field(None, ge=1, le=10**9)
     """At most this many train rows of each gender."""
+    per_class: int | None = Field(None, ge=1, le=10**9)
+    """At most this many train rows with each word of `label`, such as yes and no."""
+    label: str | None = None
+    """The yes-or-no label, or the one with classes, that `per_class` balances."""
     kind: Literal["face", "body"] = "face"
     max_age: int | None = Field(None, ge=0, le=MAX_AGE)
     """Older train rows are excluded."""
@@ -39,15 +44,19 @@ class BalanceSettings(Settings):
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
-        caps = [cap for cap in (self.per_range, self.per_age, self.per_gender) if cap]
+        if bool(self.per_class) != bool(self.label):
+            raise UsageError("Give both, as in --per-class 500 --label backpack.")
+        caps = list(filter(None, (self.per_range, self.per_age, self.per_gender, self.per_class)))
         tops_up = self.oversample or self.weights
         needs_a_cap = not self.sources or tops_up or self.max_age is not None
         if len(caps) > 1 or (needs_a_cap and not caps):
-            raise UsageError("Give one of --per-range N, --per-age N and --per-gender N.")
+            raise UsageError(
+                "Give one of --per-range N, --per-age N, --per-gender N and --per-class N."
+            )
         if self.kind == "body" and (self.per_range or self.per_age or self.max_age is not None):
             raise UsageError(
                 "Bodies cannot be balanced by age: their age bands are too wide. "
-                "Use --per-gender N."
+                "Use --per-gender N, or --per-class N with --label."
             )
         if self.oversample and self.weights:
             raise UsageError("Give --oversample or --weights, not both: each tops short bins up.")
@@ -64,12 +73,14 @@ class BalanceSettings(Settings):
 
     @property
     def cap(self) -> int | None:
-        return self.per_range or self.per_age or self.per_gender
+        return self.per_range or self.per_age or self.per_gender or self.per_class
 
     @property
-    def by_gender(self) -> bool:
-        """Whether the bins are genders. Otherwise they are years or ranges of age."""
-        return bool(self.per_gender) or self.kind == "body"
+    def class_label(self) -> str | None:
+        """The label whose words are the bins. Without one they are years or ranges of age."""
+        if self.label:
+            return snake_case(self.label)
+        return "gender" if self.per_gender or self.kind == "body" else None
 
     def name(self, chosen: str | None = None) -> str:
         """The manifest's name. By default it tells every setting, so that no two share one."""

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from curation.core.files import storable
 from curation.core.images import is_image_name
 from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.steps.frames import MANIFEST_TYPES, USED, counts, exclude
+from curation.steps.labels import HAS_A_LABEL
 
 SKIPPED = {
     "litter": "hidden files, and what file managers leave",
@@ -106,7 +107,7 @@ def manifest(
         _labels(loaded.samples[start : start + _CHUNK], root)
         for start in range(0, len(loaded.samples), _CHUNK)
     )
-    is_unlabelled = pl.all_horizontal(pl.col("age_min", "gender", "boxes").is_null())
+    is_unlabelled = ~HAS_A_LABEL & pl.col("boxes").is_null()
     rows = (
         labels.with_columns(
             sample_id=f"{source.name}/" + pl.col("sample_id"),
@@ -128,6 +129,17 @@ def manifest(
     ).sort("sample_id")
 
 
+def label_words(samples: Iterable[Sample], named: Iterable[str]) -> dict[str, list[str]]:
+    """The words of each further label that the samples have, or that the user has `named`."""
+    found: set[tuple[str, str]] = set()
+    for sample in samples:
+        found.update((sample.labels or {}).items())
+    words: dict[str, list[str]] = {name: [] for name in named}
+    for name, word in sorted(found):
+        words.setdefault(name, []).append(word)
+    return words
+
+
 def _labels(samples: Sequence[Sample], root: Path) -> pl.DataFrame:
     after_root = len(root.as_posix().rstrip("/")) + 1
     bands = [_band(sample) for sample in samples]
@@ -137,6 +149,7 @@ def _labels(samples: Sequence[Sample], root: Path) -> pl.DataFrame:
         "age_min": [low for low, _ in bands],
         "age_max": [high for _, high in bands],
         "gender": [sample.gender for sample in samples],
+        "labels": [_as_json(sample.labels) for sample in samples],
         "subject_id": [storable(sample.subject or "") or None for sample in samples],
         "official_split": [sample.official_split for sample in samples],
         "attributes": [_as_json(sample.attributes) for sample in samples],
@@ -153,8 +166,8 @@ def _band(sample: Sample) -> tuple[int | None, int | None]:
     return sample.band or (None, None)
 
 
-def _as_json(attributes: dict[str, object] | None) -> str | None:
-    return json.dumps(attributes, sort_keys=True) if attributes else None
+def _as_json(cells: Mapping[str, object] | None) -> str | None:
+    return json.dumps(cells, sort_keys=True) if cells else None
 
 
 def _require_a_usable_row(rows: pl.DataFrame, source: Source) -> None:

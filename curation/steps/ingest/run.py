@@ -23,7 +23,7 @@ from curation.steps.ingest.archives import refuse_unsupported, with_other_parts
 from curation.steps.ingest.findings import findings_for
 from curation.steps.ingest.inspect import Request, inspect
 from curation.steps.ingest.listing import Listing
-from curation.steps.ingest.manifest import load, manifest
+from curation.steps.ingest.manifest import label_words, load, manifest
 from curation.steps.ingest.settings import FramingMode, IngestSettings
 from curation.steps.ingest.unpacking import Unpacker
 
@@ -100,6 +100,10 @@ def ingest(located: Located, unpacker: Unpacker, cache: Path, engine: Engine) ->
 
     skipped = loaded.skipped + Counter(litter=litter)
     notes = {**download.facts, "skipped": dict(sorted(skipped.items()))}
+    if words := label_words(loaded.samples, download.table.labels):
+        notes["labels"] = words
+    if source.version > 1:
+        notes["source_version"] = source.version
     if download.counts:
         notes["counts"] = dict(sorted((+download.counts).items()))
     unread = _unread(asked, findings)

@@ -11,8 +11,9 @@ from pydantic import Field, field_serializer, field_validator
 
 from curation import sources as catalogue
 from curation.core.errors import UsageError, first_few, suggestion
+from curation.core.labels import label_name
 from curation.core.schema import Gender, Kind
-from curation.core.settings import Settings
+from curation.core.settings import Names, Settings
 from curation.sources.ages import YEARS, AgeCodes, age_code
 from curation.sources.base import Source, TableOptions
 from curation.sources.cells import gender_word, parse_age
@@ -29,12 +30,13 @@ _OF_TABLES = {"table", "columns", "genders", "ages", "box_format"}
 _OF_OWN_DATA = {"layout", "terms", "own_subjects"}
 # The settings that only some sources take. Every other layout is one of scenes.
 _TAKEN_BY = {
-    "csv": {*_OF_OWN_DATA, *_OF_TABLES, "kind"},
+    "csv": {*_OF_OWN_DATA, *_OF_TABLES, "kind", "labels"},
     "folders": {*_OF_OWN_DATA, "kind", "genders", "ages", "levels"},
     "kanface": _OF_TABLES,
 }
 _OF_SCENES = {*_OF_OWN_DATA, "classes", "kind"}
-_OF_BOXES = {"genders", "ages", "columns"}  # of scenes whose boxes are taken as faces or bodies
+# Of scenes whose boxes are taken as faces or bodies.
+_OF_BOXES = {"genders", "ages", "columns", "labels"}
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +58,8 @@ class IngestSettings(Settings):
     """What gender codes mean, such as `0=male,1=female`."""
     ages: dict[str, str] | Literal["years"] = {}  # noqa: RUF012
     """What age codes mean, such as `0=0-2,1=3-9`; or `years`, if small numbers are years."""
+    labels: Names = ()
+    """Further columns to learn, each yes or no, or one of a few classes: `backpack,uniform`."""
     box_format: BoxFormat | None = None
     """Whether a box ends with its right and bottom edges, or with its width and height."""
     levels: tuple[Level, ...] = ()
@@ -85,6 +89,12 @@ class IngestSettings(Settings):
         if _plain(codes) == YEARS:
             return YEARS
         return {age_code(code): _age_meant(code, age) for code, age in _pairs(codes).items()}
+
+    @field_validator("labels")
+    @classmethod
+    def _name_labels(cls, titles: tuple[str, ...]) -> tuple[str, ...]:
+        further = [title for title in titles if title.lower() not in ("age", "gender")]
+        return tuple(sorted(set(map(label_name, further))))
 
     @field_validator("classes", mode="before")
     @classmethod
@@ -152,6 +162,7 @@ class IngestSettings(Settings):
             columns={str(role): name for role, name in self.columns.items()},
             genders=self.genders,
             ages=self._age_codes(),
+            labels=self.labels,
             box_format=self.box_format,
             kind=kind,
             levels=self.levels,

@@ -54,9 +54,11 @@ def keys_of(lines: pl.DataFrame) -> list[str]:
     """Each line's key, as the ledger has it."""
     turns: Counter[object] = Counter()
     keys = []
-    for line in lines.select("sample_id", "sha256", *_DECISION).rows():
+    for line in lines.select("sample_id", "sha256", *_DECISION, "labels").rows():
         turns[line] += 1
-        sample_id, sha256, *decision = line
+        sample_id, sha256, *decision, labels = line
+        if labels:  # else they are no part of the key, which is stored
+            decision.append(labels)
         keys.append(f"{id_hash(sample_id)} {draw(*decision):x} {draw(sha256, turns[line]):x}")
     return keys
 

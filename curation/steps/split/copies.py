@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from curation.core.labels import LABEL_COLUMNS, Label, further
 from curation.steps.frames import SPLIT_RANK, TEST, USED, exclude, lottery
+from curation.steps.labels import HAS_A_LABEL, column_of, gathered, spread
 
-AGES = ("age", "age_min", "age_max")
 IS_SCENE = pl.col("kind") == "scene"
-LABELLED = pl.col("age_min").is_not_null() | pl.col("gender").is_not_null() | IS_SCENE
+LABELLED = HAS_A_LABEL | IS_SCENE
 
 
 def keep_one(rows: pl.DataFrame, per: Sequence[str], settled: pl.Expr, seed: int) -> pl.DataFrame:
@@ -42,11 +43,10 @@ def keep_one(rows: pl.DataFrame, per: Sequence[str], settled: pl.Expr, seed: int
     return rows.with_columns(exclude(pl.col("duplicate_of").is_not_null(), "duplicate"))
 
 
-def merge_labels(rows: pl.DataFrame, max_age_gap: int) -> pl.DataFrame:
+def merge_labels(rows: pl.DataFrame, declared: Sequence[Label], max_age_gap: int) -> pl.DataFrame:
     """Give each kept copy the labels of all its copies, or null for one that they dispute."""
     copies = rows.select(
-        *AGES,
-        "gender",
+        *LABEL_COLUMNS,
         "kind",
         "split",
         "scored",
@@ -59,12 +59,21 @@ def merge_labels(rows: pl.DataFrame, max_age_gap: int) -> pl.DataFrame:
     for quality in (TEST.fill_null(False), pl.col("scored")):
         keeper_has_it = (quality & pl.col("is_kept")).any().over("keeper")
         copies = copies.filter(quality | ~keeper_has_it)
-    merged = copies.group_by(sample_id="keeper").agg(_merged_labels(max_age_gap))
+    photos = spread(copies, declared).group_by(sample_id="keeper")
+    further_words = (_agreed_word(column_of(label)) for label in further(declared))
+    merged = photos.agg(*_age_and_gender(max_age_gap), *further_words)
+    merged = merged.with_columns(gathered(declared)).select("sample_id", *LABEL_COLUMNS)
     rows = rows.update(merged, on="sample_id", include_nulls=True, maintain_order="left")
     return rows.with_columns(exclude(~LABELLED, "label_conflict"))
 
 
-def _merged_labels(max_age_gap: int) -> list[pl.Expr]:
+def _agreed_word(column: str) -> pl.Expr:
+    """The one word that a photo's copies have for a label, or null."""
+    word = pl.col(column)
+    return pl.when(word.min() == word.max()).then(word.max())
+
+
+def _age_and_gender(max_age_gap: int) -> list[pl.Expr]:
     """The aggregations over one photo's copies."""
     low = pl.col("age_min")
     high = pl.col("age_max")
@@ -73,9 +82,9 @@ def _merged_labels(max_age_gap: int) -> list[pl.Expr]:
 
     # The age of one copy and the gender of another would be a pair that nobody gave.
     some_copy_has_both = (low.is_not_null() & gender.is_not_null()).any()
-    takes_age = some_copy_has_both | (is_kept & low.is_not_null()).any()
-    takes_gender = some_copy_has_both | (is_kept & gender.is_not_null()).any()
-
+    takes_any = some_copy_has_both | (low.count() == 0) | (gender.count() == 0)
+    takes_age = takes_any | (is_kept & low.is_not_null()).any()
+    takes_gender = takes_any | (is_kept & gender.is_not_null()).any()
     # Exact ages give their median. Bands alone must overlap, and give the narrowest of them.
     median = pl.col("age").median().round().cast(pl.Int32)
     allowed_gap = pl.when(median.is_not_null()).then(max_age_gap).otherwise(0)
@@ -84,12 +93,11 @@ def _merged_labels(max_age_gap: int) -> list[pl.Expr]:
     def of_narrowest(bound: pl.Expr) -> pl.Expr:
         return bound.sort_by(high - low, low, nulls_last=True).first()
 
-    one_gender = gender.drop_nulls().n_unique() == 1
     return [
         if_agreed.then(median).alias("age"),
         if_agreed.then(pl.coalesce(median, of_narrowest(low))).alias("age_min"),
         if_agreed.then(pl.coalesce(median, of_narrowest(high))).alias("age_max"),
-        pl.when(takes_gender, one_gender).then(gender.max()).alias("gender"),
+        pl.when(takes_gender).then(_agreed_word("gender")).alias("gender"),
     ]
 
 

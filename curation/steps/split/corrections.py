@@ -1,17 +1,22 @@
 """The user's corrections: samples to exclude or to keep, and labels to replace."""
 
+import json
 import logging
 import re
+from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
 import polars as pl
 
-from curation.core.errors import DataError
+from curation.core.errors import DataError, first_few
+from curation.core.labels import AGE_AND_GENDER, AGE_COLUMNS, LABEL_COLUMNS, Label, further
+from curation.sources.cells import class_word, is_unknown, yes_no_word
 from curation.sources.tables.text import Row, column_key, table
 from curation.steps.frames import exclude
-from curation.steps.split.copies import AGES, IS_SCENE, LABELLED
+from curation.steps.labels import column_of, columns_of, gathered, spread
+from curation.steps.split.copies import IS_SCENE, LABELLED
 
 log = logging.getLogger(__name__)
 
@@ -22,34 +27,38 @@ TYPES = pl.Schema(
         "line": pl.Int64(),
         "exclude": pl.Boolean(),
         "sets_age": pl.Boolean(),
-        **dict.fromkeys(AGES, pl.Int32()),
+        **dict.fromkeys(AGE_COLUMNS, pl.Int32()),
         "sets_gender": pl.Boolean(),
         "gender": pl.String(),
         "note": pl.String(),
+        "labels": pl.String(),  # the further ones that it sets, as JSON; "unknown" removes one
     }
 )
 NONE = pl.DataFrame(schema=TYPES)
 
+RELABELS = pl.col("sets_age") | pl.col("sets_gender") | pl.col("labels").is_not_null()
 # False of a line that only says that its sample was looked at and is right.
-CHANGES_SOMETHING = pl.col("exclude") | pl.col("sets_age") | pl.col("sets_gender")
+CHANGES_SOMETHING = pl.col("exclude") | RELABELS
 
 _ID_COLUMNS = ("sample_id", "sample")
-YES = {"yes", "y", "true", "1", "x", "exclude"}
-_NO = {"no", "n", "false", "0", "keep"}
+_VERDICTS = {"exclude": "yes", "keep": "no"}
+_REMOVES = "unknown"
 # The columns that decide something, and other words that a user might take for them.
 _DECISIONS = {"exclude": ("drop", "remove", "delete"), "age": (), "gender": ("sex",)}
 _LACKS_ONLY_A_LABEL = ("label_conflict", "no_label", "bad_name")
 
 
-def read(path: Path) -> pl.DataFrame:
+def read(path: Path, declared: Sequence[Label] = AGE_AND_GENDER) -> pl.DataFrame:
     """The lines that decide something. An empty cell changes nothing; `unknown` removes a label.
 
     Any other column is the user's own, and so is a line with nothing but remarks.
     """
     decisions = []
+    labels = tuple(further(declared))
     for row in table(path, _ID_COLUMNS):
-        decides = any(row[column] for column in _DECISIONS)
-        for name, meant in _look_alikes(tuple(row.names.values())).items():
+        words = {label.name: _word(row, label) for label in labels if row[label.name]}
+        decides = words or any(row[column] for column in _DECISIONS)
+        for name, meant in _look_alikes(tuple(row.names.values()), labels).items():
             if row[name] and not decides:
                 raise row.error(
                     f'it changes nothing, since the column "{name}" is not read. '
@@ -58,15 +67,20 @@ def read(path: Path) -> pl.DataFrame:
             if row[name]:
                 _say_not_read(path, name, meant)
         if decides:
-            decisions.append(_decision(row))
+            decisions.append(_decision(row, words))
     return pl.DataFrame(decisions, TYPES)
 
 
 @cache
-def _look_alikes(header: tuple[str, ...]) -> dict[str, str]:
+def _look_alikes(header: tuple[str, ...], labels: tuple[Label, ...]) -> dict[str, str]:
     """The user's columns that seem meant as one of ours, which the file lacks."""
     present = set(map(column_key, header))
+    names = {column_key(label.name): label.name for label in labels}
+    header = tuple(name for name in header if column_key(name) not in names)
     found = {}
+    for name in header:
+        for close in get_close_matches(column_key(name), names.keys() - present, 1, cutoff=0.9):
+            found[name] = names[close]
     for ours, synonyms in _DECISIONS.items():
         if ours in present:
             continue
@@ -82,15 +96,34 @@ def _say_not_read(path: Path, name: str, meant: str) -> None:
     log.warning('%s: the column "%s" is not read. One called "%s" would be', path, name, meant)
 
 
-def _decision(row: Row) -> dict[str, object]:
-    verdict = row["exclude"].casefold()
-    if verdict and verdict not in YES | _NO:
+def verdict_of(cell: str) -> str | None:
+    """Yes or no, from a cell of the column `exclude`."""
+    return _VERDICTS.get(cell.casefold()) or yes_no_word(cell)
+
+
+def _word(row: Row, label: Label) -> str:
+    """What a cell that is not empty says of a further label."""
+    cell = class_word(row[label.name])
+    word = yes_no_word(cell) if label.type == "yes_no" else cell
+    if word in label.words:
+        return str(word)
+    if cell != _REMOVES:
+        raise row.error(
+            f'{label.name} is "{row[label.name]}". Write one of {first_few(label.words, 20)}; '
+            "or leave it empty to keep the label, or write unknown to remove it."
+        )
+    return _REMOVES
+
+
+def _decision(row: Row, words: dict[str, str]) -> dict[str, object]:
+    verdict = verdict_of(row["exclude"])
+    if row["exclude"] and not verdict:
         raise row.error(f'exclude is "{row["exclude"]}". Write yes or no, or leave it empty.')
-    for label in ("age", "gender"):
-        reads_as_empty = row[label] and not row.text(label)
-        if reads_as_empty and row[label].casefold() != "unknown":
+    for label in AGE_AND_GENDER:
+        cell = row[label.name]
+        if cell and is_unknown(cell) and cell.casefold() != _REMOVES:
             raise row.error(
-                f'{label} is "{row[label]}". Leave it empty to keep the label, '
+                f'{label.name} is "{cell}". Leave it empty to keep the label, '
                 "or write unknown to remove it."
             )
     low, high = row.age("age") or (None, None)
@@ -98,7 +131,7 @@ def _decision(row: Row) -> dict[str, object]:
         "sample_id": row["sample_id"] or row["sample"],
         "sha256": row["sha256"].lower() or None,
         "line": row.line,
-        "exclude": verdict in YES,
+        "exclude": verdict == "yes",
         "sets_age": bool(row["age"]),
         "age": low if low == high else None,
         "age_min": low,
@@ -106,7 +139,19 @@ def _decision(row: Row) -> dict[str, object]:
         "sets_gender": bool(row["gender"]),
         "gender": row.gender("gender"),
         "note": row["note"] or row["notes"] or None,
+        "labels": json.dumps(words, sort_keys=True) if words else None,
     }
+
+
+def require_declared(corrections: pl.DataFrame, declared: Sequence[Label], kind: str) -> None:
+    """Stop if a line gives a sample a word that only another kind of picture has."""
+    allowed = {(label.name, word) for label in declared for word in (*label.words, _REMOVES)}
+    for line, labels in corrections.select("line", "labels").drop_nulls().rows():
+        for name, word in sorted(json.loads(labels).items() - allowed):
+            raise DataError(
+                f'corrections.csv, line {line}: no {kind} source has "{name}" as {word}. '
+                f'Declare it with "curate ingest csv --labels {name}", or empty the cell.'
+            )
 
 
 def with_exact_ids(corrections: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
@@ -121,23 +166,25 @@ def ids_by_cell(ids: pl.Series) -> dict[str, str]:
     return {sample_id.strip(): sample_id for sample_id in padded.sort()}
 
 
-def relabel(rows: pl.DataFrame, corrections: pl.DataFrame) -> pl.DataFrame:
+def relabel(
+    rows: pl.DataFrame, corrections: pl.DataFrame, declared: Sequence[Label]
+) -> pl.DataFrame:
     """Give corrected labels to every copy of their photo, and use the rows that lacked only those.
 
     `corrections` come from `binding.bind`. Where two sources' copies are corrected differently,
     each source has its own correction.
     """
-    for label, columns in (("age", AGES), ("gender", ("gender",))):
-        given = corrections.filter(f"sets_{label}")
-        given = given.unique(["photo", "source", *columns], keep="first", maintain_order=True)
-        _require_agreement(given, label)
-        latest = given.unique("photo", keep="last")
-        for labels, keys in ((latest, ["photo"]), (given, ["photo", "source"])):
-            labels = labels.select(*keys, *columns)
-            rows = rows.update(labels, on=keys, include_nulls=True, maintain_order="left")
-    relabelled = corrections.filter(pl.col("sets_age") | pl.col("sets_gender"))["photo"]
+    lines = spread(corrections.filter(RELABELS), declared)
+    is_relabelled = pl.col("photo").is_in(lines["photo"].implode())
+    copies = rows.select("sample_id", "photo", "source", *LABEL_COLUMNS).filter(is_relabelled)
+    copies = spread(copies, declared)
+    for label in declared:
+        copies = _with_corrected(label, copies, lines)
+    copies = copies.with_columns(gathered(declared)).select("sample_id", *LABEL_COLUMNS)
+    rows = rows.update(copies, on="sample_id", include_nulls=True, maintain_order="left")
+
     revived = (
-        pl.col("photo").is_in(relabelled.implode())
+        is_relabelled
         & pl.col("excluded").is_in(_LACKS_ONLY_A_LABEL)
         & pl.col("sha256").is_not_null()
         & LABELLED
@@ -145,6 +192,22 @@ def relabel(rows: pl.DataFrame, corrections: pl.DataFrame) -> pl.DataFrame:
     )
     rows = rows.with_columns(excluded=pl.when(~revived.fill_null(False)).then("excluded"))
     return rows.with_columns(exclude(~LABELLED & ~pl.col("rejected"), "no_label"))
+
+
+def _with_corrected(label: Label, copies: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+    """The copies and the lines are both `spread`."""
+    columns = columns_of(label)
+    sets_it = pl.col(column_of(label)).is_not_null()
+    given = lines.filter(f"sets_{label.name}" if label in AGE_AND_GENDER else sets_it)
+    if given.is_empty():
+        return copies
+    given = given.unique(["photo", "source", *columns], keep="first", maintain_order=True)
+    _require_agreement(given, label.name)
+    latest = given.unique("photo", keep="last")
+    for values, keys in ((latest, ["photo"]), (given, ["photo", "source"])):
+        values = values.select(*keys, *columns)
+        copies = copies.update(values, on=keys, include_nulls=True, maintain_order="left")
+    return copies
 
 
 def _require_agreement(given: pl.DataFrame, label: str) -> None:

@@ -1,10 +1,11 @@
 """From the sources of one kind, and the ledger of their splits, to the pool."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
+from curation.core.labels import AGE_AND_GENDER, Label
 from curation.core.schema import SPLITS
 from curation.sources import lookup
 from curation.steps.frames import MANIFEST_TYPES, SPLIT_RANK, TEST, USED, attribute, exclude, person
@@ -46,6 +47,7 @@ def make_pool(
     earlier: pl.DataFrame = ledger.EMPTY,
     corrected: pl.DataFrame = corrections.NONE,
     not_faces: Collection[str] = (),
+    declared: Sequence[Label] = AGE_AND_GENDER,
 ) -> Pool:
     """Group the rows, give newcomers their splits, and exclude duplicates and leaks.
 
@@ -58,6 +60,7 @@ def make_pool(
         earlier: The ledger. No sample that has a split there gets another.
         corrected: The user's corrections. They move no sample.
         not_faces: The ids of samples that surely show no face.
+        declared: The labels that the rows may have.
     """
     rows = groups.with_photos(rows.sort("sample_id"), pairs)
     rows = rows.with_columns(groups.group_ids(rows, pairs))
@@ -79,12 +82,12 @@ def make_pool(
     strict = [name for name in methods if getattr(lookup(name), "one_gender_per_subject", False)]
     rows = without_disputed_genders(rows, strict)
     rows = _keep_one_per_source(rows, settings)
-    rows = merge_labels(rows, max_age_gap)
+    rows = merge_labels(rows, declared, max_age_gap)
     rows = draw(rows, settings)
 
     # Everything from here on comes after the draw, so that it changes no sample's split.
     if len(corrected):
-        rows = corrections.relabel(rows, corrected)
+        rows = corrections.relabel(rows, corrected, declared)
         rows = _keep_one_per_source(rows, settings)  # a copy that had no label may have one now
     rows = rows.with_columns(exclude(pl.col("rejected"), "correction"))
     rows = rows.with_columns(exclude(pl.col("not_a_face"), "not_a_face"))

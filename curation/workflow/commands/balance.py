@@ -12,6 +12,7 @@ from curation.workflow.engine.walker import Walker
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.recipe import with_source_names
 from curation.workflow.stages import STAGES
+from curation.workflow.stored.declared_labels import declared_labels
 from curation.workflow.summaries import Balanced, Bin, Mix, Tally, split_counts
 
 _COLUMNS = (*bins.COLUMNS, "source", "split", "excluded", "weight")
@@ -24,6 +25,8 @@ def balance(
     per_range: int | None = None,
     per_age: int | None = None,
     per_gender: int | None = None,
+    per_class: int | None = None,
+    label: str | None = None,
     kind: Literal["face", "body"] | None = None,
     max_age: int | None = None,
     ranges: str | None = None,
@@ -41,6 +44,8 @@ def balance(
         per_range: At most this many train rows in each age range.
         per_age: At most this many train rows of each year of age.
         per_gender: At most this many train rows of each gender.
+        per_class: At most this many train rows with each word of `label`.
+        label: The yes-or-no label, or the one with classes, that `per_class` balances.
         kind: The pool to balance, where both are ingested.
         max_age: Older train rows are excluded.
         ranges: The age ranges, as `0-17,18-64,65+`.
@@ -56,6 +61,8 @@ def balance(
         "per_range": per_range,
         "per_age": per_age,
         "per_gender": per_gender,
+        "per_class": per_class,
+        "label": label,
         "kind": kind,
         "max_age": max_age,
         "ranges": ranges,
@@ -74,8 +81,9 @@ def balance(
         walker = Walker(STAGES, space, settings.kind, settings.name(name), {"balance": settings})
         rows = walker.run("balance").select(_COLUMNS)
         before = _train(space.manifest(settings.kind).read(*_COLUMNS), settings)
+        declared = declared_labels(space, settings.kind)
     after = _train(rows, settings)
-    summaries = _bins(before, after, settings)
+    summaries = _bins(before, after, bins.bin_labels(before, settings, declared))
     return Balanced(
         walker.manifest.path,
         *Tally.of(rows),
@@ -94,7 +102,7 @@ def _kind_meant(space: Workspace, given: dict[str, Any]) -> str:
     bodies = space.sources("body")
     if "sources" in given:
         return "body" if set(given["sources"]) & set(bodies) else "face"
-    if faces and bodies and "per_gender" in given:
+    if faces and bodies and given.keys() & {"per_gender", "per_class"}:
         raise UsageError(
             "Both faces and bodies are ingested. Choose with --kind face or --kind body."
         )
@@ -106,11 +114,11 @@ def _train(rows: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
     return bins.with_bins(train, settings)
 
 
-def _bins(before: pl.DataFrame, after: pl.DataFrame, settings: BalanceSettings) -> list[Bin]:
+def _bins(before: pl.DataFrame, after: pl.DataFrame, names: list[str]) -> list[Bin]:
     bins_before = before.partition_by("bin", as_dict=True)
     bins_after = after.partition_by("bin", as_dict=True)
     summaries = []
-    for name in bins.bin_labels(before, settings):
+    for name in names:
         old = bins_before.get((name,), before.clear())
         new = bins_after.get((name,), after.clear())
         children = new["parent_id"].count()

@@ -8,6 +8,7 @@ import polars as pl
 
 from curation.core.errors import UsageError
 from curation.core.files import locate
+from curation.core.labels import LABEL_COLUMNS
 from curation.core.schema import REASONS
 from curation.steps.frames import SPLIT_RANK, USED
 from curation.steps.split import groups
@@ -19,7 +20,6 @@ from curation.workflow.lookup import find_sample
 from curation.workflow.stages.split.stage import links_of
 from curation.workflow.stored.ledger_file import LedgerFile
 
-_LABELS = ("age", "age_min", "age_max", "gender")
 _NOT_FROM_INGEST = (
     "descriptor",
     "subject_pseudonym",
@@ -85,10 +85,14 @@ def explain(sample_id: str, *, workspace: Where = None) -> Story:
         story = Story(
             sample_id=given["sample_id"],
             file=given["path"] and locate(root, given["path"]),
-            ingested={**given, "attributes": json.loads(given["attributes"] or "{}")},
+            ingested={**_decoded(given), "attributes": json.loads(given["attributes"] or "{}")},
             is_stale=any(walker.plan("split").values()),
         )
         return _with_the_pool(story, walker) if walker.manifest.exists() else story
+
+
+def _decoded(row: dict[str, Any]) -> dict[str, Any]:
+    return {**row, "labels": json.loads(row["labels"] or "{}")}
 
 
 def _ingested_row(space: Workspace, typed: str) -> dict[str, Any]:
@@ -129,7 +133,7 @@ def _with_the_pool(story: Story, walker: Walker) -> Story:
     fates = (_fate(manifest, sample_id) for manifest in manifests)
     return replace(
         story,
-        matches=matches.head(_LISTED).to_dicts(),
+        matches=list(map(_decoded, matches.head(_LISTED).to_dicts())),
         match_count=len(matches),
         corrections=[each for each in notes["corrections"] if each["sample_id"] in related],
         group_id=row["group_id"],
@@ -153,24 +157,26 @@ def _matches(
         for own, other in (("sample_a", "sample_b"), ("sample_b", "sample_a"))
     )
     sources = walker.space.sources(walker.kind).values()
-    labels = pl.concat(source.read("sample_id", *_LABELS) for source in sources)
+    labels = pl.concat(source.read("sample_id", *LABEL_COLUMNS) for source in sources)
     others = group.filter(pl.col("sample_id") != sample_id)
     others = others.join(labels, on="sample_id").join(direct, on="sample_id", how="left")
     same_subject = pl.col("subject_id") == pl.lit(row["subject_id"], pl.String)
     match = pl.coalesce("match", pl.when(same_subject).then(pl.lit("subject")), pl.lit("indirect"))
-    others = others.select("sample_id", "split", "excluded", *_LABELS, "score", match=match)
+    others = others.select("sample_id", "split", "excluded", *LABEL_COLUMNS, "score", match=match)
     is_indirect = pl.col("match") == "indirect"
     return others.sort(is_indirect, -pl.col("score"), "sample_id", nulls_last=True)
 
 
 def _fate(manifest: Manifest, sample_id: str) -> Fate | None:
-    rows = manifest.read("sample_id", "parent_id", "excluded", "duplicate_of", "weight", *_LABELS)
+    rows = manifest.read(
+        "sample_id", "parent_id", "excluded", "duplicate_of", "weight", *LABEL_COLUMNS
+    )
     if sample_id not in rows["sample_id"]:
         return None
     row = rows.filter(sample_id=sample_id).row(0, named=True)
     return Fate(
         manifest=manifest.name,
-        labels={label: row[label] for label in _LABELS},
+        labels=_decoded({column: row[column] for column in LABEL_COLUMNS}),
         excluded=row["excluded"],
         why=REASONS.get(row["excluded"]),
         duplicate_of=row["duplicate_of"],

@@ -15,6 +15,7 @@ from curation.workflow.datasets import current, walker_of
 from curation.workflow.engine.walker import Walker
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.stages.validate import require_passed
+from curation.workflow.stored.declared_labels import declared_labels
 
 _FORMAT_1_LIST = ".curate-export"  # what an export wrote, from before there were receipts
 
@@ -71,7 +72,8 @@ def _table(space: Workspace, name: str, path: Path, all_rows: bool) -> dict[str,
     if not all_rows:
         rows = rows.filter(USED)
     with output_file(path) as partial, partial.open("wb") as file:
-        step.table(rows, space.roots(manifest.record.kind)).write_csv(file)
+        kind = manifest.record.kind
+        step.table(rows, space.roots(kind), declared_labels(space, kind)).write_csv(file)
     return {"rows": len(rows)}
 
 

@@ -29,6 +29,7 @@ def ingest(
     columns: Mapping[str, str] | None = None,
     genders: Mapping[str, str] | str | None = None,
     ages: Mapping[str, str] | Mapping[int, str] | str | None = None,
+    labels: Sequence[str] | str | None = None,
     box_format: BoxFormat | None = None,
     levels: Sequence[str] | str | None = None,
     classes: Mapping[str, str] | str | None = None,
@@ -50,6 +51,7 @@ def ingest(
         columns: The table's own name for any of path, age, gender, subject, split and box.
         genders: What gender codes mean, such as `0=male,1=female`.
         ages: What age codes mean, such as `0=0-2,1=3-9`; or `years`, if small numbers are years.
+        labels: Further columns to learn, each yes or no, or one of a few classes.
         box_format: Whether a box ends with its right and bottom edges, or its width and height.
         levels: What each level of folders names, such as `split/gender/age`.
         classes: What the classes of a scene's boxes are, such as `walker=person,face=head`.
@@ -76,6 +78,7 @@ def ingest(
         "columns": columns or None,
         "genders": genders,
         "ages": ages,
+        "labels": labels,
         "box_format": box_format,
         "levels": levels,
         "classes": classes,

@@ -7,16 +7,20 @@ import polars as pl
 from PIL import Image
 
 from curation.core.ages import DEFAULT_RANGES, AgeRanges
+from curation.core.labels import Label, further
 from curation.core.outputs import OutputFolder, claim_file, local_path, output_file
 from curation.core.remembered import remembered
 from curation.core.schema import KINDS, Kind
 from curation.report import distribution, figures
 from curation.report.distribution import COLUMNS, Panel
+from curation.steps.balance import BalanceSettings
 from curation.steps.frames import TRAIN, USED
+from curation.steps.labels import word_of
 from curation.workflow.datasets import current
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stored.corrections_file import corrections_of
+from curation.workflow.stored.declared_labels import declared_labels
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def _panels_of_sources(
         return pool_panels(space, kind, ranges, only)
     names = [only] if only else space.sources(kind)
     rows = pl.concat(space.source(name).read(*COLUMNS) for name in names)
-    return _source_panels(rows, kind, ranges)
+    return _source_panels(space, rows, kind, ranges)
 
 
 def pool_panels(
@@ -93,7 +97,7 @@ def pool_panels(
     if only:
         rows = rows.filter(source=only)
     ranges = ranges or pool.record.settings["ranges"]
-    return _source_panels(rows, pool.record.kind, ranges, ", as pooled")
+    return _source_panels(space, rows, pool.record.kind, ranges, ", as pooled")
 
 
 def balanced_panel(space: Workspace, name: str, ranges: str | None) -> Panel:
@@ -102,7 +106,10 @@ def balanced_panel(space: Workspace, name: str, ranges: str | None) -> Panel:
     after = manifest.read(*COLUMNS).filter(USED, TRAIN)
     before = space.manifest(record.kind).read(*COLUMNS).filter(USED, TRAIN)
     bins = AgeRanges.parse(ranges or record.settings["ranges"])
-    return Panel(f"{name}, train", record.kind, after, bins, before, record.settings["seed"])
+    settings = BalanceSettings.from_stored(record.settings)
+    labels = {label.name: label for label in further(declared_labels(space, record.kind))}
+    label = labels.get(settings.class_label or "")
+    return Panel(f"{name}, train", record.kind, after, bins, before, settings.seed, label)
 
 
 def _named_panels(space: Workspace, name: str, ranges: str | None) -> list[Panel]:
@@ -116,7 +123,7 @@ def _named_panels(space: Workspace, name: str, ranges: str | None) -> list[Panel
 
 
 def _source_panels(
-    rows: pl.DataFrame, kind: Kind, ranges: str | None, state: str = ""
+    space: Workspace, rows: pl.DataFrame, kind: Kind, ranges: str | None, state: str = ""
 ) -> list[Panel]:
     rows = rows.filter(USED)
     bins = AgeRanges.parse(ranges or DEFAULT_RANGES)
@@ -124,4 +131,16 @@ def _source_panels(
     parts = {describe_source(name, kind).title: rows.filter(source=name) for name in names}
     if len(parts) != 1:
         parts[f"All {kind} sources"] = rows
-    return [Panel(title + state, kind, part, bins) for title, part in parts.items()]
+    declared = declared_labels(space, kind)
+    return [
+        Panel(title + state, kind, part, bins, label=_stand_in(part, declared))
+        for title, part in parts.items()
+    ]
+
+
+def _stand_in(rows: pl.DataFrame, declared: tuple[Label, ...]) -> Label | None:
+    """The label to plot of rows that have neither an age nor a gender."""
+    if rows["age_min"].count() or rows["gender"].count():
+        return None
+    given = (each for each in further(declared) if rows.select(word_of(each.name).count()).item())
+    return next(given, None)

@@ -14,6 +14,7 @@ from curation.workflow.engine.workspace import Where, exclusive
 from curation.workflow.stages.audit import open_findings
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stages.split.stage import links_of
+from curation.workflow.stored.declared_labels import declared_labels
 
 _UNSHOWN = ("descriptor", "attributes", "boxes")
 
@@ -82,6 +83,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
         settings=walker.history(before="validate"),
         corrections=pool.notes["corrections"],
         roots=space.roots(kind) if images else None,
+        declared=declared_labels(space, kind),
         people=people[0].manifest.read() if people else None,
         audit=audit,
         remarks=remarks,

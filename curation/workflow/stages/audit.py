@@ -14,6 +14,7 @@ from curation.steps import embeddings
 from curation.steps.audit import run
 from curation.steps.audit.settings import AUDIT, VERSION, AuditSettings
 from curation.steps.frames import USED
+from curation.steps.split.corrections import RELABELS
 from curation.steps.split.groups import linking
 from curation.workflow.engine.stage import Dataset, Stage, Task, table_at
 from curation.workflow.engine.store import Manifest, Record
@@ -29,7 +30,6 @@ log = logging.getLogger(__name__)
 _CACHE = "estimates"
 _LABELS = ("sample_id", "source", "age", "age_min", "age_max", "gender", "subject_id")
 _PLACE = ("group_id", "duplicate_of", "excluded")
-_RELABELS = pl.col("sets_age") | pl.col("sets_gender")
 
 
 def _make(task: Task[AuditSettings]) -> None:
@@ -80,7 +80,7 @@ def _watch(task: Task[AuditSettings]) -> dict[str, str]:
 def open_findings(dataset: Dataset) -> pl.DataFrame:
     """The audit's rows, in which a sample is no suspect once a person has decided about it."""
     decided = corrections_file.applied(dataset.space, dataset.kind)
-    is_settled = pl.col("sample_id").is_in(decided.filter(~_RELABELS)["sample_id"].implode())
+    is_settled = pl.col("sample_id").is_in(decided.filter(~RELABELS)["sample_id"].implode())
     for label in ("age", "gender"):
         relabelled = decided.filter(f"sets_{label}")["sample_id"].implode()
         is_settled |= (pl.col("finding") == label) & pl.col("sample_id").is_in(relabelled)

@@ -3,12 +3,16 @@
 import polars as pl
 
 from curation.steps.balance import VERSION, BalanceSettings, balance
+from curation.steps.balance.bins import label_named
 from curation.workflow.engine.stage import Stage, Task
 from curation.workflow.engine.workspace import Workspace
+from curation.workflow.stored.declared_labels import declared_labels
 
 
 def _make(task: Task[BalanceSettings]) -> pl.DataFrame:
     task.space.require_ingested(task.settings.sources, task.kind)
+    if task.settings.class_label:
+        label_named(task.settings.class_label, declared_labels(task.space, task.kind))
     rows = balance(task.space.manifest(task.kind).read(), task.settings)
     task.write(rows)
     return rows

@@ -9,6 +9,7 @@ import polars as pl
 from curation import sources as catalogue
 from curation.core.errors import DataError, UsageError
 from curation.core.files import json_sha256, write_text
+from curation.core.labels import declare
 from curation.core.schema import Kind
 from curation.sources.base import File, Source
 from curation.sources.own import own_source
@@ -17,8 +18,9 @@ from curation.steps.ingest import findings
 from curation.steps.ingest import run as step
 from curation.steps.ingest.settings import IngestSettings
 from curation.steps.ingest.unpacking import Unpacker
+from curation.steps.labels import word_counts
 from curation.workflow.engine.stage import CannotRunError, Stage, Task
-from curation.workflow.engine.store import Location
+from curation.workflow.engine.store import OLDER_VERSION, Location
 from curation.workflow.engine.workspace import Workspace, absolute
 from curation.workflow.stored import removals, unpacked
 from curation.workflow.summaries import Ingested, Tally
@@ -71,6 +73,9 @@ def _make(task: IngestTask) -> Ingested:
 
 def _why_again(task: IngestTask) -> str | None:
     """Only `ingest` and `build` look for new files."""
+    known = catalogue.lookup(task.name)
+    if known and known.version != task.manifest.record.notes.get("source_version", 1):
+        return OLDER_VERSION
     if not task.is_chosen:
         return None
     try:
@@ -175,7 +180,8 @@ def _remembered(task: IngestTask) -> dict[str, Any]:
 
 
 def _summary(task: IngestTask, source: Source, rows: pl.DataFrame, result: step.Result) -> Ingested:
-    used = rows.filter(USED).select("age_min", "age_max", "gender", "flags")
+    used = rows.filter(USED).select("age_min", "age_max", "gender", "labels", "flags")
+    words = word_counts(used, declare({source.name: result.notes.get("labels", {})}))
     youngest, oldest = used.select(pl.col("age_min").min(), pl.col("age_max").max()).row(0)
     usable = rows.filter(USED | (pl.col("excluded") == "no_label"))
     unlisted = rows.filter(pl.col("sha256").is_null(), excluded="no_label")
@@ -189,7 +195,8 @@ def _summary(task: IngestTask, source: Source, rows: pl.DataFrame, result: step.
         skipped=result.notes["skipped"],
         flags=counts(used["flags"].explode()),
         ages=None if youngest is None else (youngest, oldest),
-        genders=counts(used["gender"]),
+        genders=words.pop("gender"),
+        labels=words,
         subjects=usable["subject_id"].drop_nulls().n_unique(),
         unlisted=len(unlisted),
         counts=result.notes.get("counts", {}),

@@ -8,6 +8,7 @@ from curation.steps import erasure
 from curation.steps.split import binding, corrections, groups, ledger
 from curation.workflow.engine.workspace import Workspace
 from curation.workflow.stored import removals
+from curation.workflow.stored.declared_labels import declared_labels
 from curation.workflow.stored.ledger_file import LedgerFile
 
 
@@ -19,7 +20,8 @@ def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
     if not space.corrections.exists():
         return corrections.NONE
     samples = space.samples()
-    lines = corrections.with_exact_ids(corrections.read(space.corrections), samples["sample_id"])
+    lines = corrections.read(space.corrections, declared_labels(space))
+    lines = corrections.with_exact_ids(lines, samples["sample_id"])
     lines = lines.join(samples, on="sample_id", how="left", maintain_order="left")
     if lines["kind"].has_nulls() or lines["sha256"].count():
         lines = _with_kinds_of_the_past(space, lines)
@@ -33,7 +35,9 @@ def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
             f"{space.corrections}, line {line}: {typed} matches no ingested sample, "
             f"nor one that was ever split here.{more}"
         )
-    return lines.filter(kind=kind).drop("kind")
+    lines = lines.filter(kind=kind).drop("kind")
+    corrections.require_declared(lines, declared_labels(space, kind), kind)
+    return lines
 
 
 def _with_kinds_of_the_past(space: Workspace, lines: pl.DataFrame) -> pl.DataFrame:

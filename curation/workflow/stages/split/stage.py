@@ -26,6 +26,7 @@ from curation.workflow.stages.split.notices import (
     say_newcomers,
 )
 from curation.workflow.stored.corrections_file import corrections_of
+from curation.workflow.stored.declared_labels import declared_labels
 from curation.workflow.stored.ledger_file import LedgerFile
 
 log = logging.getLogger(__name__)
@@ -64,6 +65,7 @@ def _make(task: Task[SplitSettings]) -> None:
         earlier=earlier,
         corrected=corrections_of(space, task.kind),
         not_faces=not_faces(task.dataset),
+        declared=declared_labels(space, task.kind),
     )
 
     moved = ledger.moved(stored, pool.ledger)
@@ -128,6 +130,8 @@ def _notes(task: Task[SplitSettings], pool: Pool, methods: dict[str, Method]) ->
 def _watch(task: Task[SplitSettings]) -> dict[str, str]:
     digests = {"ledger": LedgerFile(task.space, task.kind).digest()}
     corrected = corrections_of(task.space, task.kind).drop("line")
+    if not corrected["labels"].count():
+        corrected = corrected.drop("labels")  # the digest is stored, and shards are made anew by it
     if len(corrected):
         digests["corrections.csv"] = json_sha256(corrected.sort(corrected.columns).rows())
     return digests

@@ -1,0 +1,60 @@
+"""The words of a user's further labels. All of a column's cells decide: yes or no, or classes."""
+
+import logging
+from collections.abc import Sequence
+
+from curation.core.errors import DataError, first_few
+from curation.core.labels import LABEL_COLUMNS, label_name
+from curation.sources.cells import is_unknown, yes_no_word
+from curation.sources.tables.entries import Entry
+
+MOST_CLASSES = 20
+
+_NEVER_A_CLASS = {"yes", "no", "true", "false", "y"}
+_A_CLASS_AMONG_OTHERS = ("none", "u")  # elsewhere they mean unknown
+
+log = logging.getLogger(__name__)
+
+
+def settle(entries: Sequence[Entry]) -> None:
+    """Put each further label's word in place of its cell, and leave out the unknown ones."""
+    first_with: dict[str, dict[str, Entry]] = {}
+    for entry in entries:
+        for name in entry.labels.keys() - LABEL_COLUMNS:
+            first_with.setdefault(name, {}).setdefault(entry.labels[name], entry)
+    for name in sorted(first_with):
+        words = _words(label_name(name), first_with[name])
+        for entry in entries:
+            cell = entry.labels.pop(name, None)
+            if cell in words:
+                entry.labels[name] = words[cell]
+
+
+def _words(name: str, first_with: dict[str, Entry]) -> dict[str, str]:
+    """The word for each cell that says something."""
+    cells = [cell for cell in first_with if not is_unknown(cell)]
+    answers = {cell: word for cell in cells if (word := yes_no_word(cell))}
+    others = [cell for cell in cells if cell not in answers]
+    if not others:
+        if set(answers.values()) == {"yes"}:
+            log.warning("No row says no to %s. An empty cell is unknown, which is not no.", name)
+        return answers
+    place = f"{first_with[others[0]].table}, line {first_with[others[0]].line}"
+    if others == ["-1"]:
+        raise DataError(
+            f'{place}: {name} is "-1", which is no in some datasets and unknown in others. '
+            "Write 0 for no, and leave an unknown cell empty."
+        )
+    if _NEVER_A_CLASS & answers.keys():
+        raise DataError(
+            f'{place}: {name} is "{others[0]}", where other rows say yes or no. '
+            "Write one of those, or leave the cell empty."
+        )
+    classes = [cell for cell in first_with if cell in _A_CLASS_AMONG_OTHERS] + cells
+    if len(classes) > MOST_CLASSES:
+        raise DataError(
+            f"{first_with[others[0]].table}: {name} has {len(classes):,} different values "
+            f"({first_few(classes)}). A label is yes or no, or one of at most {MOST_CLASSES} "
+            "classes. Group the values, or leave it out of --labels."
+        )
+    return {cell: cell for cell in classes}

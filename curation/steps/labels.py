@@ -1,0 +1,60 @@
+"""The labels of a manifest's rows, as polars expressions. `core/labels.py` declares them."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from curation.core.labels import AGE, AGE_COLUMNS, GENDER, Label, further
+from curation.steps.frames import counts
+
+HAS_A_LABEL = pl.any_horizontal(pl.col("age_min", "gender", "labels").is_not_null())
+
+
+def word_of(name: str) -> pl.Expr:
+    """Each row's word for one label that is not the age, or null."""
+    if name == GENDER.name:
+        return pl.col(name)
+    return pl.col("labels").str.json_path_match(f"$.{name}")
+
+
+def with_words(declared: Iterable[Label]) -> list[Label]:
+    return [label for label in declared if label.words]
+
+
+def column_of(label: Label) -> str:
+    """Where `spread` rows have this label. A user's label may be called as a step's column is."""
+    return label.name if label in (AGE, GENDER) else f"label {label.name}"
+
+
+def columns_of(label: Label) -> tuple[str, ...]:
+    return AGE_COLUMNS if label == AGE else (column_of(label),)
+
+
+def spread(rows: pl.DataFrame, declared: Sequence[Label]) -> pl.DataFrame:
+    """The rows with a column for each further label, as age and gender have."""
+    labels = further(declared)
+    if not labels:
+        return rows
+    words = rows["labels"].str.json_decode(pl.Struct({label.name: pl.String for label in labels}))
+    return rows.hstack(words.struct.rename_fields(list(map(column_of, labels))).struct.unnest())
+
+
+def gathered(declared: Sequence[Label]) -> pl.Expr:
+    """The column `labels`, from `spread` rows. Any other word than a label's own is left out."""
+    members = [
+        pl.col(column_of(label)).replace_strict(
+            {word: json.dumps({label.name: word})[1:-1] for word in label.words}, default=None
+        )
+        for label in further(declared)
+    ]
+    if not members:
+        return pl.lit(None, pl.String).alias("labels")
+    joined = pl.concat_str(members, separator=", ", ignore_nulls=True)
+    return pl.when(joined != "").then("{" + joined + "}").alias("labels")
+
+
+def word_counts(rows: pl.DataFrame, declared: Sequence[Label]) -> dict[str, dict[str, int]]:
+    """For each label but the age, how many of the rows have each of its words."""
+    words = spread(rows.select("gender", "labels"), declared)
+    return {label.name: counts(words[column_of(label)]) for label in with_words(declared)}
