@@ -5,8 +5,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from curation.cli import options
 from curation.cli.command import Summary, command
 from curation.core.errors import first_few
@@ -18,10 +16,6 @@ _LISTED = 40
 
 
 @command("remove")
-@click.option("--source", metavar="NAME", help="A whole source, and nothing else.")
-@click.option("--subject", metavar="ID", help="A subject, as SOURCE/NAME or the name alone.")
-@click.option("--sample", metavar="ID", help="A sample, by its id or its file.")
-@click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
 @options.engine
 def remove(folder: Path, **given: Any) -> Summary:
     """Drop a source, or erase a subject or a sample, from all that curate wrote here.
@@ -47,7 +41,7 @@ def _lines(done: "Removed") -> Iterator[str]:
     else:
         yield "No run in this workspace was trained on them."
     if done.linked:
-        yield f"These look alike, and stay: {first_few(done.linked, 20)}"
+        yield f"These are linked to them, and stay: {first_few(done.linked, 20)}"
     if done.namesakes:
         yield "Other sources have this number too. If it is the same person there:"
         yield from (f"  {command}" for command in done.namesakes)

@@ -40,10 +40,11 @@ class Verdict(IntEnum):
 _COPY: dict[Kind, float] = {"face": 0.97, "body": 0.99, "scene": 0.999}
 _DOUBTFUL = 0.94
 # Under one name only two pictures are compared, so less agreement proves as much.
-_NAMED_COPY: dict[Kind, float] = {"face": 0.9, "body": 0.9, "scene": 0.999}
+_NAMED_COPY: dict[Kind, float] = {"face": 0.9, "body": 0.9, "scene": 0.995}
 _NAMED_DOUBTFUL: dict[Kind, float] = {"face": 0.8, "body": 0.8, "scene": 0.9}
 _WORTH_ALIGNING = 0.85
 _REFRAMED = 0.08  # aligning a cropped scene gains so much; the next frame is in place already
+_DOUBTFUL_FRAME = 0.995  # a small copy of a scene agrees no better than its very next frame
 _ROUNDS = 3  # of pairing off, in which several copies of one photo each find their own record
 
 
@@ -90,11 +91,12 @@ def pair_off(stored: pa.Table, present: pa.Table, kind: Kind) -> Found:
 
     left = take(_in_one_file(records, rows))
     for _ in range(_ROUNDS):
-        waiting = len(left[1].numbers)
-        pairs = [_in_one_file(*left), _by_content(*left, kind), _by_name(*left, kind)]
-        left = take(_Pairs.join(*pairs))
-        if len(left[1].numbers) == waiting:
+        pairs = _Pairs.join(_in_one_file(*left), _by_content(*left, kind), _by_name(*left, kind))
+        free, waiting = take(pairs)
+        lost_their_record = np.isin(waiting.numbers, pairs.rows[pairs.verdicts >= Verdict.COPY])
+        if not lost_their_record.any():
             break
+        left = free, waiting.take(np.flatnonzero(lost_their_record))
     return found
 
 
@@ -264,7 +266,7 @@ def _judged(a: _Side, b: _Side, kind: Kind) -> _Pairs:
         is_named, _NAMED_COPY[kind], _COPY[kind]
     )
     is_close = cosines >= np.where(is_named, _NAMED_DOUBTFUL[kind], _DOUBTFUL)
-    is_next_frame = is_a_scene & (cosines - in_place < _REFRAMED)
+    is_next_frame = is_a_scene & (cosines - in_place < _REFRAMED) & (in_place < _DOUBTFUL_FRAME)
     verdicts = np.select(
         [~known | is_copy, is_close & is_next_frame, is_close],
         [Verdict.COPY, Verdict.RELATED, Verdict.DOUBTFUL],

@@ -9,8 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from curation.core.errors import DataError, UsageError, first_few
-from curation.core.schema import MANIFEST
+from curation.core.errors import DataError, first_few
 
 LabelType = Literal["years", "yes_no", "classes"]
 YES_NO = ("no", "yes")
@@ -40,36 +39,11 @@ AGE_COLUMNS = ("age", "age_min", "age_max")
 LABEL_COLUMNS = (*AGE_COLUMNS, "gender", "labels")
 """Where a manifest and shards hold the labels."""
 
-_ETHNICITY = re.compile(r"(^|_)(races?|racial|ethni[a-z]*)(\d|_|$)")
-_OF_MODELS = re.compile(r"age|estimated_|(female|image|row)$")
-_OF_CORRECTIONS = ("sample", "exclude", "note", "notes")
-
 
 def snake_case(title: str) -> str:
     """`Hard Hat` and `hardHat` are `hard_hat`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)
     return "_".join(re.findall(r"[^\W_]+", spaced.lower()))
-
-
-def label_name(title: str) -> str:
-    """The name of the further label in a column with this title."""
-    name = snake_case(title)
-    if _ETHNICITY.search(name):
-        raise UsageError(
-            f'"{title}" cannot be a label: curate predicts no ethnicity. Leave it out of --labels. '
-            'As an attribute, scores are broken down by it once "shard --keep-columns" names it.'
-        )
-    if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
-        raise UsageError(
-            f'"{title}" cannot be a label\'s name. Rename the column, with the letters a to z '
-            "and then any digits."
-        )
-    if _OF_MODELS.match(name) or name in (*MANIFEST.names, *_OF_CORRECTIONS):
-        raise UsageError(
-            f'"{title}" cannot be a label\'s name: curate uses that name itself, and all that '
-            'begin with "age" or "estimated". Rename the column.'
-        )
-    return name
 
 
 def declare(words_by_source: Mapping[str, Mapping[str, Collection[str]]]) -> tuple[Label, ...]:

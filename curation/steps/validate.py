@@ -10,7 +10,8 @@ from curation.core.labels import LABEL_COLUMNS, Label
 from curation.core.schema import Kind
 from curation.core.workers import Engine, progress
 from curation.steps import expectations
-from curation.steps.balance import BalanceSettings, bins
+from curation.steps.balance import bins
+from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import TRAIN, USED, connected, person
 from curation.steps.labels import HAS_A_LABEL, gathered, spread
 from curation.steps.pictures import Roots, SourceFile, chunks

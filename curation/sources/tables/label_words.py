@@ -1,10 +1,12 @@
-"""The words of a user's further labels. All of a column's cells decide: yes or no, or classes."""
+"""A user's further labels: a column's title gives the name, and all of its cells the type."""
 
 import logging
+import re
 from collections.abc import Sequence
 
-from curation.core.errors import DataError, first_few
-from curation.core.labels import LABEL_COLUMNS, label_name
+from curation.core.errors import DataError, UsageError, first_few
+from curation.core.labels import LABEL_COLUMNS, snake_case
+from curation.core.schema import MANIFEST
 from curation.sources.cells import is_unknown, yes_no_word
 from curation.sources.tables.entries import Entry
 
@@ -13,7 +15,32 @@ MOST_CLASSES = 20
 _NEVER_A_CLASS = {"yes", "no", "true", "false", "y"}
 _A_CLASS_AMONG_OTHERS = ("none", "u")  # elsewhere they mean unknown
 
+_ETHNICITY = re.compile(r"(^|_)(races?|racial|ethni[a-z]*)(\d|_|$)")
+_OF_MODELS = re.compile(r"age|estimated_|(female|image|row)$")
+_OF_CORRECTIONS = ("sample", "exclude", "note", "notes")
+
 log = logging.getLogger(__name__)
+
+
+def label_name(title: str) -> str:
+    """The name of the further label in a column with this title."""
+    name = snake_case(title)
+    if _ETHNICITY.search(name):
+        raise UsageError(
+            f'"{title}" cannot be a label: curate predicts no ethnicity. Leave it out of --labels. '
+            'As an attribute, scores are broken down by it once "shard --keep-columns" names it.'
+        )
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+        raise UsageError(
+            f'"{title}" cannot be a label\'s name. Rename the column, with the letters a to z '
+            "and then any digits."
+        )
+    if _OF_MODELS.match(name) or name in (*MANIFEST.names, *_OF_CORRECTIONS):
+        raise UsageError(
+            f'"{title}" cannot be a label\'s name: curate uses that name itself, and all that '
+            'begin with "age" or "estimated". Rename the column.'
+        )
+    return name
 
 
 def settle(entries: Sequence[Entry]) -> None:

@@ -1,22 +1,13 @@
 """What the table of stages must know of the audit. It imports none of the audit's libraries."""
 
-import pyarrow as pa
+from typing import Annotated
 
-from curation.core.settings import Settings
+from curation.core.settings import Settings, Typed
 
 VERSION = 3
 FINDINGS = ("not_a_face", "gender", "age")
-AUDIT = pa.schema(
-    [
-        ("sample_id", pa.string()),
-        ("finding", pa.string()),
-        ("score", pa.float64()),  # higher is more suspect; for a label, the log odds against it
-        ("suggestion", pa.string()),  # exclude, female, male or an age
-        ("reason", pa.string()),  # null unless the sample is suspect enough to be looked at
-    ]
-)
 
 
 class AuditSettings(Settings):
-    run: str | None = None
-    """The folder of a trained run whose opinion is added."""
+    run: Annotated[str | None, Typed("RUN")] = None
+    """Add this trained run's opinion. It is how bodies are audited."""

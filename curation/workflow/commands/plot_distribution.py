@@ -2,22 +2,24 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
-from PIL import Image
 
 from curation.core.ages import DEFAULT_RANGES, AgeRanges
 from curation.core.labels import Label, further
-from curation.core.outputs import OutputFolder, claim_file, local_path, output_file
+from curation.core.options import takes
+from curation.core.outputs import claim_file, local_path, output_file
 from curation.core.remembered import remembered
 from curation.core.schema import KINDS, Kind
 from curation.report import distribution, figures
 from curation.report.distribution import COLUMNS, Panel
-from curation.steps.balance import BalanceSettings
+from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import TRAIN, USED
 from curation.steps.labels import word_of
 from curation.workflow.datasets import current
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
+from curation.workflow.options import OPTIONS, PlotOptions
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stored.corrections_file import corrections_of
 from curation.workflow.stored.declared_labels import declared_labels
@@ -30,29 +32,19 @@ class Plotted:
     text: str
 
 
+@takes(*OPTIONS["plot-distribution"])
 def plot_distribution(
-    *names: str,
-    workspace: Where = None,
-    output: Path | str | None = None,
-    ranges: str | None = None,
-    defaults: bool = False,
+    *names: str, workspace: Where = None, defaults: bool = False, **given: Any
 ) -> Plotted:
-    """Plot the ages and genders of sources, pools and balanced manifests.
-
-    Args:
-        names: What to plot; by default every source and every balanced manifest.
-        output: A .png, .svg or .pdf file; by default `reports/distribution.png`.
-        ranges: The age ranges, as `0-17,18-64,65+`.
-        defaults: Forget the ranges that this file was last plotted with.
-    """
+    """Plot the ages and genders of sources, pools and balanced manifests."""
+    output = PlotOptions(**given).output
     with exclusive(workspace) as space:
         path = local_path(output) if output else space.reports() / "distribution.png"
         format = figures.format_of(path)
-        proven = not output and _is_plot_without_receipt(path)
-        claim_file(path, proven)
-        with remembered(path, {"ranges": ranges}, defaults) as options:
-            panels = _panels(space, names, options.get("ranges"))
-            with output_file(path, proven) as partial:
+        claim_file(path)
+        with remembered(path, PlotOptions, given, defaults) as options:
+            panels = _panels(space, names, options.ranges)
+            with output_file(path) as partial:
                 partial.write_bytes(distribution.plot(panels, format))
     text = "\n".join(map(distribution.as_text, panels))
     return Plotted(path, {panel.title: panel.histogram() for panel in panels}, text)
@@ -63,18 +55,6 @@ def _panels(space: Workspace, names: tuple[str, ...], ranges: str | None) -> lis
         return [panel for name in names for panel in _named_panels(space, name, ranges)]
     panels = [panel for kind in space.kinds() for panel in _panels_of_sources(space, kind, ranges)]
     return panels + [balanced_panel(space, name, ranges) for name in space.balanced()]
-
-
-def _is_plot_without_receipt(path: Path) -> bool:
-    """Whether this is the default plot of a workspace in format 1, which kept no receipts."""
-    if OutputFolder(path.parent).lists(path.name):
-        return False
-    try:
-        with Image.open(path) as picture:
-            is_matplotlibs = picture.info.get("Software", "").startswith("Matplotlib")
-            return bool(is_matplotlibs) and picture.width in (1800, 3600)
-    except OSError:
-        return False
 
 
 def _panels_of_sources(

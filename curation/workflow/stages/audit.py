@@ -12,7 +12,8 @@ from curation.core.files import file_sha256, find
 from curation.core.schema import Kind
 from curation.steps import embeddings
 from curation.steps.audit import run
-from curation.steps.audit.settings import AUDIT, VERSION, AuditSettings
+from curation.steps.audit.settings import VERSION, AuditSettings
+from curation.steps.audit.table import AUDIT
 from curation.steps.frames import USED
 from curation.steps.split.corrections import RELABELS
 from curation.steps.split.groups import linking

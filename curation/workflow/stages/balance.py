@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from curation.steps.balance import VERSION, BalanceSettings, balance
 from curation.steps.balance.bins import label_named
+from curation.steps.balance.run import VERSION, balance
+from curation.steps.balance.settings import BalanceSettings
 from curation.workflow.engine.stage import Stage, Task
 from curation.workflow.engine.workspace import Workspace
 from curation.workflow.stored.declared_labels import declared_labels

@@ -6,16 +6,17 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from curation import sources as catalogue
 from curation.core.errors import CurateError, UsageError, first_few
 from curation.core.formats.checksums import checked_json_text
+from curation.core.options import takes
 from curation.core.outputs import output_file
 from curation.core.schema import KINDS
 from curation.steps import erasure
-from curation.steps.pictures import source_files
 from curation.steps.split import ledger
 from curation.workflow.commands.build.command import recipes_in
 from curation.workflow.commands.remove import pictures, results, scratch, shards, tables
@@ -23,6 +24,7 @@ from curation.workflow.commands.remove.inventory import Inventory
 from curation.workflow.commands.remove.removal import Removal
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.lookup import find_sample, find_subject
+from curation.workflow.options import OPTIONS, RemoveOptions
 from curation.workflow.recipe import Recipe
 from curation.workflow.stored import removals
 from curation.workflow.stored.ledger_file import LedgerFile
@@ -66,33 +68,19 @@ class Removed:
     """For each other source that has an erased subject's number, the command that erases it."""
 
 
-def remove(
-    *,
-    source: str | None = None,
-    subject: str | None = None,
-    sample: str | None = None,
-    workspace: Where = None,
-    dry_run: bool = False,
-) -> Removed:
-    """Drop a source, or erase a subject or a sample, from all that curate wrote in the workspace.
-
-    An erasure takes the photos' copies in every source, and keeps them out of later ingests. A
-    source goes alone, and may come back. No file of the user's is touched.
-
-    Args:
-        source: A source's name.
-        subject: As `SOURCE/NAME`, or the name alone. One with a number in it is erased in that
-            source only.
-        sample: A sample's id, or its file.
-        dry_run: Only say what would go.
-    """
-    given = {"source": source, "subject": subject, "sample": sample}
-    chosen = [(of, typed) for of, typed in given.items() if typed]
+@takes(*OPTIONS["remove"])
+def remove(*, workspace: Where = None, **given: Any) -> Removed:
+    """Drop a source, or erase a subject or a sample, from all that curate wrote here."""
+    options = RemoveOptions(**given)
+    source = options.source
+    subject = options.subject
+    named = {"source": source, "subject": subject, "sample": options.sample}
+    chosen = [(of, typed) for of, typed in named.items() if typed]
     if len(chosen) != 1:
         raise UsageError("Give one of --source, --subject and --sample.")
     of, typed = chosen[0]
     with exclusive(workspace) as space:
-        known = Inventory.of(space, find_copies=not dry_run)
+        known = Inventory.of(space, find_copies=not options.dry_run)
         marks = erasure.NO_MARKS
         namesakes = []
         if source:
@@ -100,7 +88,7 @@ def remove(
             goes = known.entries["source"].eq_missing(source)
         elif subject:
             person = _subject(known, subject)
-            marks = erasure.marks_of_person(person)
+            marks = erasure.marks_of_person(person, known.entries)
             goes = known.with_copies(erasure.is_erased_person(marks, known.entries))
             namesakes = _namesakes(known.entries.filter(~goes), person)
         else:
@@ -121,7 +109,7 @@ def remove(
             recipes=_recipes_of(space, source) if source else [],
             namesakes=namesakes,
         )
-        return done if dry_run else _carry_out(removal, known, done)
+        return done if options.dry_run else _carry_out(removal, known, done)
 
 
 def _carry_out(removal: Removal, known: Inventory, done: Removed) -> Removed:
@@ -146,33 +134,42 @@ def _carry_out(removal: Removal, known: Inventory, done: Removed) -> Removed:
 def _marks(removal: Removal, known: Inventory) -> pl.DataFrame:
     marks = [removal.marks, erasure.marks_of_pictures(removal.removed, removal.staying)]
     rows = known.rows.join(removal.removed.filter("is_present"), on="sample_id", how="semi")
-    rows = rows.filter(pl.col("sha256").is_in(removal.files.implode())).drop_nulls("descriptor")
+    rows = rows.filter(pl.col("sha256").is_in(removal.files.implode()))
     for (kind,), some in rows.partition_by("kind", as_dict=True).items():
-        files = source_files(some, removal.space.roots(kind))
-        marks.append(erasure.marks_of_other_framings(files, find_face=kind == "face"))
+        marks.append(
+            erasure.marks_of_other_framings(some, removal.space.roots(kind), removal.space.engine)
+        )
     return pl.concat(marks).unique(maintain_order=True)
 
 
 def _write_ledgers(removal: Removal) -> None:
-    """A dropped source leaves traces, by which its pictures return to their splits.
-
-    An erased picture leaves the keys of its lines, or they would pass to the next of its name.
-    """
     for kind in KINDS:
         removed = removal.removed.filter(kind=kind)
-        if not removal.source:
-            removed = pl.concat([ledger.EMPTY, removed.select("lines")], how="diagonal")
-        traces = ledger.traces(
-            removed.filter(pl.any_horizontal(pl.col("split", "lines").is_not_null()))
-        )
+        staying = removal.staying.filter(kind=kind)
+        traces = _traces(removed, staying, is_erased=not removal.source)
         file = LedgerFile(removal.space, kind)
         stored, settings = file.read()
         if len(removed) and (len(stored) or len(traces)):
-            staying = removal.staying.filter(~pl.col("is_new"), kind=kind)
-            file.write(pl.concat([staying.select(ledger.TYPES.names()), traces]), settings)
-            removal.count(
-                file.manifest.path, len(removal.removed.filter(~pl.col("is_new"), kind=kind))
-            )
+            is_gone = pl.col("linked_to").is_in(removal.files.implode())
+            staying = staying.with_columns(linked_to=pl.when(~is_gone).then("linked_to"))
+            known = staying.filter(~pl.col("is_new")).select(ledger.TYPES.names())
+            file.write(pl.concat([known, traces]), settings)
+            removal.count(file.manifest.path, len(removed.filter(~pl.col("is_new"))))
+
+
+def _traces(removed: pl.DataFrame, staying: pl.DataFrame, is_erased: bool) -> pl.DataFrame:
+    """What the ledger keeps of the removed entries.
+
+    Whoever was linked to one still counts as seen by a run that was trained on it. The pictures of
+    a dropped source return to their splits. An erased picture's lines pass to no other of its name.
+    """
+    files = staying.drop_nulls("circle").group_by("circle").agg(linked_to=pl.col("sha256").min())
+    removed = removed.update(files, on="circle")
+    if is_erased:
+        parts = [ledger.EMPTY, removed.select("lines"), removed.select("descriptor", "linked_to")]
+        removed = pl.concat(parts, how="diagonal")
+    is_needed = pl.any_horizontal(pl.col("split", "lines", "linked_to").is_not_null())
+    return ledger.traces(removed.filter(is_needed))
 
 
 def _source(space: Workspace, known: Inventory, typed: str) -> str:
