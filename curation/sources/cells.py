@@ -70,8 +70,9 @@ def gender_word(text: str) -> Gender | None:
 
 @lru_cache(maxsize=4096)
 def class_word(text: str) -> str:
-    """One spelling for a class. pandas writes 1 as 1.0 in a column with an empty cell."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", plain(text).removeprefix("'"))
+    """One spelling for a class. pandas may write 1 as 1.0, and numpy as 1.0e+00."""
+    word = plain(text).removeprefix("'").removesuffix(".")
+    return re.sub(r"^(-?\d+)([.,]0+)?(e\+0+)?$", r"\1", word)
 
 
 def yes_no_word(text: str) -> str | None:

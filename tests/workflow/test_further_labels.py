@@ -48,8 +48,8 @@ def correct(*lines):
     ("cells", "expected"),
     [
         ("Yes|n|TRUE|false|x|", ["yes", "no", "yes", "no", "yes", None]),
-        ("1.0|0.0|nan|None|?", ["yes", "no", None, None, None]),
-        ("Red|red|none|n/a|dark  blue", ["red", "red", "none", None, "dark blue"]),
+        ("1.0|0e+00|nan|None|?", ["yes", "no", None, None, None]),
+        ("Red|red.|none|n/a|dark  blue", ["red", "red", "none", None, "dark blue"]),
         ("0|1|2.0", ["0", "1", "2"]),
         ("n|s|e", ["n", "s", "e"]),
     ],
@@ -64,6 +64,7 @@ def test_a_columns_cells_decide_between_yes_or_no_and_classes(cells, expected):
     ("header", "cells", "labels", "message"),
     [
         ("apron", ["yes", "no", "yse"], "apron", 'line 4: apron is "yse"'),
+        ("apron", ["1", "0", "#DIV/0!"], "apron", 'line 4: apron is "#div/0!"'),
         ("apron", ["1", "-1"], "apron", "no in some datasets and unknown in others"),
         ("apron", map(str, range(21)), "apron", "21 different values"),
         ("apron", ["1"], "aprons", 'no column "aprons".*Did you mean "apron"'),

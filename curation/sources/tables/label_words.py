@@ -66,16 +66,18 @@ def _words(name: str, first_with: dict[str, Entry]) -> dict[str, str]:
         if set(answers.values()) == {"yes"}:
             log.warning("No row says no to %s. An empty cell is unknown, which is not no.", name)
         return answers
-    place = f"{first_with[others[0]].table}, line {first_with[others[0]].line}"
-    if others == ["-1"]:
+    if "-1" in others:
         raise DataError(
-            f'{place}: {name} is "-1", which is no in some datasets and unknown in others. '
-            "Write 0 for no, and leave an unknown cell empty."
+            f'{_place(first_with["-1"])}: {name} is "-1", which is no in some datasets and unknown '
+            "in others. Write 0 for no, and leave an unknown cell empty."
         )
-    if _NEVER_A_CLASS & answers.keys():
+    strays = others if _NEVER_A_CLASS & answers.keys() else []
+    if {"0", "1"} <= answers.keys():  # they may be the first of some numbered classes
+        strays = strays or [cell for cell in others if not cell[0].isdecimal()]
+    if strays:
         raise DataError(
-            f'{place}: {name} is "{others[0]}", where other rows say yes or no. '
-            "Write one of those, or leave the cell empty."
+            f'{_place(first_with[strays[0]])}: {name} is "{strays[0]}", where other rows say yes '
+            "or no. Write one of those, or leave the cell empty."
         )
     classes = [cell for cell in first_with if cell in _A_CLASS_AMONG_OTHERS] + cells
     if len(classes) > MOST_CLASSES:
@@ -85,3 +87,7 @@ def _words(name: str, first_with: dict[str, Entry]) -> dict[str, str]:
             "classes. Group the values, or leave it out of --labels."
         )
     return {cell: cell for cell in classes}
+
+
+def _place(entry: Entry) -> str:
+    return f"{entry.table}, line {entry.line}"
