@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from curation.core.labels import Label, further
+from curation.core.labels import LABEL_COLUMNS, Label, further
 from curation.core.schema import SPLITS
 from curation.steps import labels
 from curation.steps.dedupe.pairs import SAME_PHOTO
@@ -80,7 +80,7 @@ def disputed_photos(
 
 def words_by_split(rows: pl.DataFrame, declared: Sequence[Label]) -> dict[str, dict[str, int]]:
     """For each word of each further label, as `hat: yes`, how many used rows each split has."""
-    used = rows.select("split", "excluded", "gender", "labels").filter(USED)
+    used = rows.select("split", "excluded", *LABEL_COLUMNS).filter(USED)
     tallies = {split: labels.word_counts(used.filter(split=split), declared) for split in SPLITS}
     return {
         f"{label.name}: {word}": {

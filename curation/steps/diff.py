@@ -2,9 +2,12 @@
 
 import polars as pl
 
+from curation.core.labels import LABEL_COLUMNS
+
 COLUMNS = (
     *("sample_id", "shared_id", "parent_id", "sha256", "split", "excluded"),
-    *("age_min", "age_max", "gender", "labels", "boxes"),
+    *LABEL_COLUMNS,
+    "boxes",
 )
 CHANGE_COLUMNS = ("change", "sample_id", "split", "before", "after")
 CHANGES = (

@@ -38,7 +38,7 @@ def failures():
 
 
 def test_a_fresh_manifest_passes(rows, curate):
-    assert "passed all 37 checks" in curate("validate").stdout
+    assert "passed all 38 checks" in curate("validate").stdout
     assert json.loads(Path(f"reports/{NAME}/validation.json").read_text())["passed"]
 
 

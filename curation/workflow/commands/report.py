@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from curation.core.labels import LABEL_COLUMNS
 from curation.core.options import takes
 from curation.core.outputs import claim_file, output_file
 from curation.core.remembered import remembered
@@ -60,7 +61,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
         kind=kind,
         rows=walker.manifest.read(),
         ingested=pl.concat(source.read().drop(_UNSHOWN) for source in sources.values()),
-        pool=space.manifest(kind).read("sample_id", "gender", "excluded", "duplicate_of"),
+        pool=space.manifest(kind).read("sample_id", *LABEL_COLUMNS, "excluded", "duplicate_of"),
         pairs=links_of(walker).filter(pl.col("match") != "person"),
         sources=[describe_source(name, kind, space) for name in sources],
         skipped={name: source.record.notes["skipped"] for name, source in sources.items()},

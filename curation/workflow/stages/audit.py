@@ -9,6 +9,7 @@ import polars as pl
 
 from curation.core.errors import DamagedError, UsageError
 from curation.core.files import file_sha256, find
+from curation.core.labels import AGE_AND_GENDER, LABEL_COLUMNS
 from curation.core.schema import Kind
 from curation.steps import embeddings
 from curation.steps.audit import run
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _CACHE = "estimates"
-_LABELS = ("sample_id", "source", "age", "age_min", "age_max", "gender", "subject_id")
+_LABELS = ("sample_id", "source", *LABEL_COLUMNS, "subject_id")
 _PLACE = ("group_id", "duplicate_of", "excluded")
 
 
@@ -82,9 +83,9 @@ def open_findings(dataset: Dataset) -> pl.DataFrame:
     """The audit's rows, in which a sample is no suspect once a person has decided about it."""
     decided = corrections_file.applied(dataset.space, dataset.kind)
     is_settled = pl.col("sample_id").is_in(decided.filter(~RELABELS)["sample_id"].implode())
-    for label in ("age", "gender"):
-        relabelled = decided.filter(f"sets_{label}")["sample_id"].implode()
-        is_settled |= (pl.col("finding") == label) & pl.col("sample_id").is_in(relabelled)
+    for label in AGE_AND_GENDER:
+        relabelled = decided.filter(f"sets_{label.name}")["sample_id"].implode()
+        is_settled |= (pl.col("finding") == label.name) & pl.col("sample_id").is_in(relabelled)
     rows = dataset.task("audit").manifest.read()
     return rows.with_columns(reason=pl.when(~is_settled).then("reason"))
 

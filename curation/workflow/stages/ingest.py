@@ -9,7 +9,7 @@ import polars as pl
 from curation import sources as catalogue
 from curation.core.errors import DataError, UsageError
 from curation.core.files import json_sha256, write_text
-from curation.core.labels import declare
+from curation.core.labels import LABEL_COLUMNS, declare
 from curation.core.schema import Kind
 from curation.sources.base import File, Source
 from curation.sources.own import own_source
@@ -179,7 +179,7 @@ def _remembered(task: IngestTask) -> dict[str, Any]:
 
 
 def _summary(task: IngestTask, source: Source, rows: pl.DataFrame, result: step.Result) -> Ingested:
-    used = rows.filter(USED).select("age_min", "age_max", "gender", "labels", "flags")
+    used = rows.filter(USED).select(*LABEL_COLUMNS, "flags")
     words = word_counts(used, declare({source.name: result.notes.get("labels", {})}))
     youngest, oldest = used.select(pl.col("age_min").min(), pl.col("age_max").max()).row(0)
     usable = rows.filter(USED | (pl.col("excluded") == "no_label"))

@@ -6,6 +6,6 @@ from curation.workflow.engine.workspace import Workspace
 
 
 def declared_labels(space: Workspace, kind: Kind | None = None) -> tuple[Label, ...]:
-    """Age, gender and the further labels of the sources of one kind, or of all."""
+    """The labels of the sources of one kind, or of all."""
     sources = space.sources(kind)
     return declare({name: each.record.notes.get("labels", {}) for name, each in sources.items()})
