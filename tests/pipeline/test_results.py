@@ -88,7 +88,8 @@ def test_a_killed_run_loses_no_earlier_result_and_can_be_repeated(here, pipeline
     video("week/monday.mp4", 4)
     program = (
         "import os, sys\n"
-        "from curation.pipeline import Pipeline, predict, results\n"
+        "from curation.pipeline import Pipeline, predict\n"
+        "from curation.pipeline.output import results\n"
         "results.shutil.copyfileobj = lambda *_: os._exit(9)\n"
         "predict('week', 'out', Pipeline(sys.argv[1]))\n"
     )
@@ -99,7 +100,7 @@ def test_a_killed_run_loses_no_earlier_result_and_can_be_repeated(here, pipeline
     assert len(list(Path("out").glob("*.mp4"))) == 3
 
 
-def test_results_of_release_0_2_stay_until_their_own_input_comes_again(here, pipeline):
+def test_lines_without_an_output_stay_until_their_own_input_comes_again(here, pipeline):
     old = {
         "a.mp4": "an annotated video",
         "predictions.jsonl": json.dumps({"input": "door/a.mp4"}) + "\n",
