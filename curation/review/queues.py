@@ -100,7 +100,7 @@ def conflict_queue(samples: pl.DataFrame, given: pl.DataFrame, audit: pl.DataFra
         .agg(
             years=(pl.col("age_min").max() - pl.col("age_max").min()).fill_null(0).clip(0),
             genders_differ=pl.col("gender").drop_nulls().n_unique() > 1,
-            of_copies=label_text()
+            labels=label_text()
             .unique(maintain_order=True)
             .head(4)
             .str.join("; ")
@@ -123,7 +123,7 @@ def conflict_queue(samples: pl.DataFrame, given: pl.DataFrame, audit: pl.DataFra
     best = pl.concat_str("best_age", "best_gender", separator=" ", ignore_nulls=True)
     conflicts = conflicts.with_columns(
         suggestion=best.replace("", None),
-        reason=pl.format("Its copies say {}", "of_copies").fill_null("Its source gives two labels"),
+        reason=pl.format("Its copies say {}", "labels").fill_null("Its source gives two labels"),
     )
     return Queue(
         "conflicts",

@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from curation.core.images import require_decoder
-from curation.core.labels import LABEL_COLUMNS
 from curation.core.options import takes
 from curation.review import queues
 from curation.review.queues import Queue
@@ -22,7 +21,7 @@ from curation.workflow.options import OPTIONS, ReviewOptions
 from curation.workflow.stages.audit import find_run, run_estimates
 from curation.workflow.stored import corrections_file
 
-_LABELS = ("sample_id", *LABEL_COLUMNS)
+_LABELS = ("sample_id", "age_min", "age_max", "gender")
 _PICTURE = ("source", "path", "sha256", "width", "height", "crop", "flags")
 _PLACE = ("subject_id", "group_id", "split", "excluded", "parent_id")
 
