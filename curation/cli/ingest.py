@@ -8,10 +8,12 @@ import click
 from curation.cli import options
 from curation.cli.command import Summary, command
 from curation.cli.text import accounted, listed
+from curation.core.errors import first_few
 
 if TYPE_CHECKING:
     from curation.workflow.summaries import Ingested
 
+_COUNTED = 5  # labels; of more, only the names fit
 _COLUMNS = {
     "path": "The table's column for the picture.",
     "age": "Its column for the age, or none.",
@@ -62,6 +64,8 @@ def _facts(done: "Ingested") -> list[str]:
     if done.kind == "face" and done.ages:
         facts["ages"] = "{} to {}".format(*done.ages)
     facts["genders"] = listed(done.genders)
+    counted = (f"{name} ({listed(words) or 'never given'})" for name, words in done.labels.items())
+    facts["labels"] = first_few(counted if len(done.labels) <= _COUNTED else done.labels, 30)
     if done.kind != "scene":
         facts["subjects"] = f"{done.subjects:,}" if done.subjects else "none named"
     facts["flagged"] = listed(done.flags)

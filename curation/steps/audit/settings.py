@@ -4,7 +4,7 @@ from typing import Annotated
 
 from curation.core.settings import Settings, Typed
 
-VERSION = 2
+VERSION = 3
 FINDINGS = ("not_a_face", "gender", "age")
 
 

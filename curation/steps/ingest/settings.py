@@ -12,7 +12,7 @@ from pydantic import Field, field_serializer, field_validator
 from curation import sources as catalogue
 from curation.core.choices import Gender, Kind
 from curation.core.errors import UsageError, first_few, suggestion
-from curation.core.settings import NO_OPTION, Settings, Typed
+from curation.core.settings import NO_OPTION, Names, Settings, Typed
 from curation.sources.ages import YEARS, AgeCodes, age_code
 from curation.sources.cells import gender_word, parse_age
 
@@ -29,12 +29,13 @@ _OF_TABLES = {"table", "columns", "genders", "ages", "box_format"}
 _OF_OWN_DATA = {"layout", "terms", "own_subjects"}
 # The settings that only some sources take. Every other layout is one of scenes.
 _TAKEN_BY = {
-    "csv": {*_OF_OWN_DATA, *_OF_TABLES, "kind"},
+    "csv": {*_OF_OWN_DATA, *_OF_TABLES, "kind", "labels"},
     "folders": {*_OF_OWN_DATA, "kind", "genders", "ages", "levels"},
     "kanface": _OF_TABLES,
 }
 _OF_SCENES = {*_OF_OWN_DATA, "classes", "kind"}
-_OF_BOXES = {"genders", "ages", "columns"}  # of scenes whose boxes are taken as faces or bodies
+# Of scenes whose boxes are taken as faces or bodies.
+_OF_BOXES = {"genders", "ages", "columns", "labels"}
 
 log = logging.getLogger(__name__)
 
@@ -59,12 +60,15 @@ class IngestSettings(Settings):
     """What gender codes mean, as `0=male,1=female`."""
     ages: Annotated[dict[str, str] | Literal["years"], Typed("CODES")] = {}  # noqa: RUF012
     """What age codes mean, as `0=0-2,1=3-9`; or `years`, if small numbers are years."""
+    labels: Names = ()
+    """Further columns to learn, each yes or no, or one of a few classes, as `backpack,uniform`."""
     box_format: BoxFormat | None = None
     """Whether a box ends with its right and bottom edges, or with its width and height."""
     levels: Annotated[tuple[Level, ...], Typed("NAMES")] = ()
     """What each level of folders names, as `split/gender/age`."""
     classes: Annotated[dict[str, BoxClass], Typed("NAMES")] = {}  # noqa: RUF012
-    """What the classes of a scene's boxes are, as `walker=person,face=head`."""
+    """What the classes of a scene's boxes are, as `walker=person,face=head`. `*=none` leaves out
+    all others."""
     own_subjects: Annotated[bool, Typed(flags=("--own-subjects/--no-own-subjects",))] = False
     """The subjects are not those with the same values in your other sources."""
     terms: str | None = None
@@ -88,6 +92,14 @@ class IngestSettings(Settings):
         if _plain(codes) == YEARS:
             return YEARS
         return {age_code(code): _age_meant(code, age) for code, age in _pairs(codes).items()}
+
+    @field_validator("labels")
+    @classmethod
+    def _name_labels(cls, titles: tuple[str, ...]) -> tuple[str, ...]:
+        from curation.sources.tables.label_words import label_name
+
+        further = [title for title in titles if title.lower() not in ("age", "gender")]
+        return tuple(sorted(set(map(label_name, further))))
 
     @field_validator("classes", mode="before")
     @classmethod
@@ -159,6 +171,7 @@ class IngestSettings(Settings):
             columns={str(role): name for role, name in self.columns.items()},
             genders=self.genders,
             ages=self._age_codes(),
+            labels=self.labels,
             box_format=self.box_format,
             kind=kind,
             levels=self.levels,

@@ -14,6 +14,7 @@ from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.options import OPTIONS, BalanceOptions
 from curation.workflow.recipe import with_source_names
 from curation.workflow.stages import STAGES
+from curation.workflow.stored.declared_labels import declared_labels
 from curation.workflow.summaries import Balanced, Bin, Mix, Tally, split_counts
 
 _COLUMNS = (*bins.COLUMNS, "source", "split", "excluded", "weight")
@@ -32,8 +33,9 @@ def balance(*, workspace: Where = None, **given: Any) -> Balanced:
         walker = Walker(STAGES, space, settings.kind, settings.name(name), {"balance": settings})
         rows = walker.run("balance").select(_COLUMNS)
         before = _train(space.manifest(settings.kind).read(*_COLUMNS), settings)
+        declared = declared_labels(space, settings.kind)
     after = _train(rows, settings)
-    summaries = _bins(before, after, settings)
+    summaries = _bins(before, after, bins.bin_labels(before, settings, declared))
     return Balanced(
         walker.manifest.path,
         *Tally.of(rows),
@@ -52,7 +54,7 @@ def _kind_meant(space: Workspace, given: dict[str, Any]) -> str:
     bodies = space.sources("body")
     if "sources" in given:
         return "body" if set(given["sources"]) & set(bodies) else "face"
-    if faces and bodies and "per_gender" in given:
+    if faces and bodies and given.keys() & {"per_gender", "per_class"}:
         raise UsageError(
             "Both faces and bodies are ingested. Choose with --kind face or --kind body."
         )
@@ -64,11 +66,11 @@ def _train(rows: pl.DataFrame, settings: BalanceSettings) -> pl.DataFrame:
     return bins.with_bins(train, settings)
 
 
-def _bins(before: pl.DataFrame, after: pl.DataFrame, settings: BalanceSettings) -> list[Bin]:
+def _bins(before: pl.DataFrame, after: pl.DataFrame, names: list[str]) -> list[Bin]:
     bins_before = before.partition_by("bin", as_dict=True)
     bins_after = after.partition_by("bin", as_dict=True)
     summaries = []
-    for name in bins.bin_labels(before, settings):
+    for name in names:
         old = bins_before.get((name,), before.clear())
         new = bins_after.get((name,), after.clear())
         children = new["parent_id"].count()

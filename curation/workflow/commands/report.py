@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from curation.core.labels import LABEL_COLUMNS
 from curation.core.options import takes
 from curation.core.outputs import claim_file, output_file
 from curation.core.remembered import remembered
@@ -17,6 +18,7 @@ from curation.workflow.options import OPTIONS, ReportOptions
 from curation.workflow.stages.audit import open_findings
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stages.split.stage import links_of
+from curation.workflow.stored.declared_labels import declared_labels
 
 _UNSHOWN = ("descriptor", "attributes", "boxes")
 
@@ -59,7 +61,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
         kind=kind,
         rows=walker.manifest.read(),
         ingested=pl.concat(source.read().drop(_UNSHOWN) for source in sources.values()),
-        pool=space.manifest(kind).read("sample_id", "gender", "excluded", "duplicate_of"),
+        pool=space.manifest(kind).read("sample_id", *LABEL_COLUMNS, "excluded", "duplicate_of"),
         pairs=links_of(walker).filter(pl.col("match") != "person"),
         sources=[describe_source(name, kind, space) for name in sources],
         skipped={name: source.record.notes["skipped"] for name, source in sources.items()},
@@ -69,6 +71,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
         settings=walker.history(before="validate"),
         corrections=pool.notes["corrections"],
         roots=space.roots(kind) if images else None,
+        declared=declared_labels(space, kind),
         people=people[0].manifest.read() if people else None,
         audit=audit,
         remarks=remarks,

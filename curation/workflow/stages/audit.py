@@ -9,13 +9,14 @@ import polars as pl
 
 from curation.core.errors import DamagedError, UsageError
 from curation.core.files import file_sha256, find
+from curation.core.labels import AGE_AND_GENDER, LABEL_COLUMNS
 from curation.core.schema import Kind
-from curation.core.vision.embeddings import model_files
 from curation.steps import embeddings
 from curation.steps.audit import run
 from curation.steps.audit.settings import VERSION, AuditSettings
 from curation.steps.audit.table import AUDIT
 from curation.steps.frames import USED
+from curation.steps.split.corrections import RELABELS
 from curation.steps.split.groups import linking
 from curation.workflow.engine.stage import Dataset, Stage, Task, table_at
 from curation.workflow.engine.store import Manifest, Record
@@ -29,9 +30,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _CACHE = "estimates"
-_LABELS = ("sample_id", "source", "age", "age_min", "age_max", "gender", "subject_id")
+_LABELS = ("sample_id", "source", *LABEL_COLUMNS, "subject_id")
 _PLACE = ("group_id", "duplicate_of", "excluded")
-_RELABELS = pl.col("sets_age") | pl.col("sets_gender")
 
 
 def _make(task: Task[AuditSettings]) -> None:
@@ -42,7 +42,7 @@ def _make(task: Task[AuditSettings]) -> None:
 
 
 def evidence_of(task: Task[AuditSettings]) -> "Evidence":
-    from curation.steps.audit import findings, sketches
+    from curation.steps.audit import findings
 
     space = task.space
     columns = dict.fromkeys((*_LABELS, *_PLACE, *embeddings.COLUMNS, "descriptor"))
@@ -50,11 +50,9 @@ def evidence_of(task: Task[AuditSettings]) -> "Evidence":
     used = pool.filter(USED)
     embedded = None
     signs = None
-    towards_female = None
     for checked in task.dataset.tasks_of("not_a_face"):
         embedded = embeddings.embed(used, space.roots(task.kind), space.engine, space.cache)
         signs = checked.manifest.read()
-        towards_female = sketches.towards_female(*model_files())
     run_folder = _run_folder(task)
     if task.settings.run and not run_folder:
         log.warning("The run %s is gone, so the audit does without it", task.settings.run)
@@ -66,7 +64,6 @@ def evidence_of(task: Task[AuditSettings]) -> "Evidence":
         embedded=embedded,
         signs=signs,
         estimates=run_estimates(task.dataset, run_folder, used) if run_folder else None,
-        towards_female=towards_female,
     )
 
 
@@ -85,10 +82,10 @@ def _watch(task: Task[AuditSettings]) -> dict[str, str]:
 def open_findings(dataset: Dataset) -> pl.DataFrame:
     """The audit's rows, in which a sample is no suspect once a person has decided about it."""
     decided = corrections_file.applied(dataset.space, dataset.kind)
-    is_settled = pl.col("sample_id").is_in(decided.filter(~_RELABELS)["sample_id"].implode())
-    for label in ("age", "gender"):
-        relabelled = decided.filter(f"sets_{label}")["sample_id"].implode()
-        is_settled |= (pl.col("finding") == label) & pl.col("sample_id").is_in(relabelled)
+    is_settled = pl.col("sample_id").is_in(decided.filter(~RELABELS)["sample_id"].implode())
+    for label in AGE_AND_GENDER:
+        relabelled = decided.filter(f"sets_{label.name}")["sample_id"].implode()
+        is_settled |= (pl.col("finding") == label.name) & pl.col("sample_id").is_in(relabelled)
     rows = dataset.task("audit").manifest.read()
     return rows.with_columns(reason=pl.when(~is_settled).then("reason"))
 
