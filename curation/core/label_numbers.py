@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from curation.core.labels import AGE, GENDER, Label
+from curation.core.labels import GENDER, Label
 
 Values = NDArray[np.float32]
 
@@ -25,11 +25,6 @@ TAKEN_NAMES = (
 
 def learnable(labels: Iterable[Label]) -> list[Label]:
     return [each for each in labels if each.name.lower() not in (*NEVER_LEARNT, *TAKEN_NAMES)]
-
-
-def further(labels: Iterable[Label]) -> list[Label]:
-    """Those that have no columns of their own."""
-    return [label for label in labels if label not in (AGE, GENDER)]
 
 
 def of_words(labels: Iterable[Label]) -> list[Label]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from curation.core.errors import first_few
 from curation.core.formats.checksums import BLANK_SEAL
-from curation.core.label_numbers import further, is_binary
-from curation.core.labels import GENDER, Label
+from curation.core.label_numbers import is_binary
+from curation.core.labels import GENDER, Label, further
 from curation.report.markdown import table, text
 from curation.scoring.intervals import FEW_PEOPLE
 from curation.scoring.records import BALANCED, Figure, in_words, interval_in_words, title

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from curation.core.ages import MAX_AGE
 from curation.core.formats.stored_pictures import StoredPictures
 from curation.core.images import Pixels, decode
-from curation.core.label_numbers import Values, answers, by_word, further, numbered_words
-from curation.core.labels import Label
+from curation.core.label_numbers import Values, answers, by_word, numbered_words
+from curation.core.labels import Label, further
 from curation.report.figures import as_bytes, figure
 from curation.scoring.estimates import Estimates
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from curation.core.label_numbers import Values, answers, further, is_known
+from curation.core.label_numbers import Values, answers, is_known
+from curation.core.labels import further
 from curation.scoring.estimates import Estimates, hits
 from curation.scoring.intervals import Floats, Score
 from curation.scoring.records import BALANCED, INSTANCE_F1, MEAN_ACCURACY

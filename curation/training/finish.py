@@ -13,8 +13,7 @@ from curation.core.files import file_sha256
 from curation.core.formats import runs
 from curation.core.formats.modelcard import FACE_TEMPLATE, ModelCard
 from curation.core.formats.shards import Shards
-from curation.core.label_numbers import further
-from curation.core.labels import Label
+from curation.core.labels import Label, further
 from curation.scoring.evaluate import evaluate
 from curation.scoring.models import coarse
 from curation.scoring.records import (

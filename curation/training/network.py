@@ -12,8 +12,8 @@ from torch.nn import functional
 from curation.core.ages import AgeRanges
 from curation.core.errors import UsageError
 from curation.core.formats.modelcard import output_name
-from curation.core.label_numbers import by_word, further, of_words
-from curation.core.labels import AGE, Label
+from curation.core.label_numbers import by_word, of_words
+from curation.core.labels import AGE, Label, further
 from curation.core.vision.framing import Preprocessing, parse_size
 from curation.training import models
 from curation.training.ages import age_head

@@ -20,8 +20,8 @@ from curation.core.formats.checksums import BLANK_SEAL, seal, seal_holds
 from curation.core.formats.modelcard import output_name
 from curation.core.formats.runs import RUN_FORMAT, as_current
 from curation.core.formats.shards import Shards
-from curation.core.label_numbers import Values, answers, further, is_binary, is_known, unknown
-from curation.core.labels import GENDER, Label
+from curation.core.label_numbers import Values, answers, is_binary, is_known, unknown
+from curation.core.labels import GENDER, Label, further
 from curation.core.schema import MANIFEST, Split
 
 LABELS = (

@@ -12,8 +12,8 @@ from curation.core.formats import predictions
 from curation.core.formats.checksums import seal_holds
 from curation.core.formats.predictions import Predictions
 from curation.core.formats.shards import Shards
-from curation.core.label_numbers import Values, further, is_known, learnable
-from curation.core.labels import Label
+from curation.core.label_numbers import Values, is_known, learnable
+from curation.core.labels import Label, further
 from curation.core.schema import Split
 from curation.scoring.records import Coverage
 from curation.sources.tables.text import table
