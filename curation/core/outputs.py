@@ -26,7 +26,6 @@ _READY = ".curate-ready"  # the same once all are whole; from here on a kill los
 # written again. A changed file of any other type holds someone's work.
 _NEVER_EDITED = (".parquet",)
 _DATA_AND_MODELS = (".parquet", ".safetensors", ".onnx")
-_SECONDS_OF_ONE_WRITE = 2  # some file systems keep times no finer than this
 
 
 def local_path(typed: Path | str) -> Path:
@@ -36,15 +35,6 @@ def local_path(typed: Path | str) -> Path:
     if url:  # the rest of it may hold a password
         raise UsageError(f"{url[1]}://... is a URL. Give a path on this machine.")
     return Path(typed).expanduser()
-
-
-def is_no_newer(path: Path, others: Iterable[Path]) -> bool:
-    """Whether a file has been left alone since the last of `others` was written.
-
-    Release 0.1.0 kept no receipts, so this is the only sign of an edit to what it wrote.
-    """
-    written = max(other.stat().st_mtime for other in others)
-    return path.is_file() and path.stat().st_mtime <= written + _SECONDS_OF_ONE_WRITE
 
 
 class OutputFolder:

@@ -1,10 +1,12 @@
 """Which classes a scene labels. Of a class that it does not label, it may show any number."""
 
 import json
+from typing import Literal, get_args
 
-PERSON = "person"
-HEAD = "head"
-CLASSES = (PERSON, HEAD)  # in the order of a detector's outputs
+SceneClass = Literal["person", "head"]  # in the order of a detector's outputs
+CLASSES = get_args(SceneClass)
+PERSON: str = CLASSES[0]
+HEAD: str = CLASSES[1]
 # The key in a row's `attributes` that names its one labelled class. Without it, both are labelled.
 LABELLED_CLASSES = "labelled_classes"
 

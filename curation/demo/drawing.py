@@ -12,7 +12,7 @@ from curation.core.images import Pixels
 from curation.core.schema import Gender
 
 Random = np.random.Generator
-Box = tuple[int, int, int, int]  # left, top, width, height
+Rectangle = tuple[int, int, int, int]  # left, top, width, height
 
 # Eyes, nose and corners of the mouth, as shares of a face's side.
 _LANDMARKS = np.array(
@@ -89,7 +89,7 @@ def pedestrian(person: Person, random: Random, height: int = 128) -> Pixels:
 
 def street(
     random: Random, people: int, height: int = 240, width: int = 320
-) -> tuple[Pixels, list[tuple[Box, Box]]]:
+) -> tuple[Pixels, list[tuple[Rectangle, Rectangle]]]:
     """A scene, and each person's body and head. A body may run over the picture's edge."""
     canvas = _backdrop(height, width, random)
     boxes = []
@@ -131,7 +131,7 @@ def _face(pen: _Pen, person: Person, random: Random) -> None:
         pen.oval(mouth, (0.17, 0.025), skin * 0.5)
 
 
-def _figure(canvas: Pixels, box: Box, person: Person, random: Random) -> Box:
+def _figure(canvas: Pixels, box: Rectangle, person: Person, random: Random) -> Rectangle:
     """Draw someone standing, and give their head's box."""
     pen = _Pen(canvas, box)
     shirt, trousers = random.uniform(20, 235, (2, 3))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from curation.demo.drawing import Box, Person, Random, pedestrian, street
+from curation.demo.drawing import Person, Random, Rectangle, pedestrian, street
 from curation.demo.writing import save, save_matlab, write
 
 # The oldest age of each of PETA's bands.
@@ -104,7 +104,7 @@ def crowdhuman(folder: Path, count: int, random: Random) -> None:
         write(folder / f"annotation_{split}.odgt", *lines)
 
 
-def _crowdhuman_person(body: Box, head: Box) -> dict[str, Any]:
+def _crowdhuman_person(body: Rectangle, head: Rectangle) -> dict[str, Any]:
     return {
         "tag": "person",
         "fbox": body,

@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from curation.core.ages import MAX_AGE, AgeRanges
 from curation.core.labels import GENDER, LABEL_COLUMNS, Label
+from curation.core.scenes import PERSON
 from curation.core.schema import Kind
 from curation.report.figures import BLUE, GREY, INK, ORANGE, as_bytes, figure
 from curation.steps.balance.bins import IS_BAND, LAST_YEAR_OF_BAND, range_of_year, with_years
@@ -281,5 +282,5 @@ def _style(colour: str, is_child: bool) -> dict[str, Any]:
 
 
 def _people(rows: pl.DataFrame) -> pl.Series:
-    is_person = pl.element().struct.field("label") == "person"
+    is_person = pl.element().struct.field("label") == PERSON
     return rows["boxes"].list.eval(is_person).list.sum().fill_null(0)

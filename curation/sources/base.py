@@ -106,7 +106,7 @@ class Margin(NamedTuple):
 TIGHT = Margin(0)
 
 
-class Box(NamedTuple):
+class Region(NamedTuple):
     """Where a face or body is in a larger photo: in pixels, or as shares of the photo's sides."""
 
     left: float
@@ -119,7 +119,7 @@ class Box(NamedTuple):
         return max(self) <= 1.5  # a box may reach out of its picture
 
 
-Framing = Crop | Margin | Box
+Framing = Crop | Margin | Region
 
 
 @dataclass(slots=True)

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from curation.core.errors import DataError
+from curation.core.scenes import HEAD, PERSON
 from curation.core.schema import Split
 from curation.sources.base import Download, LayoutError, Sample, Source
 from curation.sources.tables.text import lines
@@ -50,7 +51,7 @@ def _boxes(person: int, entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
         return
     ignored = bool(int(entry.get("extra", {}).get("ignore", 0)))
     yield {
-        "label": "person",
+        "label": PERSON,
         "xyxy": _xyxy(entry["fbox"]),
         "visible_xyxy": _xyxy(entry.get("vbox", entry["fbox"])),
         "ignore": ignored,
@@ -58,7 +59,7 @@ def _boxes(person: int, entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
     }
     if "hbox" in entry:
         ignored = ignored or bool(int(entry.get("head_attr", {}).get("ignore", 0)))
-        yield {"label": "head", "xyxy": _xyxy(entry["hbox"]), "ignore": ignored, "person": person}
+        yield {"label": HEAD, "xyxy": _xyxy(entry["hbox"]), "ignore": ignored, "person": person}
 
 
 def _xyxy(xywh: list[float]) -> list[float]:

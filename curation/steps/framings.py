@@ -8,21 +8,21 @@ import polars as pl
 from curation.core.downloads import YUNET, model_path
 from curation.core.errors import CurateError
 from curation.core.workers import Engine
-from curation.sources.base import Box
+from curation.sources.base import Region
 from curation.steps.ingest.inspect import Request, inspect
 from curation.steps.pictures import Roots, chunk_size, source_files
 
 # In shares of the picture. Aligning finds the crops that lie between these.
 HARD_CROPS = (
-    Box(0.125, 0.125, 0.875, 0.875),
-    Box(0.225, 0.225, 0.775, 0.775),
-    *(Box(0, 0, 1, 0.8), Box(0, 0.2, 1, 1), Box(0, 0, 0.8, 1), Box(0.2, 0, 1, 1)),
+    Region(0.125, 0.125, 0.875, 0.875),
+    Region(0.225, 0.225, 0.775, 0.775),
+    *(Region(0, 0, 1, 0.8), Region(0, 0.2, 1, 1), Region(0, 0, 0.8, 1), Region(0.2, 0, 1, 1)),
 )
 _TYPES = pl.Schema({"sample_id": pl.String(), "kind": pl.String(), "descriptor": pl.Binary()})
 
 
 def described_otherwise(
-    rows: pl.DataFrame, roots: Roots, engine: Engine, crops: Sequence[Box] = ()
+    rows: pl.DataFrame, roots: Roots, engine: Engine, crops: Sequence[Region] = ()
 ) -> pl.DataFrame:
     """Of each framed row its whole photo, of each unframed face that face, and these crops.
 

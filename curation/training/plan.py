@@ -26,6 +26,7 @@ from curation.core.label_numbers import (
     truths,
 )
 from curation.core.labels import AGE, GENDER
+from curation.core.scenes import PERSON
 from curation.training import finetuning, learnt_labels
 from curation.training.models import about_weights
 from curation.training.run import Run
@@ -114,7 +115,7 @@ def _settings(
     if shards.kind == "scene":
         from curation.training.detection.recipe import recipe
 
-        known = ("person",) if options.get("pretrained", True) else ()
+        known = (PERSON,) if options.get("pretrained", True) else ()
         options = recipe(shards, options, known) | options
     return resolve(shards.kind, shards.preprocessing, labelled, rows, options)
 

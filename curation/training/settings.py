@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from curation.core.choices import AugmentationName, Kind
 from curation.core.errors import UsageError
+from curation.core.scenes import CLASSES, SceneClass
 from curation.core.settings import NO_OPTION, Names, Settings, Typed
 from curation.training import learnt_labels
 
@@ -17,7 +18,6 @@ Task = Literal["age", "gender", "age-gender", "detect"]
 AgeLoss = Literal["soft", "l1", "mse", "cross-entropy", "index", "range", "decade"]
 Optimizer = Literal["adamw", "sgd"]
 Schedule = Literal["cosine", "constant"]
-SceneClass = Literal["person", "head"]
 Precision = Literal["mixed", "float32"]
 Crops = Literal["whole", "flip", "centre", "five"]
 
@@ -93,7 +93,7 @@ class TrainSettings(Settings):
     By default whole; flip for compact, and for convnext_atto on bodies."""
     weights: Annotated[str | None, Typed(is_file=True)] = None
     """The ONNX file that a YOLOX model starts from. By default the makers' YOLOX-nano."""
-    classes: Annotated[tuple[SceneClass, ...], NO_OPTION] = ("person", "head")
+    classes: Annotated[tuple[SceneClass, ...], NO_OPTION] = CLASSES
     """Those that a detector learns. They follow from what its scenes label."""
     kept_classes: Annotated[tuple[SceneClass, ...], NO_OPTION] = ()
     """Those that a detector finds just as its starting weights do."""
@@ -111,6 +111,8 @@ RECIPE = 2  # raise it when the same options would give other settings
 
 _MOBILENET = "mobilenetv2_100"
 _CONVNEXT = "convnext_atto"
+# After 200 steps, UTKFace's val MAE is 5.02 with mobilefacenet at 96 pixels, 5.16 at 80, 6.81 with
+# mobilenetv2 and 8.74 with mobilenetv4_conv_small.
 _FACE = {"model": "mobilefacenet", "task": "age-gender", "augment": "camera"}
 _BODY = {"model": _CONVNEXT, "task": "gender", "augment": "camera"}
 # Epochs fall with the root of the rows, so ten times the data get three times the steps.
@@ -140,7 +142,8 @@ _BY_MODEL: dict[str, dict[str, Any]] = {
     },
     "yolox-body-gender": {"task": "gender", "input_size": "250x100", "learning_rate": 3e-4},
 }
-# The compact network as Hebda and Kryjak trained it. They give no learning rate; this one is ours.
+# The compact network as Hebda and Kryjak trained it. They give no learning rate, momentum or
+# dense width; those are ours.
 PAPER: dict[str, Any] = {
     "model": "compact",
     "age_loss": "decade",
@@ -194,7 +197,7 @@ def resolve(
 def _recipe(kind: Kind, size: "Preprocessing", model: str, pretrained: bool) -> dict[str, Any]:
     recipe = _BY_KIND[kind] | _BY_MODEL.get(model, {})
     if model == "mobilefacenet" and pretrained:
-        return recipe | {"freeze": 4}
+        return recipe | {"freeze": 4}  # two more layers learning gain 0.05 years of val MAE
     if kind == "scene":
         return recipe
     if model in _BY_MODEL:

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 
+from curation.core.scenes import HEAD, PERSON
 from curation.sources.base import Download
 from curation.sources.cells import gender_word, parse_age, plain
 
@@ -57,7 +58,7 @@ def words_of(class_name: str) -> list[str]:
 def _usual_label(class_name: str) -> str | None:
     """A name goes by its last word: `young man` is a person, and `baby carriage` is none."""
     if _is_an_age_band(class_name):
-        return "person"
+        return PERSON
     words = [word for word in words_of(class_name) if word not in _POSTURES]
     if not words or _NEGATIONS & set(words):
         return None
@@ -66,10 +67,10 @@ def _usual_label(class_name: str) -> str | None:
     if words[0] in _IGNORED or (last == "group" and first and is_of_people):
         return "ignore"
     if last == "head" and is_of_people:
-        return "head"
+        return HEAD
     if last == "body" and not {*first} <= {"full", "whole"} and not is_of_people:
         return None  # as in "upper body" and "car body"
-    return "person" if _means_a_person(last) else None
+    return PERSON if _means_a_person(last) else None
 
 
 def _means_a_person(word: str) -> bool:

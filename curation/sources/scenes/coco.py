@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from curation.core.errors import DataError
+from curation.core.scenes import CLASSES
 from curation.sources.base import Download, File, Layout, Sample
 from curation.sources.cells import split_in_name
 from curation.sources.scenes.classes import label_of
 from curation.sources.scenes.files import split_of_folder
 from curation.sources.scenes.other_formats import lack_of
 from curation.sources.scenes.samples import samples
-from curation.sources.scenes.scene import Box, Scene
+from curation.sources.scenes.scene import Annotation, Scene
 from curation.sources.sizes import Size
 from curation.sources.tables.paths import Finder
 from curation.sources.tables.typed import as_text
@@ -113,7 +114,7 @@ def _scene(
         if len(entry["bbox"]) != 4:
             raise ValueError(f"a bbox of {name} is {entry['bbox']}, not x, y, width and height")
         left, top, width, height = map(float, entry["bbox"])
-        box = Box(
+        box = Annotation(
             class_names[str(entry["category_id"])],
             (left, top, left + width, top + height),
             ignore=_is_a_crowd(entry) or bool(int(entry.get("ignore") or 0)),
@@ -151,7 +152,7 @@ def _join_ignored_regions(scene: Scene) -> None:
     present = set(scene.boxes)
     boxes = []
     for box in scene.boxes:
-        pair = {Box(name, box.xyxy, ignore=True) for name in ("person", "head")}
+        pair = {Annotation(name, box.xyxy, ignore=True) for name in CLASSES}
         if box not in pair or not pair <= present:
             boxes.append(box)
         elif box.class_name == "person":

@@ -10,11 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from curation.core.errors import DataError, first_few
+from curation.core.scenes import HEAD, PERSON
 from curation.sources import base
 from curation.sources.base import Download, Sample, TableOptions
 from curation.sources.label_names import Labels, read_together, shown
 from curation.sources.scenes.classes import ANYBODY, label_of, words_of
-from curation.sources.scenes.scene import Box, Scene
+from curation.sources.scenes.scene import Annotation, Scene
 from curation.sources.sizes import SizeCheck
 from curation.sources.tables import label_words
 from curation.sources.tables.columns import Columns
@@ -86,8 +87,8 @@ def _kind_named(class_name: str, download: Download) -> str | None:
     given = download.classes.get(class_name.strip().casefold())
     last_word = "".join(words_of(class_name)[-1:])
     if given:
-        return {"head": "face", "person": "body"}.get(given)
-    if last_word == "face" or label_of(class_name, download) == "head":
+        return {HEAD: "face", PERSON: "body"}.get(given)
+    if last_word == "face" or label_of(class_name, download) == HEAD:
         return "face"
     return "body" if last_word in ANYBODY and label_of(class_name, download) else None
 
@@ -96,7 +97,7 @@ def _is_ignored(class_name: str, download: Download) -> bool:
     return label_of(class_name, download) == "ignore"
 
 
-def _is_described(box: Box, label_keys: set[str]) -> bool:
+def _is_described(box: Annotation, label_keys: set[str]) -> bool:
     return any(value and column_key(name) in label_keys for name, value in box.attributes)
 
 
@@ -132,7 +133,7 @@ class _BoxReader:
                 by_place[box.xyxy].append(self._entry(scene, number, box))
         return [entry for same in by_place.values() for entry in _completed(same)]
 
-    def _entry(self, scene: Scene, number: int, box: Box) -> Entry:
+    def _entry(self, scene: Scene, number: int, box: Annotation) -> Entry:
         cells = {self._names[column_key(name)]: value for name, value in box.attributes}
         row = Row(scene.label_file, number, cells, self._names, f"{scene.name}, box")
         columns = self._columns
@@ -146,7 +147,7 @@ class _BoxReader:
             labels=self._by_class[box.class_name] | labels,
             subject=subject_key(row[columns.roles.get("subject")]),
             split=scene.split,
-            framing=base.Box(*(round(edge, 2) for edge in box.xyxy)),
+            framing=base.Region(*(round(edge, 2) for edge in box.xyxy)),
             attributes={name: cells[name] for name in columns.attributes if cells.get(name)},
             stated_size=scene.stated_size,
         )

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from curation.core.errors import DataError, UsageError, first_few, suggestion
-from curation.core.scenes import CLASSES, LABELLED_CLASSES
+from curation.core.scenes import CLASSES, HEAD, LABELLED_CLASSES
 from curation.core.schema import Split
 from curation.sources.base import Download, Sample
 from curation.sources.scenes.classes import ALL_OTHERS, is_in_doubt, label_of
 from curation.sources.scenes.people import people
-from curation.sources.scenes.scene import Box, Scene, keys_of, pictures_beside
+from curation.sources.scenes.scene import Annotation, Scene, keys_of, pictures_beside
 from curation.sources.sizes import Size, SizeCheck, picture_size
 
 _STRAY_SHARE = 0.05  # of the other class's pictures; a class in fewer is there by a slip
@@ -42,8 +42,8 @@ def samples(download: Download, given: Iterable[Scene]) -> Iterator[Sample]:
 def _read_people_as_heads(scenes: list[Scene], download: Download) -> None:
     """SCUT-HEAD calls its heads "person". A copy with a class for heads has been labelled anew."""
     names = {box.class_name for scene in scenes for box in scene.boxes}
-    if not any(label_of(name, download) == "head" for name in names):
-        download.classes = {"person": "head", **download.classes}
+    if not any(label_of(name, download) == HEAD for name in names):
+        download.classes = {"person": HEAD, **download.classes}
 
 
 def _whole_scenes(scenes: list[Scene], keys: list[str], download: Download) -> Iterator[Sample]:
@@ -78,7 +78,7 @@ def _require_a_box_to_learn(scenes: list[Scene], labels: dict[str, str | None]) 
 def _one_per_picture(scenes: list[Scene], download: Download) -> list[Scene]:
     """Two label files may describe one picture only if they agree on its people and heads."""
 
-    def meaning(box: Box) -> object:
+    def meaning(box: Annotation) -> object:
         if download.table.kind == "scene":
             return label_of(box.class_name, download)
         return box.class_name, box.attributes
@@ -189,7 +189,7 @@ def _sample(
     return sample
 
 
-def _fault(box: Box, size: Size | None) -> str | None:
+def _fault(box: Annotation, size: Size | None) -> str | None:
     left, top, right, bottom = box.xyxy
     if not all(map(math.isfinite, box.xyxy)) or right <= left or bottom <= top:
         return "boxes without area"

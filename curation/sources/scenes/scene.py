@@ -13,7 +13,7 @@ from curation.sources.names import names_of, with_extension
 from curation.sources.sizes import Size
 
 
-class Box(NamedTuple):
+class Annotation(NamedTuple):
     class_name: str  # as the label file spells it
     xyxy: tuple[float, float, float, float]  # in pixels
     ignore: bool = False
@@ -26,7 +26,7 @@ class Scene:
     label_file: Path
     name: str  # of the picture, as the label file calls it
     file: File | None
-    boxes: list[Box]
+    boxes: list[Annotation]
     split: Split | None = None
     stated_size: Size | None = None
     size: Size | None = None  # of the picture itself, where the reader has already looked

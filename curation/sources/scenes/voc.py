@@ -16,7 +16,7 @@ from curation.sources.base import Download, File, Layout, Sample
 from curation.sources.scenes.files import Splits, pictures_of
 from curation.sources.scenes.other_formats import lack_of, refuse_other_format
 from curation.sources.scenes.samples import samples
-from curation.sources.scenes.scene import Box, Scene
+from curation.sources.scenes.scene import Annotation, Scene
 from curation.sources.sizes import Size
 
 _OWN_TAGS = ("name", "difficult", "truncated", "occluded", "pose")
@@ -58,7 +58,7 @@ def _read(file: File) -> Scene | None:
     return scene
 
 
-def _box(path: Path, element: ElementTree.Element) -> Box:
+def _box(path: Path, element: ElementTree.Element) -> Annotation:
     left, top, right, bottom = (
         _number(path, element, edge) for edge in ("xmin", "ymin", "xmax", "ymax")
     )
@@ -67,7 +67,7 @@ def _box(path: Path, element: ElementTree.Element) -> Box:
     if right > left and bottom > top:
         left -= 1
         top -= 1
-    return Box(
+    return Annotation(
         element.findtext("name", "").strip(),
         (left, top, right, bottom),
         ignore=element.findtext("difficult", "").strip().lower() in ("1", "true"),

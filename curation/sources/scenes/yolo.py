@@ -22,7 +22,7 @@ from curation.sources.base import Download, File, Layout, Sample
 from curation.sources.scenes.files import SPLIT_LIST, Splits, pictures_of
 from curation.sources.scenes.other_formats import lack_of
 from curation.sources.scenes.samples import samples
-from curation.sources.scenes.scene import Box, Scene
+from curation.sources.scenes.scene import Annotation, Scene
 from curation.sources.scenes.yolo_lines import LineForm
 from curation.sources.scenes.yolo_splits import StatedSplits
 from curation.sources.sizes import Size, picture_size
@@ -108,7 +108,7 @@ def _scene(file: File, picture: File | None, form: LineForm, class_names: dict[i
     return Scene(path, file.name, picture, boxes, size=size)
 
 
-def _box(cells: list[str], size: Size, form: LineForm, class_names: dict[int, str]) -> Box:
+def _box(cells: list[str], size: Size, form: LineForm, class_names: dict[int, str]) -> Annotation:
     numbers = _numbers(cells)
     edges = form.edges(numbers[1:])
     if not edges or not numbers[0].is_integer():
@@ -122,7 +122,7 @@ def _box(cells: list[str], size: Size, form: LineForm, class_names: dict[int, st
             f"the class {cells[0]} is not among the {len(class_names)} that have names"
         )
     left, top, right, bottom = edges
-    return Box(
+    return Annotation(
         class_names.get(class_number, str(class_number)),
         (left * size.width, top * size.height, right * size.width, bottom * size.height),
     )

@@ -11,7 +11,7 @@ from curation.core.formats.saved_shots import FOLDERS, columns_of
 from curation.core.labels import snake_case
 from curation.core.schema import Gender
 from curation.sources.ages import AgeCodes
-from curation.sources.base import Box, TableOptions
+from curation.sources.base import Region, TableOptions
 from curation.sources.cells import Band, class_word, gender_word
 from curation.sources.sizes import Size
 from curation.sources.tables.class_columns import ClassColumns
@@ -66,7 +66,7 @@ _SIZE_NAMES = [
     for width, height in (("width", "height"), ("w", "h"))
 ]
 _BOTH_SIDES_NAMES = [("image_size",), ("img_size",), ("resolution",)]  # as 800x600
-_NO_BOX = Box(-1, -1, -1, -1)
+_NO_BOX = Region(-1, -1, -1, -1)
 
 
 @dataclass(frozen=True)
@@ -185,7 +185,7 @@ class Columns:
         column = self.roles.get("age", "")
         return "" if "year" in column.casefold() else row[column]
 
-    def box_of(self, row: Row) -> Box | None:
+    def box_of(self, row: Row) -> Region | None:
         """The row's box; None where its cells are empty."""
         if len(self.box) == 1:
             numbers = _numbers_in_one_cell(row, self.box[0])
@@ -196,11 +196,11 @@ class Columns:
         if len(numbers) != 4:
             raise row.error(f"its box has {len(numbers)} numbers, where four are needed.")
         left, top, third, fourth = numbers
-        if self.box_format == "xyxy" or is_no_box(Box(*numbers)):
-            return Box(left, top, third, fourth)
-        return Box(left, top, left + third, top + fourth)
+        if self.box_format == "xyxy" or is_no_box(Region(*numbers)):
+            return Region(left, top, third, fourth)
+        return Region(left, top, left + third, top + fourth)
 
-    def stated_size(self, row: Row, box: Box | None) -> Size | None:
+    def stated_size(self, row: Row, box: Region | None) -> Size | None:
         """The size that the picture had when its box was drawn, if the row says."""
         sides: list[float | None] = []
         if box and len(self.size) == 2:
@@ -227,7 +227,7 @@ def keys_for(roles: Collection[str], keys: Collection[str]) -> list[str]:
     return [spelt[key] for key in dict.fromkeys(map(column_key, names)) if key in spelt]
 
 
-def is_no_box(box: Box | None) -> bool:
+def is_no_box(box: Region | None) -> bool:
     """Whether the table says, by -1, that the row's person has no such box."""
     return box == _NO_BOX
 

@@ -14,7 +14,7 @@ from typing import Any
 from curation.core.errors import DataError, UsageError
 from curation.core.formats.shards import INDEX_NAME, Shards
 from curation.core.schema import Split
-from curation.sources.base import TIGHT, Box, Margin, TableOptions
+from curation.sources.base import TIGHT, Margin, Region, TableOptions
 from curation.sources.cells import plain
 from curation.sources.sizes import Size
 from curation.sources.tables import json_cells, typed
@@ -40,7 +40,7 @@ class Entry:
     labels: dict[str, Any]  # those that it gives: the age as a band, and each other as a word
     subject: str | None
     split: Split | None
-    framing: Box | Margin | None
+    framing: Region | Margin | None
     attributes: dict[str, Any]
     folder: str = ""  # from a column of its own, with forward slashes
     key: str | None = None  # where the table itself names its samples

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from curation.core.errors import DataError, first_few
-from curation.sources.base import Box, Download, File, Sample
+from curation.sources.base import Download, File, Region, Sample
 from curation.sources.sizes import SizeCheck
 from curation.sources.tables.columns import is_no_box
 from curation.sources.tables.entries import Entry
@@ -23,7 +23,7 @@ def embedded_samples(
     seen: Counter[str] = Counter()
     for file, row in embedded:
         key = row.key or posixpath.splitext(row.path)[0]
-        if isinstance(row.framing, Box):
+        if isinstance(row.framing, Region):
             key += _box_suffix(row.framing)
         seen[key] += 1
         yield _sample(key if seen[key] == 1 else f"{key}-{seen[key]}", file, row, download, sizes)
@@ -43,7 +43,7 @@ def samples_of_photo(
         return
     by_box = defaultdict(list)
     for row in rows:
-        if not isinstance(row.framing, Box):
+        if not isinstance(row.framing, Region):
             by_box[""].append(row)
         elif is_no_box(row.framing):
             by_box[f"@none-{len(by_box)}"].append(row)  # each is another person
@@ -124,7 +124,7 @@ def _sample(
         attributes=row.attributes,
         framing=row.framing,
     )
-    if not isinstance(row.framing, Box):
+    if not isinstance(row.framing, Region):
         return sample
     if is_no_box(row.framing):
         sample.excluded = "no_face" if download.table.kind == "face" else "bad_label"
@@ -134,7 +134,7 @@ def _sample(
     return sample
 
 
-def _box_suffix(box: Box) -> str:
+def _box_suffix(box: Region) -> str:
     return "@" + "_".join(f"{edge:g}" for edge in box)
 
 

@@ -16,7 +16,7 @@ from curation.core.images import Picture, Pixels, UnreadableImageError, read_byt
 from curation.core.vision import matching
 from curation.core.vision.faces import FaceDetector
 from curation.core.vision.framing import Crop, Preprocessing, cut
-from curation.sources.base import Box, Framing, Margin
+from curation.sources.base import Framing, Margin, Region
 
 FINDINGS = ("sha256", "width", "height", "crop", "flags", "descriptor", "excluded")
 
@@ -79,7 +79,7 @@ def _read(path: str) -> bytes:
 def _inspect_sample(photo: "_Photo", request: Request, framer: "_Framer") -> Findings:
     size = {"height": photo.height, "width": photo.width}
     framing = request.framing
-    if isinstance(framing, Box):
+    if isinstance(framing, Region):
         framing = _box_in_pixels(framing, photo)
         if framing is None:
             return {**size, "excluded": "bad_label"}
@@ -109,7 +109,7 @@ class _Framer:
         self, photo: _Photo, framing: Framing | None, finds_face: bool
     ) -> tuple[Crop | None, Pixels]:
         """The sample's crop, if it has one, and its pixels."""
-        if isinstance(framing, Box):
+        if isinstance(framing, Region):
             box = Crop.from_xyxy(*framing)
             boxed = self._face_in(photo, box) if finds_face else box
             return boxed, cut(photo.whole, boxed)
@@ -162,11 +162,11 @@ def _given_crop(framing: Crop | Margin | None, picture: Picture) -> Crop | None:
     )
 
 
-def _box_in_pixels(box: Box, picture: Picture) -> Box | None:
+def _box_in_pixels(box: Region, picture: Picture) -> Region | None:
     """The part of the box inside the picture. None if it has no area, or its middle is outside."""
     if box.is_in_shares:
         sides = (picture.width, picture.height) * 2
-        box = Box(*(round(edge * side, 2) for edge, side in zip(box, sides, strict=True)))
+        box = Region(*(round(edge * side, 2) for edge, side in zip(box, sides, strict=True)))
     middle = Crop.from_xyxy(*box)
     if not (0 < middle.x < picture.width and 0 < middle.y < picture.height):
         return None
@@ -174,7 +174,7 @@ def _box_in_pixels(box: Box, picture: Picture) -> Box | None:
     top = max(box.top, 0)
     right = min(box.right, picture.width)
     bottom = min(box.bottom, picture.height)
-    return Box(left, top, right, bottom) if min(right - left, bottom - top) >= 2 else None
+    return Region(left, top, right, bottom) if min(right - left, bottom - top) >= 2 else None
 
 
 def _is_plausible(crop: Crop, picture: Picture) -> bool:

@@ -14,7 +14,7 @@ from curation.core.errors import first_few
 from curation.core.images import is_image_name
 from curation.core.seeds import draw
 from curation.core.workers import Engine
-from curation.sources.base import Box, Download, File, Sample, Source
+from curation.sources.base import Download, File, Region, Sample, Source
 from curation.sources.names import first_holders
 from curation.sources.own import tables_among
 from curation.sources.tables.entries import LabelTable
@@ -140,7 +140,7 @@ def _request(sample: Sample, source: Source, mode: FramingMode) -> Request | Non
         return None
     finds_face = source.kind == "face" and mode != "none"
     # Only a box says which of a photo's people the labels are about, so it always counts.
-    framing = sample.framing if mode == "auto" or isinstance(sample.framing, Box) else None
+    framing = sample.framing if mode == "auto" or isinstance(sample.framing, Region) else None
     stamp = draw(VERSION, *sample.file, framing, finds_face)
     return Request(stamp, sample.file.path, framing, finds_face)
 

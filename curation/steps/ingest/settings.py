@@ -12,6 +12,7 @@ from pydantic import Field, field_serializer, field_validator
 from curation import sources as catalogue
 from curation.core.choices import Gender, Kind
 from curation.core.errors import UsageError, first_few, suggestion
+from curation.core.scenes import SceneClass
 from curation.core.settings import NO_OPTION, Names, Settings, Typed
 from curation.sources.ages import YEARS, AgeCodes, age_code
 from curation.sources.cells import gender_word, parse_age
@@ -23,7 +24,7 @@ FramingMode = Literal["auto", "detect", "none"]
 BoxFormat = Literal["xyxy", "xywh"]
 Role = Literal["path", "age", "gender", "subject", "split", "box"]
 Level = Literal["split", "gender", "age", "subject", "-"]
-BoxClass = Literal["person", "head", "ignore", "none"]
+BoxClass = Literal[SceneClass, "ignore", "none"]
 
 _OF_TABLES = {"table", "columns", "genders", "ages", "box_format"}
 _OF_OWN_DATA = {"layout", "terms", "own_subjects"}

@@ -5,7 +5,7 @@ from typing import Any
 
 from curation.core.errors import UsageError
 from curation.core.formats.shards import Shards
-from curation.core.scenes import CLASSES, labelled_classes
+from curation.core.scenes import CLASSES, HEAD, labelled_classes
 from curation.core.vision.boxes import STRIDES
 
 _WHOLE_BACKBONE = STRIDES[-1]
@@ -40,6 +40,6 @@ def recipe(shards: Shards, options: dict[str, Any], known: tuple[str, ...]) -> d
     settings: dict[str, Any] = {"classes": learnt, "kept_classes": kept, "epochs": epochs}
     if any(pictures[name] < len(attributes) / 2 for name in known):
         settings["freeze"] = _WHOLE_BACKBONE
-    if learnt == ("head",):
+    if learnt == (HEAD,):
         settings["learning_rate"] = _RATE_FOR_HEADS
     return settings

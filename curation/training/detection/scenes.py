@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from curation.core.errors import UsageError
 from curation.core.formats.shards import Shards
 from curation.core.images import Pixels
-from curation.core.scenes import CLASSES, labelled_classes
+from curation.core.scenes import CLASSES, HEAD, labelled_classes
 from curation.core.schema import Split
 from curation.core.vision.boxes import STRIDES, Boxes, areas, as_boxes, grid_cells
 from curation.core.vision.framing import parse_size, resize
@@ -65,7 +65,7 @@ class SceneDataset(ShardDataset):
             )
         self._canvas_size = self.size
         self._scales = _SCALES
-        if settings.classes == ("head",):
+        if settings.classes == (HEAD,):
             # A head needs little of its surroundings, and a crop costs less than a padded whole.
             self._canvas_size = _crop_side(self.size[0]), _crop_side(self.size[1])
             self._scales = _SCALES_FOR_HEADS

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from yolox.models import YoloPafpn, YoloxHead
 
 from curation.core.downloads import YOLOX_NANO, model_path
-from curation.core.scenes import CLASSES
+from curation.core.scenes import CLASSES, PERSON
 from curation.core.vision.boxes import STRIDES
 from curation.training.batchnorm import calibrate
 from curation.training.detection.loss import Truth, detection_loss
@@ -45,7 +45,7 @@ class Branch(nn.Module):
         return torch.cat(levels, dim=2).transpose(1, 2).float()
 
 
-def nano(settings: TrainSettings, load: bool, name: str = "person") -> tuple[Any, Branch]:
+def nano(settings: TrainSettings, load: bool, name: str = PERSON) -> tuple[Any, Branch]:
     """YOLOX-nano for the class of this name, as its backbone and the rest."""
     neck = YoloPafpn(_DEPTH, _WIDTH, depthwise=True)
     backbone = neck.backbone
@@ -117,7 +117,7 @@ class Detector(nn.Module):
             return self._loss(batch)
         features = self.backbone(batch)
         columns = [_as_exported(branch(features)) for branch in self.branches.values()]
-        if "person" not in self.branches:
+        if PERSON not in self.branches:
             columns.insert(0, torch.zeros_like(columns[0]))
         return (torch.cat(columns, dim=2),)
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from curation.core.labels import AGE, GENDER
-from curation.core.outputs import is_no_newer
 from curation.core.scenes import CLASSES
 
 Record = dict[str, Any]
 
 _OUTPUTS = {AGE: "age", GENDER: "female"}
 _SHARED_BRANCH = "network."
+_SECONDS_OF_A_SAVE = 2  # some file systems keep times no finer than this
 
 
 def with_version(record: Mapping[str, Any]) -> Record:
@@ -26,7 +26,7 @@ def has_no_seals(settings: Mapping[str, Any]) -> bool:
 
 def is_untouched(model: Path, history: Path) -> bool:
     """A history of format 1 has no digest of its model, so only their times show an edit."""
-    return is_no_newer(model, [history])
+    return model.is_file() and model.stat().st_mtime <= history.stat().st_mtime + _SECONDS_OF_A_SAVE
 
 
 def _run_from_1(record: Record) -> Record:
