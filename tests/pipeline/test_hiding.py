@@ -16,13 +16,17 @@ from tests.pipeline.drawn import blank, film, noise, shows_disc, watch, with_dis
 HEAD = cv2.resize(noise(12, 12), (48, 48), interpolation=cv2.INTER_CUBIC)
 
 
-def hidden_frames(lefts, found, rate=10, post=None):
-    """The numbers of the frames in which no pixels of a head at these places are left."""
+def hidden_frames(lefts, found, rate=10, post=None, gone_at=None):
+    """The numbers of the frames in which no pixels of a head at these places are left.
+
+    From the frame `gone_at` on, something else is in its place.
+    """
     hider = Hider()
     given = []
+    patches = [HEAD] * (gone_at or len(lefts)) + [HEAD // 4 + 190] * len(lefts)
     for number, left in enumerate(lefts):
         pixels = blank(200, 512)
-        pixels[60:108, left : left + 48] = HEAD
+        pixels[60:108, left : left + 48] = patches[number]
         if post:
             pixels[:, post : post + 24] = noise(200, 24)
         heads = as_boxes([(left, 60, left + 48, 108)] if number in found else [])
@@ -31,14 +35,38 @@ def hidden_frames(lefts, found, rate=10, post=None):
     return [
         number
         for number, (pixels, left) in enumerate(zip(shown, lefts, strict=True))
-        if (pixels[60:108, left : left + 48] == HEAD).all(axis=2).mean() < 0.01
+        if (pixels[60:108, left : left + 48] == patches[number]).all(axis=2).mean() < 0.01
     ]
 
 
+def test_a_head_is_hidden_from_shortly_before_it_is_found_until_shortly_after_it_is_gone():
+    assert hidden_frames([20] * 40, found=[10], gone_at=11) == list(range(5, 26))
+    assert hidden_frames([20] * 70, found=[10], gone_at=41) == list(range(5, 56))
+
+
 @pytest.mark.parametrize("step", [0, 10])
-def test_a_head_is_hidden_from_shortly_before_until_shortly_after_it_is_found(step):
+def test_a_lost_head_is_hidden_while_it_is_still_there(step):
     lefts = [20 + step * number for number in range(40)]
-    assert hidden_frames(lefts, found=[10]) == list(range(5, 26))
+    assert hidden_frames(lefts, found=[10]) == list(range(5, 40))
+
+
+@pytest.mark.parametrize("speed", [0, 6], ids=["stands", "passes"])
+def test_a_lost_head_stays_hidden_whatever_is_in_front_of_a_part_of_it(speed):
+    hider = Hider()
+    frames = [blank(200, 512) for _ in range(60)]
+    for number, pixels in enumerate(frames):
+        pixels[60:108, 20:68] = HEAD
+        if number:
+            left = 38 + speed * (number - 1)
+            pixels[:, left : left + 12] = noise(200, 12)
+        heads = as_boxes([] if number else [(20, 60, 68, 108)])
+        hider.add(Frame(pixels, Fraction(number, 10)), [], View.of(pixels), heads)
+    hider.finish()
+    assert not any(np.array_equal(pixels[60:108, 20:36], HEAD[:, :16]) for pixels in frames)
+
+
+def test_what_was_once_mistaken_for_a_head_is_not_hidden_for_ever():
+    assert hidden_frames([20] * 40, found=[0], rate=1) == list(range(31))
 
 
 def test_a_head_that_passes_behind_a_post_is_hidden_all_the_way():
@@ -48,7 +76,7 @@ def test_a_head_that_passes_behind_a_post_is_hidden_all_the_way():
 
 
 def test_in_a_time_lapse_the_frames_on_either_side_are_hidden():
-    assert hidden_frames([20] * 5, found=[2], rate=Fraction(1, 5)) == [1, 2, 3]
+    assert hidden_frames([20] * 5, found=[2], rate=Fraction(1, 5), gone_at=3) == [1, 2, 3]
 
 
 @pytest.mark.parametrize(("rate", "most"), [(10, 5), (10_000, 120)])
