@@ -1,7 +1,10 @@
 """HLS in the forms in which servers send it."""
 
+import gzip
 from pathlib import Path
 
+import av
+import numpy as np
 import pytest
 from cryptography.hazmat.primitives import ciphers, padding
 
@@ -37,6 +40,47 @@ def test_only_the_best_variant_is_fetched(here, pipeline, attributes):
     assert (done.frames, done.faults) == (20, {})
     assert watch(next(Path("out").glob("*.mp4")))[0][1].shape[1] == 256
     assert {path.split("/")[1] for path in server.paths} == {"all.m3u8", "256"}
+
+
+def sound_only(path):
+    with av.open(path, "w", options={"hls_playlist_type": "vod"}) as container:
+        stream = container.add_stream("aac", 44100, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, 44100), np.int16), "s16", "mono")
+        frame.sample_rate = 44100
+        container.mux(stream.encode(frame) + stream.encode(None))
+
+
+@pytest.mark.parametrize("best", ["gone", "without segments", "sound only"])
+def test_variants_are_tried_until_one_has_a_picture(here, pipeline, best):
+    if best == "sound only":
+        sound_only("a.m3u8")
+    elif best == "without segments":
+        Path(playlist("cdn")).rename("a.m3u8")
+    variants = {1: playlist("small", 64), 3: "a.m3u8", 2: playlist("large", 128)}
+    lines = [f"#EXT-X-STREAM-INF:BANDWIDTH={rate}\n{name}\n" for rate, name in variants.items()]
+    Path("all.m3u8").write_text("#EXTM3U\n" + "".join(lines))
+    with serving(files) as server:
+        done = predict(f"http://{server.host}/all.m3u8", "out", pipeline())
+    assert (done.frames, done.faults) == (20, {})
+    assert watch(next(Path("out").glob("*.mp4")))[0][1].shape[1] == 128
+
+
+@pytest.mark.parametrize("name", ["all.m3u8", "cdn/a.m3u8"])
+def test_a_server_may_pack_its_files_and_send_each_only_once(here, pipeline, name):
+    Path("all.m3u8").write_text(f"#EXTM3U\n#EXT-X-STREAM-INF:BANDWIDTH=1\n{playlist('cdn')}\n")
+
+    def answer(request):
+        if request.server.paths.count(request.path) > 1:
+            request.send_error(403)
+            return
+        request.send_response(200)
+        request.send_header("Content-Encoding", "gzip")
+        request.end_headers()
+        request.wfile.write(gzip.compress(Path(request.path[1:]).read_bytes()))
+
+    with serving(answer) as server:
+        done = predict(f"http://{server.host}/{name}", "out", pipeline())
+    assert (done.frames, done.faults) == (20, {})
 
 
 @pytest.mark.parametrize("segments", ["mpegts", "fmp4"])

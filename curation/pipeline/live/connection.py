@@ -17,7 +17,7 @@ import av.logging
 from curation.core.errors import DataError
 from curation.core.images import MAX_PIXELS
 from curation.pipeline.live.address import SCHEMES, Address
-from curation.pipeline.live.hls import Playlist
+from curation.pipeline.live.hls import REFUSED, Playlist
 from curation.pipeline.video.damage import complaints, is_mp4, skipped_while_opening
 from curation.pipeline.video.reader import (
     ANY_TITLE,
@@ -84,32 +84,43 @@ class _NoVideoError(DataError):
 
 def connect(address: Address) -> Connection:
     av.logging.set_level(None)  # FFmpeg's messages hold the URL
-    connection = _connect(address)
-    if picture_stream(connection.container) is None:
-        connection.container.close()
-        raise DataError("it has no picture")
-    return connection
-
-
-def _connect(address: Address) -> Connection:
     if address.device_format:
         options = _CAMERA_OPTIONS.get(address.device_format, {})
         return Connection(_open(address, address.device_format, options))
+    # Where the name tells of a playlist, FFmpeg is not asked first: a URL may work only once.
+    if _names_a_playlist(address) and (connection := _connect_to_playlist(address)):
+        return connection
     try:
         with complaints() as complainers:
             container = _open(address, None, _OPTIONS | address.trust.ffmpeg_options())
         return Connection(container, is_damaged=skipped_while_opening(container, complainers))
     except _NoVideoError:  # FFmpeg is not allowed to follow a playlist by itself
-        playlist = Playlist(address.target, address.trust, STALL_SECONDS)
-        variant = playlist.best_variant() if address.target.startswith("http") else None
-        if variant is None:
-            raise
-    try:
-        options = _OPTIONS | _PLAYLIST_OPTIONS
-        container = _open(replace(address, target=variant), "hls", options, playlist)
-    except DataError as error:
-        raise DataError(playlist.failure or str(error)) from None
-    return Connection(container, playlist)
+        if connection := _connect_to_playlist(address):
+            return connection
+        raise
+
+
+def _connect_to_playlist(address: Address) -> Connection | None:
+    """To the best variant that has a picture. None if this is no playlist."""
+    if not address.target.startswith("http"):
+        return None
+    playlist = Playlist(address.trust, STALL_SECONDS)
+    options = _OPTIONS | _PLAYLIST_OPTIONS
+    causes = []
+    for variant in playlist.variants(address.target):
+        playlist.failure = None
+        try:
+            listed = replace(address, target=playlist.located(variant))
+            return Connection(_open(listed, "hls", options, playlist), playlist)
+        except DataError as error:
+            causes.append(playlist.failure or str(error))
+    if causes:
+        raise DataError(causes[0])
+    return None
+
+
+def _names_a_playlist(address: Address) -> bool:
+    return ".m3u8" in address.target
 
 
 def bytes_at(address: Address) -> Iterator[bytes]:
@@ -121,8 +132,7 @@ def bytes_at(address: Address) -> Iterator[bytes]:
 
 def patience(address: Address) -> float:
     """How many seconds without a picture are a stall."""
-    is_playlist = ".m3u8" in address.target
-    return STALL_SECONDS * _PLAYLIST_PATIENCE if is_playlist else STALL_SECONDS
+    return STALL_SECONDS * _PLAYLIST_PATIENCE if _names_a_playlist(address) else STALL_SECONDS
 
 
 def has_an_end(container: Container) -> bool:
@@ -215,9 +225,14 @@ def _open(
     if playlist:
         settings["io_open"] = playlist.open
     try:
-        return cast(Container, av.open(address.target, "r", format, options, **settings))
+        container = cast(Container, av.open(address.target, "r", format, options, **settings))
     except av.FFmpegError as error:
         refusal = _in_words(error, address)
+    else:
+        if format == "data" or picture_stream(container):
+            return container
+        container.close()
+        refusal = DataError("it has no picture")
     raise refusal  # out here, it is not chained to FFmpeg's error, which holds the URL
 
 
@@ -227,7 +242,7 @@ def _in_words(error: av.FFmpegError, address: Address) -> DataError:
             "there is no such camera, and no file or folder with its number as the name"
         )
     if isinstance(error, av.error.HTTPUnauthorizedError | av.error.HTTPForbiddenError):
-        return DataError("the server refuses the user or the password")
+        return DataError(REFUSED)
     if isinstance(error, av.error.InvalidDataError | av.error.ArgumentError):
         return _NoVideoError(f"it sends no video that curate reads ({error.strerror})")
     objection = None

@@ -4,10 +4,12 @@ Left to itself, FFmpeg downloads every size on offer, passes over a segment that
 does not apply its TLS options to any but the first request.
 """
 
+import gzip
 import io
 import re
 import ssl
 import string
+import zlib
 from collections.abc import Mapping
 from http.client import HTTPException, HTTPResponse, IncompleteRead
 from urllib import request
@@ -19,11 +21,13 @@ from cryptography.hazmat.primitives import ciphers, padding
 from curation.core.errors import DataError
 from curation.pipeline.live.tls import Trust, tls_cause
 
+REFUSED = "the server refuses the user or the password"
+
 _FIRST_LINE = b"#EXTM3U"
 _MAX_LIST_BYTES = 1 << 24
 _VARIANT = re.compile(r"^#EXT-X-STREAM-INF:(.*)\n(?:\s|#.*\n)*(\S.*)", re.MULTILINE)
 _ENCRYPTED = "crypto+"  # FFmpeg puts it before the URL of such a segment
-_FAILURES = (OSError, HTTPException, ValueError)
+_FAILURES = (OSError, HTTPException, ValueError, EOFError, zlib.error)
 
 
 class Playlist:
@@ -33,37 +37,44 @@ class Playlist:
         failure: Why the first file that could not be fetched was not.
     """
 
-    def __init__(self, url: str, trust: Trust, timeout: float) -> None:
+    def __init__(self, trust: Trust, timeout: float) -> None:
         self.failure: str | None = None
-        self._url = url
+        self._fetched: dict[str, bytes] = {}  # for FFmpeg, since a URL may work only once
         self._trust = trust
         self._timeout = timeout
         self._cookies = request.HTTPCookieProcessor()
         self._logins = request.HTTPPasswordMgrWithDefaultRealm()
         self._https: request.HTTPSHandler | None = None
 
-    def best_variant(self) -> str | None:
-        """The URL of the list with the largest frames, or None if this is no playlist."""
-        try:
-            text, url = self._list_at(self._url)
-            variants = _VARIANT.findall(text)
-            if variants:
-                _, best = max(variants, key=lambda variant: _quality(variant[0]))
-                text, url = self._list_at(urljoin(url, best.strip()))
-        except _FAILURES as error:
-            cause = _cause_of(error)
-        else:
-            return url if text else None
-        raise DataError(cause)  # out here, it is not chained to an error that holds the URL
+    def variants(self, url: str) -> list[str]:
+        """The URLs that this list offers, the best first, or else its own; [] for no list."""
+        text, url = self._list_at(url)
+        if not text:
+            return []
+        variants = _VARIANT.findall(text.decode(errors="replace"))
+        if not variants:
+            self._fetched[url] = text
+            return [url]
+        variants.sort(key=lambda variant: _quality(variant[0]), reverse=True)
+        return [urljoin(url, name.strip()) for _, name in variants]
+
+    def located(self, variant: str) -> str:
+        """Its URL after redirects, from which the names of its segments count."""
+        if variant not in self._fetched:
+            text, variant = self._list_at(variant)
+            self._fetched[variant] = text
+        return variant
 
     def open(self, url: str, _flags: int, options: Mapping[str, str]) -> io.RawIOBase | io.BytesIO:
         """av's `io_open`. av prints what is raised in here, so a failure gives an empty file."""
+        if url in self._fetched:
+            return io.BytesIO(self._fetched.pop(url))
         try:
             response = self._get(url.removeprefix(_ENCRYPTED), _range_header(options))
             if not url.startswith(_ENCRYPTED):
                 return _Download(response, self)
             with response:
-                return io.BytesIO(_decrypted(response.read(), options))
+                return io.BytesIO(_decrypted(_content_of(response).read(), options))
         except _FAILURES as error:
             self.note(error)
             return io.BytesIO()
@@ -71,12 +82,17 @@ class Playlist:
     def note(self, error: Exception) -> None:
         self.failure = self.failure or _cause_of(error)
 
-    def _list_at(self, url: str) -> tuple[str, str]:
+    def _list_at(self, url: str) -> tuple[bytes, str]:
         """Its text, which is empty for any other file, and its URL after redirects."""
-        with self._get(url, {}) as response:
-            if response.read(len(_FIRST_LINE)) != _FIRST_LINE:
-                return "", response.url
-            return response.read(_MAX_LIST_BYTES).decode(errors="replace"), response.url
+        try:
+            with self._get(url, {}) as response:
+                content = _content_of(response)
+                if content.read(len(_FIRST_LINE)) != _FIRST_LINE:
+                    return b"", response.url
+                return _FIRST_LINE + content.read(_MAX_LIST_BYTES), response.url
+        except _FAILURES as error:
+            cause = _cause_of(error)
+        raise DataError(cause)  # out here, it is not chained to an error that holds the URL
 
     def _get(self, url: str, headers: dict[str, str]) -> HTTPResponse:
         parts = urlsplit(quote(url, safe=string.punctuation))
@@ -117,6 +133,7 @@ class _Download(io.RawIOBase):
 
     def __init__(self, response: HTTPResponse, playlist: Playlist) -> None:
         self._response = response
+        self._content = _content_of(response)
         self._playlist = playlist
 
     def readable(self) -> bool:
@@ -124,7 +141,7 @@ class _Download(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         try:
-            piece = self._response.read1(size)
+            piece = self._content.read1(size)
             if not piece and self._response.length:
                 raise IncompleteRead(piece)
         except _FAILURES as error:
@@ -135,6 +152,12 @@ class _Download(io.RawIOBase):
     def close(self) -> None:
         self._response.close()
         super().close()
+
+
+def _content_of(response: HTTPResponse) -> io.BufferedIOBase:
+    """Some servers pack what they send, although they were not asked to."""
+    is_packed = response.headers.get("Content-Encoding", "").lower() == "gzip"
+    return gzip.GzipFile(fileobj=response) if is_packed else response
 
 
 def _quality(attributes: str) -> tuple[int, int]:
@@ -163,6 +186,8 @@ def _cause_of(error: BaseException) -> str:
     """Words for an error whose own text may hold a URL."""
     if isinstance(error, HTTPError):
         error.close()
+        if error.code in (401, 403):
+            return f"{REFUSED} (status {error.code})"
         return f"the server answers with the status {error.code}"
     if isinstance(error, URLError) and isinstance(error.reason, OSError):
         return _cause_of(error.reason)
