@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -107,6 +108,30 @@ def test_lost_frames_are_reported_wherever_they_were(here, name, codec, lost, is
 def test_frames_after_a_loss_keep_their_times(here, name, codec):
     *_, last = Video(with_lost_frames(name, codec, 10, 20))
     assert float(last.time) == pytest.approx(2.9)
+
+
+@pytest.mark.parametrize(("format", "codec"), [("avi", "mjpeg"), ("avi", "mpeg4"), ("asf", "wmv2")])
+def test_a_video_that_went_to_a_pipe_is_damaged_only_if_it_lost_frames(here, format, codec):
+    pieces = []
+    with av.open(SimpleNamespace(write=pieces.append), "w", format) as container:
+        stream = container.add_stream(codec, 10, width=160, height=96)
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        for number in range(60):
+            pixels = blank(96, 160)
+            pixels[:16, :16] = noise(16, 16, number)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        container.mux(stream.encode(None))
+    whole = b"".join(pieces)
+    path = Path(f"in.{format}")
+    path.write_bytes(whole)
+    video = Video(path)
+    assert (len(list(video)), video.fault) == (60, None)
+    start, stop = len(whole) // 2, 3 * len(whole) // 4
+    for rest in (b"", whole[stop:], bytes(stop - start) + whole[stop:]):
+        path.write_bytes(whole[:start] + rest)
+        video = Video(path)
+        assert len(list(video)) < 60
+        assert "damaged" in video.fault
 
 
 def test_frames_lost_in_a_transport_stream_are_reported(here):

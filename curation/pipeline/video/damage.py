@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,9 +21,15 @@ _ASF_BROADCAST = 1  # a flag; the number was not known when the header was writt
 _ASF_DATA_HEADER = 50  # bytes
 _ASF_LONGEST_HEADER = 1 << 20  # bytes
 _ASF_ERROR_CORRECTION = b"\x82\0\0"
+_ASF_ENDINGS = (  # what may follow the last packet
+    uuid.UUID("33000890-e5b1-11cf-89f4-00a0c90349cb").bytes_le,  # a simple index
+    uuid.UUID("d6e229d3-35da-11d1-9034-00a0c90349be").bytes_le,  # an index
+    b"$E",  # the end of a stream
+)
 _ASF_LOSS = "freeing incomplete packet"  # FFmpeg logs this one as a mere warning
 _AVI_CHUNK_HEADER = 8  # bytes
 _AVI_UNKNOWN_SIZE = b"\xff" * 4
+_AVI_UNKNOWN_LENGTH = 1 << 30  # frames; FFmpeg states it where it cannot go back to the header
 _MATROSKA_SEGMENT = 0x8538067  # the element that holds all but the header
 _TS_SYNC = b"G"  # each packet's first byte
 _TS_PACKET = 188  # bytes
@@ -60,6 +67,11 @@ def is_mp4(container: av.container.InputContainer) -> bool:
     return "mp4" in container.format.name.split(",")
 
 
+def stated_frames(stream: av.VideoStream) -> int:
+    """How many the header promises, or 0 if it does not say."""
+    return 0 if stream.frames == _AVI_UNKNOWN_LENGTH else stream.frames
+
+
 def has_broken_structure(path: Path, container: av.container.InputContainer) -> bool:
     """Whether a file holds less than its header says, or its pieces do not join up to its end."""
     format = container.format.name
@@ -68,14 +80,27 @@ def has_broken_structure(path: Path, container: av.container.InputContainer) -> 
         return stated.isdecimal() and path.stat().st_size < int(stated)
     with path.open("rb") as file:
         if format == "avi":
-            size = file.read(8)[4:]
-            is_stated = size != _AVI_UNKNOWN_SIZE
-            return is_stated and path.stat().st_size < int.from_bytes(size, "little")
+            return _has_broken_chunk(file)
         if format == "mpegts":
             return _has_broken_ts_packet(file)
         if format.startswith("matroska"):
             return _has_broken_element(file)
         return format == "asf" and _lacks_asf_packets(file)
+
+
+def _has_broken_chunk(file: IO[bytes]) -> bool:
+    """Each has a name and states its size, but for the lists of an AVI that went to a pipe."""
+    end = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    while header := file.read(_AVI_CHUNK_HEADER):
+        name, stated = header[:4], header[4:]
+        size = len(b"movi") if stated == _AVI_UNKNOWN_SIZE else int.from_bytes(stated, "little")
+        if not re.fullmatch(rb"[\w ]{4}", name) or len(stated) < 4 or file.tell() + size > end:
+            return True
+        if name == b"RIFF" and stated != _AVI_UNKNOWN_SIZE:
+            break
+        file.seek(size + size % 2, os.SEEK_CUR)
+    return False
 
 
 def _has_broken_ts_packet(file: IO[bytes]) -> bool:
@@ -129,13 +154,14 @@ def _lacks_asf_packets(file: IO[bytes]) -> bool:
     if not 0 <= start <= len(header) - _ASF_LAYOUT.size:
         return False
     packets, flags, size = _ASF_LAYOUT.unpack_from(header, start)
-    if flags & _ASF_BROADCAST:
-        return False
+    is_streamed = flags & _ASF_BROADCAST
     header_size = int.from_bytes(header[16:24], "little")
     file.seek(min(header_size + _ASF_DATA_HEADER, file.seek(0, os.SEEK_END)))
     beginnings = set()
-    for _ in range(packets):
+    for _ in count() if is_streamed else range(packets):
         packet = file.read(size)
+        if is_streamed and (not packet or packet.startswith(_ASF_ENDINGS)):
+            break
         beginnings.add(packet.startswith(_ASF_ERROR_CORRECTION))
         if len(packet) < size or not any(packet[:2]) or len(beginnings) > 1:
             return True
@@ -174,7 +200,7 @@ class AviFrames:
     def __init__(self, stream: av.VideoStream) -> None:
         self._index = stream.index_entries
         self._listed = len(self._index)  # FFmpeg adds to it as it reads
-        self._stated = stream.frames  # with the empty ones, which only let time pass
+        self._stated = stated_frames(stream)  # with the empty ones, which only let time pass
         self._next_entry = 0
         self._found = 0
         self._last_stamp = 0

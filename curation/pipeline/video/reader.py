@@ -19,6 +19,7 @@ from curation.pipeline.video.damage import (
     complaints,
     has_broken_structure,
     skipped_while_opening,
+    stated_frames,
 )
 from curation.pipeline.video.display import Screen
 
@@ -117,7 +118,7 @@ class Video:
             if stream is None:
                 raise DataError("it has no picture")
             self._index = stream.index
-            self.length = stream.frames or None
+            self.length = stated_frames(stream) or None
             # Measuring uses up the first packets, and only a file can be opened again.
             rate = _measured_rate(container, stream) if is_file else None
             self.properties = Properties.of(stream, rate)
@@ -220,7 +221,7 @@ class Video:
         """FFmpeg takes the place where a file was cut off for its end. Only the header tells."""
         promised = (container.duration or 0) / av.time_base
         if container.format.name == "avi":  # its duration is worked out from the file's size
-            promised = max(promised, float((self.length or 0) * self.properties.time_base))
+            promised = float((self.length or 0) * self.properties.time_base)
         tolerance = max(1, float(3 / self.properties.rate))
         if packets and (packets == self.length or reached >= promised - tolerance):
             return None
