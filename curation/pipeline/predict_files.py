@@ -42,8 +42,23 @@ def predict_files(job: Job, wanted_names: dict[Path, str]) -> None:
         tempfile.TemporaryFile(dir=output) as people,
     ):
         files = _Files(job, results.folder, records, people)
-        files.run(name_outputs(results, wanted_names))
-        results.replace(files.owners, {RECORDS: records, PEOPLE: people})
+        try:
+            files.run(name_outputs(results, wanted_names))
+        finally:  # after Ctrl-C too, each annotated file has its records
+            if files.owners:
+                results.replace(files.owners, {RECORDS: records, PEOPLE: people})
+
+
+@contextmanager
+def _all_or_none(*files: IO[bytes]) -> Iterator[None]:
+    """Take back what the block wrote to these files, unless it ends well."""
+    starts = [file.tell() for file in files]
+    try:
+        yield
+    except BaseException:
+        for file, start in zip(files, starts, strict=True):
+            file.truncate(file.seek(start))
+        raise
 
 
 @dataclass
@@ -61,7 +76,7 @@ class _Files:
             for path, name in annotated.items():
                 about = {"input": storable(str(path)), "output": storable(name)}
                 try:
-                    with self.folder.file(name) as partial:
+                    with _all_or_none(self.records, self.people), self.folder.file(name) as partial:
                         if is_picture(path):
                             self._picture(path, partial, about)
                         else:

@@ -12,6 +12,7 @@ import pytest
 from curation.core.outputs import OutputFolder
 from curation.demo.writing import save
 from curation.pipeline import predict
+from curation.pipeline.tracking.track import Track
 from tests.pipeline.drawn import film, noise, records, watch
 
 BODY = (20, 20, 120, 200)
@@ -98,6 +99,27 @@ def test_a_killed_run_loses_no_earlier_result_and_can_be_repeated(here, pipeline
     predict("week", "out", pipeline([BODY]))
     assert lines_by_output() == {"monday.mp4": 2, "a.mp4": 3, "monday-2.mp4": 4}
     assert len(list(Path("out").glob("*.mp4"))) == 3
+
+
+def test_ctrl_c_keeps_the_finished_videos_records_and_the_others_earlier_ones(
+    here, pipeline, monkeypatch
+):
+    video("in/a.mp4", 12)
+    predict(video("in/b.mp4", 13), "out", pipeline([BODY]), track=True)
+    earlier = records()
+    record = Track.record
+
+    def interrupt(track):
+        if Path("out/a.mp4").exists():
+            raise KeyboardInterrupt
+        return record(track)
+
+    monkeypatch.setattr(Track, "record", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        predict("in", "out", pipeline([BODY]), track=True)
+    assert records()[:13] == earlier
+    assert lines_by_output() == {"a.mp4": 12, "b.mp4": 13}
+    assert lines_by_output("people") == {"a.mp4": 1, "b.mp4": 1}
 
 
 def test_lines_without_an_output_stay_until_their_own_input_comes_again(here, pipeline):
