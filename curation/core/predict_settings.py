@@ -11,8 +11,8 @@ Association = Literal["one-to-one", "thesis"]
 RangeScores = Literal["model", "thesis"]
 
 
-class PipelineSettings(Settings):
-    """The keywords of `Pipeline`."""
+class ModelFiles(Settings):
+    """The models of `Pipeline`, as they are typed. From Python, a detector may be an object."""
 
     detector: Annotated[str | None, Typed("FILE")] = None
     """A YOLOX of people and heads, or its run. By default the makers' YOLOX-nano."""
@@ -22,7 +22,10 @@ class PipelineSettings(Settings):
     """A model of faces. Give it twice for separate age and gender."""
     body: Annotated[str | None, Typed("RUN")] = None
     """A model of bodies."""
-    min_score: float = 0.35
+
+
+class PipelineKeywords(Settings):
+    min_score: float = Field(0.35, gt=0, lt=1)
     """The least score of a detection."""
     association: Association = "one-to-one"
     """How heads are paired with bodies. With `thesis`, one body can get several."""
@@ -32,12 +35,16 @@ class PipelineSettings(Settings):
     )
     range_scores: RangeScores = "model"
     """Score age ranges by the model's distribution, or by the thesis's Gaussian."""
-    detector_size: Annotated[int | None, Typed("PIXELS")] = None
+    detector_size: Annotated[int | None, Typed("PIXELS")] = Field(None, ge=128, le=4096)
     """The longer side that a frame is scaled to for the detector. Larger finds smaller people, and
     takes longer. By default a picture's own and half of a video's, from 512 to 1920."""
-    search_interval: Annotated[float, Typed("SECONDS")] = 0.2
+    search_interval: Annotated[float, Typed("SECONDS")] = Field(0.2, ge=0, le=1)
     """The longest time between two searches for people in a video. In between, their boxes move
     with the picture. 0 searches every frame."""
+
+
+class PipelineSettings(PipelineKeywords, ModelFiles):
+    """All that `Pipeline` takes."""
 
 
 class PredictSettings(Settings):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import get_args
+from typing import Any
 
 import numpy as np
 
@@ -13,24 +13,24 @@ from curation.core.errors import UsageError
 from curation.core.images import Pixels
 from curation.core.labels import AGE, GENDER
 from curation.core.networks import Estimator, Network
+from curation.core.options import takes
+from curation.core.predict_settings import PipelineKeywords
 from curation.core.scenes import HEAD, PERSON
 from curation.core.vision.boxes import Boxes, as_boxes
 from curation.core.vision.faces import Face
 from curation.core.vision.framing import Crop
-from curation.pipeline.detection.association import Association, doubtful_detections, paired
+from curation.pipeline.detection.association import doubtful_detections, paired
 from curation.pipeline.detection.detections import Detection, Part
 from curation.pipeline.detection.detector import Detector, ScoredBoxes, run_detector
 from curation.pipeline.detection.faces import FaceFinder, can_be_judged, heads_of
 from curation.pipeline.detection.yolox import Yolox, default_side
-from curation.pipeline.estimation.ages import Age, RangeScores
+from curation.pipeline.estimation.ages import Age
 from curation.pipeline.estimation.labels import attributes_of, odds_of
 from curation.pipeline.estimation.models import body_model, head_models, labels_of
 from curation.pipeline.estimation.person import Person, likelier_gender
 from curation.pipeline.timings import Timings
 
 _DOUBTFUL_SCORE = 0.2  # the least score of a body that may continue a track
-_DETECTOR_SIZES = range(128, 4096 + 1)
-_MAX_SEARCH_INTERVAL = 1  # seconds
 
 
 class Pipeline:
@@ -44,65 +44,35 @@ class Pipeline:
         face_model: The face detector YuNet. By default from `CURATE_MODELS`.
         head: A model trained on faces, or several with different labels, such as age and gender.
         body: A model trained on bodies, for any labels but age.
-        min_score: The least score of the detector's boxes, between 0 and 1.
-        association: How heads are paired with bodies. With `thesis`, one body can get several.
-        ranges: The age ranges, such as `0-17,18-64,65+`. By default those of the head model.
-        range_scores: Where each range's score comes from: the `model`'s own distribution, or the
-            `thesis`'s Gaussian. A model without a distribution gets the Gaussian.
-        detector_size: The pixels that a frame's longer side is scaled to for the detector. More
-            find smaller people and take longer. By default a picture's own size and half of a
-            video's, from 512 to 1920.
-        search_interval: In a video, the most seconds from one search for people to the next.
-            In the frames between, their boxes move along with the picture. 0 searches every frame.
     """
 
+    @takes(PipelineKeywords)
     def __init__(
         self,
         detector: Path | str | Detector | None = None,
         face_model: Path | str | None = None,
         head: Path | str | Sequence[Path | str] | None = None,
         body: Path | str | None = None,
-        *,
-        min_score: float = 0.35,
-        association: Association = "one-to-one",
-        ranges: str | None = None,
-        range_scores: RangeScores = "model",
-        detector_size: int | None = None,
-        search_interval: float = 0.2,
+        **given: Any,
     ) -> None:
-        if association not in get_args(Association):
-            raise UsageError(f'The association is one-to-one or thesis, not "{association}".')
-        if not 0 < min_score < 1:
-            raise UsageError(f"The minimum score must be between 0 and 1, not {min_score}.")
-        if range_scores not in get_args(RangeScores):
-            raise UsageError(f'The range scores are model or thesis, not "{range_scores}".')
-        if detector_size is not None and detector_size not in _DETECTOR_SIZES:
-            raise UsageError(
-                f"The detector size must be from {_DETECTOR_SIZES[0]} to {_DETECTOR_SIZES[-1]} "
-                f"pixels, not {detector_size}."
-            )
-        if not 0 <= search_interval <= _MAX_SEARCH_INTERVAL:
-            raise UsageError(
-                f"The search interval must be from 0 to {_MAX_SEARCH_INTERVAL} second, "
-                f"not {search_interval:g}."
-            )
-        self.search_interval = search_interval
-        self.range_scores = range_scores
-        self.detector_size = detector_size
-        self.min_score = min_score
-        self.association = association
+        settings = PipelineKeywords(**given)
+        self.search_interval = settings.search_interval
+        self.range_scores = settings.range_scores
+        self.detector_size = settings.detector_size
+        self.min_score = settings.min_score
+        self.association = settings.association
         self.timings = Timings()
         self._heads = head_models(head)
         self._body = body_model(body) if body else None
         self.labels = labels_of(filter(None, [*self._heads, self._body]))
-        self._detector = _detector(detector, detector_size)
+        self._detector = _detector(detector, settings.detector_size)
         needs_faces = self._heads or face_model or not self._detector.finds_heads
         self._faces = FaceFinder(face_model) if needs_faces else None
         self._adds_close_ups = bool(needs_faces)  # `find_faces_too` must change no record
         cards = [model.card for model in self._heads]
         age_cards = [card for card in cards if AGE in card.labels] or cards
         models_ranges = age_cards[0].ranges if age_cards else DEFAULT_RANGES
-        self.ranges = AgeRanges.parse(ranges or models_ranges)
+        self.ranges = AgeRanges.parse(settings.ranges or models_ranges)
 
     @property
     def network_seconds(self) -> float:

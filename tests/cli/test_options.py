@@ -16,7 +16,6 @@ from curation import workflow
 from curation.cli import main
 from curation.core.errors import UsageError
 from curation.core.options import options_of
-from curation.core.predict_settings import PipelineSettings
 from curation.core.settings import as_typed
 from curation.core.vision.framing import Preprocessing
 from curation.training.settings import TrainSettings, resolve
@@ -116,12 +115,7 @@ def test_trains_help_holds_for_what_the_recipe_chooses(kind, given):
             assert as_typed(value) in re.split(r",? |; ", stated), option.name
 
 
-def test_the_pipeline_has_the_defaults_that_predict_states():
-    from curation.pipeline import Pipeline
-
-    keywords = inspect.signature(Pipeline).parameters
-    for name, default in PipelineSettings():
-        assert (keywords[name].default or None) == (default or None), name
+def test_predict_states_that_its_ranges_are_the_models():
     assert stated_default("predict", "ranges").startswith("the --head model's")
 
 

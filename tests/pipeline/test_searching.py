@@ -116,5 +116,5 @@ def test_blur_searches_every_frame_for_what_to_hide(pipeline):
 
 @pytest.mark.parametrize("interval", [-0.1, 5, float("nan")])
 def test_an_interval_that_cannot_be_meant_is_refused(pipeline, interval):
-    with pytest.raises(UsageError, match="search interval"):
+    with pytest.raises(UsageError, match="search_interval cannot be"):
         pipeline(search_interval=interval)

@@ -1,18 +1,17 @@
 """Which head belongs to which body."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import linear_sum_assignment
 
+from curation.core.predict_settings import Association
 from curation.core.vision.boxes import Boxes, areas, as_boxes, centres, intersections, sizes
 from curation.core.vision.faces import Face
 from curation.pipeline.detection.detections import Detection, Part
 from curation.pipeline.detection.detector import ScoredBoxes
 
-Association = Literal["one-to-one", "thesis"]
 MIN_INSIDE = 0.5  # the share of a head that must lie inside its body
 _USUAL_HEADS_TALL = 7.5  # a whole body; a smaller head is likelier that of someone behind it
 _MAX_HEADS_TALL = 12

@@ -1,15 +1,14 @@
 """What is known of a person's age, from one face or from all the faces of a track."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from curation.core.ages import AgeRanges
 from curation.core.networks import Estimate
-
-RangeScores = Literal["model", "thesis"]
+from curation.core.predict_settings import RangeScores
 
 _OLDEST = 100  # where an open range such as 65+ ends, for its Gaussian
 _DEVIATIONS_IN_90 = 1.645  # a Gaussian's 90% interval reaches this far to each side

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from curation.core.ages import AgeRanges
+from curation.core.predict_settings import RangeScores
 from curation.core.schema import Gender
 from curation.core.vision.boxes import Box
 from curation.core.vision.faces import Face
-from curation.pipeline.estimation.ages import Age, RangeScores
+from curation.pipeline.estimation.ages import Age
 from curation.pipeline.estimation.labels import Attributes, probability_of
 
 
