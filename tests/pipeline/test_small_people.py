@@ -42,7 +42,7 @@ def test_an_input_that_is_high_enough_for_a_close_up_gets_the_coarse_search_too(
 
 
 def test_a_size_that_cannot_be_used_is_refused(any_size, detector):
-    with pytest.raises(UsageError, match="detector_size cannot be 0: .* 128"):
+    with pytest.raises(UsageError, match=r"detector_size cannot be 0: .* 128"):
         Pipeline(any_size, detector_size=0)
     with pytest.raises(UsageError, match="takes one size"):
         Pipeline(detector(), detector_size=640)

@@ -22,9 +22,10 @@ import pytest
 
 from curation.core.errors import DataError, UsageError
 from curation.pipeline import predict
-from curation.pipeline.live import connection, receiver
+from curation.pipeline.live import backlog, connection, receiver
 from curation.pipeline.live.address import Address, address_of
 from curation.pipeline.live.streams import RemoteVideo, open_stream
+from curation.pipeline.live.timeline import Timeline
 from curation.pipeline.output import growing_files
 from tests.pipeline.drawn import (
     blank,
@@ -186,23 +187,62 @@ def test_a_video_behind_a_url_is_read_once_and_whole(here, pipeline, name):
     assert [record["time"] for record in records()] == [number / 10 for number in range(20)]
 
 
-@pytest.mark.parametrize("seconds", [25, 40])
-def test_a_video_whose_server_states_no_size_is_read_once_and_whole(here, seconds):
-    times = range(0, 1000 * seconds, 500)
-    content = Path(film("in.ts", [numbered(0)] * len(times), times, rate=2)).read_bytes()
-
+def without_a_size(content):
     def answer(request):
         begin(request, "video/mp2t")
         request.wfile.write(content)
 
+    return answer
+
+
+@pytest.mark.parametrize("room", [1000, 10], ids=["at once", "held up"])
+def test_a_slow_reader_gets_all_of_a_video_of_no_stated_size_once(here, monkeypatch, room):
+    def with_delayed_frames(stream):
+        stream.codec_context.options |= {"bf": "2"}
+
+    monkeypatch.setattr(backlog, "_MAX_WAITING", room)
+    monkeypatch.setattr(backlog, "_LATE_SECONDS", 0)
+    times = range(0, 40_000, 500)
+    name = film("in.ts", [numbered(0)] * len(times), times, rate=2, prepare=with_delayed_frames)
     with (
-        serving(answer) as server,
+        serving(without_a_size(Path(name).read_bytes())) as server,
         open_stream(address_of(f"http://{server.host}")) as (stream, frame),
     ):
-        assert isinstance(stream, RemoteVideo)
-        frames = [frame, *iter(lambda: stream.next_frame(60), None)]
+        frames = [frame]
+        while not stream.has_ended:
+            frames += filter(None, [stream.next_frame(0.02)])
+            time.sleep(0.02)
     assert [1000 * frame.time for frame in frames] == list(times)
-    assert (stream.fault, len(server.paths)) == (None, 1)
+    assert (stream.fault, stream.reconnections, len(server.paths)) == (None, 0, 2)
+
+
+def test_a_video_of_no_stated_size_ends_however_slowly_it_comes(here, pipeline, impatient):
+    with serving(lambda request: h264(request, numbered, frames=10)) as server:
+        done = predict(f"http://{server.host}", "out", pipeline([BODY]))
+    assert (done.frames + done.dropped_frames, done.reconnections) == (10, 0)
+    assert bool(done.faults) == bool(done.dropped_frames)
+
+
+def test_a_loss_in_a_video_of_no_stated_size_is_a_fault(here, pipeline, impatient):
+    whole = Path(film("in.ts", [noise(64, 128, seed) for seed in range(40)])).read_bytes()
+    third = len(whole) // 188 // 3 * 188
+    with serving(without_a_size(whole[:third] + whole[2 * third :])) as server:
+        done = predict(f"http://{server.host}", "out", pipeline([BODY]))
+    assert "frames were lost" in done.faults[f"http://{server.host}"]
+
+
+@pytest.mark.parametrize(
+    ("stamps", "arrivals", "moments"),
+    [
+        ([0, 4, 8, 12], [50, 50, 50, 50], [50, 54, 58, 62]),
+        ([0, 1, 900, 901], [50, 51, 52, 53], [50, 51, 52, 53]),
+        ([900, 901, 0, 1], [50, 51, 52, 53], [50, 51, 52, 53]),
+        ([0, 1, 2, 3], [50, 54, 58, 59], [50, 51, 58, 59]),
+    ],
+    ids=["a download", "a jump ahead", "a jump back", "a slow clock"],
+)
+def test_timestamps_are_kept_unless_they_jump_or_fall_behind(stamps, arrivals, moments):
+    assert list(map(Timeline().place, stamps, arrivals)) == moments
 
 
 @pytest.mark.parametrize("has_an_end", [True, False])

@@ -3,12 +3,11 @@
 import atexit
 import errno
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast
+from dataclasses import dataclass, replace
+from typing import TypeVar, cast
 from weakref import WeakSet
 
 import av
@@ -22,9 +21,7 @@ from curation.pipeline.video.damage import complaints, is_mp4, skipped_while_ope
 from curation.pipeline.video.reader import (
     ANY_TITLE,
     FORMATS,
-    Properties,
     cause_of,
-    packets_of,
     picture_stream,
 )
 
@@ -54,10 +51,6 @@ _PLAYLIST_OPTIONS = {
 _CAMERA_OPTIONS = {"avfoundation": {"framerate": "30"}}  # no Mac's camera has its default, 29.97
 _NO_TIMESTAMPS = 0x80  # FFmpeg's flag for a format that has none
 
-_DOWNLOAD_PACE = 4  # times as fast as it plays
-_LONGEST_BURST = 30  # seconds of video; a live server may begin with its last few at once
-_BUFFER_SECONDS = 0.1  # to take the packets that came while the connection was opened
-
 _threads: WeakSet[threading.Thread] = WeakSet()
 
 
@@ -68,13 +61,11 @@ class Connection:
     Attributes:
         container: FFmpeg's, with a stream of pictures.
         playlist: What fetches its segments, if it has any.
-        read_ahead: The packets that have been taken from it already.
-        is_damaged: Whether FFmpeg has skipped damage so far.
+        is_damaged: Whether FFmpeg skipped damage as it opened it.
     """
 
     container: Container
     playlist: Playlist | None = None
-    read_ahead: list[Any] = field(default_factory=list)
     is_damaged: bool = False
 
 
@@ -153,38 +144,6 @@ def has_timestamps(container: Container) -> bool:
     """FFmpeg makes some up for Motion JPEG and raw streams, at 25 frames a second."""
     is_raw = container.format.flags & _NO_TIMESTAMPS
     return not is_raw and container.format.name not in ("mpjpeg", "jpeg_pipe")
-
-
-def outruns_the_clock(connection: Connection, asked_at: float) -> bool:
-    """Whether it comes several times as fast as it plays, which no camera can keep up.
-
-    Nothing else tells the two apart: a file of no stated size has the same headers and the same
-    bytes as a camera, and its end looks like a lost connection.
-
-    Args:
-        connection: One from which no packet has been read. It keeps those that are read here.
-        asked_at: When the server was asked, by `time.monotonic`.
-    """
-    container = connection.container
-    if container.format.name in ("hls", "rtsp") or not has_timestamps(container):
-        return False
-    stream = cast(av.VideoStream, picture_stream(container))
-    frame_seconds = float(1 / Properties.of(stream).rate)
-    buffer_read_at = time.monotonic() + _BUFFER_SECONDS
-    played = 0.0  # seconds
-
-    def is_fast() -> bool:
-        return played > _DOWNLOAD_PACE * (time.monotonic() - asked_at)
-
-    with complaints() as complainers, suppress(av.FFmpegError):  # the next reader meets it again
-        for packet in packets_of(container):
-            if packet.stream is stream and packet.size:
-                connection.read_ahead.append(packet)
-                played += frame_seconds
-            if played > _LONGEST_BURST or (time.monotonic() > buffer_read_at and not is_fast()):
-                break
-    connection.is_damaged |= skipped_while_opening(container, complainers)
-    return is_fast()
 
 
 def in_background(work: Callable[[], None]) -> threading.Thread:

@@ -1,17 +1,18 @@
 """Taking a live stream's packets off the line as they come, and connecting again after a drop."""
 
+import errno
 import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import av
 
 from curation.core.errors import DataError
 from curation.pipeline.live.address import Address
+from curation.pipeline.live.backlog import Backlog, Feed
 from curation.pipeline.live.connection import (
     Connection,
     connect,
@@ -19,85 +20,47 @@ from curation.pipeline.live.connection import (
     in_background,
     patience,
 )
+from curation.pipeline.live.timeline import Timeline
+from curation.pipeline.video.damage import Gaps
 from curation.pipeline.video.reader import Properties, cause_of, packets_of, picture_stream
 
 log = logging.getLogger(__name__)
 
-LATE_SECONDS = 0.5  # a packet that has waited this long gives way to newer ones
 FIRST_PAUSE = 0.5  # seconds before connecting again; it doubles with each failure
 _LONGEST_PAUSE = 30
 _STEADY_SECONDS = 10  # after a connection that lasted this long, the pauses start short again
-_MAX_WAITING = 1000  # packets, for a stream that sends hardly any key frames
 _RETRY_SECONDS = 0.005  # when a camera has no frame yet
-_MAX_DRIFT = 5  # seconds; timestamps that are further off this machine's clock have jumped
-
-
-class Timeline:
-    """Puts one connection's timestamps on this machine's clock."""
-
-    def __init__(self) -> None:
-        self._offset: float | None = None
-
-    def place(self, timestamp: float, now: float) -> float:
-        """The moment of a frame that has this timestamp, in seconds, and is seen now."""
-        if self._offset is None or abs(timestamp + self._offset - now) > _MAX_DRIFT:
-            self._offset = now - timestamp
-        return timestamp + self._offset
-
-
-class Feed(NamedTuple):
-    """What it takes to decode the packets of one connection."""
-
-    decoder: av.VideoCodecContext
-    properties: Properties
-    has_timestamps: bool
-
-
-class Arrival(NamedTuple):
-    packet: Any
-    time: float  # by `time.monotonic`
-    feed: Feed
-
-    @property
-    def is_late(self) -> bool:
-        return time.monotonic() - self.time > LATE_SECONDS
 
 
 class Receiver:
-    """A thread that never waits for its reader, so that no backlog builds up on the line.
+    """A thread that fills the backlog, so that no packets grow old on the line.
+
+    A file of no stated size has the same headers as a camera, and its end looks like a lost
+    connection. What tells them apart is that the file then starts over with the same packet.
 
     Attributes:
-        received: The number of packets so far, each of which is a frame.
+        backlog: The packets that have come and have not been taken.
         reconnections: How often the connection has been made again.
+        has_ended: Whether it was such a file, and all of it has come.
+        is_damaged: Whether the last connection showed a loss.
+        failure: An error that ended the thread.
     """
 
     def __init__(self, address: Address, connection: Connection) -> None:
-        self.received = 0
+        self.backlog = Backlog()
         self.reconnections = 0
+        self.has_ended = False
+        self.is_damaged = False
+        self.failure: Exception | None = None
         self._is_connected = True
         self._address = address
-        self._waiting: deque[Arrival] = deque()
-        self._needs_key_frame = False
-        self._changed = threading.Condition()
+        self._file_start: bytes | None = None  # the first packet of what may have been a file
         self._closed = threading.Event()
-        self._failure: Exception | None = None
         self._thread = in_background(lambda: self._run(connection))
-
-    @property
-    def has_more(self) -> bool:
-        return bool(self._waiting)
-
-    def take(self, timeout: float) -> Arrival | None:
-        """The oldest packet that waits, or None if none comes within so many seconds."""
-        if self._failure:
-            raise self._failure
-        with self._changed:
-            if not self._changed.wait_for(lambda: self._waiting, timeout):
-                return None
-            return self._waiting.popleft()
 
     def close(self) -> None:
         self._closed.set()
+        self.backlog.close()
         self._thread.join(1)  # on a stalled line, it ends by itself a little later
 
     def _run(self, connection: Connection | None) -> None:
@@ -107,7 +70,7 @@ class Receiver:
                 started = time.monotonic()
                 cause = self._connect_and_receive(connection)
                 connection = None
-                if self._closed.is_set():
+                if self._closed.is_set() or self.has_ended:
                     return
                 if self._is_connected and time.monotonic() - started > _STEADY_SECONDS:
                     pause = FIRST_PAUSE
@@ -117,16 +80,13 @@ class Receiver:
                     return
                 pause = min(2 * pause, _LONGEST_PAUSE)
         except Exception as error:  # the reader would otherwise wait for ever
-            self._failure = error
+            self.failure = error
 
     def _connect_and_receive(self, connection: Connection | None) -> str:
         """Receive until the connection fails, and return the cause."""
         try:
             if connection is None:
                 connection = connect(self._address)
-                self.reconnections += 1
-                self._is_connected = True
-                log.info("%s: connected again.", self._address.shown)
             return self._receive(connection)
         except DataError as error:
             return str(error)
@@ -141,45 +101,53 @@ class Receiver:
         container = connection.container
         stream = cast(av.VideoStream, picture_stream(container))
         feed = Feed(stream.codec_context, Properties.of(stream), has_timestamps(container))
-        # HLS sends a few seconds at once, so its packets are held back until they are due.
+        gaps = Gaps(stream, feed.properties.rate)
+        first = None
+        for packet in self._pictures(connection, stream):
+            if first is None:
+                first = bytes(packet)
+                if first == self._file_start:
+                    self.has_ended = True
+                    break
+                self._note_connected()
+            gaps.add(packet)
+            self.is_damaged = connection.is_damaged or gaps.show_a_loss
+            self.backlog.add(packet, feed)
+        if connection.playlist:
+            return connection.playlist.failure or "the stream ended"
+        if feed.has_timestamps and not self._address.device_format:
+            self._file_start = first
+        return "the stream ended"
+
+    def _note_connected(self) -> None:
+        self._file_start = None
+        if not self._is_connected:
+            self._is_connected = True
+            self.reconnections += 1
+            log.info("%s: connected again.", self._address.shown)
+
+    def _pictures(self, connection: Connection, stream: av.VideoStream) -> Iterator[Any]:
+        """This stream's packets, each when it is due."""
+        # HLS sends a few seconds at once, so its packets are held back.
         schedule = Timeline() if connection.playlist else None
         last_picture = time.monotonic()
         for packet in _packets(connection):
             if self._closed.is_set():
-                break
+                return
             if packet is None or packet.stream is not stream or not packet.size:
                 if time.monotonic() - last_picture > patience(self._address):
-                    return "no picture came in time"
+                    raise DataError("no picture came in time")
                 continue
             if schedule and packet.dts is not None:
                 now = time.monotonic()
                 due = schedule.place(float(packet.dts * packet.time_base), now)
                 self._closed.wait(due - now)
-            if self._address.device_format:
-                packet = _copied(packet)
+            yield _copied(packet) if self._address.device_format else packet
             last_picture = time.monotonic()
-            self._add(Arrival(packet, last_picture, feed))
-        return (connection.playlist and connection.playlist.failure) or "the stream ended"
-
-    def _add(self, arrival: Arrival) -> None:
-        """Decoding can only go on from a key frame, so packets are dropped up to one."""
-        with self._changed:
-            self.received += 1
-            if arrival.packet.is_keyframe:
-                self._needs_key_frame = False
-                if self._waiting and self._waiting[0].is_late:
-                    self._waiting.clear()
-            elif len(self._waiting) >= _MAX_WAITING:
-                self._needs_key_frame = True
-            if not self._needs_key_frame:
-                self._waiting.append(arrival)
-                self._changed.notify()
 
 
 def _packets(connection: Connection) -> Iterator[Any]:
     """Its packets, and None whenever it says to try again, as a Mac's camera does between two."""
-    yield from connection.read_ahead
-    connection.read_ahead.clear()
     while True:
         try:
             yield from packets_of(connection.container)
@@ -187,6 +155,10 @@ def _packets(connection: Connection) -> Iterator[Any]:
         except av.error.BlockingIOError:
             time.sleep(_RETRY_SECONDS)
             yield None
+        except av.FFmpegError as error:
+            if error.errno == errno.EIO:  # what FFmpeg makes of an end that HTTP did not announce
+                return
+            raise
 
 
 def _copied(packet: Any) -> Any:

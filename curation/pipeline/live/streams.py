@@ -18,6 +18,7 @@ import av
 from curation.core.errors import DataError
 from curation.core.images import MAX_PIXELS
 from curation.pipeline.live.address import Address
+from curation.pipeline.live.backlog import Arrival
 from curation.pipeline.live.connection import (
     Connection,
     bytes_at,
@@ -25,10 +26,10 @@ from curation.pipeline.live.connection import (
     has_an_end,
     in_background,
     interruptibly,
-    outruns_the_clock,
     patience,
 )
-from curation.pipeline.live.receiver import Arrival, Feed, Receiver, Timeline
+from curation.pipeline.live.receiver import Receiver
+from curation.pipeline.live.timeline import Timeline
 from curation.pipeline.video.damage import is_mp4
 from curation.pipeline.video.display import Screen
 from curation.pipeline.video.reader import Frame, Properties, Video, picture_stream
@@ -39,28 +40,35 @@ _READ_AHEAD = 4  # frames of a video with an end
 
 
 class LiveStream:
-    """A stream without an end. Its times count from its first frame, and run on through a drop."""
+    """A stream of no stated end. Its times count from its first frame, and run through a drop."""
 
     length = None
-    fault = None
-    has_ended = False
 
     def __init__(self, address: Address, connection: Connection) -> None:
         stream = cast(av.VideoStream, picture_stream(connection.container))
         self.properties = replace(Properties.of(stream), time_base=_TICK)
+        self.has_ended = False
         self._receiver = Receiver(address, connection)
-        self._feed: Feed | None = None
+        self._backlog = self._receiver.backlog
+        self._last: Arrival | None = None
         self._screen = Screen(self.properties.pixel_shape)
         self._timeline = Timeline()
         self._decoded: deque[tuple[av.VideoFrame, Arrival]] = deque()
-        self._start: float | None = None  # by `time.monotonic`
+        self._start: float | None = None  # by the backlog's clock
         self._last_time = -_TICK
         self._given = 0
 
     @property
     def dropped(self) -> int:
         """How many frames were received and not given."""
-        return self._receiver.received - self._given
+        return self._backlog.received - self._given
+
+    @property
+    def fault(self) -> str | None:
+        """Only of one that turns out to be a file. A camera is expected to lose frames."""
+        if self.has_ended and (self.dropped or self._receiver.is_damaged):
+            return f"frames were lost or dropped; the other {self._given:,} were used"
+        return None
 
     @property
     def reconnections(self) -> int:
@@ -69,7 +77,9 @@ class LiveStream:
     @property
     def now(self) -> float:
         """The time that a frame would have if it came now."""
-        return 0 if self._start is None else time.monotonic() - self._start
+        if self._start is None:
+            return 0
+        return max(self._backlog.now - self._start, float(self._last_time))
 
     def clock_of(self, frame: Frame) -> str | None:
         """When the frame was taken, by this machine's clock."""
@@ -84,23 +94,37 @@ class LiveStream:
                 decoded, arrival = self._decoded.popleft()
                 moment = self._moment_of(decoded, arrival)
                 may_skip = time.monotonic() - started < _MAX_CATCHING_UP
-                if not (arrival.is_late and self._receiver.has_more and may_skip):
+                if not (may_skip and self._backlog.is_late(arrival)):
                     return self._give(decoded, moment)
             time_left = started + timeout - time.monotonic()
             is_overdue = time_left < -_MAX_CATCHING_UP  # packets come, and none can be decoded
-            next_arrival = None if is_overdue else self._receiver.take(max(time_left, 0))
-            if next_arrival is None:
+            if self._receiver.failure:
+                raise self._receiver.failure
+            if is_overdue or not self._decode_next(max(time_left, 0)):
                 return None
-            self._decode(next_arrival)
 
     def close(self) -> None:
         self._receiver.close()
 
+    def _decode_next(self, timeout: float) -> bool:
+        """False if there was nothing to decode within so many seconds."""
+        has_all_come = self._receiver.has_ended
+        arrival = self._backlog.take(timeout)
+        if arrival:
+            if self._last is None or arrival.feed is not self._last.feed:
+                self._screen = Screen(arrival.feed.properties.pixel_shape)
+                self._timeline = Timeline(self._timeline.last)
+            self._last = arrival
+            self._decode(arrival)
+        elif has_all_come and self._last:
+            self._decode(self._last._replace(packet=None))  # the frames that the decoder holds
+            self._last = None
+        else:
+            self.has_ended = has_all_come
+            return False
+        return True
+
     def _decode(self, arrival: Arrival) -> None:
-        if arrival.feed is not self._feed:
-            self._feed = arrival.feed
-            self._screen = Screen(arrival.feed.properties.pixel_shape)
-            self._timeline = Timeline()
         with suppress(av.FFmpegError):  # damage on the line; the frame counts as dropped
             for decoded in arrival.feed.decoder.decode(arrival.packet):
                 if decoded.width * decoded.height > MAX_PIXELS:
@@ -132,7 +156,7 @@ class RemoteVideo:
         self._address = address
         self._is_mp4 = is_mp4(connection.container)
         self._playlist = connection.playlist
-        self._video = Video(connection.container, connection.read_ahead, connection.is_damaged)
+        self._video = Video(connection.container, connection.is_damaged)
         self.properties = self._video.properties
         self.length = self._video.length
         self.fault: str | None = None
@@ -221,13 +245,8 @@ def open_stream(address: Address) -> Iterator[tuple[Stream, Frame]]:
 
 
 def _stream_at(address: Address) -> Stream:
-    asked_at = time.monotonic()
     connection = interruptibly(lambda: connect(address))
-    if address.device_format:
-        return LiveStream(address, connection)
-    if has_an_end(connection.container):
-        return RemoteVideo(address, connection)
-    if interruptibly(lambda: outruns_the_clock(connection, asked_at)):
+    if not address.device_format and has_an_end(connection.container):
         return RemoteVideo(address, connection)
     return LiveStream(address, connection)
 

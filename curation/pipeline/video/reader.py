@@ -1,11 +1,11 @@
 """Reading a video a frame at a time, as a player would show it."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
@@ -96,18 +96,13 @@ class Video:
 
     Args:
         source: A file, or an open connection, which the iteration closes.
-        read_ahead: The packets that have been taken from that connection already.
-        is_damaged: Whether FFmpeg skipped damage as those were taken.
+        is_damaged: Whether FFmpeg skipped damage as it opened that connection.
     """
 
     def __init__(
-        self,
-        source: Path | av.container.InputContainer,
-        read_ahead: Sequence[Any] = (),
-        is_damaged: bool = False,
+        self, source: Path | av.container.InputContainer, is_damaged: bool = False
     ) -> None:
         self._source = source
-        self._read_ahead = read_ahead
         self.fault: str | None = None
         self._is_damaged = is_damaged
         self._first_damage: Fraction | None = None  # where its time is known
@@ -160,7 +155,7 @@ class Video:
         gaps = Gaps(stream, self.properties.rate)
         packets = 0
         reached = 0.0  # seconds, by any stream: the sound may outlast the picture
-        for packet in chain(self._read_ahead, self._packets(container)):
+        for packet in self._packets(container):
             is_frame = packet.stream is stream and packet.size
             if is_frame and avi and avi.place(packet):
                 self._note_damage()
