@@ -59,7 +59,7 @@ def test_the_gaussian_is_an_option_and_serves_a_model_without_a_distribution(pip
     (person,) = pipeline([BODY], [HEAD])(portrait())
     assert person.age_interval is None
     assert sum(person.age_range_scores.values()) == pytest.approx(1)
-    with pytest.raises(UsageError, match="model or thesis"):
+    with pytest.raises(UsageError, match="'model' or 'thesis'"):
         pipeline(range_scores="gaussian")
 
 
