@@ -53,19 +53,15 @@ def predict(
     from curation import pipeline
     from curation.core.predict_settings import PipelineSettings, PredictOptions
     from curation.core.remembered import remembered
-    from curation.pipeline.predicting import NoVideoError
+    from curation.pipeline.predicting import can_be_tracked
 
     with remembered(output, PredictOptions, given, defaults) as chosen:
         flags = dict(chosen)
         of_models = dict(PipelineSettings.taken_from(flags))
         models = pipeline.Pipeline(**_with_runs_found(of_models, folder))
-        try:
-            done = pipeline.predict(inputs[0], output, models, **flags)
-        except NoVideoError:
-            if given.get("track"):
-                raise
-            flags["track"] = False  # it was only kept from last time
-            done = pipeline.predict(inputs[0], output, models, **flags)
+        if chosen.track and not given.get("track"):  # it was only kept from last time
+            flags["track"] = can_be_tracked(inputs[0], output)
+        done = pipeline.predict(inputs[0], output, models, **flags)
     for name, fault in done.faults.items():
         click.echo(f"Error: {name}: {fault}", err=True)
     ingests = [

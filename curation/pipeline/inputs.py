@@ -27,6 +27,10 @@ class Inputs(NamedTuple):
     skipped: list[Path]
     """The folder's other files."""
 
+    @property
+    def has_video(self) -> bool:
+        return not all(map(is_picture, self.annotated))
+
 
 def is_picture(path: Path) -> bool:
     """An animation that FFmpeg reads is a video."""

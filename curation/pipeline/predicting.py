@@ -16,7 +16,7 @@ from curation.core.options import takes
 from curation.core.outputs import local_path
 from curation.core.predict_settings import PredictSettings
 from curation.pipeline.analysis import Job
-from curation.pipeline.inputs import find_inputs, is_picture
+from curation.pipeline.inputs import find_inputs
 from curation.pipeline.live.address import address_of
 from curation.pipeline.live.tls import Trust
 from curation.pipeline.output.saved_shots import ShotFolder
@@ -27,10 +27,6 @@ from curation.pipeline.predict_stream import predict_stream
 from curation.pipeline.timings import Timings
 
 log = logging.getLogger(__name__)
-
-
-class NoVideoError(UsageError):
-    """Tracking was asked for, and the input holds only pictures. Nothing has been written."""
 
 
 @takes(PredictSettings)
@@ -78,16 +74,21 @@ def predict(
 
     if seconds is not None or stop is not None:
         raise UsageError("Only a camera or a URL can be stopped early. Files are read whole.")
-    annotated, skipped = find_inputs(local_path(str(input)), output)
-    has_video = not all(map(is_picture, annotated))
+    found = find_inputs(local_path(str(input)), output)
+    has_video = found.has_video
     if track and not has_video and not saved:
-        raise NoVideoError(f"--track follows people through a video, and {input} holds none.")
+        raise UsageError(f"--track follows people through a video, and {input} holds none.")
     track = has_video and (track or bool(saved))
     with _job(pipeline, output, track, blur, saved) as job:
-        job.done.inputs = len(annotated)
-        job.done.skipped = [storable(str(path)) for path in skipped]
-        predict_files(job, annotated)
+        job.done.inputs = len(found.annotated)
+        job.done.skipped = [storable(str(path)) for path in found.skipped]
+        predict_files(job, found.annotated)
     return job.done
+
+
+def can_be_tracked(input: str, output: Path) -> bool:
+    """Whether it is a stream, or holds a video."""
+    return bool(address_of(input)) or find_inputs(local_path(input), local_path(output)).has_video
 
 
 @contextmanager

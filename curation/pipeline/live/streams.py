@@ -150,7 +150,6 @@ class RemoteVideo:
     """A video with an end. A thread reads it, so that a slow server keeps no Ctrl-C waiting."""
 
     dropped = 0
-    reconnections = 0
 
     def __init__(self, address: Address, connection: Connection) -> None:
         self._address = address
