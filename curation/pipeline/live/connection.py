@@ -3,12 +3,11 @@
 import atexit
 import errno
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast
+from dataclasses import dataclass, replace
+from typing import TypeVar, cast
 from weakref import WeakSet
 
 import av
@@ -17,14 +16,12 @@ import av.logging
 from curation.core.errors import DataError
 from curation.core.images import MAX_PIXELS
 from curation.pipeline.live.address import SCHEMES, Address
-from curation.pipeline.live.hls import Playlist
+from curation.pipeline.live.hls import REFUSED, Playlist
 from curation.pipeline.video.damage import complaints, is_mp4, skipped_while_opening
 from curation.pipeline.video.reader import (
     ANY_TITLE,
     FORMATS,
-    Properties,
     cause_of,
-    packets_of,
     picture_stream,
 )
 
@@ -54,10 +51,6 @@ _PLAYLIST_OPTIONS = {
 _CAMERA_OPTIONS = {"avfoundation": {"framerate": "30"}}  # no Mac's camera has its default, 29.97
 _NO_TIMESTAMPS = 0x80  # FFmpeg's flag for a format that has none
 
-_DOWNLOAD_PACE = 4  # times as fast as it plays
-_LONGEST_BURST = 30  # seconds of video; a live server may begin with its last few at once
-_BUFFER_SECONDS = 0.1  # to take the packets that came while the connection was opened
-
 _threads: WeakSet[threading.Thread] = WeakSet()
 
 
@@ -68,13 +61,11 @@ class Connection:
     Attributes:
         container: FFmpeg's, with a stream of pictures.
         playlist: What fetches its segments, if it has any.
-        read_ahead: The packets that have been taken from it already.
-        is_damaged: Whether FFmpeg has skipped damage so far.
+        is_damaged: Whether FFmpeg skipped damage as it opened it.
     """
 
     container: Container
     playlist: Playlist | None = None
-    read_ahead: list[Any] = field(default_factory=list)
     is_damaged: bool = False
 
 
@@ -84,32 +75,43 @@ class _NoVideoError(DataError):
 
 def connect(address: Address) -> Connection:
     av.logging.set_level(None)  # FFmpeg's messages hold the URL
-    connection = _connect(address)
-    if picture_stream(connection.container) is None:
-        connection.container.close()
-        raise DataError("it has no picture")
-    return connection
-
-
-def _connect(address: Address) -> Connection:
     if address.device_format:
         options = _CAMERA_OPTIONS.get(address.device_format, {})
         return Connection(_open(address, address.device_format, options))
+    # Where the name tells of a playlist, FFmpeg is not asked first: a URL may work only once.
+    if _names_a_playlist(address) and (connection := _connect_to_playlist(address)):
+        return connection
     try:
         with complaints() as complainers:
             container = _open(address, None, _OPTIONS | address.trust.ffmpeg_options())
         return Connection(container, is_damaged=skipped_while_opening(container, complainers))
     except _NoVideoError:  # FFmpeg is not allowed to follow a playlist by itself
-        playlist = Playlist(address.target, address.trust, STALL_SECONDS)
-        variant = playlist.best_variant() if address.target.startswith("http") else None
-        if variant is None:
-            raise
-    try:
-        options = _OPTIONS | _PLAYLIST_OPTIONS
-        container = _open(replace(address, target=variant), "hls", options, playlist)
-    except DataError as error:
-        raise DataError(playlist.failure or str(error)) from None
-    return Connection(container, playlist)
+        if connection := _connect_to_playlist(address):
+            return connection
+        raise
+
+
+def _connect_to_playlist(address: Address) -> Connection | None:
+    """To the best variant that has a picture. None if this is no playlist."""
+    if not address.target.startswith("http"):
+        return None
+    playlist = Playlist(address.trust, STALL_SECONDS)
+    options = _OPTIONS | _PLAYLIST_OPTIONS
+    causes = []
+    for variant in playlist.variants(address.target):
+        playlist.failure = None
+        try:
+            listed = replace(address, target=playlist.located(variant))
+            return Connection(_open(listed, "hls", options, playlist), playlist)
+        except DataError as error:
+            causes.append(playlist.failure or str(error))
+    if causes:
+        raise DataError(causes[0])
+    return None
+
+
+def _names_a_playlist(address: Address) -> bool:
+    return ".m3u8" in address.target
 
 
 def bytes_at(address: Address) -> Iterator[bytes]:
@@ -121,8 +123,7 @@ def bytes_at(address: Address) -> Iterator[bytes]:
 
 def patience(address: Address) -> float:
     """How many seconds without a picture are a stall."""
-    is_playlist = ".m3u8" in address.target
-    return STALL_SECONDS * _PLAYLIST_PATIENCE if is_playlist else STALL_SECONDS
+    return STALL_SECONDS * _PLAYLIST_PATIENCE if _names_a_playlist(address) else STALL_SECONDS
 
 
 def has_an_end(container: Container) -> bool:
@@ -143,38 +144,6 @@ def has_timestamps(container: Container) -> bool:
     """FFmpeg makes some up for Motion JPEG and raw streams, at 25 frames a second."""
     is_raw = container.format.flags & _NO_TIMESTAMPS
     return not is_raw and container.format.name not in ("mpjpeg", "jpeg_pipe")
-
-
-def outruns_the_clock(connection: Connection, asked_at: float) -> bool:
-    """Whether it comes several times as fast as it plays, which no camera can keep up.
-
-    Nothing else tells the two apart: a file of no stated size has the same headers and the same
-    bytes as a camera, and its end looks like a lost connection.
-
-    Args:
-        connection: One from which no packet has been read. It keeps those that are read here.
-        asked_at: When the server was asked, by `time.monotonic`.
-    """
-    container = connection.container
-    if container.format.name in ("hls", "rtsp") or not has_timestamps(container):
-        return False
-    stream = cast(av.VideoStream, picture_stream(container))
-    frame_seconds = float(1 / Properties.of(stream).rate)
-    buffer_read_at = time.monotonic() + _BUFFER_SECONDS
-    played = 0.0  # seconds
-
-    def is_fast() -> bool:
-        return played > _DOWNLOAD_PACE * (time.monotonic() - asked_at)
-
-    with complaints() as complainers, suppress(av.FFmpegError):  # the next reader meets it again
-        for packet in packets_of(container):
-            if packet.stream is stream and packet.size:
-                connection.read_ahead.append(packet)
-                played += frame_seconds
-            if played > _LONGEST_BURST or (time.monotonic() > buffer_read_at and not is_fast()):
-                break
-    connection.is_damaged |= skipped_while_opening(container, complainers)
-    return is_fast()
 
 
 def in_background(work: Callable[[], None]) -> threading.Thread:
@@ -215,9 +184,14 @@ def _open(
     if playlist:
         settings["io_open"] = playlist.open
     try:
-        return cast(Container, av.open(address.target, "r", format, options, **settings))
+        container = cast(Container, av.open(address.target, "r", format, options, **settings))
     except av.FFmpegError as error:
         refusal = _in_words(error, address)
+    else:
+        if format == "data" or picture_stream(container):
+            return container
+        container.close()
+        refusal = DataError("it has no picture")
     raise refusal  # out here, it is not chained to FFmpeg's error, which holds the URL
 
 
@@ -227,7 +201,7 @@ def _in_words(error: av.FFmpegError, address: Address) -> DataError:
             "there is no such camera, and no file or folder with its number as the name"
         )
     if isinstance(error, av.error.HTTPUnauthorizedError | av.error.HTTPForbiddenError):
-        return DataError("the server refuses the user or the password")
+        return DataError(REFUSED)
     if isinstance(error, av.error.InvalidDataError | av.error.ArgumentError):
         return _NoVideoError(f"it sends no video that curate reads ({error.strerror})")
     objection = None

@@ -1,11 +1,11 @@
 """Reading a video a frame at a time, as a player would show it."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
@@ -19,6 +19,7 @@ from curation.pipeline.video.damage import (
     complaints,
     has_broken_structure,
     skipped_while_opening,
+    stated_frames,
 )
 from curation.pipeline.video.display import Screen
 
@@ -95,18 +96,13 @@ class Video:
 
     Args:
         source: A file, or an open connection, which the iteration closes.
-        read_ahead: The packets that have been taken from that connection already.
-        is_damaged: Whether FFmpeg skipped damage as those were taken.
+        is_damaged: Whether FFmpeg skipped damage as it opened that connection.
     """
 
     def __init__(
-        self,
-        source: Path | av.container.InputContainer,
-        read_ahead: Sequence[Any] = (),
-        is_damaged: bool = False,
+        self, source: Path | av.container.InputContainer, is_damaged: bool = False
     ) -> None:
         self._source = source
-        self._read_ahead = read_ahead
         self.fault: str | None = None
         self._is_damaged = is_damaged
         self._first_damage: Fraction | None = None  # where its time is known
@@ -117,7 +113,7 @@ class Video:
             if stream is None:
                 raise DataError("it has no picture")
             self._index = stream.index
-            self.length = stream.frames or None
+            self.length = stated_frames(stream) or None
             # Measuring uses up the first packets, and only a file can be opened again.
             rate = _measured_rate(container, stream) if is_file else None
             self.properties = Properties.of(stream, rate)
@@ -159,7 +155,7 @@ class Video:
         gaps = Gaps(stream, self.properties.rate)
         packets = 0
         reached = 0.0  # seconds, by any stream: the sound may outlast the picture
-        for packet in chain(self._read_ahead, self._packets(container)):
+        for packet in self._packets(container):
             is_frame = packet.stream is stream and packet.size
             if is_frame and avi and avi.place(packet):
                 self._note_damage()
@@ -220,7 +216,7 @@ class Video:
         """FFmpeg takes the place where a file was cut off for its end. Only the header tells."""
         promised = (container.duration or 0) / av.time_base
         if container.format.name == "avi":  # its duration is worked out from the file's size
-            promised = max(promised, float((self.length or 0) * self.properties.time_base))
+            promised = float((self.length or 0) * self.properties.time_base)
         tolerance = max(1, float(3 / self.properties.rate))
         if packets and (packets == self.length or reached >= promised - tolerance):
             return None
