@@ -62,13 +62,14 @@ def takes(*classes: type[Settings]) -> Callable[[Function], Function]:
         *own, _ = signature.parameters.values()
         keywords = [each.name for each in own if each.kind is not each.VAR_POSITIONAL]
         keywords += options
+        title = function.__qualname__.removesuffix(".__init__")
 
         @functools.wraps(function)
         def call(*arguments: Any, **named: Any) -> Any:
             for name, value in list(named.items()):
                 if name not in keywords:
                     hint = suggestion(name, keywords) or f" It takes: {', '.join(keywords)}."
-                    raise UsageError(f'{function.__name__}() has no keyword "{name}".{hint}')
+                    raise UsageError(f'{title}() has no keyword "{name}".{hint}')
                 if name in options and value is None:
                     del named[name]
                 elif name in options and isinstance(value, os.PathLike):
