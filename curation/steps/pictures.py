@@ -1,19 +1,21 @@
 """Reading a manifest's pictures back from their sources."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from curation.core.errors import DataError
 from curation.core.files import locate
 from curation.core.images import UnreadableImageError, read_bytes
 from curation.core.vision.framing import Crop
+from curation.core.workers import Engine, progress
 
 if TYPE_CHECKING:  # every worker process imports this module, and starts sooner without polars
     import polars as pl
 
 Roots = Mapping[str, Path]
+Result = TypeVar("Result")
 
 _CHUNK_PIXELS = 20_000_000
 
@@ -58,5 +60,19 @@ def chunk_size(rows: "pl.DataFrame") -> int:
     return max(4, min(256, fitting, len(rows) // 8))
 
 
-def chunks(rows: "pl.DataFrame", roots: Roots) -> Iterator[list[SourceFile]]:
-    return (source_files(chunk, roots) for chunk in rows.iter_slices(chunk_size(rows)))
+def map_files(
+    function: Callable[[list[SourceFile]], list[Result]],
+    rows: "pl.DataFrame",
+    roots: Roots,
+    engine: Engine,
+    title: str,
+    cost: float = 1,
+) -> list[Result]:
+    """A result for each row, from a function of a chunk of files. Decoding one has a cost of 1."""
+    chunks = (source_files(chunk, roots) for chunk in rows.iter_slices(chunk_size(rows)))
+    results: list[Result] = []
+    with engine.start(int(cost * len(rows))) as workers, progress(title, len(rows)) as bar:
+        for found in workers.map(function, chunks):
+            results += found
+            bar.update(len(found))
+    return results

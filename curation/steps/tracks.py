@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from curation.core.formats.saved_shots import TRACK
 from curation.core.images import Picture, Pixels
 from curation.core.vision.framing import Preprocessing
-from curation.core.workers import Engine, progress
+from curation.core.workers import Engine
 from curation.steps.frames import PAIR_TYPES, attribute
-from curation.steps.pictures import Roots, SourceFile, chunks
+from curation.steps.pictures import Roots, SourceFile, map_files
 
 VERSION = 1
 COLUMNS = (
@@ -55,12 +55,7 @@ def link(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFrame:
     rows = rows.sort("recording", "track", "sample_id")
     if rows.is_empty():
         return pl.DataFrame(schema=PAIR_TYPES)
-    found: list[Colours] = []
-    with engine.start(len(rows)) as workers, progress("Looking at clothes", len(rows)) as bar:
-        for chunk in workers.map(_colours_in, chunks(rows, roots)):
-            found += chunk
-            bar.update(len(chunk))
-
+    found = map_files(_colours_in, rows, roots, engine, "Looking at clothes")
     by_track = rows.with_row_index().group_by("recording", "track", maintain_order=True)
     tracks = by_track.agg("index", pl.col("sample_id").first())
     pairs = []

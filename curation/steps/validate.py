@@ -8,13 +8,13 @@ import polars as pl
 from curation.core.errors import DataError
 from curation.core.labels import LABEL_COLUMNS, Label
 from curation.core.schema import Kind
-from curation.core.workers import Engine, progress
+from curation.core.workers import Engine
 from curation.steps import expectations
 from curation.steps.balance import bins
 from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import TRAIN, USED, connected, person
 from curation.steps.labels import HAS_A_LABEL, gathered, spread
-from curation.steps.pictures import Roots, SourceFile, chunks
+from curation.steps.pictures import Roots, SourceFile, map_files
 from curation.steps.split.groups import linking
 
 VERSION = 2
@@ -112,21 +112,19 @@ def balance_checks(
 def file_check(rows: pl.DataFrame, roots: Roots, engine: Engine) -> Check:
     has_file = pl.col("path").is_not_null() & pl.col("source").is_in(list(roots))
     rows = rows.filter(USED, ~IS_CHILD, has_file)
-    failing: list[str] = []
     # Hashing takes a tenth of the time of decoding.
-    with engine.start(len(rows) // 10) as workers, progress("Checking files", len(rows)) as bar:
-        for size, changed in workers.map(_changed, chunks(rows, roots)):
-            failing += changed
-            bar.update(size)
-    ids = pl.Series(failing, dtype=pl.String)
+    changed = map_files(_have_changed, rows, roots, engine, "Checking files", cost=0.1)
+    ids = rows["sample_id"].filter(pl.Series(changed, dtype=pl.Boolean))
     return Check.of("no source file has changed or gone since ingest", ids)
 
 
-def _changed(files: Sequence[SourceFile]) -> tuple[int, list[str]]:
-    changed = []
-    for file in files:
-        try:
-            file.read()
-        except DataError:
-            changed.append(file.sample_id)
-    return len(files), changed
+def _have_changed(files: Sequence[SourceFile]) -> list[bool]:
+    return list(map(_has_changed, files))
+
+
+def _has_changed(file: SourceFile) -> bool:
+    try:
+        file.read()
+    except DataError:
+        return True
+    return False

@@ -21,9 +21,9 @@ from curation.core.schema import CROP
 from curation.core.vision import embeddings
 from curation.core.vision.faces import FaceDetector
 from curation.core.vision.framing import Crop, Preprocessing
-from curation.core.workers import Engine, progress
+from curation.core.workers import Engine
 from curation.steps.embeddings import Embedded
-from curation.steps.pictures import Roots, SourceFile, chunks
+from curation.steps.pictures import Roots, SourceFile, map_files
 
 VERSION = 1
 SIGNS = pa.schema(
@@ -118,15 +118,10 @@ def _pattern(random: np.random.Generator, cells: int, shapes: int) -> Pixels:
 
 
 def _detections(rows: pl.DataFrame, roots: Roots, engine: Engine) -> list[float]:
-    scores: list[float] = []
     if rows.is_empty():
-        return scores
+        return []
     model_path(YUNET, embeddings.WITHOUT_PEOPLE)  # one download, not one a worker
-    with engine.start(len(rows)) as workers, progress("Looking for faces", len(rows)) as bar:
-        for found in workers.map(_detect_chunk, chunks(rows, roots)):
-            scores += found
-            bar.update(len(found))
-    return scores
+    return map_files(_detect_chunk, rows, roots, engine, "Looking for faces")
 
 
 def _detect_chunk(files: Sequence[SourceFile]) -> list[float]:

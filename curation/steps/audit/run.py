@@ -11,8 +11,8 @@ from curation.core.files import file_sha256
 from curation.core.images import Picture
 from curation.core.networks import Estimator
 from curation.core.schema import CROP, Kind
-from curation.core.workers import Engine, progress
-from curation.steps.pictures import Roots, SourceFile, chunks
+from curation.core.workers import Engine
+from curation.steps.pictures import Roots, SourceFile, map_files
 
 VERSION = 1
 ESTIMATES = pa.schema(
@@ -31,11 +31,7 @@ def estimate(
 ) -> pl.DataFrame:
     """A row of `ESTIMATES` for each row."""
     on_chunk = partial(_estimate_chunk, model.absolute(), file_sha256(model), kind)
-    found: list[dict[str, float]] = []
-    with engine.start(len(rows)) as workers, progress("Asking the run", len(rows)) as bar:
-        for estimates in workers.map(on_chunk, chunks(rows, roots)):
-            found += estimates
-            bar.update(len(estimates))
+    found = map_files(on_chunk, rows, roots, engine, "Asking the run")
     return rows.select(
         "sha256",
         "crop",
