@@ -11,7 +11,7 @@ from curation.core.identity import Verdict
 from curation.core.schema import CROP
 from curation.core.workers import Engine
 from curation.steps import framings
-from curation.steps.frames import MANIFEST_TYPES, lottery, person, pictures
+from curation.steps.frames import MANIFEST_TYPES, lottery, person, pictures, traced
 from curation.steps.pictures import Roots
 from curation.steps.split.groups import FILE
 
@@ -38,13 +38,12 @@ _PERSON_IN_SOURCE = pl.concat_str("source", _NAME, separator=" ").alias("person_
 def marks_of_pictures(erased: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFrame:
     """The marks of these rows or entries. A file in which nobody is `staying` is barred whole."""
     is_shared = pl.col("sha256").is_in(staying["sha256"].drop_nulls().implode())
-    traces = pl.Series(list(map(identity.trace, erased["descriptor"])), dtype=pl.Binary)
     marks = erased.select(
         of=pl.lit("picture"),
         id_hash=_id_hashes(erased["sample_id"]),
         file_hash=_hashes("file", erased["sha256"]),
         crop=pl.when(is_shared).then("crop"),
-        descriptor=traces,
+        descriptor=traced(erased["descriptor"]),
     )
     return pl.concat([NO_MARKS, marks], how="diagonal")
 
@@ -52,8 +51,8 @@ def marks_of_pictures(erased: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFra
 def marks_of_other_framings(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFrame:
     """The marks of these rows' photos when they are framed otherwise, or cropped hard."""
     found = framings.described_otherwise(rows, roots, engine, framings.HARD_CROPS)
-    traces = pl.Series(list(map(identity.trace, found["descriptor"])), dtype=pl.Binary)
-    marks = traces.alias("descriptor").to_frame().with_columns(of=pl.lit("picture"))
+    marks = pl.DataFrame({"descriptor": traced(found["descriptor"])})
+    marks = marks.with_columns(of=pl.lit("picture"))
     return pl.concat([NO_MARKS, marks], how="diagonal")
 
 

@@ -87,6 +87,11 @@ def pictures(rows: pl.DataFrame) -> pa.Table:
     return rows.select(name for name in identity.COLUMNS if name in rows).to_arrow()
 
 
+def traced(descriptors: pl.Series) -> pl.Series:
+    """Each descriptor's `identity.trace`."""
+    return pl.Series(list(map(identity.trace, descriptors)), dtype=pl.Binary)
+
+
 def attribute(name: str) -> pl.Expr:
     """One of curate's own keys in `attributes`, as text."""
     return pl.col("attributes").str.json_path_match(f"$.{name}")

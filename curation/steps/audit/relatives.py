@@ -5,7 +5,7 @@ import polars as pl
 from curation.steps.audit.odds import FAR
 from curation.steps.audit.opinions import MIDDLE_AGE, SIGN
 from curation.steps.dedupe.pairs import SAME_PHOTO
-from curation.steps.frames import connected, person
+from curation.steps.frames import USED, connected, person, source_of
 
 # Log odds that relatives add when all of them disagree. A likeness is weak evidence, since the
 # embedder may have linked two people, and has had its say already.
@@ -25,13 +25,9 @@ def against(pool: pl.DataFrame, pairs: pl.DataFrame, named: pl.Expr) -> pl.DataF
         named: Whether a row's subject is a person, rather than an album or a photo.
     """
     # A duplicate has had its say where it was merged, in its own source.
-    merged = pl.col("duplicate_source") == pl.col("source")
-    rows = pool.with_columns(
-        person(),
-        sign=SIGN,
-        years=MIDDLE_AGE,
-        duplicate_source=pl.col("duplicate_of").str.extract("^([^/]*)"),
-    ).filter(~merged.fill_null(False), pl.col("excluded").ne_missing("correction"))
+    merged = source_of("duplicate_of").eq_missing(pl.col("source"))
+    rows = pool.with_columns(person(), sign=SIGN, years=MIDDLE_AGE)
+    rows = rows.filter(~merged, pl.col("excluded").ne_missing("correction"))
     linked = _linked(rows, pairs)
     subjects = rows.filter(named, pl.col("person").is_not_null()).select(
         "sample_id",
@@ -41,7 +37,7 @@ def against(pool: pl.DataFrame, pairs: pl.DataFrame, named: pl.Expr) -> pl.DataF
     )
     genders = pl.concat([_gender_votes(linked), subjects], how="vertical_relaxed")
     return (
-        pool.filter(pl.col("excluded").is_null())
+        pool.filter(USED)
         .select("sample_id")
         .join(_gender_case(genders), on="sample_id", how="left", maintain_order="left")
         .join(_age_case(linked), on="sample_id", how="left", maintain_order="left")

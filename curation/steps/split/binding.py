@@ -5,7 +5,6 @@ first applied. The ledger keeps the line's key with that picture and with its co
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ import polars as pl
 from curation.core.errors import DataError, first_few
 from curation.core.identity import Verdict
 from curation.core.seeds import draw
+from curation.steps.frames import source_of
 from curation.steps.split.corrections import CHANGES_SOMETHING
 from curation.steps.split.ledger import LookUp
 
@@ -92,7 +92,7 @@ def bind(lines: pl.DataFrame, found: LookUp, photos: pl.Series, strict: bool = T
                 applied.append((place, photo, binder.sample_of(photo, line.sample_id)))
     types = pl.Schema({"place": pl.UInt32(), "photo": photos.dtype, "sample_id": pl.String()})
     applying = pl.DataFrame(applied, types, orient="row")
-    lines = lines.with_columns(source=pl.col("sample_id").str.extract("^([^/]*)"))
+    lines = lines.with_columns(source=source_of("sample_id"))
     lines = lines.drop("sample_id").with_row_index("place").join(applying, on="place")
 
     def with_keys(entries: pl.DataFrame, photos: pl.Series) -> pl.DataFrame:
@@ -206,13 +206,10 @@ class _Binder:
 
     @cached_property
     def _copies(self) -> dict[int, list[str]]:
-        named = [each for photos in self._candidates() for each in photos]
+        indexes = (self._held, self._alike, self._by_id, self._by_file, self._by_former_id)
+        named = [each for index in indexes for photos in index.values() for each in photos]
         entries = self._entries.filter(pl.col("photo").is_in(named))
         return dict(entries.group_by("photo").agg("sample_id").rows())
-
-    def _candidates(self) -> Iterator[set[int]]:
-        for index in (self._held, self._alike, self._by_id, self._by_file, self._by_former_id):
-            yield from index.values()
 
     @cached_property
     def _by_id(self) -> defaultdict[str, set[int]]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from curation.core import identity
 from curation.core.identity import Verdict
 from curation.core.schema import CROP, Kind
-from curation.steps.frames import TEST, USED, person, pictures, source_of
+from curation.steps.frames import TEST, USED, person, pictures, source_of, traced
 from curation.steps.split.groups import FILE
 from curation.steps.split.methods import is_within
 from curation.steps.split.settings import SplitSettings
@@ -131,8 +131,9 @@ def _with_old_id() -> pl.Expr:
 
 def traces(entries: pl.DataFrame) -> pl.DataFrame:
     """Entries that keep their pictures' splits and corrections, and hold no id, subject or hash."""
-    traced = pl.Series(list(map(identity.trace, entries["descriptor"])), dtype=pl.Binary)
-    left = entries.select(*_PLACE, *_KEPT, "lines", "linked_to", descriptor=traced)
+    left = entries.select(
+        *_PLACE, *_KEPT, "lines", "linked_to", descriptor=traced(entries["descriptor"])
+    )
     return pl.concat([EMPTY, left.with_columns(pl.col(_KEPT).fill_null(False))], how="diagonal")
 
 

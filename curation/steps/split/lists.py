@@ -10,6 +10,7 @@ from curation.sources.tables.text import table
 from curation.steps.frames import source_of
 
 _ID_COLUMNS = ("sample_id", "sample")
+_NAME_COLUMNS = (*_ID_COLUMNS, *PATH_NAMES)
 _SPLIT_COLUMNS = ("split", "set", "partition")
 
 
@@ -17,10 +18,9 @@ def read(path: Path) -> pl.DataFrame:
     """Each `name` in a list with its `split`. Unless it `is_id`, it is a file's name or path."""
     splits: dict[str, str] = {}
     columns: list[str] = []
-    for row in table(path, (*_ID_COLUMNS, *PATH_NAMES), _SPLIT_COLUMNS):
+    for row in table(path, _NAME_COLUMNS, _SPLIT_COLUMNS):
         if not columns:
-            choices = ((*_ID_COLUMNS, *PATH_NAMES), _SPLIT_COLUMNS)
-            columns = [next(filter(row.has, names)) for names in choices]
+            columns = [next(filter(row.has, names)) for names in (_NAME_COLUMNS, _SPLIT_COLUMNS)]
         name = row[columns[0]]
         split = row.split(columns[1])
         if not name or not split or row["parent_id"]:
