@@ -1,18 +1,23 @@
 """Keeping erased pictures and people out, by marks that hold no name and no picture."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from curation.core import identity, pseudonyms
+from curation.core.downloads import YUNET, model_path
+from curation.core.errors import CurateError
 from curation.core.identity import Verdict
 from curation.core.schema import CROP
 from curation.core.workers import Engine
-from curation.steps import framings
+from curation.sources.base import Region
 from curation.steps.frames import MANIFEST_TYPES, lottery, person, pictures, traced
-from curation.steps.pictures import Roots
+from curation.steps.ingest.inspect import Request, inspect
+from curation.steps.pictures import Roots, chunk_size, source_files
 from curation.steps.split.groups import FILE
 
 SCHEMA = pa.schema(
@@ -34,6 +39,14 @@ IS_NUMBERED = pl.col("person").str.contains(r"^\*/.*\d")
 _NAME = pl.col("person").str.replace("^[^/]*/", "").str.strip_prefix(pl.col("source") + "/")
 _PERSON_IN_SOURCE = pl.concat_str("source", _NAME, separator=" ").alias("person_in_source")
 
+# In shares of the picture. Aligning finds the crops that lie between these.
+_HARD_CROPS = (
+    Region(0.125, 0.125, 0.875, 0.875),
+    Region(0.225, 0.225, 0.775, 0.775),
+    *(Region(0, 0, 1, 0.8), Region(0, 0.2, 1, 1), Region(0, 0, 0.8, 1), Region(0.2, 0, 1, 1)),
+)
+_DESCRIBED = pl.Schema({"sample_id": pl.String(), "kind": pl.String(), "descriptor": pl.Binary()})
+
 
 def marks_of_pictures(erased: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFrame:
     """The marks of these rows or entries. A file in which nobody is `staying` is barred whole."""
@@ -50,7 +63,7 @@ def marks_of_pictures(erased: pl.DataFrame, staying: pl.DataFrame) -> pl.DataFra
 
 def marks_of_other_framings(rows: pl.DataFrame, roots: Roots, engine: Engine) -> pl.DataFrame:
     """The marks of these rows' photos when they are framed otherwise, or cropped hard."""
-    found = framings.described_otherwise(rows, roots, engine, framings.HARD_CROPS)
+    found = _described_otherwise(rows, roots, engine, _HARD_CROPS)
     marks = pl.DataFrame({"descriptor": traced(found["descriptor"])})
     marks = marks.with_columns(of=pl.lit("picture"))
     return pl.concat([NO_MARKS, marks], how="diagonal")
@@ -103,7 +116,7 @@ def is_barred_otherwise(
 ) -> pl.Series:
     """Which new rows show an erased photo once they are framed the other way."""
     new = rows.filter(pl.col("sha256").is_unique()).join(known, on="sha256", how="anti")
-    found = framings.described_otherwise(new, roots, engine)
+    found = _described_otherwise(new, roots, engine)
     views = found.with_columns(
         sample_id=None, sha256=None, crop=None, source=None, subject_id=None, excluded=None
     )
@@ -132,6 +145,43 @@ def is_among(erased: pl.DataFrame, staying: pl.DataFrame, rows: pl.DataFrame) ->
         closest = identity.recognise(pictures(both), pictures(some), kind).records
         is_erased[some["index"].filter(pl.Series(closest < len(erased)))] = True
     return pl.Series(is_erased)
+
+
+def _described_otherwise(
+    rows: pl.DataFrame, roots: Roots, engine: Engine, crops: Sequence[Region] = ()
+) -> pl.DataFrame:
+    """Of each framed row its whole photo, of each unframed face that face, and these crops.
+
+    Files that are gone or have changed are passed over.
+    """
+    rows = rows.drop_nulls("descriptor")
+    finds_faces = len(rows.filter(pl.col("crop").is_null(), kind="face")) and _has_a_detector()
+    asked = []
+    for file, kind in zip(source_files(rows, roots), rows["kind"], strict=True):
+        asked += [(file, kind, Request(0, file.path, crop, False)) for crop in crops]
+        if file.crop:  # the whole may be one of many frames of a still camera
+            asked.append((file, "scene", Request(0, file.path, None, False)))
+        elif kind == "face" and finds_faces:
+            asked.append((file, kind, Request(0, file.path, None, True)))
+    if not asked:
+        return pl.DataFrame(schema=_DESCRIBED)
+    size = chunk_size(rows)
+    chunks = (asked[start : start + size] for start in range(0, len(asked), size))
+    with engine.start(len(rows)) as workers:
+        done = workers.map(inspect, ([request for _, _, request in chunk] for chunk in chunks))
+        findings = [each for chunk in done for each in chunk]
+    described = [
+        (file.sample_id, kind, found.get("descriptor"))
+        for (file, kind, _), found in zip(asked, findings, strict=True)
+        if found.get("sha256") == file.sha256
+    ]
+    return pl.DataFrame(described, _DESCRIBED, orient="row").drop_nulls()
+
+
+def _has_a_detector() -> bool:
+    with suppress(CurateError):  # an erasure does not wait for a model
+        return bool(model_path(YUNET))
+    return False
 
 
 def _hashed(rows: pl.DataFrame) -> pl.DataFrame:
