@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -188,6 +188,13 @@ class Layout:
     """The layout in a phrase, for the error about a wrong folder."""
     kinds: tuple[Kind, ...] = ("face", "body")
     """What its pictures may show. The first is the default."""
+
+
+def with_pictures(samples: Mapping[str, Sample], download: Download) -> Iterator[Sample]:
+    """Every label, and every picture with the labels that have its stem as their key."""
+    yield from samples.values()
+    for file in download.images:
+        yield samples.get(file.stem, Sample(file.stem, None)).at(file)
 
 
 def person_key(name: str) -> str:

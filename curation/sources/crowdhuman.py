@@ -15,7 +15,7 @@ from typing import Any
 from curation.core.errors import DataError
 from curation.core.scenes import HEAD, PERSON
 from curation.core.schema import Split
-from curation.sources.base import Download, LayoutError, Sample, Source
+from curation.sources.base import Download, LayoutError, Sample, Source, with_pictures
 from curation.sources.tables.text import lines
 
 
@@ -35,9 +35,7 @@ def load(download: Download) -> Iterator[Sample]:
             samples[sample.key] = sample
     if not samples:
         raise LayoutError("no annotation_train.odgt or annotation_val.odgt with lines")
-    yield from samples.values()
-    for file in download.images:
-        yield samples.get(file.stem, Sample(file.stem, None)).at(file)
+    yield from with_pictures(samples, download)
 
 
 def _sample(scene: dict[str, Any], split: Split) -> Sample:

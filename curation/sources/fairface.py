@@ -7,18 +7,15 @@ A second download has a padding of 1.25, at 448 pixels and under the same names.
 Many copies of the labels went through Excel, which made dates of the bands 3-9 and 10-19.
 """
 
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 
 from curation.core.ages import MAX_AGE
-from curation.core.errors import DataError
-from curation.core.images import Picture, read_bytes
 from curation.sources.base import Download, File, LayoutError, Margin, Sample, Source
 from curation.sources.cells import date_as_bands
+from curation.sources.sizes import picture_size
 from curation.sources.tables.text import Row, table
 
 BANDS = {(0, 2), (3, 9), *((low, low + 9) for low in range(10, 70, 10)), (70, MAX_AGE)}
@@ -36,12 +33,12 @@ def load(download: Download) -> Iterator[Sample]:
     keyed = [(key, file) for file in download.images if (key := _key(file.path))]
     by_folder = defaultdict(list)
     for _, file in keyed:
-        by_folder[posixpath.dirname(file.path)].append(file)
+        by_folder[file.folder].append(file)
     tight_folders = {folder for folder, files in by_folder.items() if _are_tight(files)}
-    tight_keys = {key for key, file in keyed if posixpath.dirname(file.path) in tight_folders}
+    tight_keys = {key for key, file in keyed if file.folder in tight_folders}
     for key, file in keyed:
         sample = samples.get(key, Sample(key, None))
-        if posixpath.dirname(file.path) in tight_folders:
+        if file.folder in tight_folders:
             yield sample.at(file, TIGHT_FRAMING)
         elif key in tight_keys:
             download.skip(file, "other_form")
@@ -96,11 +93,7 @@ def _are_tight(files: list[File]) -> bool:
     """Whether a folder's pictures have the padding of 0.25, by the first one that can be read."""
     if "margin125" in files[0].folders[1].lower():
         return False
-    for file in files:
-        with suppress(OSError, DataError):
-            picture = Picture(read_bytes(file.path))
-            return picture.width == picture.height == TIGHT_SIDE
-    return False
+    return next(filter(None, map(picture_size, files)), None) == (TIGHT_SIDE, TIGHT_SIDE)
 
 
 SOURCE = Source(

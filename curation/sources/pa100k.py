@@ -14,7 +14,7 @@ import numpy as np
 
 from curation.core.ages import MAX_AGE
 from curation.core.schema import SPLITS, Split
-from curation.sources.base import Download, LayoutError, Sample, Source
+from curation.sources.base import Download, LayoutError, Sample, Source, with_pictures
 from curation.sources.tables.matlab import variables
 from curation.sources.vocabulary import yes_or_no
 
@@ -42,9 +42,7 @@ def load(download: Download) -> Iterator[Sample]:
     if not annotations:
         raise LayoutError("no annotation.mat")
     samples = {sample.key: sample for path in annotations for sample in _labels(path)}
-    yield from samples.values()
-    for file in download.images:
-        yield samples.get(file.stem, Sample(file.stem, None)).at(file)
+    yield from with_pictures(samples, download)
 
 
 def _labels(path: Path) -> Iterator[Sample]:

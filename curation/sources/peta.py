@@ -17,7 +17,7 @@ from pathlib import Path
 from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError
 from curation.core.schema import SPLITS, Gender
-from curation.sources.base import Download, LayoutError, Sample, Source
+from curation.sources.base import Download, LayoutError, Sample, Source, with_pictures
 from curation.sources.tables.matlab import variables
 from curation.sources.tables.text import words
 from curation.sources.vocabulary import yes_or_no
@@ -109,9 +109,7 @@ def _from_mat(download: Download, path: Path) -> Iterator[Sample]:
             person = f"{SUBSETS[subset - 1]}/{key}"
             sample = _sample(f"{number:05}", person, tokens, peta["attribute"])
             samples[sample.key] = replace(sample, official_split=splits.get(number))
-    yield from samples.values()
-    for file in download.images:
-        yield samples.get(file.stem, Sample(file.stem, None)).at(file)
+    yield from with_pictures(samples, download)
 
 
 def _sample(key: str, person: str, tokens: Collection[str], known: Iterable[str]) -> Sample:

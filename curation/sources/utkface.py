@@ -21,17 +21,17 @@ _LABELS = re.compile(r"(?P<age>[0-9]{1,3})_(?:(?P<gender>\d?)_(?P<race>\d?)_.+|\
 
 
 def load(download: Download) -> Iterator[Sample]:
-    chip_folders = {_folder(file) for file in download.images if ".chip" in file.name.lower()}
+    chip_folders = {file.folder for file in download.images if ".chip" in file.name.lower()}
     keyed = [(_EXTENSIONS.sub("", file.name), file) for file in download.images]
-    chips = {key for key, file in keyed if _folder(file) in chip_folders}
+    chips = {key for key, file in keyed if file.folder in chip_folders}
     # One picture of crop_part1 has other labels in its name, so its age and time stamp identify it.
     main_set = {
         _age_and_stamp(key)
         for key, file in keyed
-        if _folder(file) in chip_folders and not _in_part1(file)
+        if file.folder in chip_folders and not _in_part1(file)
     }
     for key, file in keyed:
-        is_chip = _folder(file) in chip_folders
+        is_chip = file.folder in chip_folders
         labels = _LABELS.fullmatch(key)
         if _in_part1(file) and _age_and_stamp(key) in main_set:
             download.skip(file, "repeat")
@@ -52,12 +52,8 @@ def load(download: Download) -> Iterator[Sample]:
             )
 
 
-def _folder(file: File) -> str:
-    return file.path.rpartition("/")[0]
-
-
 def _in_part1(file: File) -> bool:
-    return _folder(file).lower().endswith("/crop_part1")
+    return file.folder.lower().endswith("/crop_part1")
 
 
 def _framing_of_photo(file: File) -> Margin | None:

@@ -80,13 +80,13 @@ def pictures_of(label_files: Sequence[File], download: Download) -> dict[File, F
         by_stem[folded(picture.stem)].append(picture)
         for place in _places(picture):
             by_place[place].append(picture)
-    picture_folders = {posixpath.dirname(picture.path) for picture in download.images}
-    label_folders = {posixpath.dirname(file.path) for file in label_files}
+    picture_folders = {picture.folder for picture in download.images}
+    label_folders = {file.folder for file in label_files}
 
     found = {}
     for file in label_files:
         places = _places(file)
-        if posixpath.dirname(file.path) in picture_folders:
+        if file.folder in picture_folders:
             places = places[:1]
         choices = [by_place.get(place, []) for place in places]
         if len(label_folders) == 1:
