@@ -12,11 +12,10 @@ from curation.core.schema import Kind
 from curation.sources.base import Download, File, Layout, LayoutError, Sample, Source
 from curation.sources.cells import split_in_name
 from curation.sources.names import file_keys, names_of, with_extension
-from curation.sources.sizes import SizeCheck
 from curation.sources.tables import label_words
 from curation.sources.tables.entries import Entry, LabelTable, refuse_unread_subjects
 from curation.sources.tables.paths import Finder
-from curation.sources.tables.samples import embedded_samples, samples_of_photo, warn_of_disputes
+from curation.sources.tables.samples import SampleMaker
 from curation.sources.tables.text import NoHeaderError, is_table_name
 
 log = logging.getLogger(__name__)
@@ -50,21 +49,19 @@ def load(download: Download, every_picture: bool = False) -> Iterator[Sample]:
                 else:
                     photos[found.get(row.path) or (table, row.path)].append(row)
     del entries, finder
-    sizes = SizeCheck(download)
-    yield from embedded_samples(embedded, download, sizes)
+    maker = SampleMaker(download)
+    yield from maker.embedded(embedded)
 
     unlisted = _unlisted(download, photos.keys(), every_picture)
     _warn_of_namesakes(photos.keys(), download)
     keys = _keys(photos.keys(), unlisted, [*download.folders, *homes])
     for file in unlisted:
         yield Sample(keys[file], file, is_read=every_picture)
-    disputes: list[str] = []
     while photos:
         photo, rows = photos.popitem()
         found_file = photo if isinstance(photo, File) else None
-        yield from samples_of_photo(keys[photo], found_file, rows, download, sizes, disputes)
-    sizes.report()
-    warn_of_disputes(disputes)
+        yield from maker.of_photo(keys[photo], found_file, rows)
+    maker.report()
 
 
 def _apply_folder_column(rows: list[Entry], finder: Finder, table: Path) -> None:

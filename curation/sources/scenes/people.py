@@ -11,16 +11,14 @@ from dataclasses import replace
 
 from curation.core.errors import DataError, first_few
 from curation.core.scenes import HEAD, PERSON
-from curation.sources import base
-from curation.sources.base import Download, Sample, TableOptions
+from curation.sources.base import Download, Region, Sample, TableOptions
 from curation.sources.label_names import Labels, read_together, shown
 from curation.sources.scenes.classes import ANYBODY, label_of, words_of
 from curation.sources.scenes.scene import Annotation, Scene
-from curation.sources.sizes import SizeCheck
 from curation.sources.tables import label_words
 from curation.sources.tables.columns import Columns
 from curation.sources.tables.entries import Entry, refuse_unread_subjects, subject_key
-from curation.sources.tables.samples import samples_of_photo, warn_of_disputes
+from curation.sources.tables.samples import SampleMaker
 from curation.sources.tables.text import Row, column_key
 
 log = logging.getLogger(__name__)
@@ -41,12 +39,10 @@ def people(scenes: Sequence[Scene], keys: Sequence[str], download: Download) -> 
             "Say what they mean, as in --genders 0=male,1=female or --ages child=0-12,adult=18+, "
             "or name an attribute with --age-column, --gender-column or --labels."
         )
-    sizes = SizeCheck(download)
-    disputes: list[str] = []
+    maker = SampleMaker(download)
     for scene, key, of_scene in zip(scenes, keys, entries, strict=True):
-        yield from samples_of_photo(key, scene.file, of_scene, download, sizes, disputes)
-    sizes.report()
-    warn_of_disputes(disputes)
+        yield from maker.of_photo(key, scene.file, of_scene)
+    maker.report()
 
 
 def _classes_taken(scenes: Sequence[Scene], download: Download) -> dict[str, Labels]:
@@ -64,7 +60,8 @@ def _classes_taken(scenes: Sequence[Scene], download: Download) -> dict[str, Lab
         is_somebody = found or kinds[name] or name in described or label_of(name, download)
         is_other_kind = kinds[name] not in (None, kind) and kind in kinds.values()
         is_refused = download.classes.get(name.strip().casefold()) == "none"
-        if is_somebody and not (is_other_kind or is_refused or _is_ignored(name, download)):
+        is_ignored = label_of(name, download) == "ignore"
+        if is_somebody and not (is_other_kind or is_refused or is_ignored):
             taken[name] = found
     faces = [name for name in taken if kinds[name] == "face"]
     labelled = [name for name in taken if taken[name] or name in described]
@@ -91,10 +88,6 @@ def _kind_named(class_name: str, download: Download) -> str | None:
     if last_word == "face" or label_of(class_name, download) == HEAD:
         return "face"
     return "body" if last_word in ANYBODY and label_of(class_name, download) else None
-
-
-def _is_ignored(class_name: str, download: Download) -> bool:
-    return label_of(class_name, download) == "ignore"
 
 
 def _is_described(box: Annotation, label_keys: set[str]) -> bool:
@@ -147,7 +140,7 @@ class _BoxReader:
             labels=self._by_class[box.class_name] | labels,
             subject=subject_key(row[columns.roles.get("subject")]),
             split=scene.split,
-            framing=base.Region(*(round(edge, 2) for edge in box.xyxy)),
+            framing=Region(*(round(edge, 2) for edge in box.xyxy)),
             attributes={name: cells[name] for name in columns.attributes if cells.get(name)},
             stated_size=scene.stated_size,
         )
