@@ -19,7 +19,6 @@ from curation.sources.cells import plain
 from curation.sources.sizes import Size
 from curation.sources.tables import json_cells, typed
 from curation.sources.tables.columns import PATH_NAMES, Columns, named_columns
-from curation.sources.tables.once_merged import SubjectCells
 from curation.sources.tables.text import Row, column_key, table
 
 # Columns that only curate's own shards have all of. They say how a row was made, not what it shows.
@@ -27,6 +26,7 @@ _SHARD_COLUMNS = ("sample_id", "group_id", "parent_id", "attributes")
 # Fewer words than in other cells, since Na and Nan are names.
 _NOBODY = ("", "-", "?", "-1", "n/a", "#n/a", "<na>", "none", "null", "unknown")
 _EMPTY_CELL_AS_WRITTEN = ("NA", "nan", "NaN")  # by R, numpy and pandas
+_FEWEST_GAPS = 3  # fewer show no pattern
 _TOTAL = re.compile(r"((grand |sub ?)?totals?|sum|average|mean|count):?", re.IGNORECASE)
 
 
@@ -62,6 +62,7 @@ class LabelTable:
     """Rows such as "Total", which are about no picture and are left out."""
     json_columns: set[str] = field(default_factory=set)
     """The columns with JSON in their cells."""
+    _columns_of_json: dict[tuple[str, ...], Columns] = field(default_factory=dict)
 
     @cached_property
     def picture_column(self) -> str | None:
@@ -95,7 +96,7 @@ class LabelTable:
 
     def entries(self) -> Iterator[Entry]:
         ages: defaultdict[str, Counter[str]] = defaultdict(Counter)  # as each sheet writes them
-        subjects = SubjectCells()
+        subjects = _SubjectCells()
         for row, columns in self._rows():
             if _is_a_total(row, columns):
                 self.totals += 1
@@ -149,10 +150,6 @@ class LabelTable:
             self.columns = self._columns_of_json[max(self._columns_of_json, key=len)]
         return wider, self._columns_of_json[header]
 
-    @cached_property
-    def _columns_of_json(self) -> dict[tuple[str, ...], Columns]:
-        return {}
-
     def _rows(self) -> Iterator[tuple[Row, Columns]]:
         path_column = self.picture_column or self.options.columns.get("path") or PATH_NAMES
         advice = "Name other columns with options such as --path-column."
@@ -175,7 +172,7 @@ class LabelTable:
         return Entry(
             table=self.path,
             line=row.line,
-            path=_normalised(path),
+            path=posixpath.normpath(path.replace("\\", "/")),
             labels=columns.labels(row, self.options),
             subject=subject_key(row[roles.get("subject")]),
             split=row.split(roles.get("split")),
@@ -210,6 +207,35 @@ class LabelTable:
         return TIGHT if shards.framed else None
 
 
+@dataclass
+class _SubjectCells:
+    """Notices subjects that were merged cells, which a CSV file keeps only the tops of."""
+
+    names: set[str] = field(default_factory=set)
+    is_ruled_out: bool = False
+    gaps: list[Row] = field(default_factory=list)
+    """The rows with an empty cell right below a name."""
+    last: str | None = None
+
+    def add(self, row: Row, column: str) -> None:
+        cell = row[column]
+        starts_empty = self.last is None and not cell
+        self.is_ruled_out |= cell in self.names or starts_empty
+        if cell:
+            self.names.add(cell)
+        elif self.last and not self.is_ruled_out:
+            self.gaps.append(row)
+        self.last = cell
+
+    def refuse_if_once_merged(self) -> None:
+        """Stop if no name is on two rows, and most have an empty cell below them."""
+        if not self.is_ruled_out and len(self.gaps) >= max(_FEWEST_GAPS, len(self.names) / 2):
+            raise self.gaps[0].error(
+                "it has no subject, and each subject is named only once, as if above merged cells. "
+                'Name the subject on every row, or write "unknown" where there is none.'
+            )
+
+
 def subject_key(cell: str) -> str | None:
     """One spelling for a name, however it was typed. None for a word that means nobody."""
     name = plain(cell)
@@ -238,7 +264,3 @@ def _is_a_total(row: Row, columns: Columns) -> bool:
     if not title or title.isdecimal():  # a column of numbered pictures has a sum too
         title = next(filter(None, row.cells.values()), "")
     return bool(_TOTAL.fullmatch(title))
-
-
-def _normalised(path: str) -> str:
-    return posixpath.normpath(path.replace("\\", "/"))

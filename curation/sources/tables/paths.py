@@ -4,6 +4,7 @@ A folder that a table names is resolved as a whole, never one path at a time. So
 from it is missing, and does not take a namesake from another folder.
 """
 
+import logging
 import os
 import posixpath
 import re
@@ -20,12 +21,16 @@ from curation.sources.base import File
 from curation.sources.cells import plain, split_in_name
 from curation.sources.names import folded, with_slash, without_archive_suffix
 from curation.sources.tables import label_studio
-from curation.sources.tables.namesakes import differ_in_number, has_a_common_name, without_strays
 
 Parts = tuple[str, ...]
 
 _ANCHOR = re.compile(r"([a-z]+:)?/+|~/|(\.\.(/|$))+")  # how a path from another machine starts
 _FEW_PLACES = 10  # in more, an index of their names is quicker than a look into each
+_COUNTER = re.compile(r"[a-z]*[ _(-]*0*\d{1,6}\)?(\.\w+)?")  # 1.jpg, IMG_0001.jpg, photo (1).jpg
+_NUMBER = re.compile(r"\d+")
+_FEW_ROWS = 10  # they may fit the files of an unrelated folder by chance
+
+log = logging.getLogger(__name__)
 
 
 class _Move(NamedTuple):
@@ -121,10 +126,10 @@ class Finder:
             tail = _tail(folder)
             deeper = self._by_ending.get(tail, []) if tail or not folder else []
             likely = [place for place in deeper or moves[folder] if place not in closed]
-            guessed = without_strays(self._by_name(paths, likely, table, taken), table)
+            guessed = _without_strays(self._by_name(paths, likely, table, taken), table)
             for path, file in guessed.items():
                 # Two folders of one machine may each have had their own 1.jpg and 2.jpg.
-                claimed = (file.folder, tail[:1]) if has_a_common_name(file) else file
+                claimed = (file.folder, tail[:1]) if _has_a_common_name(file) else file
                 rival = claims.setdefault(file, tail)
                 if rival == tail:
                     rival = claims.setdefault(claimed, tail)
@@ -195,7 +200,7 @@ class Finder:
             if any(place[:depth] in others for depth in range(len(place) + 1)):
                 closed.add(place)
             below = place[len(posixpath.commonprefix([place, home])) :]
-            if any(differ_in_number(name, folded(table.stem)) for name in below):
+            if any(_differ_in_number(name, folded(table.stem)) for name in below):
                 closed.add(place)
             splits[place] = next(filter(None, map(split_in_name, below)), None)
         if own_split and own_split in splits.values():
@@ -249,6 +254,43 @@ class Finder:
             for start in range(len(place) + 1):
                 by_ending[place[start:]].append(place)
         return by_ending
+
+
+def _without_strays(found: dict[str, File], table: Path) -> dict[str, File]:
+    """Drop the few numbered files, such as `1.jpg`, that lie apart from all the others."""
+    rows_in = Counter(file.folder for file in found.values())
+    if len(rows_in) < 2:
+        return found
+    (main, most), (_, second_most) = rows_in.most_common(2)
+    strays = {
+        path: file
+        for path, file in found.items()
+        if (file.folder != main or most == second_most)
+        and rows_in[file.folder] < _FEW_ROWS
+        and _has_a_common_name(file)
+    }
+    if not strays:
+        return found
+    folders = first_few(sorted({file.folder for file in strays.values()}), 3)
+    advice = "If those are the right pictures, give their folders after the table."
+    if len(strays) == len(found):
+        raise DataError(f"{table}: its paths fit files in several folders: {folders}. {advice}")
+    log.warning("%s: %s took no namesake from %s. %s", table, first_few(strays, 3), folders, advice)
+    return {path: file for path, file in found.items() if path not in strays}
+
+
+def _has_a_common_name(file: File) -> bool:
+    """Whether it is only numbered, so that another folder may hold another picture of its name."""
+    name = folded(file.name)
+    is_named_for_its_folder = name.startswith(f"{folded(file.folders[0])}_")
+    return bool(_COUNTER.fullmatch(name)) and not is_named_for_its_folder
+
+
+def _differ_in_number(one: str, other: str) -> bool:
+    """Whether two names are like `week1` and `week2`."""
+    if not re.match(r"[^\W\d]", one) or _NUMBER.split(one) != _NUMBER.split(other):
+        return False
+    return [*map(int, _NUMBER.findall(one))] != [*map(int, _NUMBER.findall(other))]
 
 
 def _place(table: Path, folder: str) -> str:
