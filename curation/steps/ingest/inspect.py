@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache, cached_property
 from itertools import groupby
 from pathlib import Path
@@ -26,7 +25,6 @@ GREY_SPREAD = 3  # mean difference between the colour channels, of 255
 BLURRED_DETAIL = 0.2  # the thumbnail's Laplacian over its contrast, as standard deviations
 
 _ENOUGH = Preprocessing(96, 96, "stretch")  # for a thumbnail; every byte of a JPEG is still decoded
-_TRIES = 2  # at reading a file, since a network disk fails now and then
 _AROUND_BOX = 1.5  # the side of the square that is searched for a box's face, over the box's
 
 Findings = dict[str, Any]
@@ -70,10 +68,10 @@ def _inspect_file(path: str, requests: Sequence[Request], framer: "_Framer") -> 
 
 
 def _read(path: str) -> bytes:
-    for _ in range(_TRIES - 1):
-        with suppress(OSError):
-            return read_bytes(path)
-    return read_bytes(path)
+    try:
+        return read_bytes(path)
+    except OSError:  # a network disk fails now and then
+        return read_bytes(path)
 
 
 def _inspect_sample(photo: "_Photo", request: Request, framer: "_Framer") -> Findings:

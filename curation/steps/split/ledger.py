@@ -131,9 +131,8 @@ def _with_old_id() -> pl.Expr:
 
 def traces(entries: pl.DataFrame) -> pl.DataFrame:
     """Entries that keep their pictures' splits and corrections, and hold no id, subject or hash."""
-    left = entries.select(
-        *_PLACE, *_KEPT, "lines", "linked_to", descriptor=traced(entries["descriptor"])
-    )
+    descriptors = traced(entries["descriptor"])
+    left = entries.select(*_PLACE, *_KEPT, "lines", "linked_to", descriptor=descriptors)
     return pl.concat([EMPTY, left.with_columns(pl.col(_KEPT).fill_null(False))], how="diagonal")
 
 
