@@ -92,8 +92,7 @@ def _decoded(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _ingested_row(space: Workspace, typed: str) -> dict[str, Any]:
-    columns = ("sample_id", "path", "sha256", "descriptor")
-    names = pl.concat(source.read(*columns) for source in space.sources().values())
+    names = space.samples("sample_id", "path", "sha256", "descriptor")
     sample_id = find_sample(names, typed)
     if sample_id is None:
         example = names["sample_id"][0]
@@ -152,8 +151,7 @@ def _matches(
         links.filter(pl.col(own) == sample_id).select("match", "score", sample_id=other)
         for own, other in (("sample_a", "sample_b"), ("sample_b", "sample_a"))
     )
-    sources = walker.space.sources(walker.kind).values()
-    labels = pl.concat(source.read("sample_id", *LABEL_COLUMNS) for source in sources)
+    labels = walker.space.samples("sample_id", *LABEL_COLUMNS, kind=walker.kind)
     others = group.filter(pl.col("sample_id") != sample_id)
     others = others.join(labels, on="sample_id").join(direct, on="sample_id", how="left")
     same_subject = pl.col("subject_id") == pl.lit(row["subject_id"], pl.String)

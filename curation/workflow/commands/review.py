@@ -50,7 +50,7 @@ def material_of(walker: Walker, run: Path | None) -> Material:
     samples = samples.filter(pl.col("parent_id").is_null())
     samples = with_photos(samples, space.duplicates(walker.kind).read())
     with_copies = samples.filter(pl.col("photo").is_duplicated())
-    given = pl.concat(source.read(*_LABELS) for source in space.sources(walker.kind).values())
+    given = space.samples(*_LABELS, kind=walker.kind)
     given = given.join(with_copies, on="sample_id", how="semi", maintain_order="left")
     typed = corrections_file.corrections_of(space, walker.kind)["line"]
     applied = corrections_file.applied(space, walker.kind).select("line", "sample_id")

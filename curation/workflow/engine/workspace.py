@@ -76,9 +76,9 @@ class Workspace:
                         'Copy it again, or move it away and repeat its "curate ingest" command.'
                     )
 
-    def samples(self, kind: Kind | None = None) -> pl.DataFrame:
-        """The `sample_id` and `kind` of everything that is ingested."""
-        return pl.concat(each.read("sample_id", "kind") for each in self.sources(kind).values())
+    def samples(self, *columns: str, kind: Kind | None = None) -> pl.DataFrame:
+        """These columns of the ingested rows, of one kind or of all."""
+        return pl.concat(each.read(*columns) for each in self.sources(kind).values())
 
     def roots(self, kind: Kind) -> dict[str, Path]:
         """For each source, the folder from which its paths count."""

@@ -59,7 +59,7 @@ def evidence_of(task: Task[AuditSettings]) -> "Evidence":
     return findings.Evidence(
         kind=task.kind,
         pool=pool,
-        given=pl.concat(source.read(*_LABELS) for source in space.sources(task.kind).values()),
+        given=space.samples(*_LABELS, kind=task.kind),
         pairs=linking(pool, links_of(task.dataset)),
         embedded=embedded,
         signs=signs,

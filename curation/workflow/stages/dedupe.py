@@ -18,7 +18,7 @@ def _make(task: Task[DedupeSettings]) -> pl.DataFrame:
     sources = space.sources(task.kind).values()
     found = [_within(task, source) for source in sources]
     if len(sources) > 1:
-        rows = pl.concat(source.read(*COLUMNS) for source in sources)
+        rows = space.samples(*COLUMNS, kind=task.kind)
         found.append(pairs_across(rows, space.roots(task.kind), space.engine))
     pairs = pl.concat(found).sort("sample_a", "sample_b")
     task.write(pairs)

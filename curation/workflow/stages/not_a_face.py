@@ -13,8 +13,7 @@ from curation.workflow.stages import people
 
 def _make(task: Task[NoSettings]) -> None:
     space = task.space
-    columns = (*embeddings.COLUMNS, "descriptor", "excluded")
-    rows = pl.concat(source.read(*columns) for source in space.sources(task.kind).values())
+    rows = space.samples(*embeddings.COLUMNS, "descriptor", "excluded", kind=task.kind)
     rows = rows.filter(pl.col("descriptor").is_not_null(), pl.col("excluded").ne_missing("blank"))
     rows = rows.sort("sample_id")
     roots = space.roots(task.kind)

@@ -11,9 +11,8 @@ from curation.workflow.engine.stage import Dataset, NoSettings, Stage, Task, tab
 
 def _make(task: Task[NoSettings]) -> None:
     space = task.space
-    sources = space.sources(task.kind)
     columns = (*embeddings.COLUMNS, "descriptor", "excluded", "age_max", "subject_id")
-    rows = pl.concat(source.read(*columns) for source in sources.values())
+    rows = space.samples(*columns, kind=task.kind)
     embeddings.forget_all_but(space.cache, rows["sha256"].drop_nulls())
 
     rows = rows.filter(pl.col("descriptor").is_not_null(), pl.col("excluded").ne_missing("blank"))

@@ -1,7 +1,5 @@
 """The stage `tracks`: the pairs of saved tracks that show one body."""
 
-import polars as pl
-
 from curation.core.schema import PAIRS
 from curation.steps import tracks
 from curation.workflow.engine.stage import NoSettings, Stage, Task, table_at
@@ -9,7 +7,7 @@ from curation.workflow.engine.stage import NoSettings, Stage, Task, table_at
 
 def _make(task: Task[NoSettings]) -> None:
     space = task.space
-    rows = pl.concat(source.read(*tracks.COLUMNS) for source in space.sources(task.kind).values())
+    rows = space.samples(*tracks.COLUMNS, kind=task.kind)
     task.write(tracks.link(rows, space.roots(task.kind), space.engine))
 
 

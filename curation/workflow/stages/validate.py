@@ -90,7 +90,7 @@ def _make(task: Task[NoSettings]) -> Validation:
         *validate.column_checks(rows, task.kind),
         validate.label_check(rows),
         validate.word_check(rows, declared_labels(space, task.kind)),
-        validate.accounting_check(rows, space.samples(task.kind)),
+        validate.accounting_check(rows, space.samples("sample_id", "kind", kind=task.kind)),
         *validate.leak_checks(rows, links_of(task.dataset)),
     ]
     for balancing in task.dataset.tasks_of("balance"):

@@ -18,7 +18,7 @@ def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
     """
     if not space.corrections.exists():
         return corrections.NONE
-    samples = space.samples()
+    samples = space.samples("sample_id", "kind")
     lines = corrections.read(space.corrections, declared_labels(space))
     lines = corrections.with_exact_ids(lines, samples["sample_id"])
     lines = lines.join(samples, on="sample_id", how="left", maintain_order="left")
@@ -66,7 +66,7 @@ def applied(space: Workspace, kind: Kind) -> pl.DataFrame:
     lines = corrections_of(space, kind)
     if lines.is_empty():
         return lines
-    rows = pl.concat(source.read(*ledger.ROW_COLUMNS) for source in space.sources(kind).values())
+    rows = space.samples(*ledger.ROW_COLUMNS, kind=kind)
     rows = groups.with_photos(rows.sort("sample_id"), space.duplicates(kind).read())
     entries, _ = LedgerFile(space, kind).read()
     return binding.bind(lines, ledger.look_up(entries, rows), rows["photo"]).lines

@@ -26,8 +26,7 @@ def listed_splits(
     stored = Manifest(path, ledger.SCHEMA)
     if path.suffix == ".parquet" and stored.exists() and stored.record.step == ledger_file.STEP:
         return _splits_in(stored, task)
-    columns = ("sample_id", "source", "path", "kind")
-    present = pl.concat(source.read(*columns) for source in space.sources().values())
+    present = space.samples("sample_id", "source", "path", "kind")
     gone = entries.select("sample_id", "source", kind=pl.lit(task.kind)).drop_nulls()
     gone = gone.join(present, on="sample_id", how="anti")
     samples = pl.concat([present, gone], how="diagonal")
@@ -53,7 +52,6 @@ def listed_splits(
 def _splits_in(earlier: Manifest, task: Task[SplitSettings]) -> pl.DataFrame:
     """An earlier ledger knows its pictures, whatever they are called now."""
     entries = earlier.read() if earlier.record.kind == task.kind else ledger.EMPTY
-    sources = task.space.sources(task.kind).values()
-    rows = pl.concat(source.read(*ledger.ROW_COLUMNS) for source in sources)
+    rows = task.space.samples(*ledger.ROW_COLUMNS, kind=task.kind)
     found = ledger.look_up(entries, rows).renamed
     return found.select("sample_id", "split").drop_nulls().sort("sample_id")
