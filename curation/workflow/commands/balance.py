@@ -14,7 +14,6 @@ from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.options import OPTIONS, BalanceOptions
 from curation.workflow.recipe import with_source_names
 from curation.workflow.stages import STAGES
-from curation.workflow.stored.declared_labels import declared_labels
 from curation.workflow.summaries import Balanced, Bin, Mix, Tally, split_counts
 
 _COLUMNS = (*bins.COLUMNS, "source", "split", "excluded", "weight")
@@ -33,7 +32,7 @@ def balance(*, workspace: Where = None, **given: Any) -> Balanced:
         walker = Walker(STAGES, space, settings.kind, settings.name(name), {"balance": settings})
         rows = walker.run("balance").select(_COLUMNS)
         before = _train(space.manifest(settings.kind).read(*_COLUMNS), settings)
-        declared = declared_labels(space, settings.kind)
+        declared = space.declared_labels(settings.kind)
     after = _train(rows, settings)
     summaries = _bins(before, after, bins.bin_labels(before, settings, declared))
     return Balanced(

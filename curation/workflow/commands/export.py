@@ -17,7 +17,6 @@ from curation.workflow.engine.walker import Walker
 from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.options import OPTIONS, ExportOptions
 from curation.workflow.stages.validate import require_passed
-from curation.workflow.stored.declared_labels import declared_labels
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ def _table(space: Workspace, name: str, path: Path, all_rows: bool) -> dict[str,
         rows = rows.filter(USED)
     with output_file(path) as partial, partial.open("wb") as file:
         kind = manifest.record.kind
-        step.table(rows, space.roots(kind), declared_labels(space, kind)).write_csv(file)
+        step.table(rows, space.roots(kind), space.declared_labels(kind)).write_csv(file)
     return {"rows": len(rows)}
 
 

@@ -22,7 +22,6 @@ from curation.workflow.engine.workspace import Where, Workspace, exclusive
 from curation.workflow.options import OPTIONS, PlotOptions
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stored.corrections_file import corrections_of
-from curation.workflow.stored.declared_labels import declared_labels
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ def balanced_panel(space: Workspace, name: str, ranges: str | None) -> Panel:
     before = space.manifest(record.kind).read(*COLUMNS).filter(USED, TRAIN)
     bins = AgeRanges.parse(ranges or record.settings["ranges"])
     settings = BalanceSettings.from_stored(record.settings)
-    labels = {label.name: label for label in further(declared_labels(space, record.kind))}
+    labels = {label.name: label for label in further(space.declared_labels(record.kind))}
     label = labels.get(settings.class_label or "")
     return Panel(f"{name}, train", record.kind, after, bins, before, settings.seed, label)
 
@@ -111,7 +110,7 @@ def _source_panels(
     parts = {describe_source(name, kind).title: rows.filter(source=name) for name in names}
     if len(parts) != 1:
         parts[f"All {kind} sources"] = rows
-    declared = declared_labels(space, kind)
+    declared = space.declared_labels(kind)
     return [
         Panel(title + state, kind, part, bins, label=_stand_in(part, declared))
         for title, part in parts.items()

@@ -18,7 +18,6 @@ from curation.workflow.options import OPTIONS, ReportOptions
 from curation.workflow.stages.audit import open_findings
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stages.split.stage import links_of
-from curation.workflow.stored.declared_labels import declared_labels
 
 _UNSHOWN = ("descriptor", "attributes", "boxes")
 
@@ -71,7 +70,7 @@ def _evidence(walker: Walker, images: bool) -> Evidence:
         settings=walker.history(before="validate"),
         corrections=pool.notes["corrections"],
         roots=space.roots(kind) if images else None,
-        declared=declared_labels(space, kind),
+        declared=space.declared_labels(kind),
         people=people[0].manifest.read() if people else None,
         audit=audit,
         remarks=remarks,

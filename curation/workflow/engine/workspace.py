@@ -12,6 +12,7 @@ import polars as pl
 from filelock import FileLock, Timeout
 
 from curation.core.errors import DamagedError, DataError, UsageError, first_few, suggestion
+from curation.core.labels import Label, declare
 from curation.core.outputs import keep_out_of_git, local_path
 from curation.core.schema import KINDS, PAIRS, Kind
 from curation.core.workers import Engine
@@ -79,6 +80,11 @@ class Workspace:
     def samples(self, *columns: str, kind: Kind | None = None) -> pl.DataFrame:
         """These columns of the ingested rows, of one kind or of all."""
         return pl.concat(each.read(*columns) for each in self.sources(kind).values())
+
+    def declared_labels(self, kind: Kind | None = None) -> tuple[Label, ...]:
+        """The labels of one kind, or of all. Each source's record lists its own, with words."""
+        sources = self.sources(kind).items()
+        return declare({name: each.record.notes.get("labels", {}) for name, each in sources})
 
     def roots(self, kind: Kind) -> dict[str, Path]:
         """For each source, the folder from which its paths count."""

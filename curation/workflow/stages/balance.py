@@ -7,13 +7,12 @@ from curation.steps.balance.run import VERSION, balance
 from curation.steps.balance.settings import BalanceSettings
 from curation.workflow.engine.stage import Stage, Task
 from curation.workflow.engine.workspace import Workspace
-from curation.workflow.stored.declared_labels import declared_labels
 
 
 def _make(task: Task[BalanceSettings]) -> pl.DataFrame:
     task.space.require_ingested(task.settings.sources, task.kind)
     if task.settings.class_label:
-        label_named(task.settings.class_label, declared_labels(task.space, task.kind))
+        label_named(task.settings.class_label, task.space.declared_labels(task.kind))
     rows = balance(task.space.manifest(task.kind).read(), task.settings)
     task.write(rows)
     return rows

@@ -20,7 +20,6 @@ from curation.steps.sharing import extra_columns, origins, shareable, shareable_
 from curation.workflow.engine.stage import Stage, Task
 from curation.workflow.stages.ingest import describe_source
 from curation.workflow.stages.validate import require_passed
-from curation.workflow.stored.declared_labels import declared_labels
 from curation.workflow.stored.shard_folder import ShardFolder, write_card
 
 log = logging.getLogger(__name__)
@@ -52,7 +51,7 @@ def _make(task: Task[ShardSettings]) -> Shards:
         files=tuple(files),
         provenance={**asdict(record), "after": _history(task)},
         origins=origins(used_sources),
-        declared=declared_labels(task.space, task.kind),
+        declared=task.space.declared_labels(task.kind),
     )
     with folder.replacing_all() as staging:
         write_text(staging / INDEX_NAME, shards.index_text())

@@ -17,7 +17,6 @@ from curation.workflow.engine.stage import NoSettings, Stage, Task
 from curation.workflow.engine.store import Manifest, Record
 from curation.workflow.engine.workspace import Workspace
 from curation.workflow.stages.split.stage import links_of
-from curation.workflow.stored.declared_labels import declared_labels
 from curation.workflow.summaries import Validation
 
 _ADVICE = 'Run "curate validate" again.'
@@ -89,7 +88,7 @@ def _make(task: Task[NoSettings]) -> Validation:
     checks = [
         *validate.column_checks(rows, task.kind),
         validate.label_check(rows),
-        validate.word_check(rows, declared_labels(space, task.kind)),
+        validate.word_check(rows, space.declared_labels(task.kind)),
         validate.accounting_check(rows, space.samples("sample_id", "kind", kind=task.kind)),
         *validate.leak_checks(rows, links_of(task.dataset)),
     ]

@@ -7,7 +7,6 @@ from curation.core.schema import KINDS, Kind
 from curation.steps.split import binding, corrections, groups, ledger
 from curation.workflow.engine.workspace import Workspace
 from curation.workflow.stored import removals
-from curation.workflow.stored.declared_labels import declared_labels
 from curation.workflow.stored.ledger_file import LedgerFile
 
 
@@ -19,7 +18,7 @@ def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
     if not space.corrections.exists():
         return corrections.NONE
     samples = space.samples("sample_id", "kind")
-    lines = corrections.read(space.corrections, declared_labels(space))
+    lines = corrections.read(space.corrections, space.declared_labels())
     lines = corrections.with_exact_ids(lines, samples["sample_id"])
     lines = lines.join(samples, on="sample_id", how="left", maintain_order="left")
     if lines["kind"].has_nulls() or lines["sha256"].count():
@@ -35,7 +34,7 @@ def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
             f"nor one that was ever split here.{more}"
         )
     lines = lines.filter(kind=kind).drop("kind")
-    corrections.require_declared(lines, declared_labels(space, kind), kind)
+    corrections.require_declared(lines, space.declared_labels(kind), kind)
     return lines
 
 

@@ -27,7 +27,6 @@ from curation.workflow.stages.split.notices import (
     say_newcomers,
 )
 from curation.workflow.stored.corrections_file import corrections_of
-from curation.workflow.stored.declared_labels import declared_labels
 from curation.workflow.stored.ledger_file import LedgerFile
 
 log = logging.getLogger(__name__)
@@ -66,7 +65,7 @@ def _make(task: Task[SplitSettings]) -> None:
         earlier=earlier,
         corrected=corrections_of(space, task.kind),
         not_faces=not_faces(task.dataset),
-        declared=declared_labels(space, task.kind),
+        declared=space.declared_labels(task.kind),
     )
 
     moved = ledger.moved(stored, pool.ledger)
