@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from curation import workflow
 from curation.cli import options
 from curation.cli.command import Summary, command, table
 
@@ -19,8 +20,6 @@ def audit(folder: Path, **given: Any) -> Summary:
 
     No label is changed. "curate review" shows the suspects, and you decide.
     """
-    from curation import workflow
-
     done = workflow.audit(workspace=options.workspace(folder, given), **given)
     findings = [
         (name, finding.ranked, finding.suspect, finding.suspect_in_test)
@@ -42,8 +41,6 @@ def review(folder: Path, **given: Any) -> Summary:
 
     Each decision goes to corrections.csv at once, and the next build uses it.
     """
-    from curation import workflow
-
     server = workflow.review(workspace=options.workspace(folder, given), **given)
     with server, suppress(KeyboardInterrupt):
         # With --json, stdout holds the summary alone.

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from curation import workflow
 from curation.cli import options
 from curation.cli.command import Summary, command, table
 from curation.cli.text import accounted, listed
@@ -17,8 +18,6 @@ _SOURCES_SHOWN = 4  # as many as fit a terminal
 @options.engine
 def balance(folder: Path, **given: Any) -> Summary:
     """Cap the crowded bins of train, and top up the short ones. Val and test stay as they are."""
-    from curation import workflow
-
     done = workflow.balance(workspace=options.workspace(folder, given), **given)
     return Summary(done, balanced_text(done), f"curate validate {done.name}")
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from curation import workflow
 from curation.cli import options
 from curation.cli.command import Summary, command, quoted
 from curation.cli.diff import difference_lines
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 @options.engine
 def build(folder: Path, **given: Any) -> Summary:
     """Build a recipe's shards, running only what is stale."""
-    from curation import workflow
-
     done = workflow.build(workspace=options.workspace(folder, given), **given)
     lines = _steps(done)
     if done.missing:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from curation import workflow
 from curation.cli import options
 from curation.cli.command import Summary, command
 from curation.cli.text import listed
@@ -14,8 +15,6 @@ from curation.cli.text import listed
 @options.engine
 def dedupe(folder: Path, **given: Any) -> Summary:
     """Find copies of one photo, within and across sources."""
-    from curation import workflow
-
     done = workflow.dedupe(workspace=options.workspace(folder, given), **given)
     lines = []
     for each in done:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from curation import workflow
 from curation.cli.command import Summary, command
 
 if TYPE_CHECKING:
@@ -22,8 +23,6 @@ def diff(folder: Path, **given: Any) -> Summary:
 
     Each is a manifest's name or file, a ledger, a folder or URL of shards, or a lock.
     """
-    from curation import workflow
-
     found = workflow.diff(workspace=folder, **given)
     lines = difference_lines(found) or ["The two locks are of one dataset."]
     if "output" in given:

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from curation import workflow
 from curation.cli import scores
 from curation.cli.command import Summary, command
 
@@ -19,8 +20,6 @@ def evaluate(folder: Path, **given: Any) -> Summary:
     name, a folder or a URL; by default the run's own. What the run was trained on is left out of
     val and test, and its own val out of test.
     """
-    from curation import workflow
-
     metrics = workflow.evaluate(workspace=folder, **given)
     wrote = f"Wrote {', '.join(metrics['files'])} in {metrics['folder']}"
     if metrics["worst_errors"]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from curation import workflow
 from curation.cli.command import Summary, command
 from curation.cli.split import METHODS
 from curation.core.errors import first_few
@@ -31,8 +32,6 @@ def explain(folder: Path, sample_id: str) -> Summary:
 
     SAMPLE_ID may also be its file, its id in shards, or the id of one of its children.
     """
-    from curation import workflow
-
     story = workflow.explain(sample_id, workspace=folder)
     facts = [(label, fact) for label, fact in _facts(story) if fact]
     width = max(len(label) for label, _ in facts)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from curation import workflow
 from curation.cli import options
 from curation.cli.command import Summary, command
 from curation.cli.text import listed
@@ -18,8 +19,6 @@ from curation.cli.text import listed
 @options.defaults
 def export(folder: Path, **given: Any) -> Summary:
     """Write scenes as COCO or YOLO, any manifest as a table, or its shards to a bucket."""
-    from curation import workflow
-
     done = workflow.export(workspace=folder, **given)
     lines = [f"Wrote {done.output}: {listed(done.counts)}", *done.limits]
     return Summary(done, "\n".join(lines))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from curation import workflow
 from curation.cli import options
 from curation.cli.command import Summary, command
 from curation.cli.text import accounted, listed
@@ -47,8 +48,6 @@ def ingest(folder: Path, source: str, paths: tuple[Path, ...] = (), **given: Any
         curate ingest folders FOLDER... --name NAME
         curate ingest coco|voc|yolo FOLDER... --name NAME [--kind face|body]
     """
-    from curation import workflow
-
     roles = [role for role in _COLUMNS if f"{role}_column" in given]
     columns = {role: given.pop(f"{role}_column") for role in roles}
     space = options.workspace(folder, given)

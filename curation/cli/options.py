@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from curation import workflow
+
 if TYPE_CHECKING:
     from curation.workflow.engine.workspace import Workspace
 
@@ -37,6 +39,5 @@ def engine(function: Function) -> Function:
 
 def workspace(folder: Path, options: dict[str, Any]) -> "Workspace":
     """The workspace, with the options of `engine` taken out of `options`."""
-    from curation.workflow import open_workspace
-
-    return open_workspace(folder, options.pop("workers", None), options.pop("scheduler", None))
+    workers = options.pop("workers", None)
+    return workflow.open_workspace(folder, workers, options.pop("scheduler", None))

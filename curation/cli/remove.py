@@ -5,6 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from curation import workflow
 from curation.cli import options
 from curation.cli.command import Summary, command
 from curation.core.errors import first_few
@@ -23,8 +24,6 @@ def remove(folder: Path, **given: Any) -> Summary:
     An erasure takes the photos' copies in every source, and keeps them out. A source goes alone,
     and may come back. No file of yours is touched.
     """
-    from curation import workflow
-
     done = workflow.remove(workspace=options.workspace(folder, given), **given)
     return Summary(done, "\n".join(_lines(done)))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from curation import workflow
 from curation.cli import options
 from curation.cli.command import Summary, command
 
@@ -17,8 +18,6 @@ def plot_distribution(folder: Path, names: tuple[str, ...] = (), **given: Any) -
 
     NAME is a source, a pool or a balanced manifest. With none, everything is shown.
     """
-    from curation import workflow
-
     done = workflow.plot_distribution(*names, workspace=folder, **given)
     return Summary(
         {"path": done.path, "histograms": done.histograms},
@@ -33,7 +32,5 @@ def plot_distribution(folder: Path, names: tuple[str, ...] = (), **given: Any) -
 @options.engine
 def report(folder: Path, **given: Any) -> Summary:
     """Write one HTML page that shows every decision behind a manifest."""
-    from curation import workflow
-
     path = workflow.report(workspace=options.workspace(folder, given), **given)
     return Summary({"path": path}, f"Wrote {path}")

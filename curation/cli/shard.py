@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from curation import workflow
 from curation.cli import options
 from curation.cli.command import Summary, command, quoted
 from curation.cli.text import listed
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 @options.engine
 def shard(folder: Path, **given: Any) -> Summary:
     """Write a valid manifest's pictures and labels as Parquet shards."""
-    from curation import workflow
-
     done = workflow.shard(workspace=options.workspace(folder, given), **given)
     return Summary(done, sharded_text(done), f"curate train {quoted(done.folder)}")
 

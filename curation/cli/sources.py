@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from curation import workflow
 from curation.cli.command import Summary, command
 
 if TYPE_CHECKING:
@@ -14,8 +15,6 @@ _INDENT = 12  # columns, for the name
 @command("sources")
 def sources(folder: Path) -> Summary:
     """List the datasets: their terms, where to get them, and how much is ingested."""
-    from curation import workflow
-
     statuses = workflow.sources(workspace=folder)
     text = "\n".join(map(_described, statuses))
     by_name = {status.name: status for status in statuses}

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from curation import workflow
 from curation.cli import options
 from curation.cli.command import Summary, command, table
 from curation.cli.text import accounted
@@ -27,8 +28,6 @@ def split(folder: Path, **given: Any) -> Summary:
     A sample keeps its split until you give --redraw, or another seed, ratios or folds. Until then,
     --defaults keeps those three.
     """
-    from curation import workflow
-
     if "holdout" in given:
         given["holdout"] = ",".join(given["holdout"])
     done = workflow.split(workspace=options.workspace(folder, given), **given)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from curation import workflow
 from curation.cli.command import Summary, command, quoted
 from curation.cli.scores import headline
 
@@ -22,8 +23,6 @@ def train(folder: Path, **given: Any) -> Summary:
     SHARDS is a name, a folder or a URL. The defaults are chosen for a CPU.
     Repeat the command to resume it.
     """
-    from curation import workflow
-
     _keep_freed_memory()
     done = workflow.train(workspace=folder, **given)
     if done is None:  # one of torchrun's other ranks

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from curation import workflow
 from curation.cli import options
 from curation.cli.command import Summary, command
 
@@ -12,8 +13,6 @@ from curation.cli.command import Summary, command
 @options.engine
 def validate(folder: Path, **given: Any) -> Summary:
     """Check a manifest's columns, leaks, caps and files."""
-    from curation import workflow
-
     done = workflow.validate(workspace=options.workspace(folder, given), **given)
     if done.passed:
         text = f"{done.name} passed all {len(done.checks)} checks\nWrote {done.report}"
