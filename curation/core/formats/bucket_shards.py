@@ -8,7 +8,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from curation.core.buckets import Bucket
 from curation.core.errors import DataError, UsageError, first_few
@@ -20,15 +20,11 @@ from curation.core.workers import progress
 RECEIPT = ".curate-upload.json"
 
 
-@dataclass(frozen=True)
-class Uploaded:
-    url: str
-    counts: dict[str, int]
-    """The shards that were sent, those that were there already, and an earlier upload's."""
+def upload(shards: Shards, bucket: Bucket) -> dict[str, int]:
+    """Put the shards under a URL, in place of any that curate put there before.
 
-
-def upload(shards: Shards, bucket: Bucket) -> Uploaded:
-    """Put the shards under a URL, in place of any that curate put there before."""
+    It counts the shards that were sent, those that were there already, and an earlier upload's.
+    """
     paths = {file.tagged_name: shards.checked(file) for file in shards.files}
     texts = _texts(shards)
     present = bucket.listing()
@@ -64,12 +60,11 @@ def upload(shards: Shards, bucket: Bucket) -> Uploaded:
     if bucket.read(INDEX_NAME) != texts[INDEX_NAME]:
         raise _crossed(bucket)
     _write_receipt(bucket, wanted, {name: present[name] for name in paths})
-    counts = {
+    return {
         "sent": len(missing),
         "already there": len(paths) - len(missing),
         "removed": len(earlier),
     }
-    return Uploaded(bucket.url, counts)
 
 
 def _texts(shards: Shards) -> dict[str, bytes]:

@@ -4,18 +4,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from curation.core.buckets import Bucket
 from curation.core.choices import BodyBox
 from curation.core.errors import UsageError, first_few
+from curation.core.formats.bucket_shards import upload
+from curation.core.formats.shards import Shards
 from curation.core.options import takes
 from curation.core.outputs import OutputFolder, claim_file, local_path, output_file
 from curation.core.remembered import remembered
 from curation.steps import export as step
 from curation.steps.frames import USED
-from curation.workflow.commands.upload import upload_shards
 from curation.workflow.datasets import current, walker_of
 from curation.workflow.engine.walker import Walker
-from curation.workflow.engine.workspace import Where, Workspace, exclusive
+from curation.workflow.engine.workspace import Where, Workspace, exclusive, open_workspace
 from curation.workflow.options import OPTIONS, ExportOptions
+from curation.workflow.shards import open_shards
 from curation.workflow.stages.validate import require_passed
 
 
@@ -40,8 +43,8 @@ def export(
     """Write scenes as a COCO or YOLO folder, any manifest as a table, or its shards to a bucket."""
     output = ExportOptions(**given).output
     if format == "shards":
-        uploaded = upload_shards(name, output, workspace=workspace)
-        return Exported(format, uploaded.url, uploaded.counts)
+        bucket = Bucket(output)
+        return Exported(format, bucket.url, _shards(open_workspace(workspace), name, bucket))
     if format not in ("coco", "yolo", "csv"):
         raise UsageError("Expected the format coco, yolo, csv or shards.")
     path = local_path(output)
@@ -101,3 +104,30 @@ def _export_folder(path: Path) -> OutputFolder:
             f"({first_few(others, 3)}). Give a new folder."
         )
     return folder
+
+
+def _shards(space: Workspace, name: str | None, bucket: Bucket) -> dict[str, int]:
+    """Send a manifest's shards, brought up to date, or any other folder of shards as it is."""
+    if name and not _is_the_workspaces(name, space.folder):
+        return _upload(open_shards(space, name), bucket)
+    with exclusive(space):
+        name = space.resolve(name)
+        walker_of(space, name).update("shard")
+        return _upload(Shards.open(space.shards(name)), bucket)
+
+
+def _is_the_workspaces(typed: str, workspace: Path) -> bool:
+    path = Path(typed)
+    own = workspace / "shards" / path.name
+    if path.is_dir() and len(path.parts) > 1 and path.resolve() != own.resolve():
+        return False
+    return not own.is_dir() or (workspace / "manifests" / f"{path.name}.parquet").exists()
+
+
+def _upload(shards: Shards, bucket: Bucket) -> dict[str, int]:
+    if shards.names == "plain":
+        raise UsageError(
+            f"{shards.location} may name people. "
+            'Write it again with "curate shard" before you pass it on.'
+        )
+    return upload(shards, bucket)
