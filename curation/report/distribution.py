@@ -113,10 +113,6 @@ def plot(panels: Sequence[Panel], format: str) -> bytes:
         return as_bytes(_draw(drawn, panels), format)
 
 
-def as_svg(panels: Sequence[Panel]) -> bytes:
-    return plot(panels, "svg")
-
-
 def _grid(panels: Sequence[Panel]) -> tuple[int, int]:
     columns = 1 if len(panels) <= 5 else 2
     return -(-len(panels) // columns), columns

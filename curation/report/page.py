@@ -14,7 +14,7 @@ from curation.core.ages import MAX_AGE
 from curation.core.labels import Label
 from curation.core.schema import FLAGS, REASONS, SPLITS, Kind
 from curation.report import facts
-from curation.report.distribution import Panel, as_svg
+from curation.report.distribution import Panel, plot
 from curation.report.facts import Fact
 from curation.report.gallery import Gallery, data_uri
 from curation.sources.base import Source
@@ -84,7 +84,7 @@ def render(evidence: Evidence) -> str:
         meanings=REASONS | SKIPPED,
         splits=_split_sizes(evidence.rows),
         funnel=_funnel(evidence),
-        plot=data_uri("image/svg+xml", as_svg(evidence.panels)),
+        plot=data_uri("image/svg+xml", plot(evidence.panels, "svg")),
         words=facts.words_by_split(evidence.rows, evidence.declared),
         sources=[_source(source, originals, evidence, gallery) for source in evidence.sources],
         copies=_copies(evidence, gallery),

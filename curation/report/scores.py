@@ -1,7 +1,6 @@
 """Plots of a run: its curves, and where its estimates go wrong."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,10 +54,10 @@ def evaluation_png(report: Report | DetectorReport) -> bytes:
     panels = {
         "age_mae": _error_per_age,
         "range_accuracy": _confusion,
-        "gender_accuracy": partial(_by_group, name="gender_accuracy"),
+        "gender_accuracy": _gender_by_group,
         MEAN_ACCURACY: _by_label,
     }
-    shown: list[Any] = [draw for name, draw in panels.items() if name in found]
+    shown = [draw for name, draw in panels.items() if name in found]
     height = max(_INCHES_A_LABEL * sum(name.endswith(BALANCED) for name in found), 4)
     with figure(4.6 * max(len(shown), 1), height) as drawn:
         for number, draw in enumerate(shown, 1):
@@ -127,7 +126,8 @@ def _confusion(axes: Axes, report: Report) -> None:
     axes.grid(False)
 
 
-def _by_group(axes: Axes, report: Report, name: str) -> None:
+def _gender_by_group(axes: Axes, report: Report) -> None:
+    name = "gender_accuracy"
     parts = [("all", report), *report["by_gender"].items()]
     if len(report["by_source"]) > 1:
         parts += report["by_source"].items()

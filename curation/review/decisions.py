@@ -4,8 +4,7 @@ import hashlib
 import os
 import shutil
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,7 +95,7 @@ class Decisions:
 
     def decide(self, wanted: Mapping[str, Cells]) -> int:
         """Write these samples' cells to disk. The result is the number that `undo` takes."""
-        with self._turn():
+        with self._thread_mutex, self._process_mutex:
             for _ in range(_ATTEMPTS):
                 changes = self._changes(wanted, self.snapshot())
                 if self._write({change.sample_id: change.after for change in changes}):
@@ -106,7 +105,7 @@ class Decisions:
 
     def undo(self, edit: int) -> list[str]:
         """Take back what one call of `decide` wrote, and name its samples."""
-        with self._turn():
+        with self._thread_mutex, self._process_mutex:
             if not 0 <= edit < len(self._edits):
                 raise DataError("There is no such decision to undo.")
             changes = self._edits[edit]
@@ -195,11 +194,6 @@ class Decisions:
             return self.path.read_bytes()
         except FileNotFoundError:
             return b""
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        with self._thread_mutex, self._process_mutex:
-            yield
 
     def _busy(self) -> DataError:
         return DataError(f"Another program keeps changing {self.path}. Close it, and try again.")

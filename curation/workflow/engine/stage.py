@@ -159,7 +159,7 @@ class Task(Generic[S]):
     @property
     def label(self) -> str:
         """As `build` and the lock show it."""
-        return label_of(self.stage, self.name)
+        return f"{self.stage.name} {self.name}" if self.stage.per == "source" else self.stage.name
 
     @property
     def is_chosen(self) -> bool:
@@ -230,7 +230,3 @@ class Task(Generic[S]):
     ) -> None:
         """Write the table that the stage makes, with its record."""
         self.manifest.write(rows, replace(self.record(), notes=notes or {}), location)
-
-
-def label_of(stage: Stage[Any], name: str) -> str:
-    return f"{stage.name} {name}" if stage.per == "source" else stage.name

@@ -5,8 +5,6 @@ import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import polars as pl
-
 from curation.core.errors import first_few
 from curation.core.files import file_sha256, json_sha256, replacing, write_text
 from curation.core.formats.shards import CARD_NAME, INDEX_NAME, SUMS_NAME, ShardFile, Shards
@@ -53,9 +51,10 @@ def _make(task: Task[ShardSettings]) -> Shards:
         origins=origins(used_sources),
         declared=task.space.declared_labels(task.kind),
     )
+    sources = [describe_source(name, task.kind, task.space) for name in shards.origins]
     with folder.replacing_all() as staging:
         write_text(staging / INDEX_NAME, shards.index_text())
-        write_card(staging / CARD_NAME, _card(task, shards, rows))
+        write_card(staging / CARD_NAME, dataset_card(shards, rows, sources))
         write_text(staging / SUMS_NAME, shards.sums_text())
         for file in files:
             (waiting / file.path).rename(staging / file.path)
@@ -119,11 +118,6 @@ def _correction_counts(task: Task[ShardSettings]) -> dict[str, int]:
         "corrections": pool.get("history", {}).get("corrections", {}).get("count", 0),
         "corrections_of_test_rows": pool.get("corrections_of_test_rows", 0),
     }
-
-
-def _card(task: Task[ShardSettings], shards: Shards, rows: pl.DataFrame) -> str:
-    sources = [describe_source(name, task.kind, task.space) for name in shards.origins]
-    return dataset_card(shards, rows, sources)
 
 
 def _history(task: Task[ShardSettings]) -> dict[str, object]:

@@ -30,7 +30,7 @@ class ShardFolder:
 
     @property
     def record(self) -> Record:
-        provenance = self._open().provenance
+        provenance = Shards.open(self.path).provenance
         return Record(**{key: value for key, value in provenance.items() if key != "after"})
 
     def exists(self) -> bool:
@@ -51,7 +51,7 @@ class ShardFolder:
             )
 
     def verify(self) -> None:
-        shards = self._open()
+        shards = Shards.open(self.path)
         for file in shards.files:
             shards.checked(file)
         for name in _BESIDE_THE_SHARDS:
@@ -59,7 +59,7 @@ class ShardFolder:
                 raise DamagedError(f'{self.path / name} is missing. Run "curate shard".')
 
     def digest(self) -> str:
-        return self._open().digest
+        return Shards.open(self.path).digest
 
     def files(self) -> OutputFolder:
         """The folder, knowing what its index proves to be ours."""
@@ -85,9 +85,6 @@ class ShardFolder:
     def discard_unfinished(self) -> None:
         """Delete the files that a killed run has left."""
         shutil.rmtree(self.waiting, ignore_errors=True)
-
-    def _open(self) -> Shards:
-        return Shards.open(self.path)
 
 
 def write_card(path: Path, text: str) -> None:
