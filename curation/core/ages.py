@@ -58,6 +58,13 @@ class AgeRanges:
         return ",".join(self.labels)
 
 
+def age_or_band(low: int, high: int, to: str) -> str:
+    """`34`, `65+`, or the two ends of a band with `to` between them."""
+    if low == high:
+        return str(low)
+    return f"{low}+" if high == MAX_AGE else f"{low}{to}{high}"
+
+
 def _parse_range(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"(\d{1,3})\s*(?:[-\N{EN DASH}]\s*(\d{1,3})|(\+))?", text)
     if not match:

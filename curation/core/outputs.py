@@ -8,13 +8,13 @@ the command refuses.
 import glob
 import json
 import os
-import re
 import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
+from curation.core.buckets import is_url
 from curation.core.errors import UsageError, first_few
 from curation.core.files import file_sha256, naming_the_file, replacing
 
@@ -30,10 +30,9 @@ _DATA_AND_MODELS = (".parquet", ".safetensors", ".onnx")
 
 def local_path(typed: Path | str) -> Path:
     """A path that the user gave for an output or a workspace, which must not be a URL."""
-    # Path has already made "s3:/bucket" of "s3://bucket". One letter and a colon is a drive.
-    url = re.match(r"([A-Za-z][\w+.:-]+?):/", str(typed))
-    if url:  # the rest of it may hold a password
-        raise UsageError(f"{url[1]}://... is a URL. Give a path on this machine.")
+    if is_url(typed):
+        scheme = str(typed).partition(":/")[0]  # the rest of it may hold a password
+        raise UsageError(f"{scheme}://... is a URL. Give a path on this machine.")
     return Path(typed).expanduser()
 
 

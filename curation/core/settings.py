@@ -5,7 +5,7 @@ A field is the one declaration of an option: its type, its default, and as its d
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
@@ -58,9 +58,7 @@ class Settings(BaseModel):
     def __init__(self, /, **values: Any) -> None:
         known = type(self).model_fields
         for key in values:
-            if key not in known:
-                hint = suggestion(key, known) or f" The settings are: {', '.join(known)}."
-                raise UsageError(f'"{key}" is not a setting.{hint}')
+            require_setting(key, known)
             if isinstance(values[key], bool) and known[key].annotation is not bool:
                 raise UsageError(f"{key} cannot be {str(values[key]).lower()}: it is not a switch.")
         try:
@@ -116,6 +114,12 @@ class Settings(BaseModel):
             flag = flag.partition("/")[0]
             return flag if value else flag.replace("--", "--no-")
         return f"{flag} {shlex.quote(as_typed(value))}"
+
+
+def require_setting(name: str, known: Collection[str]) -> None:
+    if name not in known:
+        hint = suggestion(name, known) or f" The settings are: {', '.join(known)}."
+        raise UsageError(f'"{name}" is not a setting.{hint}')
 
 
 def _known(settings: type[Settings], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,13 +4,13 @@ import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jinja2
 import polars as pl
 
-from curation.core.ages import MAX_AGE
+from curation.core.ages import age_or_band
 from curation.core.labels import Label
 from curation.core.schema import FLAGS, REASONS, SPLITS, Kind
 from curation.report import facts
@@ -103,9 +103,8 @@ def _environment(evidence: Evidence) -> jinja2.Environment:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters.update(
-        n="{:,}".format, json=json.dumps, ages=_ages, sample=str, subject=str
-    )
+    ages = partial(age_or_band, to="\N{EN DASH}")
+    environment.filters.update(n="{:,}".format, json=json.dumps, ages=ages, sample=str, subject=str)
     if evidence.roots is None:
         shared = shareable(evidence.rows)
         environment.filters.update(
@@ -118,13 +117,6 @@ def _environment(evidence: Evidence) -> jinja2.Environment:
 def _pseudonyms(names: pl.Series, shared: pl.Series) -> Callable[[str], str]:
     known = dict(zip(names, shared, strict=True))
     return lambda name: known.get(name, "(withheld)")
-
-
-def _ages(low: int, high: int) -> str:
-    """An exact age, or a band."""
-    if low == high:
-        return str(low)
-    return f"{low}+" if high == MAX_AGE else f"{low}\N{EN DASH}{high}"
 
 
 def _split_sizes(rows: pl.DataFrame) -> dict[str, int]:

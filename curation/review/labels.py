@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from curation.core.ages import MAX_AGE
+from curation.core.ages import MAX_AGE, age_or_band
 from curation.core.errors import UsageError
 from curation.review.sheet import Cells
 from curation.sources.cells import gender_word, parse_age
@@ -31,7 +31,7 @@ def typed_cells(typed: str) -> Cells:
         with suppress(ValueError):
             band = parse_age(rest)
             if band:
-                cells["age"] = _age_cell(*band)
+                cells["age"] = age_or_band(*band, " to ")  # a spreadsheet makes a date of 4-6
                 rest = ""
     if rest or not cells:
         raise UsageError(
@@ -39,14 +39,6 @@ def typed_cells(typed: str) -> Cells:
             'f or m, or both; "no age" or "no gender" takes one away.'
         )
     return cells
-
-
-def _age_cell(low: int, high: int) -> str:
-    if low == high:
-        return str(low)
-    if high == MAX_AGE:
-        return f"{low}+"
-    return f"{low} to {high}"  # a spreadsheet would turn 4-6 into a date
 
 
 def age_text() -> pl.Expr:

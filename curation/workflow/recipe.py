@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from curation import sources as catalogue
-from curation.core.errors import UsageError, suggestion
+from curation.core.errors import UsageError
 from curation.core.schema import Kind
-from curation.core.settings import Settings, as_set, checked_name
+from curation.core.settings import Settings, as_set, checked_name, require_setting
 from curation.sources.tables.text import lines
 from curation.steps.balance.settings import BalanceSettings
 from curation.steps.ingest.settings import IngestSettings
@@ -49,10 +49,8 @@ class Recipe:
     @classmethod
     def _from_tables(cls, tables: dict[str, Any]) -> Self:
         known = ["name", "sources", *(stage.name for stage in stages_in_a_recipe())]
-        unknown = [key for key in tables if key not in known]
-        if unknown:
-            hint = suggestion(unknown[0], known) or f" The settings are: {', '.join(known)}."
-            raise UsageError(f'"{unknown[0]}" is not a setting.{hint}')
+        for key in tables:
+            require_setting(key, known)
         sources = _sources(tables.get("sources"))
         kind = _kind(sources)
         settings = {

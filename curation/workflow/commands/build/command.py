@@ -51,14 +51,12 @@ def build(recipe: Path | str, *, workspace: Where = None, **given: Any) -> Built
     expected = lockfile.read(Path(check)) if check else None
     if options.dry_run:
         walker, missing = _walker(open_workspace(workspace), plan, options.skip_missing)
-        _refuse_anothers_dataset(walker, recipe_path, plan)
-        refuse_another_split(walker.task("split"), recipe_path)
+        _refuse_conflicts(walker, recipe_path, plan)
         return Built(plan.dataset, walker.plan(), missing)
 
     with exclusive(workspace, create=True) as space:
         walker, missing = _walker(space, plan, options.skip_missing)
-        _refuse_anothers_dataset(walker, recipe_path, plan)
-        refuse_another_split(walker.task("split"), recipe_path)
+        _refuse_conflicts(walker, recipe_path, plan)
         lock_path = _lock_path(walker)
         lockfile.claim(lock_path)
         steps = walker.update()
@@ -135,13 +133,15 @@ def _mark_as_built_by(walker: Walker, recipe: Path) -> None:
         partial.write_text(walker.space.relative(recipe), encoding="utf-8")
 
 
-def _refuse_anothers_dataset(walker: Walker, recipe: Path, plan: Recipe) -> None:
+def _refuse_conflicts(walker: Walker, recipe: Path, plan: Recipe) -> None:
+    """Stop if the build would replace another recipe's shards, or change the splits."""
     other = _other_owner(walker, recipe, plan)
     if other:
         raise UsageError(
             f"{walker.space.shards(plan.dataset)} was built from {other}, and {recipe} would "
             'replace it. Give this recipe a name of its own, as in name = "mine".'
         )
+    refuse_another_split(walker.task("split"), recipe)
 
 
 def _other_owner(walker: Walker, recipe: Path, plan: Recipe) -> str | None:
