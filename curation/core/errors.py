@@ -58,7 +58,7 @@ def require_opencv() -> None:
         import_module("cv2")
     except ImportError as error:
         raise UsageError(
-            f"OpenCV cannot be loaded ({error}). The extras detector and track bring in a build "
+            f"OpenCV cannot be loaded ({error}). The extra detector brings in a build "
             f"that needs a desktop. Mend it with: {shlex.quote(sys.executable)} "
             "-m pip install --force-reinstall --no-deps opencv-python-headless"
         ) from error

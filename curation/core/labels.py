@@ -75,3 +75,9 @@ def _declared(name: str, words_by_source: Mapping[str, Collection[str]]) -> Labe
 def further(declared: Iterable[Label]) -> list[Label]:
     """Those that are in the column `labels`."""
     return [label for label in declared if label not in AGE_AND_GENDER]
+
+
+def may_be_mirrored(labels: Iterable[Label]) -> bool:
+    """False if a label's name or one of its classes says left or right."""
+    texts = (text for label in labels for text in (label.name, *label.words))
+    return not any({"left", "right"} & set(snake_case(text).split("_")) for text in texts)

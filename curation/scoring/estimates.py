@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,14 @@ from numpy.typing import NDArray
 from curation.core import label_numbers
 from curation.core.ages import AgeRanges
 from curation.core.formats.predictions import chances_in
-from curation.core.label_numbers import Values, answers, as_numbers, column_numbers, is_known
+from curation.core.label_numbers import (
+    Values,
+    answers,
+    as_numbers,
+    column_numbers,
+    is_binary,
+    is_known,
+)
 from curation.core.labels import Label
 from curation.scoring.records import Groups, Part
 
@@ -119,17 +127,45 @@ class Estimates:
 
     def beside(self, other: "Estimates") -> tuple["Estimates", "Estimates"]:
         """Both models' estimates of the same rows, with these labels, where both have one."""
-        shared = [label for label in self.chances if label in other.chances]
+        first = self._with_classes_of(other)
+        second = other._with_classes_of(self)
+        shared = [label for label in first.chances if label in second.chances]
+        truths = {label: _completed(first.truths[label], second.truths[label]) for label in shared}
 
         def where_both(own: Estimates, beside: Estimates) -> Estimates:
             return replace(
                 self,
-                truths={label: self.truths[label] for label in shared},
+                truths=truths,
                 chances={label: own.chances[label] + beside.chances[label] * 0 for label in shared},
                 **{name: getattr(own, name) + getattr(beside, name) * 0 for name in _OF_AGE},
             )
 
-        return where_both(self, other), where_both(other, self)
+        return where_both(first, second), where_both(second, first)
+
+    def _with_classes_of(self, other: "Estimates") -> "Estimates":
+        """Each label also gets the classes that only the other model knows, with no chance."""
+        theirs = {label.name: label.words for label in other.chances if not is_binary(label)}
+
+        def widened(label: Label, numbers: Values) -> tuple[Label, Values]:
+            if is_binary(label) or theirs.get(label.name, label.words) == label.words:
+                return label, numbers
+            words = tuple(sorted({*label.words, *theirs[label.name]}))
+            wide = np.repeat(numbers[:, :1] * 0, len(words), axis=1)  # NaN stays NaN
+            wide[:, list(map(words.index, label.words))] = numbers
+            return replace(label, words=words), wide
+
+        return replace(
+            self,
+            truths=dict(starmap(widened, self.truths.items())),
+            chances=dict(starmap(widened, self.chances.items())),
+        )
+
+
+def _completed(truth: Values, others: Values) -> Values:
+    """A row whose true class one model lacks has none of its classes, and takes the other's."""
+    if truth.ndim == 1:
+        return truth
+    return np.where(truth.sum(1, keepdims=True) == 0, np.nan_to_num(others), truth)
 
 
 def hits(right: NDArray[np.bool_], known: NDArray[np.bool_]) -> Values:

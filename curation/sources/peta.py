@@ -53,6 +53,7 @@ SHARED_NAMES = {  # it has sunglasses, but says nothing of other glasses
     "lowerBodyShortSkirt": "skirt",
     "lowerBodyLongSkirt": "skirt",
     "lowerBodyTrousers": "trousers",
+    "lowerBodyCapri": "trousers",
     "lowerBodyJeans": "trousers",
     "lowerBodySuits": "trousers",
     "footwearBoots": "boots",

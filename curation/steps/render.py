@@ -24,11 +24,12 @@ class Renderer:
     format: ImageFormat
     quality: int
     preset: Preset
+    mirrors: bool
 
     def __call__(self, job: list[tuple[SourceFile, int | None]]) -> list[bytes]:
         """Each file's picture, encoded. One that comes with a seed is an oversampled child."""
         has_children = any(seed is not None for _, seed in job)
-        augment = ChildAugmenter(self.preset) if has_children else None
+        augment = ChildAugmenter(self.preset, self.mirrors) if has_children else None
         pictures = []
         for file, seed in job:
             picture = Picture(file.read())
@@ -47,7 +48,7 @@ class Renderer:
 class ChildAugmenter:
     """Turns, brightens and flips a picture as its seed says. One instance serves one thread."""
 
-    def __init__(self, preset: Preset) -> None:
+    def __init__(self, preset: Preset, mirrors: bool = True) -> None:
         import albumentations
 
         self._augment = albumentations.Compose(
@@ -56,7 +57,7 @@ class ChildAugmenter:
                 albumentations.MultiplicativeNoise(
                     BRIGHTNESS[preset], per_channel=False, elementwise=False, p=1
                 ),
-                albumentations.HorizontalFlip(p=0.5),
+                albumentations.HorizontalFlip(p=0.5 if mirrors else 0),
             ]
         )
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from curation.core.errors import UsageError
+from curation.core.labels import snake_case
 from curation.core.settings import as_set
 
 TASKS = {"age": ["age"], "gender": ["gender"], "age-gender": ["age", "gender"], "detect": []}
@@ -19,7 +20,7 @@ def as_settings(names: Collection[str]) -> dict[str, Any]:
 def asked_for(options: dict[str, Any]) -> dict[str, Any]:
     """The options, with both `labels` and `task` if either was given."""
     task = options.get("task")
-    labels = as_set(options.get("labels", ()))
+    labels = set(map(snake_case, as_set(options.get("labels", ()))))
     if task and labels and as_settings(labels)["task"] != task:
         raise UsageError("Give --labels or --task, which is a short name for labels, not both.")
     if labels:

@@ -25,7 +25,7 @@ from curation.core.label_numbers import (
     numbered_words,
     truths,
 )
-from curation.core.labels import AGE, GENDER
+from curation.core.labels import AGE, GENDER, may_be_mirrored
 from curation.core.scenes import PERSON
 from curation.training import finetuning, learnt_labels
 from curation.training.models import about_weights
@@ -62,6 +62,8 @@ def plan(
     settings = _settings(shards, labelled, options, parent)
     learnt = tuple(label for label in shards.declared if label.name in settings.labels)
     learnt = parent.labels if parent else learnt
+    if settings.crops == "flip" and "crops" not in options and not may_be_mirrored(learnt):
+        settings = settings.model_copy(update={"crops": "whole"})
     named_after = options | {"start": settings.start} if parent else options
     folder = runs_folder / (name or _default_name(shards, named_after))
     if parent and folder.resolve() == parent.folder.resolve():

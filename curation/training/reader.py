@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from curation.core.errors import DataError, UsageError
 from curation.core.formats.modelcard import output_name
 from curation.core.formats.shards import Shards
 from curation.core.label_numbers import is_known, learnable, truths
-from curation.core.labels import Label
+from curation.core.labels import Label, may_be_mirrored
 from curation.core.schema import SPLITS, Split
 from curation.core.seeds import draw, draws
 from curation.training.augment import AUGMENTATIONS, Keys, mix
@@ -89,7 +90,10 @@ class ShardDataset(IterableDataset[Batch]):
         self._ids = self.rows.labels["sample_id"]
         self._keys = draws(0, "reader", self._ids.to_pylist()).astype(np.uint64)
         self.labels = {name: self.rows.years(name) for name in ("age", "age_min", "age_max")}
-        served = learnable(shards.declared) if labels is None else labels
+        served = learnable(shards.declared) if labels is None else list(labels)
+        self._augmentation = AUGMENTATIONS[augment]
+        if self._augmentation and not may_be_mirrored(served):
+            self._augmentation = replace(self._augmentation, flip=0)
         for label, numbers in truths(self.rows.labels, served).items():
             self.labels[output_name(label)] = numbers
         self.keep(np.ones(len(self.rows), bool))
@@ -173,9 +177,8 @@ class ShardDataset(IterableDataset[Batch]):
                 "Read them with curation.training.detection.scenes.SceneDataset."
             )
         images = self.rows.pictures(rows)
-        augmentation = AUGMENTATIONS[self.augment]
-        if augmentation:
-            augmentation(images, keys)
+        if self._augmentation:
+            self._augmentation(images, keys)
         labels = {name: torch.from_numpy(values[rows]) for name, values in self.labels.items()}
         return {"image": torch.from_numpy(images), **labels}
 

@@ -40,7 +40,7 @@ class TrainSettings(Settings):
     yolox-face-age or yolox-body-gender. By default mobilefacenet for faces, convnext_atto for
     bodies, yolox-nano for scenes; mobilenetv2_100 if not pretrained."""
     task: Task | None = None
-    """A short name for labels, or `detect` for scenes."""
+    """A short name for labels, or `detect` for scenes. By default what the shards label."""
     labels: Annotated[Names, Typed("A,B")] = ()
     """What to learn, as age,gender,backpack. By default age and gender (gender for bodies), or
     where the shards have neither, all their labels."""

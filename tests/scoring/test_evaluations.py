@@ -126,6 +126,7 @@ def test_runs_on_other_shards_are_paired_by_sample_and_need_not_bring_their_own(
     shutil.copytree("shards/tiny", "shards/old")
     settings = other / runs.SETTINGS
     settings.write_text(settings.read_text().replace("shards/tiny", "shards/old"))
+    Path("shards/tiny/README.md").unlink()  # the upgrade step for a card of 0.1.0
     workflow.shard("tiny", size="48")
     done = workflow.compare("other", "tiny")
     assert [Path(done[side]["shards"]).name for side in ("first", "second")] == ["old", "tiny"]

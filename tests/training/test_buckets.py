@@ -161,7 +161,8 @@ def test_train_and_evaluate_read_a_url_and_record_no_key(url, shards, curate, mo
     options = ["--model", "compact", "--epochs", 1, "--limit", 32, "--name", "run"]
     said += curate("train", url, *options).output
     assert json.loads(Path("runs/run/run.json").read_text())["shards"] == url
-    assert workflow.evaluate("run") == workflow.evaluate("run", shards / "face")
+    remote = workflow.evaluate("run", images=False)
+    assert remote == workflow.evaluate("run", shards / "face", images=False)
     written = b"".join(path.read_bytes() for path in Path("..").rglob("*") if path.is_file())
     for key in (KEY, SECRET):
         assert key not in said

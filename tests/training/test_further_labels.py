@@ -184,3 +184,14 @@ def test_a_picture_that_tells_nothing_of_a_rare_label_gets_a_half():
     truth = (torch.arange(100) < 5).float()
     head.loss(logit.expand(100, 1), {"badge": truth}).backward()
     assert abs(logit.grad) < 0.05  # without the balance it is 45
+
+
+@pytest.mark.parametrize(("label", "mirrors"), [(BADGE, True), (VIEW, False)])
+def test_pictures_are_not_mirrored_for_a_label_with_sides(labelled, quickly, label, mirrors):
+    images = next(iter(ShardDataset(labelled, "train", 64, augment="mild", labels=[label])))[
+        "image"
+    ]
+    right_corners = images[:, 1:6, -6:-1].float().mean((1, 2, 3))
+    assert ((right_corners < 15).sum() > 10) == mirrors  # the left one is mostly black
+    run = workflow.train(labelled, labels=label.name.title(), model="compact", steps=1).run
+    assert Run.open(run).settings.crops == ("flip" if mirrors else "whole")

@@ -195,6 +195,7 @@ def test_the_card_of_a_fine_tuned_run_names_the_terms_of_the_first_weights(relea
 
 
 def test_one_changed_bit_in_any_file_is_noticed(run):
+    Path("shards/tiny/README.md").unlink()  # the upgrade step for a card of 0.1.0
     workflow.shard("tiny")
     workflow.evaluate(run, images=False)  # stored predictions excuse no check
     names = (runs.SETTINGS, runs.HISTORY, runs.WEIGHTS, runs.MODEL, runs.SAMPLES)

@@ -15,6 +15,7 @@ from curation.core.formats.shards import Shards
 from curation.core.labels import AGE, GENDER, Label
 from curation.demo import generate
 from curation.demo.writing import write
+from curation.steps import render
 from curation.steps.split import binding, corrections
 from tests.helpers import photo, read, tamper, used
 
@@ -215,3 +216,59 @@ def test_a_manifest_from_before_the_labels_gains_them_and_keeps_its_splits(sourc
     manifest.write(manifest.read().with_columns(labels=None), record, manifest.location)
     workflow.split()
     assert read("body").equals(wanted)
+
+
+@pytest.mark.parametrize("split_first", [False, True])
+def test_a_second_table_for_the_same_pictures_adds_its_label(split_first):
+    ingest("apron,gender", *["yes,f", "no,m"] * 6)
+    if split_first:
+        workflow.split()
+    ingest("helmet", *["no", "yes"] * 6, name="more", labels="helmet")
+    workflow.split()
+    rows = used(read("body"))
+    found = [
+        (gender, *labels.items())
+        for gender, labels in zip(rows["gender"], labels_of(rows), strict=True)
+    ]
+    expected = [
+        ("female", ("apron", "yes"), ("helmet", "no")),
+        ("male", ("apron", "no"), ("helmet", "yes")),
+    ]
+    assert sorted(found) == sorted(expected * 6)
+
+
+def test_a_correction_keeps_its_picture_while_its_label_is_dropped_and_restored():
+    ingest("apron,hat", *["no,yes"] * 4, labels="apron,hat")
+    correct("sample_id,apron", "own/0,yes")
+    ingest("apron,hat", *["no,yes"] * 4, labels="hat", seeds=[1, 0, 2, 3])
+    with pytest.raises(DataError, match='line 2: no source has the label "apron" any more'):
+        workflow.split()
+    ingest("apron,hat", *["no,yes"] * 4, labels="apron,hat", seeds=[1, 0, 2, 3])
+    workflow.split()
+    assert words("body") == ["no", "yes", "no", "no"]
+
+
+def test_balance_takes_a_label_as_its_column_spells_it():
+    ingest("Hard Hat", *["yes", "no"] * 6, labels="Hard Hat")
+    workflow.balance(per_class=2, label="Hard Hat", kind="body")
+    assert len(used(read("per-class-2-label-hard_hat-body")).filter(split="train")) == 4
+
+
+def test_a_label_cannot_take_the_name_of_an_exported_column():
+    with pytest.raises(CurateError, match="curate uses that name itself"):
+        ingest("crop x", "yes", labels="crop x")
+
+
+@pytest.mark.parametrize(
+    ("cells", "mirrors"), [("faces left|faces right", False), ("bright|dull", True)]
+)
+def test_children_are_not_mirrored_where_a_label_has_sides(cells, mirrors, monkeypatch):
+    made = []
+    real = render.ChildAugmenter
+    monkeypatch.setattr(
+        render, "ChildAugmenter", lambda *given: made.append(given[1]) or real(*given)
+    )
+    ingest("apron", *cells.split("|") * 6)
+    workflow.balance(per_class=8, label="apron", kind="body", oversample=True, name="more")
+    workflow.shard("more")
+    assert set(made) == {mirrors}

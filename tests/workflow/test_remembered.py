@@ -24,7 +24,9 @@ def test_ingest_keeps_its_columns_and_folders_until_it_is_told_to_forget(here, c
     assert "--age-column" not in said
     assert read("sources/own").equals(first)
 
-    curate(*own, pictures[0].parent, "--defaults", "--framing", "none", "--age-column", "years")
+    anew = [*own, pictures[0].parent, "--defaults", "--framing", "none", "--age-column", "years"]
+    assert "may say who is in each picture" in curate(*anew, status=1).output
+    curate(*anew, "--subject-column", "none")
     assert read("sources/own")["subject_id"].count() == 0
 
 

@@ -16,7 +16,7 @@ _NEVER_A_CLASS = {"yes", "no", "true", "false", "y"}
 _A_CLASS_AMONG_OTHERS = ("none", "u")  # elsewhere they mean unknown
 
 _ETHNICITY = re.compile(r"(^|_)(races?|racial|ethni[a-z]*)(\d|_|$)")
-_OF_MODELS = re.compile(r"age|estimated_|(female|image|row)$")
+_OF_MODELS = re.compile(r"age|estimated_|crop_|(female|image|row)$")
 _OF_CORRECTIONS = ("sample", "exclude", "note", "notes")
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def label_name(title: str) -> str:
     if _OF_MODELS.match(name) or name in (*MANIFEST.names, *_OF_CORRECTIONS):
         raise UsageError(
             f'"{title}" cannot be a label\'s name: curate uses that name itself, and all that '
-            'begin with "age" or "estimated". Rename the column.'
+            'begin with "age", "crop_" or "estimated". Rename the column.'
         )
     return name
 

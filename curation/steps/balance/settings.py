@@ -1,8 +1,8 @@
 """The settings of `balance`, and the name that they give to its manifest."""
 
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from curation.core.ages import DEFAULT_RANGES, MAX_AGE
 from curation.core.choices import Kind, Preset
@@ -23,7 +23,7 @@ class BalanceSettings(Settings):
     """At most this many train rows of each gender."""
     per_class: int | None = Field(None, ge=1, le=10**9)
     """At most this many train rows with each word of `label`, such as yes and no."""
-    label: str | None = None
+    label: Annotated[str, AfterValidator(snake_case)] | None = None
     """The yes-or-no label, or the one with classes, that `per_class` balances."""
     kind: Literal["face", "body"] = "face"
     """The pool to balance. By default face, unless the sources are of bodies."""
@@ -81,7 +81,7 @@ class BalanceSettings(Settings):
     def class_label(self) -> str | None:
         """The label whose words are the bins. Without one they are years or ranges of age."""
         if self.label:
-            return snake_case(self.label)
+            return self.label
         return "gender" if self.per_gender or self.kind == "body" else None
 
     def name(self, chosen: str | None = None) -> str:

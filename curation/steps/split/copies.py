@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from curation.core.labels import LABEL_COLUMNS, Label, further
+from curation.core.labels import AGE_COLUMNS, LABEL_COLUMNS, Label, further
 from curation.steps.frames import SPLIT_RANK, TEST, USED, exclude, lottery
 from curation.steps.labels import HAS_A_LABEL, column_of, gathered, spread
 
@@ -65,6 +65,32 @@ def merge_labels(rows: pl.DataFrame, declared: Sequence[Label], max_age_gap: int
     merged = merged.with_columns(gathered(declared)).select("sample_id", *LABEL_COLUMNS)
     rows = rows.update(merged, on="sample_id", include_nulls=True, maintain_order="left")
     return rows.with_columns(exclude(~LABELLED, "label_conflict"))
+
+
+def fill_from_other_sources(
+    rows: pl.DataFrame, declared: Sequence[Label], max_age_gap: int
+) -> pl.DataFrame:
+    """Give each used row the further labels that it lacks, where its used copies agree on them.
+
+    A row with neither an age nor a gender gets those too.
+    """
+    if not further(declared):
+        return rows
+    copies = rows.select("sample_id", "photo", "excluded", *LABEL_COLUMNS).filter(USED)
+    copies = spread(copies.filter(pl.len().over("photo") > 1), declared)
+    columns = list(map(column_of, further(declared)))
+    photos = copies.with_columns(is_kept=False).group_by("photo")
+    agreed = photos.agg(*_age_and_gender(max_age_gap), *map(_agreed_word, columns))
+    has_neither = pl.all_horizontal(pl.col("age_min", "gender").is_null())
+    filled = copies.join(agreed, on="photo", suffix=" agreed").with_columns(
+        *(pl.coalesce(name, f"{name} agreed") for name in columns),
+        *(
+            pl.when(has_neither).then(f"{name} agreed").otherwise(name).alias(name)
+            for name in (*AGE_COLUMNS, "gender")
+        ),
+    )
+    filled = filled.with_columns(gathered(declared)).select("sample_id", *LABEL_COLUMNS)
+    return rows.update(filled, on="sample_id", maintain_order="left")
 
 
 def _agreed_word(column: str) -> pl.Expr:

@@ -48,14 +48,23 @@ _DECISIONS = {"exclude": ("drop", "remove", "delete"), "age": (), "gender": ("se
 _LACKS_ONLY_A_LABEL = ("label_conflict", "no_label", "bad_name")
 
 
-def read(path: Path, declared: Sequence[Label] = AGE_AND_GENDER) -> pl.DataFrame:
+def read(
+    path: Path, declared: Sequence[Label] = AGE_AND_GENDER, former: Sequence[str] = ()
+) -> pl.DataFrame:
     """The lines that decide something. An empty cell changes nothing; `unknown` removes a label.
 
     Any other column is the user's own, and so is a line with nothing but remarks.
+    A cell of one of the `former` labels is an error, or its line would lose its picture unnoticed.
     """
     decisions = []
     labels = tuple(further(declared))
     for row in table(path, _ID_COLUMNS):
+        for name in former:
+            if row[name]:
+                raise row.error(
+                    f'no source has the label "{name}" any more. Ingest it again with --labels, '
+                    "or rename or delete this column."
+                )
         words = {label.name: _word(row, label) for label in labels if row[label.name]}
         decides = words or any(row[column] for column in _DECISIONS)
         for name, meant in _look_alikes(tuple(row.names.values()), labels).items():

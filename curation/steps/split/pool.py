@@ -11,7 +11,12 @@ from curation.sources import lookup
 from curation.steps.frames import MANIFEST_TYPES, SPLIT_RANK, TEST, USED, attribute, exclude, person
 from curation.steps.sharing import subject_pseudonyms
 from curation.steps.split import binding, corrections, groups, ledger
-from curation.steps.split.copies import keep_one, merge_labels, without_disputed_genders
+from curation.steps.split.copies import (
+    fill_from_other_sources,
+    keep_one,
+    merge_labels,
+    without_disputed_genders,
+)
 from curation.steps.split.draw import draw
 from curation.steps.split.methods import is_within
 from curation.steps.split.settings import Method, SplitSettings
@@ -94,6 +99,7 @@ def make_pool(
     rows = rows.with_columns(exclude(pl.col("not_a_face"), "not_a_face"))
     rows = rows.with_columns(exclude(pl.col("flagged"), "flagged"))
     if len(methods) > 1:
+        rows = fill_from_other_sources(rows, declared, max_age_gap)
         rows = keep_one(rows, ["photo"], pl.col("kept") | _IS_GIVEN, settings.seed)
     latest_in_group = SPLIT_RANK.filter(USED).max().over("group")
     rows = rows.with_columns(exclude(latest_in_group > SPLIT_RANK, "leak"))

@@ -8,6 +8,7 @@ from pathlib import Path
 from curation.core.errors import first_few
 from curation.core.files import file_sha256, json_sha256, replacing, write_text
 from curation.core.formats.shards import CARD_NAME, INDEX_NAME, SUMS_NAME, ShardFile, Shards
+from curation.core.labels import may_be_mirrored
 from curation.core.workers import progress
 from curation.report.card import dataset_card
 from curation.steps import shard
@@ -68,6 +69,7 @@ def _write_parts(
     settings = task.settings
     render = Renderer(
         kind=task.kind,
+        mirrors=may_be_mirrored(task.space.declared_labels(task.kind)),
         preprocessing=settings.preprocessing(task.kind),
         format=settings.format,
         quality=settings.quality,

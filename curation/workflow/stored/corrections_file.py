@@ -1,8 +1,10 @@
 """The workspace's corrections.csv: which lines are about which kind, and about which picture."""
 
+import json
+
 import polars as pl
 
-from curation.core.errors import DataError
+from curation.core.errors import DamagedError, DataError
 from curation.core.schema import KINDS, Kind
 from curation.steps.split import binding, corrections, groups, ledger
 from curation.workflow.engine.workspace import Workspace
@@ -18,7 +20,9 @@ def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
     if not space.corrections.exists():
         return corrections.NONE
     samples = space.samples("sample_id", "kind")
-    lines = corrections.read(space.corrections, space.declared_labels())
+    declared = space.declared_labels()
+    former = _corrected_labels(space, kind) - {label.name for label in declared}
+    lines = corrections.read(space.corrections, declared, sorted(former))
     lines = corrections.with_exact_ids(lines, samples["sample_id"])
     lines = lines.join(samples, on="sample_id", how="left", maintain_order="left")
     if lines["kind"].has_nulls() or lines["sha256"].count():
@@ -36,6 +40,16 @@ def corrections_of(space: Workspace, kind: Kind) -> pl.DataFrame:
     lines = lines.filter(kind=kind).drop("kind")
     corrections.require_declared(lines, space.declared_labels(kind), kind)
     return lines
+
+
+def _corrected_labels(space: Workspace, kind: Kind) -> set[str]:
+    """The further labels that the stored pool has corrections of."""
+    pool = space.manifest(kind)
+    try:
+        lines = pool.record.notes.get("corrections", []) if pool.exists() else []
+    except DamagedError:  # it is about to be made again
+        return set()
+    return {name for line in lines for name in json.loads(line.get("labels") or "{}")}
 
 
 def _with_kinds_of_the_past(space: Workspace, lines: pl.DataFrame) -> pl.DataFrame:

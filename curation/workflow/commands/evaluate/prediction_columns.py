@@ -12,12 +12,12 @@ from curation.core.ages import MAX_AGE
 from curation.core.errors import DataError, first_few
 from curation.core.label_numbers import as_numbers, is_binary
 from curation.core.labels import Label
+from curation.sources.cells import yes_no_word
 from curation.sources.tables.columns import PATH_NAMES
 from curation.sources.tables.text import Row, column_key
 
 KEYS = ("sample_id", *PATH_NAMES, "sha256", "id")
 _PROBABILITY = ("{}", "p_{}", "prob_{}", "{}_prob", "{}_probability")
-_ANSWERS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _NAMES = {
     "age": ("age",),
     "gender": ("gender", "sex"),
@@ -117,9 +117,9 @@ class Columns:
         return self._probability(row, "female")
 
     def _probability(self, row: Row, role: str) -> float | None:
-        answer = row[self.roles.get(role)].casefold()
-        if answer in _ANSWERS:
-            return _ANSWERS[answer]
+        answer = yes_no_word(row[self.roles.get(role)])
+        if answer:
+            return float(answer == "yes")
         number = self._number(row, role)
         if number is not None and not 0 <= number <= 1:
             raise row.error(f"{self.roles[role]} is {number:g}, not a probability from 0 to 1.")
