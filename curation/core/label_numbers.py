@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from curation.core.labels import GENDER, Label
+from curation.core.labels import GENDER, Label, with_words
 
 Values = NDArray[np.float32]
 
@@ -25,10 +25,6 @@ TAKEN_NAMES = (
 
 def learnable(labels: Iterable[Label]) -> list[Label]:
     return [each for each in labels if each.name.lower() not in (*NEVER_LEARNT, *TAKEN_NAMES)]
-
-
-def of_words(labels: Iterable[Label]) -> list[Label]:
-    return [label for label in labels if label.words]
 
 
 def is_binary(label: Label) -> bool:
@@ -71,7 +67,7 @@ def truths(rows: pa.Table, labels: Iterable[Label]) -> dict[Label, Values]:
     """What these rows of shards, or of predictions, say of each label of words."""
     found = {}
     stored: list[dict[str, str]] = []
-    for label in of_words(labels):
+    for label in with_words(labels):
         if label == GENDER:
             words = rows[label.name].to_pylist()
         else:

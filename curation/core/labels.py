@@ -77,6 +77,11 @@ def further(declared: Iterable[Label]) -> list[Label]:
     return [label for label in declared if label not in AGE_AND_GENDER]
 
 
+def with_words(declared: Iterable[Label]) -> list[Label]:
+    """All but the age."""
+    return [label for label in declared if label.words]
+
+
 def may_be_mirrored(labels: Iterable[Label]) -> bool:
     """False if a label's name or one of its classes says left or right."""
     texts = (text for label in labels for text in (label.name, *label.words))

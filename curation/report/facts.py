@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from curation.core.labels import LABEL_COLUMNS, Label, further
+from curation.core.labels import LABEL_COLUMNS, Label, further, with_words
 from curation.core.schema import SPLITS
 from curation.steps import labels
 from curation.steps.dedupe.pairs import SAME_PHOTO
@@ -63,7 +63,7 @@ def disputed_photos(
         pl.when(pl.col(labels.column_of(label)).drop_nulls().n_unique() > 1).then(
             pl.lit(label.name)
         )
-        for label in labels.with_words(declared)
+        for label in with_words(declared)
     )
     words = labels.spread(copies, declared)
     photos = words.group_by("photo").agg(

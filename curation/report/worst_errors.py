@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from matplotlib.axes import Axes
 
-from curation.core.ages import MAX_AGE
+from curation.core.ages import age_or_band
 from curation.core.formats.stored_pictures import StoredPictures
 from curation.core.images import Pixels, decode
 from curation.core.label_numbers import Values, answers, by_word, numbered_words
@@ -85,11 +85,7 @@ def _how_wrong(rows: Estimates, label: Label) -> Values:
 
 
 def _age_caption(rows: Estimates, row: int) -> str:
-    low = rows.age_min[row]
-    high = rows.age_max[row]
-    label = f"{low:.0f}"
-    if high > low:
-        label += "+" if high == MAX_AGE else f"-{high:.0f}"
+    label = age_or_band(int(rows.age_min[row]), int(rows.age_max[row]), "-")
     return f"{label} {_TO} {rows.estimated_age[row]:.0f}"
 
 

@@ -1,11 +1,19 @@
 """The labels of a manifest's rows, as polars expressions. `core/labels.py` declares them."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
-from curation.core.labels import AGE, AGE_COLUMNS, GENDER, Label, further
+from curation.core.labels import (
+    AGE,
+    AGE_AND_GENDER,
+    AGE_COLUMNS,
+    GENDER,
+    Label,
+    further,
+    with_words,
+)
 from curation.steps.frames import counts
 
 HAS_A_LABEL = pl.any_horizontal(pl.col("age_min", "gender", "labels").is_not_null())
@@ -18,13 +26,9 @@ def word_of(name: str) -> pl.Expr:
     return pl.col("labels").str.json_path_match(f"$.{name}")
 
 
-def with_words(declared: Iterable[Label]) -> list[Label]:
-    return [label for label in declared if label.words]
-
-
 def column_of(label: Label) -> str:
     """Where `spread` rows have this label. A user's label may be called as a step's column is."""
-    return label.name if label in (AGE, GENDER) else f"label {label.name}"
+    return label.name if label in AGE_AND_GENDER else f"label {label.name}"
 
 
 def columns_of(label: Label) -> tuple[str, ...]:

@@ -12,8 +12,8 @@ from torch.nn import functional
 from curation.core.ages import AgeRanges
 from curation.core.errors import UsageError
 from curation.core.formats.modelcard import output_name
-from curation.core.label_numbers import by_word, of_words
-from curation.core.labels import AGE, Label, further
+from curation.core.label_numbers import by_word
+from curation.core.labels import AGE, Label, further, with_words
 from curation.core.vision.framing import Preprocessing, parse_size
 from curation.training import models
 from curation.training.ages import age_head
@@ -80,7 +80,7 @@ class LabelNetwork(nn.Module):
         self.labels = tuple(labels)
         self.age = age_head(settings.age_loss, ranges) if AGE in labels else None
         self.heads = nn.ModuleList([Years(self.age)] if self.age else [])
-        self.heads.extend(Words(label, settings.gender_weight) for label in of_words(labels))
+        self.heads.extend(Words(label, settings.gender_weight) for label in with_words(labels))
         self.spread: Spread | None = None  # until training ends
         self.register_load_state_dict_pre_hook(_expect_spread)  # type: ignore[no-untyped-call]
         output_count = sum(head.size for head in self.heads)

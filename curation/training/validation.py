@@ -11,7 +11,7 @@ from curation.core.ages import AgeRanges
 from curation.core.errors import DataError, first_few
 from curation.core.formats.predictions import prediction_rows
 from curation.core.formats.shards import Shards
-from curation.core.label_numbers import of_words
+from curation.core.labels import with_words
 from curation.core.schema import Split
 from curation.scoring import metrics
 from curation.scoring.estimates import Estimates
@@ -64,7 +64,7 @@ def validation_scores(run: Run, model: nn.Module, data: ShardDataset) -> Validat
     # Val is not balanced, so each range and each word counts alike.
     years = first_known("age_mae_mean_over_ranges", "age_mae", "age_years_outside_band")
     accuracies = []
-    for label in of_words(run.labels):
+    for label in with_words(run.labels):
         accuracies += first_known(f"{label.name}{BALANCED}", f"{label.name}_accuracy")
     if not years and not accuracies:
         raise DataError(

@@ -20,7 +20,7 @@ from curation.core.formats.checksums import seal_holds
 from curation.core.formats.migrations.runs import CARD_MIGRATIONS
 from curation.core.formats.versions import Format
 from curation.core.images import Pixels, decode, encode
-from curation.core.labels import AGE, GENDER, Label
+from curation.core.labels import AGE_AND_GENDER, GENDER, Label
 from curation.core.schema import Kind
 from curation.core.vision.framing import UTKFACE_LANDMARKS, Crop, Preprocessing
 
@@ -44,7 +44,7 @@ class ModelCard:
     """Of its shards; None if they were lossless, or if training varied the quality."""
     about: dict[str, Any] = field(default_factory=dict, compare=False)
     """For people: its sources with their terms, its scores by group, and the face template."""
-    labels: tuple[Label, ...] = (AGE, GENDER)
+    labels: tuple[Label, ...] = AGE_AND_GENDER
     """All that it has learnt, in the order of their outputs."""
 
     def picture(self, pixels: Pixels, crop: Crop | None = None) -> Pixels:

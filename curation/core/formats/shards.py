@@ -18,7 +18,7 @@ from curation.core.files import file_sha256, json_sha256
 from curation.core.formats.checksums import checked_json_text, read_checked_json
 from curation.core.formats.stored_pictures import StoredPictures
 from curation.core.formats.versions import SHARDS_FORMAT
-from curation.core.labels import AGE, GENDER, Label
+from curation.core.labels import AGE_AND_GENDER, Label
 from curation.core.pseudonyms import Origin
 from curation.core.schema import MANIFEST, Kind, Split
 from curation.core.sharing import ID_COLUMNS, only_columns, with_pseudonyms
@@ -103,7 +103,7 @@ class Shards:
     """Of each source."""
     names: Literal["plain", "hashed"] | None = None
     """How the stored rows name people, if they do. `shared_labels` takes that out."""
-    declared: tuple[Label, ...] = (AGE, GENDER)
+    declared: tuple[Label, ...] = AGE_AND_GENDER
     """The labels that the rows may have."""
     url: str | None = None
     """Of shards in a bucket. `folder` is then their cache, which is filled as they are read."""

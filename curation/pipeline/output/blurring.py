@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curation.core.images import Pixels
-from curation.core.vision.boxes import Box, Boxes, as_boxes, clip, intersections, sizes
+from curation.core.vision.boxes import Box, Boxes, areas, as_boxes, clip, intersections, sizes
 from curation.core.vision.framing import resize
 from curation.pipeline.detection.faces import likely_heads
 from curation.pipeline.estimation.person import Person
@@ -117,7 +117,7 @@ class _Heads(NamedTuple):
 
     def not_among(self, found_xyxy: Boxes) -> "_Heads":
         covered = intersections(self.xyxy, found_xyxy).max(axis=1, initial=0)
-        return self.where(covered < _FOUND_AGAIN * sizes(self.xyxy).prod(axis=1))
+        return self.where(covered < _FOUND_AGAIN * areas(self.xyxy))
 
     def where(self, is_kept: NDArray[np.bool_]) -> "_Heads":
         return _Heads._make(column[is_kept] for column in self)

@@ -6,10 +6,10 @@ import polars as pl
 
 from curation.core.ages import MAX_AGE, AgeRanges
 from curation.core.errors import UsageError, first_few, suggestion
-from curation.core.labels import LABEL_COLUMNS, Label
+from curation.core.labels import LABEL_COLUMNS, Label, with_words
 from curation.steps.balance.settings import BalanceSettings
 from curation.steps.frames import lottery
-from curation.steps.labels import HAS_A_LABEL, with_words, word_of
+from curation.steps.labels import HAS_A_LABEL, word_of
 
 COLUMNS = ("sample_id", "parent_id", *LABEL_COLUMNS)
 OUTSIDE_THE_CAPS = "outside_the_caps"

@@ -42,8 +42,7 @@ class Inventory:
         links = pl.concat(links_of(walker_of(space, kind)) for kind in space.kinds())
         # The ids in pairs that are stale may be other pictures' by now.
         copies = [space.duplicates(kind).read() for kind in compared]
-        columns = (*ledger.ROW_COLUMNS, "path", "width", "height")
-        rows = pl.concat(source.read(*columns) for source in space.sources().values())
+        rows = space.samples(*ledger.ROW_COLUMNS, "path", "width", "height")
         rows = groups.with_photos(rows, pl.concat([pl.DataFrame(schema=PAIR_TYPES), *copies]))
         keys = rows.select("sample_id", person(), groups.FILE, groups.VARIANT)
         circles = first_connected(keys, links, "person", "file", "variant")

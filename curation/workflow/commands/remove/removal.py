@@ -1,6 +1,7 @@
 """One removal: which rows it takes, and the account of what it did to each output."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -32,7 +33,7 @@ class Removal:
     left: list[str] = field(default_factory=list)
     """Files that may hold the samples, but that curate cannot show to be its own."""
 
-    @property
+    @cached_property
     def files(self) -> pl.Series:
         """The hashes of the files in which nobody stays."""
         return self.removed.join(self.staying, on="sha256", how="anti")["sha256"].drop_nulls()
@@ -56,7 +57,7 @@ class Removal:
             table = table.with_columns(person())
         return taken | erasure.is_erased_person(self.marks, table) if "person" in table else taken
 
-    @property
+    @cached_property
     def _ids(self) -> pl.Series:
         """Those that the removed pictures have or had, unless another picture has them now."""
         ids = pl.concat(
